@@ -1,0 +1,59 @@
+"""GPU compute and autodiff on OpenGL: TensorFlow.js's WebGL backend, rebuilt for Python."""
+
+from . import gradients, kernels, ops  # noqa: F401 - importing them fills the registries
+from .device.headless import devices
+from .engine import Tensor, backend, register_gradient, register_kernel, run_kernel, tensor
+from .engine.autodiff import custom_grad, grad, stop_gradient, value_and_grad, vjp
+from .engine.backends import memory, synchronize
+from .engine.profiler import profile
+from .engine.tensors import OPS as _OPS
+from .errors import (
+    ArgumentError,
+    CaptureError,
+    DeviceError,
+    DTypeError,
+    GLBackendError,
+    GradientError,
+    LimitError,
+    OutOfMemoryError,
+    ShaderError,
+)
+from .glsl import Define, GPGPUProgram, Size, Uniform
+from .kernels.lrn import LRNGradProgram, LRNProgram
+from .ops import *
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ArgumentError",
+    "CaptureError",
+    "DTypeError",
+    "Define",
+    "DeviceError",
+    "GLBackendError",
+    "GPGPUProgram",
+    "GradientError",
+    "LRNGradProgram",
+    "LRNProgram",
+    "LimitError",
+    "OutOfMemoryError",
+    "ShaderError",
+    "Size",
+    "Tensor",
+    "Uniform",
+    "backend",
+    "custom_grad",
+    "devices",
+    "grad",
+    "memory",
+    "profile",
+    "register_gradient",
+    "register_kernel",
+    "run_kernel",
+    "stop_gradient",
+    "synchronize",
+    "tensor",
+    "value_and_grad",
+    "vjp",
+]
+__all__ += sorted(name for name in _OPS if hasattr(ops, name))

@@ -1,0 +1,1 @@
+"""Contexts, textures, compiled programs and draws. The only package that imports moderngl."""

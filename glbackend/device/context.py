@@ -1,0 +1,66 @@
+"""An OpenGL context: what it can do, and how to enter and leave it."""
+
+from __future__ import annotations
+
+import ctypes
+from ctypes import c_int, c_uint, c_void_p
+from typing import Any
+
+import moderngl
+
+from ..errors import DeviceError
+from .binding import Binding, current_binding, switch
+
+GL_FRAMEBUFFER = 0x8D40
+_SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swiftshader", "software")
+
+
+class Context:
+    """A context that the backend owns. Create it while `binding` is current."""
+
+    def __init__(self, gl: moderngl.Context, binding: Binding) -> None:
+        self.gl = gl
+        self.binding = binding
+        self.renderer: str = gl.info["GL_RENDERER"]
+        self.version: str = gl.info["GL_VERSION"]
+        self.is_software = any(name in self.renderer.lower() for name in _SOFTWARE_RENDERERS)
+        self.has_compute = gl.version_code >= 430
+        self.max_side: int = min(gl.info["GL_MAX_TEXTURE_SIZE"], *gl.info["GL_MAX_VIEWPORT_DIMS"])
+        self._displaced: Binding | None = None
+
+        # moderngl cannot attach the layers of an array texture, so framebuffers bypass it.
+        self.gen_framebuffers = self.load("glGenFramebuffers", c_int, c_void_p)
+        self.delete_framebuffers = self.load("glDeleteFramebuffers", c_int, c_void_p)
+        self.bind_framebuffer = self.load("glBindFramebuffer", c_uint, c_uint)
+        self.attach_texture = self.load("glFramebufferTexture", c_uint, c_uint, c_uint, c_int)
+        self.attach_layer = self.load("glFramebufferTextureLayer", *[c_uint] * 3, c_int, c_int)
+        self.draw_buffers = self.load("glDrawBuffers", c_int, c_void_p)
+        self.viewport = self.load("glViewport", c_int, c_int, c_int, c_int)
+
+    def load(self, name: str, *arguments: Any, result: Any = None) -> Any:
+        """Return a GL function that moderngl does not wrap."""
+        loader = self.gl.mglo._context
+        if not (address := loader.load_opengl_function(name)):
+            raise DeviceError(f"the OpenGL driver lacks {name}")
+        return ctypes.CFUNCTYPE(result, *arguments)(address)
+
+    def enter(self) -> None:
+        """Make the context current, in the state that draws expect."""
+        current = current_binding()
+        # Ours is still current only if an interrupt cut `leave` short.
+        if current is None or current.context != self.binding.context:
+            self._displaced = current
+            switch(current, self.binding)
+
+    def leave(self) -> None:
+        """Give the thread back as it was found. Safe after an `enter` that did not finish."""
+        displaced, self._displaced = self._displaced, None
+        if self.binding.system.current_context() == self.binding.context:
+            switch(self.binding, displaced)
+        elif displaced is not None:
+            displaced.bind()
+
+    def check(self, doing: str) -> None:
+        """moderngl never looks at glGetError, and failed calls look like successful ones."""
+        if (error := self.gl.error) != "GL_NO_ERROR":
+            raise DeviceError(f"OpenGL reported {error} while {doing}")

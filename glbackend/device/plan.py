@@ -1,0 +1,81 @@
+"""A pass made ready to draw, for given shapes and texture layouts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import moderngl
+
+from ..glsl import Description
+from ..glsl.accessors import Input
+from ..glsl.assemble import Shader, assemble, group_side
+from ..glsl.layout import Layout
+from ..shapes import ceil_div
+from .context import Context
+from .programs import CompiledProgram, ProgramCache
+from .textures import Buffer, Texture
+
+# Baking in the sizes saves about a tenth, and a compile costs about 100 ms. So bake once a plan
+# has done enough work (invocations times loop steps, roughly fetches) to have paid for that.
+_WORK_BEFORE_BAKING = 2_000_000_000
+
+
+class Plan:
+    def __init__(
+        self, description: Description, inputs: Sequence[Input], output: Layout, target: str
+    ) -> None:
+        self.description = description
+        self.inputs = inputs
+        self.output = output
+        self.target = target
+        self.program: CompiledProgram | None = None
+
+        positions = description.invocations
+        self._extent = (min(positions, output.width), ceil_div(positions, output.width))
+        if target == "compute":
+            side = group_side(description)
+            self._extent = (ceil_div(self._extent[0], side), ceil_div(self._extent[1], side))
+        steps = 1 + (description.loop_steps or 0)
+        self.work = positions * description.block_texels * (steps + len(inputs))
+        self._draws_before_baking = 16 + _WORK_BEFORE_BAKING // self.work
+        self._uniform_data = b""
+
+    def shader(self, target: str | None = None, bake: bool = False) -> Shader:
+        return assemble(self.description, self.inputs, self.output, target or self.target, bake)
+
+    def link(self, shader: Shader, program: CompiledProgram) -> None:
+        self.program, self._uniform_data = program, shader.uniform_data
+
+    def draw(
+        self,
+        context: Context,
+        programs: ProgramCache,
+        inputs: Sequence[Buffer],
+        output: Texture,
+        clock: int,
+    ) -> None:
+        self._draws_before_baking -= 1
+        program = self.program
+        if program is None or program.gl is None or self._draws_before_baking == 0:
+            shader = self.shader(bake=self._draws_before_baking <= 0)
+            program = programs.compile(shader)
+            self.link(shader, program)
+        program.last_used = clock
+
+        data, unit = self._uniform_data, 0
+        for buffer in inputs:
+            if isinstance(buffer, Texture):
+                buffer.gl.use(unit)
+                unit += 1
+            else:
+                data += buffer.data
+        if program.parameter_bytes:
+            program.parameters.write(data[: program.parameter_bytes])
+        if program.vertex_array:
+            output.bind_as_target()
+            context.viewport(0, 0, *self._extent)
+            program.vertex_array.render(moderngl.TRIANGLES, 3)
+        else:
+            output.gl.bind_to_image(0, read=False, write=True)
+            program.gl.run(*self._extent)
+            context.gl.memory_barrier()

@@ -1,0 +1,103 @@
+"""Compiles shaders, reports their errors at the author's lines, and keeps a bounded cache."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import moderngl
+
+from ..errors import ShaderError
+from ..glsl.assemble import VERSIONS, Shader
+from ..glsl.includes import load
+from ..glsl.parameters import UNIFORM_ARRAY
+from .context import Context
+
+# Mesa writes "0:12(5): error", NVIDIA "0(12) : error", and the others "ERROR: 0:12:".
+_LOG_LINE = re.compile(r"(?:ERROR: )?\d+[:(](\d+)\)?(?:\(\d+\))? ?: *(.*)")
+
+
+class CompiledProgram:
+    """A linked program. `gl` is None once the cache has dropped it."""
+
+    __slots__ = ("gl", "last_used", "parameter_bytes", "parameters", "vertex_array")
+
+    def __init__(self, context: Context, shader: Shader) -> None:
+        gl = context.gl
+        self.gl: Any
+        self.vertex_array: Any = None
+        self.last_used = 0
+        try:
+            if shader.target == "compute":
+                self.gl = gl.compute_shader(shader.text)
+            else:
+                vertex = f"#version {VERSIONS[shader.target]}\n{load('runtime/vertex.glsl').text}"
+                self.gl = gl.program(vertex_shader=vertex, fragment_shader=shader.text)
+                self.vertex_array = gl.vertex_array(self.gl, [])
+        except moderngl.Error as error:
+            raise ShaderError(_explain(str(error), shader)) from None
+
+        unset = [
+            name
+            for name in self.gl
+            if isinstance(self.gl[name], moderngl.Uniform) and not name.startswith("glb_")
+        ]
+        if unset:
+            self.release()
+            raise ShaderError(
+                f"nothing sets the uniforms {', '.join(unset)}: take their declarations out of "
+                "the GLSL, and give the program `Uniform` fields or `custom_uniforms` instead"
+            )
+        for unit, name in enumerate(shader.samplers):
+            if sampler := self.gl.get(name, None):
+                sampler.value = unit
+        # Drivers drop unused uniforms, and shorten arrays to the last entry that is read.
+        self.parameters = self.gl.get(UNIFORM_ARRAY, None)
+        self.parameter_bytes = 16 * self.parameters.array_length if self.parameters else 0
+
+    def release(self) -> None:
+        program, self.gl = self.gl, None
+        if self.vertex_array:
+            self.vertex_array.release()
+        program.release()
+
+
+class ProgramCache:
+    """Programs by their text. When it is full, the one unused for longest goes."""
+
+    def __init__(self, context: Context, capacity: int = 512) -> None:
+        self.capacity = capacity
+        self._context = context
+        self._programs: dict[str, CompiledProgram] = {}
+
+    def __len__(self) -> int:
+        return len(self._programs)
+
+    def find(self, shader: Shader) -> CompiledProgram | None:
+        return self._programs.get(shader.text)
+
+    def compile(self, shader: Shader) -> CompiledProgram:
+        if program := self.find(shader):
+            return program
+        program = CompiledProgram(self._context, shader)
+        self._shrink_to(self.capacity - 1)
+        self._programs[shader.text] = program
+        return program
+
+    def clear(self) -> None:
+        self._shrink_to(0)
+
+    def _shrink_to(self, count: int) -> None:
+        while len(self._programs) > count:
+            oldest = min(self._programs, key=lambda text: self._programs[text].last_used)
+            self._programs.pop(oldest).release()
+
+
+def _explain(log: str, shader: Shader) -> str:
+    messages = []
+    for entry in log.splitlines():
+        match = _LOG_LINE.match(entry.strip())
+        if match and "warning" not in match[2][:8] and 0 < int(match[1]) <= len(shader.lines):
+            line = shader.lines[int(match[1]) - 1]
+            messages.append(f"{line.file}:{line.number}: {match[2]}\n    {line.text.strip()}")
+    return "a shader failed to compile:\n" + ("\n".join(messages[:8]) or log.strip())

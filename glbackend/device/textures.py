@@ -1,0 +1,145 @@
+"""Textures that hold tensors, and the pool that recycles them."""
+
+from __future__ import annotations
+
+import ctypes
+from collections import OrderedDict, deque
+from typing import Any, NamedTuple
+
+import moderngl
+import numpy as np
+
+from ..dtypes import Array
+from ..glsl.layout import Layout
+from .context import GL_FRAMEBUFFER, Context
+
+_GL_COLOR_ATTACHMENT0 = 0x8CE0
+
+
+class Inline(NamedTuple):
+    """One texel that stays on the host and reaches shaders as a uniform."""
+
+    layout: Layout
+    data: bytes
+
+
+class Texture:
+    """An RGBA texture of 32-bit floats or integers. Use it with its context current."""
+
+    __slots__ = ("_context", "_framebuffer", "gl", "layout")
+
+    def __init__(self, context: Context, layout: Layout) -> None:
+        """Raises MemoryError if the driver cannot allocate it."""
+        self._context = context
+        self._framebuffer = 0
+        self.layout = layout
+        width, height, planes, is_integer = layout
+        dtype = "i4" if is_integer else "f4"
+        self.gl: Any
+        if planes == 1:
+            self.gl = context.gl.texture((width, height), 4, dtype=dtype)
+        else:
+            self.gl = context.gl.texture_array((width, height, planes), 4, dtype=dtype)
+        if (error := context.gl.error) != "GL_NO_ERROR":
+            self.gl.release()
+            raise MemoryError(error)
+        self.gl.filter = (moderngl.NEAREST, moderngl.NEAREST)
+        self.gl.repeat_x = self.gl.repeat_y = False
+
+    def bind_as_target(self) -> None:
+        context = self._context
+        if self._framebuffer:
+            context.bind_framebuffer(GL_FRAMEBUFFER, self._framebuffer)
+            return
+        name, planes = ctypes.c_uint(), self.layout.planes
+        context.gen_framebuffers(1, ctypes.byref(name))
+        context.bind_framebuffer(GL_FRAMEBUFFER, name)
+        attachments = range(_GL_COLOR_ATTACHMENT0, _GL_COLOR_ATTACHMENT0 + planes)
+        if planes == 1:
+            context.attach_texture(GL_FRAMEBUFFER, attachments[0], self.gl.glo, 0)
+        else:
+            for plane, attachment in enumerate(attachments):
+                context.attach_layer(GL_FRAMEBUFFER, attachment, self.gl.glo, 0, plane)
+        context.draw_buffers(planes, (ctypes.c_uint * planes)(*attachments))
+        self._framebuffer = name.value
+
+    def write(self, words: Array) -> None:
+        """Upload a flat array of 32-bit values."""
+        width = self.layout.width
+        rows, rest = divmod(len(words), 4 * width)
+        if rows:
+            self.gl.write(words[: len(words) - rest], viewport=(0, 0, width, rows))
+        if rest:
+            last_row = np.zeros(4 * width, words.dtype)
+            last_row[:rest] = words[-rest:]
+            self.gl.write(last_row, viewport=(0, rows, width, 1))
+        self._context.check("uploading a tensor")
+
+    def read(self, count: int) -> Array:
+        """Download the first `count` 32-bit values."""
+        width, height, planes, is_integer = self.layout
+        words = np.empty((planes, height * width, 4), np.int32 if is_integer else np.float32)
+        self.gl.read_into(words)
+        self._context.check("reading a tensor")
+        return words.swapaxes(0, 1).reshape(-1)[:count]
+
+    def release(self) -> None:
+        if self._framebuffer:
+            self._context.delete_framebuffers(1, ctypes.byref(ctypes.c_uint(self._framebuffer)))
+            self._framebuffer = 0
+        self.gl.release()
+
+
+Buffer = Texture | Inline
+
+
+class TexturePool:
+    """Free textures by layout. Only `returned` may be touched without the device's lock."""
+
+    def __init__(self, max_bytes: int = 512 << 20, max_textures: int = 2048) -> None:
+        self.max_bytes = max_bytes
+        self.max_textures = max_textures
+        self.returned: deque[Texture] = deque()  # finalizers append here, on any thread
+        self.bytes_allocated = 0
+        self.bytes_pooled = 0
+        self.peak_bytes = 0
+        self._by_layout: dict[Layout, dict[Texture, None]] = {}
+        self._by_age: OrderedDict[Texture, None] = OrderedDict()
+
+    def collect(self) -> None:
+        while self.returned:
+            texture = self.returned.popleft()
+            self._by_age[texture] = None
+            self._by_layout.setdefault(texture.layout, {})[texture] = None
+            self.bytes_pooled += texture.layout.nbytes
+
+    def take(self, layout: Layout) -> Texture | None:
+        """Return the most recently freed texture of this layout, which is likeliest in cache."""
+        self.collect()
+        if not (free := self._by_layout.get(layout)):
+            return None
+        texture, _ = free.popitem()
+        del self._by_age[texture]
+        self.bytes_pooled -= layout.nbytes
+        return texture
+
+    def create(self, context: Context, layout: Layout) -> Texture:
+        texture = Texture(context, layout)
+        self.bytes_allocated += layout.nbytes
+        self.peak_bytes = max(self.peak_bytes, self.bytes_allocated)
+        return texture
+
+    @property
+    def is_overfull(self) -> bool:
+        # Work on huge tensors may keep as much again, or each op would allocate afresh.
+        limit = max(self.max_bytes, self.bytes_allocated - self.bytes_pooled)
+        return self.bytes_pooled > limit or len(self._by_age) > self.max_textures
+
+    def trim(self, everything: bool = False) -> None:
+        """Delete the longest-unused textures. No queued draw may still refer to them."""
+        while self._by_age and (everything or self.is_overfull):
+            texture, _ = self._by_age.popitem(last=False)
+            self._by_layout.get(texture.layout, {}).pop(texture, None)
+            self.bytes_pooled -= texture.layout.nbytes
+            self.bytes_allocated -= texture.layout.nbytes
+            texture.release()

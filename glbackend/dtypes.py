@@ -1,0 +1,140 @@
+"""The five dtypes, and the conversion of users' values to them."""
+
+from __future__ import annotations
+
+import reprlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import ArgumentError, DTypeError, GLBackendError
+
+Array = NDArray[Any]
+
+INT32_MIN, INT32_MAX = -(2**31), 2**31 - 1
+
+
+class DType(str):
+    """A dtype's name. It also equals the NumPy dtype of that name; there is one object each."""
+
+    __hash__ = str.__hash__
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.is_integer = name in ("int32", "bool")  # held in integer textures
+        self.is_inexact = name in ("float32", "complex64")  # can be differentiated
+        self.numpy = np.dtype(object if name == "string" else name)
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, (type, np.dtype)):
+            return bool(self.numpy == other)
+        return str.__eq__(self, other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return as_dtype, (self.name,)
+
+
+BOOL = DType("bool")
+INT32 = DType("int32")
+FLOAT32 = DType("float32")
+COMPLEX64 = DType("complex64")
+STRING = DType("string")
+
+# The sets that kernels declare.
+FLOAT = (FLOAT32,)
+NUMBER = (FLOAT32, INT32)
+REAL = (FLOAT32, INT32, BOOL)
+NUMERIC = (FLOAT32, INT32, BOOL, COMPLEX64)
+ANY = (*NUMERIC, STRING)
+
+_BY_NAME = {dtype.name: dtype for dtype in ANY}
+_BY_KIND = {"b": BOOL, "i": INT32, "u": INT32, "f": FLOAT32, "c": COMPLEX64}
+_BY_KIND |= dict.fromkeys("SUT", STRING)
+_WIDTH = {BOOL: 0, INT32: 1, FLOAT32: 2, COMPLEX64: 3}
+
+
+def as_dtype(dtype: Any) -> DType:
+    """Return the dtype that a name, a NumPy dtype or a Python type narrows to."""
+    if isinstance(dtype, str) and dtype in _BY_NAME:
+        return _BY_NAME[dtype]
+    try:
+        return _BY_KIND[np.dtype(dtype).kind]
+    except (TypeError, ValueError, SyntaxError, KeyError):
+        raise DTypeError(f"unknown dtype {dtype!r}; choose from {', '.join(ANY)}") from None
+
+
+def promote(*dtypes: DType) -> DType:
+    """Return the widest dtype, in the order bool, int32, float32, complex64."""
+    if all(dtype is dtypes[0] for dtype in dtypes):
+        return dtypes[0]
+    if STRING in dtypes:
+        raise DTypeError(f"strings do not mix with numbers: got {', '.join(dtypes)}")
+    return max(dtypes, key=_WIDTH.__getitem__)
+
+
+def to_array(value: Any, dtype: DType | None = None) -> tuple[Array, DType]:
+    """Return `value` as a C-ordered, native-endian array of a supported dtype."""
+    try:
+        array = np.asarray(value)
+        if array.dtype.kind == "O":
+            array = _from_objects(array)
+    except GLBackendError:
+        raise
+    except ValueError as error:
+        raise ArgumentError(
+            f"cannot make a tensor of {reprlib.repr(value)}: its lists are ragged or nested too "
+            f"deeply ({error})"
+        ) from None
+    found = STRING if array.dtype.kind == "O" else _BY_KIND.get(array.dtype.kind)
+    if found is None:
+        raise DTypeError(f"cannot make a tensor of NumPy dtype {array.dtype}")
+    dtype = dtype or found
+    if dtype is STRING and (found is STRING or not array.size):
+        # NumPy's fixed-width strings drop trailing NULs, so go back to the originals.
+        return _encode_strings(np.asarray(value, dtype=object)), STRING
+    if STRING in (dtype, found) or (found is COMPLEX64 and dtype.name in ("float32", "int32")):
+        raise DTypeError(f"cannot convert {found} values to {dtype}")
+    if dtype is INT32 and not np.can_cast(array.dtype, np.int32):
+        _check_fits_int32(array)
+    with np.errstate(over="ignore"):  # a float64 beyond float32's range becomes infinite
+        return np.asarray(array, dtype=dtype.numpy, order="C"), dtype
+
+
+def bits_of(value: Any, dtype: DType) -> int:
+    """Return a scalar's 32 bits as a texture of this dtype holds them."""
+    array, _ = to_array(value, dtype)
+    if array.size != 1:
+        raise ArgumentError(f"expected a single value, got {value!r}")
+    return int((array.view(np.int32) if dtype is FLOAT32 else array).item())
+
+
+def _from_objects(array: Array) -> Array:
+    items = array.ravel().tolist()
+    if all(isinstance(item, (str, bytes)) for item in items):
+        return array
+    for item in items:
+        if not isinstance(item, (int, float, complex, np.number, np.bool_)):
+            raise DTypeError(f"cannot make a tensor of {type(item).__name__}: {reprlib.repr(item)}")
+    numbers = np.array(items).reshape(array.shape)
+    if numbers.dtype.kind == "O":
+        raise ArgumentError(f"{reprlib.repr(max(items, key=abs))} does not fit in int32")
+    return numbers
+
+
+def _encode_strings(array: Array) -> Array:
+    encoded = np.empty(array.shape, dtype=object)
+    for index, item in np.ndenumerate(array):
+        if not isinstance(item, (str, bytes)):
+            raise DTypeError(f"strings do not mix with numbers: got {item!r}")
+        encoded[index] = item.encode() if isinstance(item, str) else bytes(item)
+    return encoded
+
+
+def _check_fits_int32(array: Array) -> None:
+    for extreme in (array.min(initial=0).item(), array.max(initial=0).item()):
+        if not INT32_MIN - 1 < extreme < INT32_MAX + 1:
+            raise ArgumentError(f"{extreme} does not fit in int32")

@@ -1,0 +1,168 @@
+"""Reverse-mode differentiation of Python functions. Every transform here nests."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ..errors import ArgumentError, DTypeError, GradientError
+from ..trees import flatten, leaves_like, unflatten
+from .backprop import backpropagate
+from .convert import as_tensor, tensor
+from .dispatch import run_kernel
+from .registry import VARIADIC, Gradient
+from .state import state
+from .tape import Tape, record
+from .tensors import Tensor
+
+Function = Callable[..., Any]
+
+
+def vjp(function: Function, *primals: Any) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
+    """Return `function(*primals)` and its pullback.
+
+    The pullback takes a cotangent laid out like the result, and returns a tuple with one
+    gradient for each primal. Primals and results may be nested lists, tuples and dicts.
+    """
+    result, tape, sources, structure = _trace(function, primals)
+    leaves, result_structure = flatten(result)
+    outputs = [as_tensor(leaf) for leaf in leaves]
+
+    def pullback(cotangent: Any) -> tuple[Any, ...]:
+        seeds = []
+        for output, given in zip(outputs, leaves_like(result_structure, cotangent), strict=True):
+            if given is None or not output.dtype.is_inexact:
+                continue
+            if (seed := tensor(given, output.dtype)).shape != output.shape:
+                raise ArgumentError(f"a cotangent has shape {seed.shape}, not {output.shape}")
+            seeds.append((output.id, seed))
+        gradients = backpropagate(tape.nodes.copy(), tape.tracked, seeds, sources)
+        return tuple(unflatten(structure, gradients))
+
+    return unflatten(result_structure, outputs), pullback
+
+
+def value_and_grad(
+    function: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False
+) -> Function:
+    """Make a function that returns `function`'s scalar value and its gradient.
+
+    The gradient is with respect to the argument at `argnums`, in that argument's structure, or
+    a tuple of those if `argnums` is a sequence. With `has_aux`, `function` returns
+    `(value, anything)`, and that pair takes the value's place.
+    """
+    positions = [argnums] if isinstance(argnums, int) else list(argnums)
+
+    @functools.wraps(function)
+    def differentiated(*arguments: Any, **options: Any) -> tuple[Any, Any]:
+        count = len(arguments)
+        chosen = {position % count for position in positions if -count <= position < count}
+        if len(chosen) != len(positions):
+            raise ArgumentError(
+                f"argnums {argnums} must be distinct places among {count} arguments"
+            )
+
+        def partial(*primals: Any) -> Any:
+            merged = list(arguments)
+            for position, primal in zip(positions, primals, strict=True):
+                merged[position] = primal
+            return function(*merged, **options)
+
+        result, tape, sources, structure = _trace(partial, [arguments[i] for i in positions])
+        if has_aux and not (isinstance(result, (tuple, list)) and len(result) == 2):
+            raise GradientError("with has_aux, the function must return (value, aux)")
+        value = _scalar(result[0] if has_aux else result)
+        seeds = [(value.id, tensor(1.0).view(value.shape))]
+        gradients = unflatten(structure, backpropagate(tape.nodes, tape.tracked, seeds, sources))
+        return (
+            (value, result[1]) if has_aux else value,
+            gradients[0] if isinstance(argnums, int) else gradients,
+        )
+
+    return differentiated
+
+
+def grad(function: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False) -> Function:
+    """Like `value_and_grad`, but returns the gradient alone, or `(gradient, aux)`."""
+    both = value_and_grad(function, argnums, has_aux)
+
+    @functools.wraps(function)
+    def differentiated(*arguments: Any, **options: Any) -> Any:
+        value, gradient = both(*arguments, **options)
+        return (gradient, value[1]) if has_aux else gradient
+
+    return differentiated
+
+
+def custom_grad(function: Function) -> Function:
+    """Give a function a gradient of your own.
+
+    `function(*arguments, **options)` returns `(result, pullback)`. `pullback(dy)` returns a
+    tuple with a gradient (or None) for each positional argument, or just the gradient if there
+    is one argument. The decorated function returns `result`. Tensors that it closes over or
+    gets by keyword receive no gradient.
+    """
+    name = f"custom_grad({getattr(function, '__name__', 'function')})"
+
+    @functools.wraps(function)
+    def wrapped(*arguments: Any, **options: Any) -> Any:
+        leaves, structure = flatten(arguments)
+        inputs = [as_tensor(leaf) for leaf in leaves]
+        # Run it on the tape, so that what the pullback closes over has higher derivatives.
+        pair = function(*unflatten(structure, inputs), **options)
+        if not (isinstance(pair, tuple) and len(pair) == 2 and callable(pair[1])):
+            raise GradientError(f"{name} must return (result, pullback)")
+        outputs, output_structure = flatten(pair[0])
+        pullback = pair[1]
+
+        def gradient(dys: list[Tensor]) -> dict[str, Any]:
+            found = pullback(unflatten(output_structure, dys))
+            is_wrapped = isinstance(found, tuple) and len(found) == 1
+            return {
+                VARIADIC: leaves_like(structure, found if count != 1 or is_wrapped else [found])
+            }
+
+        count = len(arguments)
+        results = [as_tensor(output) for output in outputs]
+        results = record(state.tapes, name, Gradient(gradient), {VARIADIC: inputs}, results, {})
+        return unflatten(output_structure, results)
+
+    return wrapped
+
+
+def stop_gradient(x: Any) -> Tensor:
+    """Return `x`'s value as a constant, through which no gradient flows."""
+    value = as_tensor(x)
+    return value.view(value.shape)
+
+
+def _trace(function: Function, primals: Sequence[Any]) -> tuple[Any, Tape, list[Tensor], Any]:
+    leaves, structure = flatten(tuple(primals))
+    sources = []
+    for leaf in map(as_tensor, leaves):
+        if not leaf.dtype.is_inexact:
+            raise DTypeError(f"cannot differentiate with respect to {leaf.dtype}; pass floats")
+        # Each source needs an identity of its own, and outer tapes must see where it came from.
+        alias: Tensor = run_kernel("Identity", [leaf])
+        sources.append(alias)
+    tape, outer = Tape(sources), state.tapes
+    try:
+        state.tapes = (*outer, tape)
+        return function(*unflatten(structure, sources)), tape, sources, structure
+    finally:
+        state.tapes = outer
+
+
+def _scalar(result: Any) -> Tensor:
+    if not isinstance(result, Tensor):
+        raise GradientError(
+            f"the function must return a tensor, got {type(result).__name__}; values that pass "
+            "through NumPy or Python floats cannot be differentiated"
+        )
+    if result.size != 1 or result.dtype != "float32":
+        raise ArgumentError(
+            f"the function must return a float32 scalar, got {result.dtype} of shape "
+            f"{result.shape}; sum it, or use vjp"
+        )
+    return result

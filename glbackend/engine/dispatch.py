@@ -1,0 +1,88 @@
+"""`run_kernel`: checks a call, runs the kernel and tells the tapes."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..dtypes import INT32
+from ..errors import ArgumentError, DTypeError, GLBackendError
+from .backends import Backend, backend
+from .registry import GRADIENTS, KERNELS, VARIADIC, Kernel
+from .state import state
+from .tape import record
+from .tensors import Tensor
+
+
+def run_kernel(
+    name: str, inputs: Mapping[str, Any] | Sequence[Any], attrs: Mapping[str, Any] | None = None
+) -> Any:
+    """Run a kernel by its TF.js name, and return a tensor or a list of tensors.
+
+    `inputs` is a dict by snake_case name, or a list. Inputs that are None count as left out.
+    """
+    if (kernel := KERNELS.get(name)) is None:
+        close = difflib.get_close_matches(str(name), KERNELS, 1)
+        raise ArgumentError(f"no kernel is named {name!r}" + "".join(f"; try {c}" for c in close))
+    current = backend()
+    attrs = attrs or {}
+    tapes, outer = state.tapes, state.kernel
+    try:
+        # What a kernel does inside is not differentiated: its registered gradient speaks for it.
+        state.tapes, state.kernel = (), outer or name
+        named = _check_inputs(current, kernel, inputs)
+        if kernel.attrs is not None and (attrs or kernel.attrs):
+            _check_attrs(kernel, kernel.attrs, attrs)
+        result = kernel.function(current, *map(named.get, kernel.inputs), **attrs)
+    except (ArgumentError, DTypeError) as error:
+        blame(error, name)
+        raise
+    finally:
+        state.tapes, state.kernel = tapes, outer
+    if tapes:
+        return record(tapes, name, GRADIENTS.get(name), named, result, {**kernel.defaults, **attrs})
+    return result
+
+
+def blame(error: GLBackendError, name: str) -> None:
+    """Start the error's message with the name of the op or kernel that the user called."""
+    cause = error.__dict__.setdefault("cause", str(error))
+    error.args = (f"{name}: {cause}",)
+
+
+def _check_inputs(current: Backend, kernel: Kernel, inputs: Any) -> dict[str, Any]:
+    if not isinstance(inputs, (dict, Mapping)):
+        if not isinstance(inputs, (list, tuple)):
+            raise DTypeError(f"inputs must be a dict or a list, got {type(inputs).__name__}")
+        if kernel.inputs == (VARIADIC,):
+            inputs = [inputs]
+        if len(inputs) > len(kernel.inputs):
+            raise ArgumentError(f"got {len(inputs)} inputs for {list(kernel.inputs)}")
+        inputs = dict(zip(kernel.inputs, inputs, strict=False))
+    named: dict[str, Any] = {}
+    for key, value in inputs.items():
+        if key not in kernel.inputs:
+            raise ArgumentError(f"unknown input {key!r}; the inputs are {list(kernel.inputs)}")
+        if isinstance(value, (list, tuple)) and key in kernel.list_inputs:
+            named[key] = [_check_input(current, kernel, key, item) for item in value]
+        elif value is not None:
+            named[key] = _check_input(current, kernel, key, value)
+    if not kernel.required_inputs <= named.keys():
+        raise ArgumentError(f"missing inputs {sorted(kernel.required_inputs - named.keys())}")
+    return named
+
+
+def _check_input(current: Backend, kernel: Kernel, key: str, value: Any) -> Tensor:
+    tensor = current.adopt(value)
+    allowed = (INT32,) if key in kernel.indices else kernel.dtypes
+    if tensor.dtype not in allowed:
+        raise DTypeError(f"{key} must be {' or '.join(allowed)}, got {tensor.dtype}")
+    return tensor
+
+
+def _check_attrs(kernel: Kernel, known: frozenset[str], attrs: Mapping[str, Any]) -> None:
+    if unknown := attrs.keys() - known:
+        raise ArgumentError(f"unknown attrs {sorted(unknown)}; the attrs are {sorted(known)}")
+    if missing := known - attrs.keys() - kernel.defaults.keys():
+        raise ArgumentError(f"missing attrs {sorted(missing)}")

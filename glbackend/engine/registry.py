@@ -1,0 +1,128 @@
+"""The kernel and gradient registries."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from ..dtypes import REAL, DType, as_dtype
+from ..errors import ArgumentError
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+VARIADIC = "tensors"  # the input that a kernel such as Concat gets its list under
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    function: Callable[..., Any]
+    inputs: tuple[str, ...]
+    required_inputs: frozenset[str]
+    list_inputs: frozenset[str]
+    attrs: frozenset[str] | None  # None if it takes any
+    defaults: dict[str, Any]
+    dtypes: tuple[DType, ...]
+    indices: tuple[str, ...]
+    host: bool
+
+
+@dataclass(frozen=True)
+class Gradient:
+    function: Callable[..., Any]
+    inputs_to_save: tuple[str, ...] = ()
+    outputs_to_save: tuple[str, ...] = ()
+    shapes_to_save: tuple[str, ...] = ()
+    attrs: frozenset[str] | None = None
+
+
+KERNELS: dict[str, Kernel] = {}
+GRADIENTS: dict[str, Gradient] = {}
+
+
+def register_kernel(
+    name: str,
+    *,
+    dtypes: Sequence[Any] = REAL,
+    indices: Sequence[str] = (),
+    host: bool = False,
+    inputs: Sequence[str] | None = None,
+) -> Callable[[Function], Function]:
+    """Register `function(backend, *inputs, **attrs)` as a kernel, replacing any of that name.
+
+    Its positional parameters name the inputs (or `inputs` does), and its keyword-only ones the
+    attrs. A kernel over a list of tensors has one input, called `tensors`; any other input that
+    is a list is annotated `list[Tensor]`. The kernel returns a tensor or a list of them.
+
+    Inputs named in `indices` must be int32, and the others one of `dtypes`.
+    `host` declares a kernel that reads its inputs back and computes on the CPU.
+    """
+
+    def register(function: Function) -> Function:
+        parameters = list(inspect.signature(function).parameters.values())[1:]
+        positional = [p for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+        keywords = [p for p in parameters if p.kind is p.KEYWORD_ONLY]
+        KERNELS[name] = Kernel(
+            name,
+            function,
+            tuple(inputs or (p.name for p in positional)),
+            frozenset(inputs or (p.name for p in positional if p.default is p.empty)),
+            frozenset([VARIADIC, *(p.name for p in positional if _is_list(p))]),
+            None if _takes_any(parameters) else frozenset(p.name for p in keywords),
+            {p.name: p.default for p in keywords if p.default is not p.empty},
+            tuple(map(as_dtype, dtypes)),
+            _names(indices),
+            host,
+        )
+        return function
+
+    return register
+
+
+def register_gradient(
+    name: str,
+    *,
+    inputs_to_save: Sequence[str] = (),
+    outputs_to_save: Sequence[str] = (),
+    shapes_to_save: Sequence[str] = (),
+) -> Callable[[Function], Function]:
+    """Register `function(dy, ...)` as the gradient of the kernel `name`.
+
+    After `dy` (a list if the kernel returns one) it gets, by keyword: the inputs that
+    `inputs_to_save` names; the outputs, in order, under the names in `outputs_to_save`;
+    `x_shape` for each input `x` in `shapes_to_save`; and those attrs that it has parameters for.
+
+    It returns a dict from input names to functions without arguments (a list of them for a list
+    input), of which only the needed ones are called. Each gives the gradient, which may still
+    be in the broadcast shape, or None for zero. Write them with ops, so that they can be
+    differentiated in turn.
+    """
+
+    def register(function: Function) -> Function:
+        parameters = list(inspect.signature(function).parameters.values())[1:]
+        GRADIENTS[name] = Gradient(
+            function,
+            _names(inputs_to_save),
+            _names(outputs_to_save),
+            _names(shapes_to_save),
+            None if _takes_any(parameters) else frozenset(p.name for p in parameters),
+        )
+        return function
+
+    return register
+
+
+def _is_list(parameter: inspect.Parameter) -> bool:
+    return str(parameter.annotation).startswith("list[")
+
+
+def _takes_any(parameters: list[inspect.Parameter]) -> bool:
+    return any(p.kind is p.VAR_KEYWORD for p in parameters)
+
+
+def _names(names: Sequence[str]) -> tuple[str, ...]:
+    if not all(isinstance(name, str) for name in names):
+        raise ArgumentError(f"expected names, got {names!r}")
+    return (names,) if isinstance(names, str) else tuple(names)

@@ -1,0 +1,21 @@
+"""What each thread is in the middle of."""
+
+from __future__ import annotations
+
+import threading
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .backends import Executor
+    from .profiler import Profile
+    from .tape import Tape
+
+
+class _ThreadState(threading.local):
+    tapes: tuple[Tape, ...] = ()  # recording now, outermost first
+    recorder: Executor | None = None  # takes passes in the backend's place while jit captures
+    profile: Profile | None = None
+    kernel: str | None = None  # the outermost kernel being run
+
+
+state = _ThreadState()

@@ -1,0 +1,94 @@
+"""Records kernel calls that depend on watched tensors, keeping only what gradients ask for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from ..dtypes import DType
+from ..errors import GradientError
+from ..shapes import Shape
+from .registry import Gradient
+from .tensors import Tensor
+
+
+class Slot(NamedTuple):
+    """A tensor as the tape remembers it: without its storage."""
+
+    id: int
+    shape: Shape
+    dtype: DType
+
+    @classmethod
+    def of(cls, tensor: Tensor) -> Slot:
+        return cls(tensor.id, tensor.shape, tensor.dtype)
+
+
+class Node(NamedTuple):
+    kernel: str
+    gradient: Gradient | None
+    inputs: list[tuple[str, int | None, Slot]]  # name, place in a list input, tensor
+    outputs: list[Slot]
+    returns_list: bool
+    arguments: dict[str, Any]
+
+
+class Tape:
+    def __init__(self, watched: Iterable[Tensor]) -> None:
+        self.tracked = {tensor.id for tensor in watched}
+        self.nodes: list[Node] = []
+
+
+def record(
+    tapes: tuple[Tape, ...],
+    kernel: str,
+    gradient: Gradient | None,
+    inputs: dict[str, Any],
+    result: Any,
+    attrs: dict[str, Any],
+) -> Any:
+    """Add a call to each tape that tracks one of its inputs, and return its result."""
+    slots: list[tuple[str, int | None, Slot]] = []
+    for name, value in inputs.items():
+        if isinstance(value, list):
+            slots += [(name, place, Slot.of(item)) for place, item in enumerate(value)]
+        else:
+            slots.append((name, None, Slot.of(value)))
+    ids = [slot.id for _, _, slot in slots]
+    if not (watching := [tape for tape in tapes if not tape.tracked.isdisjoint(ids)]):
+        return result
+
+    # A kernel may return one of its inputs, so the outputs get identities of their own.
+    returns_list = not isinstance(result, Tensor)
+    outputs = [item.view(item.shape) for item in (result if returns_list else [result])]
+    if differentiable := [item.id for item in outputs if item.dtype.is_inexact]:
+        arguments = _saved(kernel, gradient, inputs, outputs, attrs) if gradient else {}
+        node = Node(kernel, gradient, slots, list(map(Slot.of, outputs)), returns_list, arguments)
+        for tape in watching:
+            tape.nodes.append(node)
+            tape.tracked.update(differentiable)
+    return outputs if returns_list else outputs[0]
+
+
+def _saved(
+    kernel: str,
+    gradient: Gradient,
+    inputs: dict[str, Any],
+    outputs: list[Tensor],
+    attrs: dict[str, Any],
+) -> dict[str, Any]:
+    wanted = gradient.attrs
+    arguments = {key: value for key, value in attrs.items() if wanted is None or key in wanted}
+    for name in gradient.inputs_to_save:
+        # The incoming gradient is passed first, so an input that is itself called dy is renamed.
+        arguments["input_dy" if name == "dy" else name] = inputs.get(name)
+    if len(gradient.outputs_to_save) > len(outputs):
+        raise GradientError(f"the gradient of {kernel} saves more outputs than the kernel has")
+    arguments.update(zip(gradient.outputs_to_save, outputs, strict=False))
+    for name in gradient.shapes_to_save:
+        value = inputs.get(name)
+        shape = (
+            [t.shape for t in value] if isinstance(value, list) else getattr(value, "shape", None)
+        )
+        arguments[f"{name}_shape"] = shape
+    return arguments

@@ -1,0 +1,15 @@
+"""Programs, and their translation to complete GLSL for a target. Nothing here calls OpenGL."""
+
+from .description import MAX_INPUTS, Description, describe
+from .program import LOOP_BUDGET, Define, GPGPUProgram, Size, Uniform
+
+__all__ = [
+    "LOOP_BUDGET",
+    "MAX_INPUTS",
+    "Define",
+    "Description",
+    "GPGPUProgram",
+    "Size",
+    "Uniform",
+    "describe",
+]

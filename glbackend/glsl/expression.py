@@ -1,0 +1,121 @@
+"""Chains of elementwise functions, run on their own or after another program's result."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from ..dtypes import DType
+from ..shapes import Shape, broadcast_strides, strides_of
+from .includes import Source
+from .parameters import Parameter, sizes
+
+
+class Load(NamedTuple):
+    """Reads the pass's next input, broadcast to the output.
+
+    An output index `i` maps to the sum of `(i // divisor % extent) * stride` over `terms`.
+    `mode` says what is mapped: "texel" whole texels, "splat" one element for the whole texel,
+    "lane" each element; "same" needs no mapping.
+    """
+
+    mode: str
+    terms: tuple[tuple[int, int, int], ...] = ()
+
+
+class Head(NamedTuple):
+    """The result of the program that the expression follows."""
+
+    dtype: DType
+
+
+class Apply(NamedTuple):
+    """Calls a function over texels, defined in the file `shader`, on earlier steps' values."""
+
+    function: str
+    shader: str
+    arguments: tuple[int, ...]
+    dtype: DType
+
+
+Step = Load | Head | Apply
+Expression = tuple[Step, ...]  # its value is that of the last step
+
+
+def broadcast_load(shape: Shape, output_shape: Shape) -> Load:
+    """Choose the cheapest way to read `shape` as `output_shape`."""
+    if math.prod(shape) == math.prod(output_shape):
+        return Load("same")
+    terms: list[tuple[int, int, int]] = []
+    strides = broadcast_strides(shape, output_shape)
+    for divisor, extent, stride in zip(
+        strides_of(output_shape), output_shape, strides, strict=True
+    ):
+        if stride and extent > 1:
+            merged = terms.pop()[1] if terms and terms[-1][0] == divisor * extent else 1
+            terms.append((divisor, merged * extent, stride))
+    if not terms or terms[-1][0] % 4 == 0:
+        return Load("splat", tuple(terms))
+    if terms[-1][0] == 1 and terms[-1][1] % 4 == 0:
+        return Load("texel", tuple(terms))
+    return Load("lane", tuple(terms))
+
+
+def operand_names(expression: Expression) -> tuple[str, ...]:
+    return tuple(f"operand{i}" for i, step in enumerate(expression) if isinstance(step, Load))
+
+
+def texel_type(is_integer: bool) -> str:
+    return "ivec4" if is_integer else "vec4"
+
+
+def expression_source(
+    expression: Expression, is_integer: dict[str, bool]
+) -> tuple[Source, list[Parameter]]:
+    """Write `glb_epilogue(texel[, head])`. `is_integer` gives the operands' types by name."""
+    includes = {step.shader: None for step in expression if isinstance(step, Apply)}
+    signature, kind = "int texel", ""
+    body: list[str] = []
+    parameters: list[Parameter] = []
+    for index, step in enumerate(expression):
+        if isinstance(step, Load):
+            kind = texel_type(is_integer[f"operand{index}"])
+            value = _load_code(step, index, kind, body, parameters)
+        elif isinstance(step, Head):
+            kind, value = texel_type(step.dtype.is_integer), "head"
+            signature += f", {kind} head"
+        else:
+            kind = texel_type(step.dtype.is_integer)
+            value = f"{step.function}({', '.join(f'value{i}' for i in step.arguments)})"
+        body.append(f"  {kind} value{index} = {value};")
+    lines = [
+        *(f'#include "{shader}"' for shader in includes),
+        f"{kind} glb_epilogue({signature}) {{",
+        *body,
+        f"  return value{len(expression) - 1};",
+        "}",
+    ]
+    return Source("<elementwise>", "\n".join(lines)), parameters
+
+
+def _load_code(
+    load: Load, index: int, kind: str, body: list[str], parameters: list[Parameter]
+) -> str:
+    read = f"readOperand{index}"
+    if load.mode == "same":
+        return f"{read}Texel(texel)"
+    names = [f"glb_term{index}_{position}" for position in range(len(load.terms))]
+    parameters += map(sizes, names, load.terms)
+    start = "4 * texel + ivec4(0, 1, 2, 3)" if load.mode == "lane" else "4 * texel"
+    terms = [
+        f"wrapIndex({start if term[0] == 1 else f'divideIndex({start}, {name}.x)'}, {name}.y)"
+        f" * {name}.z"
+        for name, term in zip(names, load.terms, strict=True)
+    ]
+    source = " + ".join(terms) or "0"
+    if load.mode == "texel":
+        return f"{read}Texel(({source}) >> 2)"
+    if load.mode == "splat":
+        return f"{kind}({read}({source}))"
+    body.append(f"  ivec4 sources{index} = {source};")
+    return f"{read}Lanes(sources{index})"

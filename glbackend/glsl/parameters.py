@@ -1,0 +1,82 @@
+"""A pass's parameters. They travel in one uniform array, so a draw sets them with one call."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..errors import ArgumentError
+from ..shapes import as_float, as_int
+
+UNIFORM_ARRAY = "glb_parameters"
+_VECTOR_PREFIX = {"float": "", "int": "i", "bool": "b"}
+_FROM_BITS = {"float": "intBitsToFloat({})", "int": "{}", "bool": "({} != 0)"}
+
+
+class Parameter(NamedTuple):
+    """A global variable of the shader. Floats are held as their bits, so NaN equals itself."""
+
+    name: str
+    scalar: str  # "float", "int" or "bool"
+    form: str  # "scalar", "vector" or "array"
+    words: tuple[int, ...]
+    bakeable: bool
+
+
+def parameter(name: str, scalar: str, form: str, value: Any, bakeable: bool = True) -> Parameter:
+    """Check and encode a value. Only numbers get through, so no text reaches the shader."""
+    values = [value] if form == "scalar" else np.asarray(value, dtype=object).ravel().tolist()
+    if scalar == "float":
+        with np.errstate(over="ignore"):
+            floats = np.array([as_float(item, name) for item in values], np.float32)
+        words = floats.view(np.int32).tolist()
+    else:
+        words = [bool(item) if scalar == "bool" else as_int(item, name) for item in values]
+        if not all(-(2**31) <= word < 2**31 for word in words):
+            raise ArgumentError(f"{name} does not fit in int32: {value}")
+    return Parameter(name, scalar, form, tuple(map(int, words)) or (0,), bakeable)
+
+
+def sizes(name: str, values: Iterable[int], form: str = "vector") -> Parameter:
+    """Integers that the framework worked out, and so need no checking."""
+    words = tuple(values)
+    return Parameter(
+        name, "int", "scalar" if form == "vector" and len(words) == 1 else form, words, True
+    )
+
+
+def declare(
+    parameters: Iterable[Parameter], inline_names: list[str], bake: bool
+) -> tuple[str, bytes]:
+    """Return GLSL that declares the parameters and `glb_loadParameters`, and the array's data.
+
+    Each of `inline_names` is a further ivec4, whose value a draw appends to the data.
+    """
+    declarations, loads = [], []
+    words: list[int] = []
+    for name, scalar, form, values, bakeable in parameters:
+        count = len(values)
+        kind = f"{_VECTOR_PREFIX[scalar]}vec{count}" if form == "vector" else scalar
+        declarations.append(f"{kind} {name}{f'[{count}]' if form == 'array' else ''};")
+        for index, word in enumerate(values):
+            if bake and bakeable:
+                bits = str(word) if word > -(2**31) else "(-2147483647 - 1)"
+            else:
+                bits = f"{UNIFORM_ARRAY}[{len(words) // 4}].{'xyzw'[len(words) % 4]}"
+                words.append(word)
+            target = name if form == "scalar" else f"{name}[{index}]"
+            loads.append(f"  {target} = {_FROM_BITS[scalar].format(bits)};")
+    words += [0] * (-len(words) % 4)
+    for slot, name in enumerate(inline_names, len(words) // 4):
+        declarations.append(f"ivec4 {name};")
+        loads.append(f"  {name} = {UNIFORM_ARRAY}[{slot}];")
+    lines = [
+        f"uniform ivec4 {UNIFORM_ARRAY}[{len(words) // 4 + len(inline_names)}];",
+        *declarations,
+        "void glb_loadParameters() {",
+        *loads,
+        "}",
+    ]
+    return "\n".join(lines), np.array(words, np.int32).tobytes()

@@ -1,0 +1,1 @@
+"""Generic programs that whole families of kernels share."""

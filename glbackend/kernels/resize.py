@@ -1,0 +1,123 @@
+"""Image resizing, and its gradients."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..dtypes import FLOAT, FLOAT32
+from ..engine import Backend, Tensor, register_kernel
+from ..errors import ArgumentError
+from ..glsl import GPGPUProgram, Size
+from ..shapes import Shape, as_ints, ceil_div, check_rank, check_shape, in_values
+from .drivers.elementwise import fill
+from .drivers.reduce import SUM, reduce
+
+Ratio = tuple[int, int, int]  # (a, b, d): resized position p reads from (p * a + b) / d
+_PIXELS_PER_PART = 1024
+
+
+@dataclass(frozen=True)
+class _ResizeProgram(GPGPUProgram):
+    output_shape: Shape
+    old_size: Size[tuple[int, int]]
+    new_size: Size[tuple[int, int]]
+    row_ratio: Size[Ratio]
+    column_ratio: Size[Ratio]
+    channels: Size[int]
+    vectorized: bool
+
+
+@dataclass(frozen=True)
+class ResizeNearestNeighborProgram(_ResizeProgram):
+    shader = "image/resize_nearest.glsl"
+    variable_names = ("images",)
+
+
+@dataclass(frozen=True)
+class ResizeNearestNeighborGradProgram(_ResizeProgram):
+    shader = "image/resize_nearest_grad.glsl"
+    variable_names = ("dy",)
+    batch: Size[int]
+    part_size: Size[int]
+
+    @property
+    def loop_steps(self) -> int:
+        return self.part_size
+
+
+@register_kernel("ResizeNearestNeighbor")
+def resize_nearest_neighbor(
+    backend: Backend,
+    images: Tensor,
+    *,
+    size: Sequence[int],
+    align_corners: bool = False,
+    half_pixel_centers: bool = False,
+) -> Tensor:
+    old, new = _sizes(images, size, align_corners, half_pixel_centers)
+    rows, columns = (
+        _nearest_ratio(old[i], new[i], align_corners, half_pixel_centers) for i in (0, 1)
+    )
+    batch, channels = images.shape[0], images.shape[3]
+    program = ResizeNearestNeighborProgram(
+        (batch, *new, channels), old, new, rows, columns, *in_values(channels)
+    )
+    return backend.run_webgl_program(program, [images])
+
+
+@register_kernel("ResizeNearestNeighborGrad", dtypes=FLOAT)
+def resize_nearest_neighbor_grad(
+    backend: Backend,
+    dy: Tensor,
+    images: Tensor,
+    *,
+    size: Sequence[int] | None = None,
+    align_corners: bool = False,
+    half_pixel_centers: bool = False,
+) -> Tensor:
+    check_rank(dy.shape, "dy", 4)
+    old, new = _sizes(
+        images, dy.shape[1:3] if size is None else size, align_corners, half_pixel_centers
+    )
+    batch, channels = images.shape[0], images.shape[3]
+    check_shape(dy.shape, "dy", (batch, *new, channels))
+    if not dy.size:
+        return fill(backend, images.shape, 0, FLOAT32)
+    rows, columns = (
+        _nearest_ratio(old[i], new[i], align_corners, half_pixel_centers) for i in (0, 1)
+    )
+    most_copies = ceil_div(rows[2], rows[0]) * ceil_div(columns[2], columns[0])
+    parts = ceil_div(most_copies, _PIXELS_PER_PART)
+    program = ResizeNearestNeighborGradProgram(
+        (parts, *images.shape),
+        old,
+        new,
+        rows,
+        columns,
+        *in_values(channels),
+        batch,
+        ceil_div(most_copies, parts),
+    )
+    return reduce(backend, backend.run_webgl_program(program, [dy]), SUM, [0])
+
+
+def _sizes(
+    images: Tensor, size: Sequence[int], align_corners: bool, half_pixel_centers: bool
+) -> tuple[tuple[int, int], tuple[int, int]]:
+    check_rank(images.shape, "images", 4)
+    if align_corners and half_pixel_centers:
+        raise ArgumentError("align_corners and half_pixel_centers cannot both be true")
+    height, width = as_ints(size, "size", 2, minimum=0)
+    if 0 in images.shape[1:3] and height * width:
+        raise ArgumentError(f"images of shape {images.shape} have no pixels to resize")
+    return (images.shape[1], images.shape[2]), (height, width)
+
+
+def _nearest_ratio(old: int, new: int, align_corners: bool, half_pixel_centers: bool) -> Ratio:
+    """In whole numbers, so that the pixel picked is the one that exact arithmetic picks."""
+    if align_corners and old > 1 and new > 1:
+        return 2 * (old - 1), new - 1, 2 * (new - 1)
+    if half_pixel_centers:
+        return 2 * old, old, 2 * new
+    return old, 0, new

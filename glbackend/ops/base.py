@@ -1,0 +1,65 @@
+"""What every op shares: its registration, and the conversion of its arguments."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+from ..dtypes import BOOL, FLOAT32, INT32, DType
+from ..engine import Tensor, TensorLike, as_tensor, run_kernel, tensor
+from ..engine.dispatch import blame
+from ..engine.tensors import OPS
+from ..errors import ArgumentError, DTypeError
+from ..shapes import check_rank
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+
+def op(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """Mark a public op: its errors start with its name, and Tensor's operators can find it."""
+
+    @functools.wraps(function)
+    def named(*arguments: Parameters.args, **options: Parameters.kwargs) -> Result:
+        try:
+            return function(*arguments, **options)
+        except (ArgumentError, DTypeError) as error:
+            blame(error, function.__name__)
+            raise
+
+    OPS[function.__name__] = named
+    return named
+
+
+def run(kernel: str, inputs: dict[str, Any] | list[Any], **attrs: Any) -> Tensor:
+    """`run_kernel`, for kernels with one output."""
+    result: Tensor = run_kernel(kernel, inputs, attrs)
+    return result
+
+
+def as_float_tensor(x: TensorLike) -> Tensor:
+    """Convert to a tensor, and turn int32 and bool into float32."""
+    value = as_tensor(x) if isinstance(x, Tensor) or not _is_int(x) else tensor(x, FLOAT32)
+    return tensor(value, FLOAT32) if value.dtype in (INT32, BOOL) else value
+
+
+def operands(*values: TensorLike) -> list[Tensor]:
+    """Convert to tensors. Python ints beside floats become floats, so that any size of int fits."""
+    tensors = [None if _is_int(value) else as_tensor(value) for value in values]
+    has_floats = any(item is not None and item.dtype.is_inexact for item in tensors)
+    dtype: DType = FLOAT32 if has_floats else INT32
+    return [tensor(v, dtype) if t is None else t for v, t in zip(values, tensors, strict=True)]
+
+
+def batched(x: Tensor, rank: int, name: str, function: Callable[[Tensor], Tensor]) -> Tensor:
+    """Apply `function`, which takes `rank` axes, to `x`, which may lack the batch axis."""
+    check_rank(x.shape, name, rank - 1, rank)
+    if x.ndim == rank:
+        return function(x)
+    result = function(x.reshape(1, *x.shape))
+    return result.reshape(result.shape[1:])
+
+
+def _is_int(value: Any) -> bool:
+    return type(value) is int

@@ -1,0 +1,66 @@
+"""Error measures and finite differences, in float64."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..dtypes import Array
+
+_SMALLEST_NORMAL = float(np.finfo(np.float32).tiny)
+_WIDE: dict[str, Any] = {"f": np.float64, "c": np.complex128, "i": np.int64}
+
+
+def widen(array: Array) -> Array:
+    return array.astype(_WIDE.get(array.dtype.kind, array.dtype))
+
+
+def error_between(got: Array, want: Array, floor: float | None = None) -> float:
+    """The worst element's error (see `Case`). Only floats may differ at all."""
+    if got.shape != want.shape or got.dtype.kind != want.dtype.kind:
+        raise AssertionError(f"got {got.dtype}{got.shape}, expected {want.dtype}{want.shape}")
+    if want.dtype.kind not in "fc":
+        exact = want.astype(np.int32) if want.dtype.kind == "i" else want  # int32 wraps around
+        return 0.0 if np.array_equal(got, exact) else math.inf
+    with np.errstate(all="ignore"):
+        rounded = want.astype(got.dtype)
+        same = (got == rounded) | (np.isnan(got) & np.isnan(want))
+        scale = np.abs(want[np.isfinite(rounded)]).max(initial=0) if floor is None else floor
+        difference = np.abs(widen(got) - want)
+        # Drivers flush results below the smallest normal number to zero.
+        flushed = (got == 0) & (difference <= _SMALLEST_NORMAL * 1.0001)
+        errors = difference / np.maximum(np.abs(want) + scale, _SMALLEST_NORMAL)
+    return float(np.where(same | flushed, 0, np.nan_to_num(errors, nan=np.inf)).max(initial=0))
+
+
+def inner(left: list[Array], right: list[Array]) -> float:
+    return float(sum(np.vdot(a, b).real for a, b in zip(left, right, strict=True)))
+
+
+def norm_of_products(left: list[Array], right: list[Array]) -> float:
+    """The size that rounding errors in `inner(left, right)` are proportional to."""
+    return math.hypot(*(np.linalg.norm(np.ravel(a * b)) for a, b in zip(left, right, strict=True)))
+
+
+def moved(arrays: list[Array], directions: list[Array], step: float) -> list[Array]:
+    return [np.asarray(a + step * d) for a, d in zip(arrays, directions, strict=True)]
+
+
+def slope(function: Callable[[float], float], step: float = 1e-6) -> float:
+    return (function(step) - function(-step)) / (2 * step)
+
+
+def adjoint(function: Callable[[Array], Array], x: Array, dy: Array) -> Array:
+    """The gradient of `sum(function(x) * dy)`, by differences: a reference for gradient kernels.
+
+    It calls `function` twice for each element, so keep `x` small.
+    """
+    result = np.zeros(x.shape)
+    for index in np.ndindex(x.shape):
+        step = np.zeros(x.shape)
+        step[index] = 1e-6
+        result[index] = np.vdot(function(x + step) - function(x - step), dy) / 2e-6
+    return result

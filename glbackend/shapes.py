@@ -1,0 +1,152 @@
+"""Shapes, axes, broadcasting and the checking of attrs."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import operator
+from collections.abc import Collection, Sequence
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+
+from .errors import ArgumentError
+
+Shape = tuple[int, ...]
+Axes = int | Sequence[int] | None
+
+
+def ceil_div(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+def round_up(value: int, multiple: int) -> int:
+    return ceil_div(value, multiple) * multiple
+
+
+def as_int(value: Any, name: str, minimum: int | None = None) -> int:
+    """Check an integer attr. Whole floats pass, since JSON does not tell them from ints."""
+    try:
+        whole = isinstance(value, (float, np.floating)) and float(value).is_integer()
+        result = int(value) if whole else operator.index(value)
+    except TypeError:
+        raise ArgumentError(f"{name} must be an integer, got {value!r}") from None
+    if minimum is not None and result < minimum:
+        raise ArgumentError(f"{name} must be at least {minimum}, got {result}")
+    return result
+
+
+def as_ints(
+    value: Any, name: str, length: int | None = None, minimum: int | None = None
+) -> tuple[int, ...]:
+    """Check a list of integers. A lone integer stands for `length` copies of itself."""
+    if not isinstance(value, (list, tuple, range)) and not getattr(value, "ndim", 0):
+        return (as_int(value, name, minimum),) * (1 if length is None else length)
+    items = np.asarray(value).tolist() if hasattr(value, "ndim") else value
+    if length is not None and len(items) != length:
+        raise ArgumentError(f"{name} must have {length} entries, got {list(items)}")
+    return tuple(as_int(item, f"each entry of {name}", minimum) for item in items)
+
+
+def as_float(value: Any, name: str) -> float:
+    if isinstance(value, (numbers.Real, np.bool_)) or getattr(value, "shape", None) == ():
+        return float(value)
+    raise ArgumentError(f"{name} must be a number, got {value!r}")
+
+
+def as_choice(value: Any, name: str, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ArgumentError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
+    return value
+
+
+def as_shape(value: Any, name: str = "shape") -> Shape:
+    return as_ints(value, name, minimum=0)
+
+
+def check_rank(shape: Shape, name: str, *ranks: int) -> None:
+    if len(shape) not in ranks:
+        wanted = " or ".join(map(str, ranks))
+        raise ArgumentError(f"{name} must have rank {wanted}, got shape {shape}")
+
+
+def check_shape(shape: Shape, name: str, wanted: Shape) -> None:
+    if shape != wanted:
+        raise ArgumentError(f"{name} must have shape {wanted}, got {shape}")
+
+
+def as_axis(axis: Any, rank: int, name: str = "axis") -> int:
+    """Return `axis` counted from the front."""
+    index = as_int(axis, name)
+    if not -rank <= index < rank:
+        raise ArgumentError(f"{name} {index} is out of range for rank {rank}")
+    return index % rank
+
+
+def as_axes(axes: Axes, rank: int, name: str = "axis") -> tuple[int, ...]:
+    """Return sorted, distinct axes counted from the front; None means all of them."""
+    if axes is None:
+        return tuple(range(rank))
+    result = sorted(as_axis(axis, rank, name) for axis in as_ints(axes, name))
+    if len(set(result)) != len(result):
+        raise ArgumentError(f"{name} {axes} names an axis twice")
+    return tuple(result)
+
+
+def strides_of(shape: Shape) -> tuple[int, ...]:
+    """Row-major strides, in elements."""
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def around_axis(shape: Shape, axis: int) -> tuple[int, int, int]:
+    """View a shape as (everything before the axis, the axis, everything after it)."""
+    return math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
+
+
+def reduced_shape(shape: Shape, axes: Collection[int], keep_dims: bool) -> Shape:
+    if keep_dims:
+        return tuple(1 if axis in axes else size for axis, size in enumerate(shape))
+    return tuple(size for axis, size in enumerate(shape) if axis not in axes)
+
+
+def broadcast_shapes(*shapes: Shape) -> Shape:
+    result = []
+    for sizes in zip_longest(*map(reversed, shapes), fillvalue=1):
+        distinct = set(sizes) - {1}
+        if len(distinct) > 1:
+            raise ArgumentError(f"shapes {' and '.join(map(str, shapes))} do not broadcast")
+        result.append(distinct.pop() if distinct else 1)
+    return tuple(reversed(result))
+
+
+def broadcasts_to(shape: Shape, target: Shape) -> bool:
+    pairs = zip(reversed(shape), reversed(target), strict=False)
+    return len(shape) <= len(target) and all(size in (1, wanted) for size, wanted in pairs)
+
+
+def broadcast_strides(shape: Shape, target: Shape) -> tuple[int, ...]:
+    """Strides that read `shape` as if it were `target`: 0 along the broadcast axes."""
+    if not broadcasts_to(shape, target):
+        raise ArgumentError(f"shape {shape} does not broadcast to {target}")
+    padded = (1,) * (len(target) - len(shape)) + shape
+    return tuple(
+        stride if size == wanted else 0
+        for size, wanted, stride in zip(padded, target, strides_of(padded), strict=True)
+    )
+
+
+def infer_shape(wanted: Any, current: Shape) -> Shape:
+    """Resolve the -1 in a reshape, and check that the size is kept."""
+    shape, size = as_ints(wanted, "shape", minimum=-1), math.prod(current)
+    resolved = shape
+    if shape.count(-1) == 1 and (known := -math.prod(shape)):
+        resolved = tuple(size // known if extent == -1 else extent for extent in shape)
+    if -1 in resolved or math.prod(resolved) != size:
+        raise ArgumentError(f"cannot reshape {current} ({size} elements) to {shape}")
+    return resolved
+
+
+def in_values(extent: int) -> tuple[int, bool]:
+    """For `computeValue` programs: the last axis in Values, and whether those are texels."""
+    return (extent, False) if extent % 4 else (extent // 4, True)

@@ -1,0 +1,16 @@
+// Reduces [outer, extent, inner] to [outer, chunks, inner] with COMBINE. `inner` counts Values.
+
+#include "elementwise/arithmetic.glsl"
+
+Value computeValue(int index) {
+  int column = splitIndex(index, inner);
+  int first = splitIndex(index, chunks) * chunk_size;
+  int source = (index * extent + first) * inner + column;
+
+  Texel total = texelOfBits(identity_bits);
+  for (int left = min(chunk_size, extent - first); left > 0; left--) {
+    total = COMBINE(total, Texel(readXValue(source)));
+    source += inner;
+  }
+  return Value(total);
+}

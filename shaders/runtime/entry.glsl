@@ -1,0 +1,72 @@
+// The real entry point: finds this invocation's texel or block, runs the program and stores it.
+
+#if GLB_COMPUTE
+layout(local_size_x = GLB_GROUP_SIDE, local_size_y = GLB_GROUP_SIDE) in;
+#endif
+
+#if GLB_ELEMENT
+#undef main
+Scalar computeValue(int index) {
+  glb_outputIndex = index;
+  glb_element = Scalar(0);
+  glb_computeElement();
+  return glb_element;
+}
+#endif
+
+#if GLB_ELEMENT || GLB_SCALAR
+Texel computeTexel(int texel) {
+  Texel lanes = Texel(0);
+  // The bound is not a constant, so that the program is compiled once and not four times.
+  for (int lane = 0; lane < 4 + glb_zero; lane++) {
+    lanes = Texel(lanes.yzw, computeValue(min(4 * texel + lane, glb_outputSize - 1)));
+  }
+  return lanes;
+}
+#elif GLB_VECTOR
+#define computeTexel computeValue
+#endif
+
+#if GLB_WATCH_LOOPS
+// A driver that has run out of loop iterations leaves every later loop after its first turn.
+bool glb_loopsWereCutShort() {
+  int turns = 0;
+  for (int turn = 0; turn < 3 + glb_zero; turn++) turns = 2 * turns + 1;
+  return turns != 7;
+}
+#endif
+
+void main() {
+  glb_loadParameters();
+#if GLB_COMPUTE
+  ivec2 pixel = ivec2(gl_GlobalInvocationID.xy);
+#else
+  ivec2 pixel = ivec2(gl_FragCoord.xy);
+#endif
+  int position = (pixel.y << glb_outputShift) + pixel.x;
+  int last = (glb_outputSize - 1) / (4 * BLOCK_TEXELS);
+#if GLB_COMPUTE
+  if (position > last || (pixel.x >> glb_outputShift) != 0) return;
+#else
+  // Spare pixels in the last row repeat the last result, so programs never see a bad index.
+  position = min(position, last);
+#endif
+
+  GlbStored results[BLOCK_TEXELS];
+#if GLB_BLOCK
+  computeBlock(position, results);
+#elif GLB_PROGRAM && GLB_EPILOGUE
+  results[0] = glb_epilogue(position, computeTexel(position));
+#elif GLB_PROGRAM
+  results[0] = computeTexel(position);
+#else
+  results[0] = glb_epilogue(position);
+#endif
+
+#if GLB_WATCH_LOOPS
+  // NaN, or the lowest int32, is better than a plausible partial result.
+  bool spoiled = glb_loopsWereCutShort();
+  for (int i = 0; i < BLOCK_TEXELS; i++) results[i] = spoiled ? GLB_POISON : results[i];
+#endif
+  glb_store(pixel, results);
+}

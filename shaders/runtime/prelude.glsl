@@ -1,0 +1,101 @@
+// What every program can use. Functions that a shader never names are left out of it.
+
+// Coordinates of rank 5 and 6, as in TF.js.
+struct ivec5 { int x; int y; int z; int w; int u; };
+struct ivec6 { int x; int y; int z; int w; int u; int v; };
+
+int glb_outputIndex;
+
+#define NAN uintBitsToFloat(0x7fc00000u)
+#define INFINITY uintBitsToFloat(0x7f800000u)
+#define outputSize() glb_outputSize
+
+// Hides a value from the optimiser, which would otherwise fold (1 + x) - 1 or x * 0.
+float opaque(float x) { return intBitsToFloat(floatBitsToInt(x) ^ glb_zero); }
+vec4 opaque(vec4 x) { return intBitsToFloat(floatBitsToInt(x) ^ glb_zero); }
+
+// The texel of the output's type whose lanes all have these bits.
+#if INTEGER_OUTPUT
+#define texelOfBits(bits) ivec4(bits)
+#else
+#define texelOfBits(bits) vec4(intBitsToFloat(bits))
+#endif
+
+// By the bits, because compilers may assume that NaN does not occur.
+bool isNanBits(float x) { return (floatBitsToInt(x) & 0x7fffffff) > 0x7f800000; }
+bvec4 isNanBits(vec4 x) { return greaterThan(floatBitsToInt(x) & 0x7fffffff, ivec4(0x7f800000)); }
+
+// Picks lane by lane. Unlike mix(), it never does arithmetic on the value that is not picked.
+vec4 choose(bvec4 when, vec4 yes, vec4 no) {
+  return vec4(when.x ? yes.x : no.x, when.y ? yes.y : no.y,
+              when.z ? yes.z : no.z, when.w ? yes.w : no.w);
+}
+ivec4 choose(bvec4 when, ivec4 yes, ivec4 no) {
+  return ivec4(when.x ? yes.x : no.x, when.y ? yes.y : no.y,
+               when.z ? yes.z : no.z, when.w ? yes.w : no.w);
+}
+
+bvec4 both(bvec4 a, bvec4 b) { return bvec4(a.x && b.x, a.y && b.y, a.z && b.z, a.w && b.w); }
+bvec4 either(bvec4 a, bvec4 b) { return bvec4(a.x || b.x, a.y || b.y, a.z || b.z, a.w || b.w); }
+
+// Exact index / divisor for 0 <= index <= 2^30 and divisor > 0, several times faster than
+// integer division on CPU renderers. The second estimate is right or one too high.
+int divideIndex(int index, int divisor) {
+  float reciprocal = 1.0 / float(divisor);
+  int quotient = int(float(index) * reciprocal);
+  quotient += int(roundEven(float(index - quotient * divisor) * reciprocal));
+  return quotient + ((index - quotient * divisor) >> 31);
+}
+ivec4 divideIndex(ivec4 index, int divisor) {
+  float reciprocal = 1.0 / float(divisor);
+  ivec4 quotient = ivec4(vec4(index) * reciprocal);
+  quotient += ivec4(roundEven(vec4(index - quotient * divisor) * reciprocal));
+  return quotient + ((index - quotient * divisor) >> 31);
+}
+
+// index % extent.
+int wrapIndex(int index, int extent) { return index - divideIndex(index, extent) * extent; }
+ivec4 wrapIndex(ivec4 index, int extent) { return index - divideIndex(index, extent) * extent; }
+
+// Peels the last axis off a flat index: returns its coordinate and leaves the rest in `index`.
+int splitIndex(inout int index, int extent) {
+  int whole = index;
+  index = divideIndex(whole, extent);
+  return whole - index * extent;
+}
+ivec4 splitIndex(inout ivec4 index, int extent) {
+  ivec4 whole = index;
+  index = divideIndex(whole, extent);
+  return whole - index * extent;
+}
+
+// The flat indices of a texel's four elements.
+ivec4 laneIndices(int texel) { return 4 * texel + ivec4(0, 1, 2, 3); }
+
+// The lane of `texel` that holds flat element `index`.
+float laneOf(vec4 texel, int index) {
+  vec2 pair = (index & 2) == 0 ? texel.xy : texel.zw;
+  return (index & 1) == 0 ? pair.x : pair.y;
+}
+int laneOf(ivec4 texel, int index) {
+  ivec2 pair = (index & 2) == 0 ? texel.xy : texel.zw;
+  return (index & 1) == 0 ? pair.x : pair.y;
+}
+
+// Four consecutive elements from `first` on, out of the two texels that hold them.
+vec4 glb_run(vec4 low, vec4 high, int first) {
+  vec4 start = (first & 2) == 0 ? low : vec4(low.zw, high.xy);
+  return (first & 1) == 0 ? start : vec4(start.yzw, (first & 2) == 0 ? high.x : high.z);
+}
+ivec4 glb_run(ivec4 low, ivec4 high, int first) {
+  ivec4 start = (first & 2) == 0 ? low : ivec4(low.zw, high.xy);
+  return (first & 1) == 0 ? start : ivec4(start.yzw, (first & 2) == 0 ? high.x : high.z);
+}
+
+// The centre of a texel. On Mesa, sampling it is 1.4 times faster than texelFetch.
+vec2 glb_locate(int texel, int shift, vec2 scale) {
+  return (vec2(texel & ((1 << shift) - 1), texel >> shift) + 0.5) * scale;
+}
+vec3 glb_locate(int texel, int shift, vec2 scale, int planeShift) {
+  return vec3(glb_locate(texel >> planeShift, shift, scale), texel & ((1 << planeShift) - 1));
+}

@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+import glbackend as gb
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=25,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(params=["fragment", "compute"])
+def dispatch(request):
+    """Runs the test on each dispatch path that the driver has."""
+    backend = gb.backend()
+    if request.param == "compute" and not backend.device.context.has_compute:
+        pytest.skip("this driver has no compute shaders")
+    before, backend.dispatch = backend.dispatch, request.param
+    yield request.param
+    backend.dispatch = before

@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+
+import glbackend as gb
+from glbackend.device.programs import CompiledProgram
+from glbackend.engine.registry import GRADIENTS, KERNELS, Gradient
+from glbackend.parity import ROWS, check_kernel
+
+BUILT_IN = sorted(KERNELS)
+compiled_as_es = set()
+
+
+def compile_as_es(plan):
+    shader, device = plan.shader("es"), gb.backend().device
+    if shader.text not in compiled_as_es:
+        device.call(lambda: CompiledProgram(device.context, shader).release())
+        compiled_as_es.add(shader.text)
+
+
+@pytest.fixture
+def stale_textures_hold_nan(monkeypatch):
+    """Shows up any result that depends on spare lanes or on a recycled texture's contents."""
+    device = gb.backend().device
+    acquire = device.acquire
+
+    def acquire_poisoned(layout):
+        texture = acquire(layout)
+        device.call(texture.gl.write, np.full(layout.nbytes // 4, np.nan, np.float32))
+        return texture
+
+    monkeypatch.setattr(device, "acquire", acquire_poisoned)
+
+
+@pytest.mark.parametrize("kernel", sorted(ROWS))
+def test_kernel_matches_its_reference(kernel, dispatch, stale_textures_hold_nan, monkeypatch):
+    if dispatch == "fragment":
+        monkeypatch.setattr(gb.backend(), "on_new_plan", compile_as_es)
+    result = check_kernel(kernel)
+    assert result.passed, "\n".join(result.failures)
+    if kernel in GRADIENTS and KERNELS[kernel].inputs:
+        assert "gradient" in result.errors, "no case checks the gradient"
+
+
+def test_every_kernel_has_a_row():
+    assert [name for name in BUILT_IN if name not in ROWS or not ROWS[name].cases] == []
+
+
+def test_a_wrong_gradient_is_caught(monkeypatch):
+    monkeypatch.setitem(GRADIENTS, "Neg", Gradient(lambda dy: {"x": lambda: -1.001 * dy}))
+    result = check_kernel("Neg")
+    assert result.errors["values"] == 0
+    assert any(failure.startswith("gradient") for failure in result.failures)
