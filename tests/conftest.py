@@ -1,5 +1,9 @@
+import os
+import shutil
+
 import numpy as np
 import pytest
+import tfjs as tfjs_runner
 from hypothesis import HealthCheck, settings
 
 import glbackend as gb
@@ -29,3 +33,12 @@ def dispatch(request):
     before, backend.dispatch = backend.dispatch, request.param
     yield request.param
     backend.dispatch = before
+
+
+@pytest.fixture(scope="session")
+def tfjs():
+    """`tfjs(script, input)` runs a script on real TF.js, which npm installs on first use."""
+    if not (shutil.which("node") and shutil.which("npm")) and not os.environ.get("CI"):
+        pytest.skip("comparing with real TF.js needs node and npm")
+    tfjs_runner.install()
+    return tfjs_runner.run
