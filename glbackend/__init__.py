@@ -19,6 +19,7 @@ from .errors import (
     ShaderError,
 )
 from .glsl import Define, GPGPUProgram, Size, Uniform
+from .jit import jit
 from .kernels.lrn import LRNGradProgram, LRNProgram
 from .ops import *
 
@@ -45,6 +46,7 @@ __all__ = [
     "custom_grad",
     "devices",
     "grad",
+    "jit",
     "memory",
     "profile",
     "register_gradient",

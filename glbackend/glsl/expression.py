@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..dtypes import DType
@@ -86,7 +87,7 @@ def expression_source(
             signature += f", {kind} head"
         else:
             kind = texel_type(step.dtype.is_integer)
-            value = f"{step.function}({', '.join(f'value{i}' for i in step.arguments)})"
+            value = f"{step.function}({', '.join(_arguments(step, expression))})"
         body.append(f"  {kind} value{index} = {value};")
     lines = [
         *(f'#include "{shader}"' for shader in includes),
@@ -96,6 +97,14 @@ def expression_source(
         "}",
     ]
     return Source("<elementwise>", "\n".join(lines)), parameters
+
+
+def _arguments(call: Apply, expression: Expression) -> Iterator[str]:
+    """Hide computed and repeated values from the optimiser, which would rewrite (a + b) - b or
+    x - x. A fused chain then rounds between steps, and treats NaN, as separate passes do."""
+    for position, index in enumerate(call.arguments):
+        is_fresh = isinstance(expression[index], Load) and index not in call.arguments[:position]
+        yield f"value{index}" if is_fresh else f"opaque(value{index})"
 
 
 def _load_code(

@@ -14,11 +14,12 @@ from ..dtypes import Array, to_array
 from ..engine import Tensor, run_kernel, tensor
 from ..engine.autodiff import vjp
 from ..engine.registry import GRADIENTS, KERNELS
+from ..jit import jit
 from ..trees import flatten, unflatten
 from .numeric import error_between, inner, moved, norm_of_products, slope, widen
 from .table import ROWS, Case, Row
 
-TOLERANCES = {"values": 1e-5, "gradient": 1e-4, "second_order": 1e-3}
+TOLERANCES = {"values": 1e-5, "gradient": 1e-4, "second_order": 1e-3, "jit": 1e-6}
 _SAMPLED_ELEMENTS = 6
 
 
@@ -69,26 +70,34 @@ class Trial:
         inputs = ", ".join(f"{array.dtype}{list(array.shape)}" for array in self._arrays)
         return f"{self._row.kernel}({inputs}) {self._case.attrs}"
 
+    @property
+    def _has_gradient(self) -> bool:
+        return bool(self._case.gradient and self._primals and self._row.kernel in GRADIENTS)
+
     def checks(self) -> Iterator[tuple[str, Callable[[], float]]]:
         yield "values", self._value_error
-        if self._case.gradient and self._primals and self._row.kernel in GRADIENTS:
+        if not KERNELS[self._row.kernel].host and all(a.dtype != object for a in self._arrays):
+            yield "jit", self._jit_error
+        if self._has_gradient:
             yield "gradient", self._gradient_error
             if self._row.second_order:
                 yield "second_order", self._second_order_error
 
-    def _with_primals(self, primals: Any, convert: Callable[[Array], Any]) -> Any:
+    def _with_primals(self, primals: Any, convert: Callable[[Array], Any]) -> list[Any]:
         given = dict(zip(self._places, primals, strict=True))
-        leaves = [given[i] if i in given else convert(a) for i, a in enumerate(self._arrays)]
-        return unflatten(self._structure, leaves)
+        return [given[i] if i in given else convert(a) for i, a in enumerate(self._arrays)]
+
+    def _run(self, leaves: list[Tensor]) -> list[Tensor]:
+        names, inputs = KERNELS[self._row.kernel].inputs, unflatten(self._structure, leaves)
+        named = dict(zip(names, inputs, strict=False))
+        return flatten(run_kernel(self._row.kernel, named, self._case.attrs))[0]
 
     def _kernel(self, *primals: Tensor) -> list[Tensor]:
-        inputs = zip(
-            KERNELS[self._row.kernel].inputs, self._with_primals(primals, tensor), strict=False
-        )
-        return flatten(run_kernel(self._row.kernel, dict(inputs), self._case.attrs))[0]
+        return self._run(self._with_primals(primals, tensor))
 
     def _reference(self, primals: list[Array]) -> list[Array]:
-        outputs = self._row.reference(*self._with_primals(primals, widen), **self._case.attrs)
+        inputs = unflatten(self._structure, self._with_primals(primals, widen))
+        outputs = self._row.reference(*inputs, **self._case.attrs)
         return [np.asarray(output) for output in flatten(outputs)[0]]
 
     def _random_like(self, arrays: list[Array]) -> list[Array]:
@@ -105,6 +114,23 @@ class Trial:
         got = self._kernel(*map(tensor, self._primals))
         pairs = zip(got, self._reference(self._primals), strict=True)
         return max((error_between(a.numpy(), b, self._case.floor) for a, b in pairs), default=0)
+
+    def _jit_error(self) -> float:
+        """Captured against eager, with every input as an argument, and the backward pass too."""
+        dys = self._random_like(self._reference(self._primals)) if self._has_gradient else []
+
+        def both_ways(inputs: list[Tensor], dys: list[Tensor]) -> list[Tensor]:
+            def forward(*primals: Tensor) -> list[Tensor]:
+                given = dict(zip(self._places, primals, strict=True))
+                return self._run([given.get(i, item) for i, item in enumerate(inputs)])
+
+            outputs, pullback = vjp(forward, *(inputs[place] for place in self._places))
+            return [*outputs, *(pullback(dys) if dys else ())]
+
+        arguments = list(map(tensor, self._arrays)), list(map(tensor, dys))
+        pairs = zip(jit(both_ways)(*arguments), both_ways(*arguments), strict=True)
+        floor = self._case.floor
+        return max((error_between(a.numpy(), b.numpy(), floor) for a, b in pairs), default=0)
 
     def _pull_back(self, primals: list[Tensor], dys: list[Tensor]) -> list[Tensor]:
         return list(vjp(self._kernel, *primals)[1](dys))

@@ -13,6 +13,7 @@ int glb_outputIndex;
 // Hides a value from the optimiser, which would otherwise fold (1 + x) - 1 or x * 0.
 float opaque(float x) { return intBitsToFloat(floatBitsToInt(x) ^ glb_zero); }
 vec4 opaque(vec4 x) { return intBitsToFloat(floatBitsToInt(x) ^ glb_zero); }
+ivec4 opaque(ivec4 x) { return x; }
 
 // The texel of the output's type whose lanes all have these bits.
 #if INTEGER_OUTPUT

@@ -50,5 +50,5 @@ def resize_nearest(images: Array, size: tuple[int, int], **flags: bool) -> Array
 def resize_nearest_grad(dy: Array, images: Array, size: tuple[int, int], **flags: bool) -> Array:
     rows, columns = (_nearest(images.shape[i + 1], size[i], **flags) for i in (0, 1))
     result = np.zeros(images.shape)
-    np.add.at(result, np.ix_(range(len(dy)), rows, columns), dy)
+    np.add.at(result, np.ix_(np.arange(len(dy)), rows, columns), dy)
     return result
