@@ -15,12 +15,14 @@ from .errors import (
     GLBackendError,
     GradientError,
     LimitError,
+    ModelError,
     OutOfMemoryError,
     ShaderError,
 )
 from .glsl import Define, GPGPUProgram, Size, Uniform
 from .jit import jit
 from .kernels.lrn import LRNGradProgram, LRNProgram
+from .models import Model, load_model
 from .ops import *
 
 __version__ = "0.1.0"
@@ -37,6 +39,8 @@ __all__ = [
     "LRNGradProgram",
     "LRNProgram",
     "LimitError",
+    "Model",
+    "ModelError",
     "OutOfMemoryError",
     "ShaderError",
     "Size",
@@ -47,6 +51,7 @@ __all__ = [
     "devices",
     "grad",
     "jit",
+    "load_model",
     "memory",
     "profile",
     "register_gradient",

@@ -35,3 +35,7 @@ class GradientError(GLBackendError):
 
 class CaptureError(GLBackendError):
     """Something that `jit` cannot replay happened while it was capturing."""
+
+
+class ModelError(GLBackendError, ValueError):
+    """A model's files are missing, malformed, unsafe, or ask for something unsupported."""

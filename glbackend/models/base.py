@@ -1,0 +1,207 @@
+"""What graph models and layers models share: inputs, weights, jit, saving and pickling."""
+
+from __future__ import annotations
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+from ..dtypes import FLOAT32, STRING, Array, DType, promote, to_array
+from ..engine import Tensor, TensorLike, tensor
+from ..errors import ArgumentError, DTypeError
+from .document import Document
+from .saving import write_model
+from .weights import Weights
+
+Tensors = dict[str, Tensor]
+Predictor = Callable[[Tensors], Tensors]
+
+_CACHED_PREDICTORS = 8  # one for each choice of outputs
+
+
+class InputSpec(NamedTuple):
+    """One input of a model. None stands for any size or, as the whole shape, for any rank."""
+
+    name: str
+    shape: tuple[int | None, ...] | None
+    dtype: DType
+
+    def __str__(self) -> str:
+        shape = "any shape" if self.shape is None else f"shape {self.shape}"
+        return f"{self.name!r} of {shape} and dtype {self.dtype}"
+
+
+class Model(ABC):
+    """A TensorFlow.js model. Make one with `load_model`.
+
+    `inputs` lists its `InputSpec`s, `outputs` its outputs' names, and `format` says its kind.
+    """
+
+    format: ClassVar[str]
+    inputs: list[InputSpec]
+    outputs: list[str]
+
+    def __init__(self, document: Document, arrays: Mapping[str, Array]) -> None:
+        """Subclasses keep this signature, which pickling uses, and set `inputs` and `outputs`."""
+        self._document = document
+        self._use(Weights(arrays))
+
+    @abstractmethod
+    def _evaluate(
+        self,
+        weights: Weights,
+        inputs: Tensors,
+        outputs: tuple[str, ...],
+        training: bool = False,
+        seed: TensorLike | None = None,
+    ) -> Tensors:
+        """Compute the named outputs with plain ops. An unknown name is an ArgumentError."""
+
+    @abstractmethod
+    def _operations(self) -> list[str]:
+        """The kind of each op or layer, for summaries."""
+
+    def _is_trainable(self, name: str) -> bool:
+        """Whether training should change this float32 weight."""
+        return True
+
+    def _input_name(self, alias: str) -> str:
+        return alias
+
+    def _predictor(self, weights: Weights, outputs: tuple[str, ...]) -> Predictor:
+        return lambda inputs: self._evaluate(weights, inputs, outputs)
+
+    @property
+    def weights(self) -> Tensors:
+        """Every weight by name. Assign a dict, of all or of some, or set one item."""
+        weights = self._current()
+        if self._shown is None:
+            self._shown = dict(weights)
+        return self._shown
+
+    @weights.setter
+    def weights(self, values: Mapping[str, TensorLike]) -> None:
+        self._use(self._current().replaced(values))
+
+    @property
+    def trainable_weights(self) -> Tensors:
+        """A new dict of the float32 weights that are worth training."""
+        weights = self._current()
+        names = [name for name in weights if weights.dtype(name) is FLOAT32]
+        return {name: weights[name] for name in names if self._is_trainable(name)}
+
+    def predict(self, inputs: Any, outputs: str | Sequence[str] | None = None) -> Any:
+        """Run the model. `outputs` names other nodes or layers to return than its own outputs.
+
+        A dict of inputs by name gives a dict of tensors by name. One array, or a list in the
+        order of `inputs`, gives one tensor where there is one output, and otherwise the dict.
+        """
+        self._current()
+        names = tuple([outputs] if isinstance(outputs, str) else outputs or self.outputs)
+        if not all(isinstance(name, str) for name in names):
+            raise DTypeError(f"outputs must be names, got {outputs!r}")
+        return _shaped_like(inputs, self._predictors(names)(self._check_inputs(inputs)))
+
+    def apply(
+        self,
+        weights: Mapping[str, TensorLike],
+        inputs: Any,
+        training: bool = False,
+        seed: TensorLike | None = None,
+    ) -> Any:
+        """`predict` as a pure function, for `grad` and `jit`: `weights` overrides the model's own.
+
+        With `training`, dropout drops (as `seed` decides) and batch normalisation uses the
+        batch's statistics.
+        """
+        merged, given = self._current().replaced(weights), self._check_inputs(inputs)
+        results = self._evaluate(merged, given, tuple(self.outputs), training, seed)
+        return _shaped_like(inputs, results)
+
+    def save(self, folder: str | os.PathLike[str]) -> Path:
+        """Write `folder/model.json` and the current weights, and return that file's path.
+
+        If saving fails or is interrupted, a model that was there before stays whole.
+        """
+        document = {**self._document, "format": self.format}
+        return write_model(Path(folder).expanduser(), document, self._current().arrays())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._document, self._current().arrays())
+
+    def __repr__(self) -> str:
+        return f"<{self.format} from {[spec.name for spec in self.inputs]} to {self.outputs}>"
+
+    def _use(self, weights: Weights) -> None:
+        weights.release_replaced()
+        self._weights = weights
+        self._shown: Tensors | None = None
+        self._cache: dict[tuple[str, ...], Predictor] = {}
+
+    def _predictors(self, outputs: tuple[str, ...]) -> Predictor:
+        cache = self._cache
+        if (predictor := cache.get(outputs)) is None:
+            if len(cache) >= _CACHED_PREDICTORS:
+                cache.clear()
+            predictor = cache[outputs] = self._predictor(self._weights, outputs)
+        return predictor
+
+    def _current(self) -> Weights:
+        """The weights, with any items that the user has set in the dict they were shown."""
+        weights, shown = self._weights, self._shown
+        if shown and (edits := {k: v for k, v in shown.items() if v is not weights.get(k)}):
+            self._shown = None  # so that a bad edit is reported once, and then forgotten
+            self._use(weights.replaced(edits))
+            shown.update(self._weights)
+            self._shown = shown
+        return self._weights
+
+    def _check_inputs(self, inputs: Any) -> Tensors:
+        names = [spec.name for spec in self.inputs]
+        if isinstance(inputs, Mapping):
+            named = {self._input_name(str(name)): value for name, value in inputs.items()}
+            if len(inputs) != len(names) or named.keys() != set(names):
+                raise ArgumentError(f"{self._expected()}; got the inputs {list(inputs)}")
+        else:
+            values = inputs if self._is_list_of_inputs(inputs) else [inputs]
+            if len(values) != len(names):
+                raise ArgumentError(f"{self._expected()}; got {len(values)} inputs")
+            named = dict(zip(names, values, strict=True))
+        return {spec.name: _check_input(spec, named[spec.name]) for spec in self.inputs}
+
+    def _is_list_of_inputs(self, inputs: Any) -> bool:
+        """For a model with one input, a nested list of numbers is that input."""
+        if not isinstance(inputs, (list, tuple)):
+            return False
+        if len(self.inputs) != 1:
+            return True
+        shape, rank = self.inputs[0].shape, getattr(inputs[0], "ndim", None) if inputs else None
+        return rank is not None and (shape is None or rank != len(shape) - 1)
+
+    def _expected(self) -> str:
+        return f"the model takes {' and '.join(map(str, self.inputs)) or 'no inputs'}"
+
+
+def _check_input(spec: InputSpec, value: Any) -> Tensor:
+    try:
+        given, dtype = (value, value.dtype) if isinstance(value, Tensor) else to_array(value)
+    except (ArgumentError, DTypeError) as error:
+        raise type(error)(f"the model takes {spec}: {error}") from None
+    message = f"the model takes {spec}; got shape {given.shape} and dtype {dtype}"
+    if spec.shape is not None and (
+        len(spec.shape) != given.ndim
+        or any(size not in (None, got) for size, got in zip(spec.shape, given.shape, strict=True))
+    ):
+        raise ArgumentError(message)
+    widens = STRING not in (dtype, spec.dtype) and promote(dtype, spec.dtype) is spec.dtype
+    if dtype is not spec.dtype and not widens:
+        raise DTypeError(message)
+    return tensor(given, spec.dtype)
+
+
+def _shaped_like(inputs: Any, results: Tensors) -> Any:
+    if isinstance(inputs, Mapping) or len(results) != 1:
+        return results
+    return next(iter(results.values()))

@@ -1,0 +1,76 @@
+"""A model's weights. Those from a file stay on the host until a program first needs them."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ..dtypes import STRING, Array, DType, as_dtype
+from ..engine import Tensor, tensor
+from ..errors import ArgumentError, DTypeError
+from ..shapes import Shape, check_shape
+
+
+class Weights(Mapping[str, Tensor]):
+    """An immutable mapping: `replaced` gives a new one, which shares what is already uploaded."""
+
+    def __init__(self, stored: Mapping[str, Array]) -> None:
+        self._stored = stored
+        self._uploaded: dict[str, Tensor] = {}
+        self._replacements: dict[str, Tensor] = {}
+
+    def __getitem__(self, name: str) -> Tensor:
+        if name in self._replacements:
+            return self._replacements[name]
+        if name not in self._uploaded:
+            self._uploaded[name] = tensor(self._stored[name], self.dtype(name))
+        return self._uploaded[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._stored
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._stored)
+
+    def __len__(self) -> int:
+        return len(self._stored)
+
+    def shape(self, name: str) -> Shape:
+        return self._stored[name].shape
+
+    def dtype(self, name: str) -> DType:
+        stored = self._stored[name].dtype
+        return STRING if stored.kind == "O" else as_dtype(stored)
+
+    def on_host(self, name: str) -> Array | None:
+        """The file's value, unless it has been replaced."""
+        return None if name in self._replacements else self._stored[name]
+
+    def arrays(self) -> dict[str, Array]:
+        return {**self._stored, **{name: new.numpy() for name, new in self._replacements.items()}}
+
+    def replaced(self, values: Mapping[str, Any]) -> Weights:
+        if not isinstance(values, Mapping):
+            raise DTypeError(f"weights must be a dict by name, got {type(values).__name__}")
+        result = Weights(self._stored)
+        result._uploaded = self._uploaded
+        result._replacements = dict(self._replacements)
+        for name, value in values.items():
+            if name not in self:
+                close = difflib.get_close_matches(str(name), list(self), 1)
+                raise ArgumentError(
+                    f"the model has no weight {name!r}" + "".join(f"; try {c!r}" for c in close)
+                )
+            new = tensor(value, self.dtype(name))
+            check_shape(new.shape, f"the weight {name!r}", self.shape(name))
+            if new is self._uploaded.get(name):
+                result._replacements.pop(name, None)
+            else:
+                result._replacements[name] = new
+        return result
+
+    def release_replaced(self) -> None:
+        """Free the GPU's copies of file values that this mapping no longer shows."""
+        for name in self._replacements:
+            self._uploaded.pop(name, None)
