@@ -1,6 +1,6 @@
 """GPU compute and autodiff on OpenGL: TensorFlow.js's WebGL backend, rebuilt for Python."""
 
-from . import gradients, kernels, ops  # noqa: F401 - importing them fills the registries
+from . import gradients, kernels, ops, optimizers  # noqa: F401 - importing them fills the registries
 from .device.headless import devices
 from .engine import Tensor, backend, register_gradient, register_kernel, run_kernel, tensor
 from .engine.autodiff import custom_grad, grad, stop_gradient, value_and_grad, vjp
@@ -53,6 +53,7 @@ __all__ = [
     "jit",
     "load_model",
     "memory",
+    "optimizers",
     "profile",
     "register_gradient",
     "register_kernel",
