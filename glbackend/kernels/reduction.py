@@ -3,26 +3,111 @@
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 
-from ..dtypes import FLOAT32, INT32, promote
+from ..dtypes import BOOL, FLOAT32, INT32, DType, promote
 from ..engine import Backend, Tensor, register_kernel
-from ..shapes import Axes, as_axes
+from ..errors import ArgumentError
+from ..glsl import Define, GPGPUProgram, Size, Uniform
+from ..shapes import Axes, Shape, around_axis, as_axes, as_axis, ceil_div, in_values, reduced_shape
 from .drivers.elementwise import Function, cast, elementwise
-from .drivers.reduce import SUM, reduce
+from .drivers.reduce import MAX, MIN, PRODUCT, SUM, Reducer, reduce
 
-_DIVIDE = Function("opRealDiv", "elementwise/arithmetic.glsl")
+DIVIDE = Function("opRealDiv", "elementwise/arithmetic.glsl")
+_ARG_CHUNK = 256
 
 
-@register_kernel("Sum")
-def sum_kernel(
-    backend: Backend, x: Tensor, *, axis: Axes = None, keep_dims: bool = False
+def _register_reduction(name: str, reducer: Reducer, least: DType) -> None:
+    """The input is promoted to at least the dtype `least`."""
+
+    @register_kernel(name)
+    def kernel(
+        backend: Backend, x: Tensor, *, axis: Axes = None, keep_dims: bool = False
+    ) -> Tensor:
+        x = cast(backend, x, promote(x.dtype, least))
+        return reduce(backend, x, reducer, as_axes(axis, x.ndim), keep_dims)
+
+
+def _register_logical(name: str, reducer: Reducer) -> None:
+    @register_kernel(name)
+    def kernel(
+        backend: Backend, x: Tensor, *, axis: Axes = None, keep_dims: bool = False
+    ) -> Tensor:
+        return reduce(backend, cast(backend, x, BOOL), reducer, as_axes(axis, x.ndim), keep_dims)
+
+
+_register_reduction("Sum", SUM, INT32)
+_register_reduction("Prod", PRODUCT, INT32)
+_register_reduction("Min", MIN, BOOL)
+_register_logical("All", MIN)
+_register_logical("Any", MAX)
+
+
+@register_kernel("Max")
+def max_kernel(
+    backend: Backend, x: Tensor, *, reduction_indices: Axes = None, keep_dims: bool = False
 ) -> Tensor:
-    x = cast(backend, x, promote(x.dtype, INT32))
-    return reduce(backend, x, SUM, as_axes(axis, x.ndim), keep_dims)
+    return reduce(backend, x, MAX, as_axes(reduction_indices, x.ndim), keep_dims)
 
 
 @register_kernel("Mean")
 def mean(backend: Backend, x: Tensor, *, axis: Axes = None, keep_dims: bool = False) -> Tensor:
     axes = as_axes(axis, x.ndim)
     total = reduce(backend, cast(backend, x, FLOAT32), SUM, axes, keep_dims)
-    return elementwise(backend, _DIVIDE, [total, math.prod(x.shape[axis] for axis in axes)])
+    return elementwise(backend, DIVIDE, [total, math.prod(x.shape[axis] for axis in axes)])
+
+
+@dataclass(frozen=True)
+class _ArgProgram(GPGPUProgram):
+    loop_steps = _ARG_CHUNK
+    output_shape: Shape
+    flip: Uniform[int]
+    extent: Size[int]
+    chunk_size: Size[int]
+    chunks: Size[int]
+
+
+@dataclass(frozen=True)
+class ArgRowsProgram(_ArgProgram):
+    shader = "reduction/arg_rows.glsl"
+    variable_names = ("x",)
+
+
+@dataclass(frozen=True)
+class ArgColumnsProgram(_ArgProgram):
+    shader = "reduction/arg_columns.glsl"
+    variable_names = ("x", "earlier")
+    playoff: Define[bool]
+    count: Size[int]
+    inner: Size[int]
+    vectorized: bool
+
+
+@register_kernel("ArgMax")
+def arg_max(backend: Backend, x: Tensor, *, axis: int = 0) -> Tensor:
+    return _best_places(backend, x, as_axis(axis, x.ndim), flip=0)
+
+
+@register_kernel("ArgMin")
+def arg_min(backend: Backend, x: Tensor, *, axis: int = 0) -> Tensor:
+    return _best_places(backend, x, as_axis(axis, x.ndim), flip=-1)
+
+
+def _best_places(backend: Backend, x: Tensor, axis: int, flip: int) -> Tensor:
+    outer, extent, inner = around_axis(x.shape, axis)
+    if not extent:
+        raise ArgumentError(f"axis {axis} of shape {x.shape} is empty, so it has no index to give")
+    winners, count = x, extent
+    while winners is x or count > 1:
+        chunks = ceil_div(count, _ARG_CHUNK)
+        common = ((outer, chunks, inner), flip, extent, _ARG_CHUNK, chunks)
+        playoff = winners is not x
+        if inner == 1 and not playoff:
+            winners = backend.run_webgl_program(ArgRowsProgram(*common), [x], INT32)
+        else:
+            # In a playoff each lane has a place of its own, so texels cannot be read whole.
+            values = (inner, False) if playoff else in_values(inner)
+            program = ArgColumnsProgram(*common, playoff, count, *values)
+            winners = backend.run_webgl_program(program, [x, winners], INT32)
+        count = chunks
+    return winners.view(reduced_shape(x.shape, [axis], keep_dims=False))

@@ -1,0 +1,81 @@
+"""Softmax and batch normalisation."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..dtypes import FLOAT
+from ..engine import Backend, Tensor, register_kernel
+from ..errors import ArgumentError
+from ..glsl import Define, GPGPUProgram, Size
+from ..shapes import Shape, around_axis, as_axis, as_float, broadcasts_to, ceil_div
+from .drivers.elementwise import Function, elementwise
+from .drivers.reduce import MAX, SUM, reduce
+from .reduction import DIVIDE
+
+_EXP_OF_DIFFERENCE = Function("opExpOfDifference", "normalization/formulas.glsl")
+_FACTOR = Function("opBatchNormFactor", "normalization/formulas.glsl")
+_NORMALIZE = Function("opBatchNorm", "normalization/formulas.glsl")
+_CHUNK = 128
+
+
+@dataclass(frozen=True)
+class SoftmaxSummaryProgram(GPGPUProgram):
+    shader = "normalization/softmax_summary.glsl"
+    variable_names = ("x",)
+    loop_steps = _CHUNK
+    output_shape: Shape
+    merge: Define[bool]
+    ragged: Define[bool]
+    extent: Size[int]
+    chunks: Size[int]
+    chunk_size: Size[int] = _CHUNK
+
+
+@dataclass(frozen=True)
+class SoftmaxRowsProgram(GPGPUProgram):
+    shader = "normalization/softmax_rows.glsl"
+    variable_names = ("x", "summaries")
+    output_shape: Shape
+    ragged: Define[bool]
+    extent: Size[int]
+
+
+@register_kernel("Softmax", dtypes=FLOAT)
+def softmax(backend: Backend, logits: Tensor, *, dim: int = -1) -> Tensor:
+    axis = as_axis(dim, logits.ndim, "dim")
+    rows, extent, inner = around_axis(logits.shape, axis)
+    if inner != 1 or extent < 4:
+        peaks = reduce(backend, logits, MAX, [axis], keep_dims=True)
+        powers = elementwise(backend, _EXP_OF_DIFFERENCE, [logits, peaks])
+        totals = reduce(backend, powers, SUM, [axis], keep_dims=True)
+        return elementwise(backend, DIVIDE, [powers, totals])
+
+    summaries, count = logits, extent
+    while count > 1:
+        merge, chunks = summaries is not logits, ceil_div(count, _CHUNK)
+        ragged = not merge and count % 4 != 0
+        summarize = SoftmaxSummaryProgram((rows, chunks, 4), merge, ragged, count, chunks)
+        summaries, count = backend.run_webgl_program(summarize, [summaries]), chunks
+    program = SoftmaxRowsProgram(logits.shape, extent % 4 != 0, extent)
+    return backend.run_webgl_program(program, [logits, summaries])
+
+
+@register_kernel("FusedBatchNorm", dtypes=FLOAT)
+def fused_batch_norm(
+    backend: Backend,
+    x: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    offset: Tensor | None = None,
+    scale: Tensor | None = None,
+    *,
+    variance_epsilon: float = 0.001,
+) -> Tensor:
+    parameters = {"mean": mean, "variance": variance, "offset": offset, "scale": scale}
+    for name, value in parameters.items():
+        if value is not None and not broadcasts_to(value.shape, x.shape):
+            raise ArgumentError(f"{name} of shape {value.shape} does not broadcast to {x.shape}")
+    epsilon = as_float(variance_epsilon, "variance_epsilon")
+    factor = elementwise(backend, _FACTOR, [variance, epsilon, 1.0 if scale is None else scale])
+    return elementwise(backend, _NORMALIZE, [x, mean, factor, 0.0 if offset is None else offset])
