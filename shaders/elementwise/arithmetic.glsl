@@ -1,15 +1,39 @@
 // Arithmetic on floats, and on int32 with wrap-around.
+#include "elementwise/bits.glsl"
 
 vec4 opAdd(vec4 a, vec4 b) { return a + b; }
 ivec4 opAdd(ivec4 a, ivec4 b) { return a + b; }
 
-vec4 opSub(vec4 a, vec4 b) { return a - b; }
+vec4 opAddN(vec4 a, vec4 b) { return a + b; }
+vec4 opAddN(vec4 a, vec4 b, vec4 c) { return a + b + c; }
+vec4 opAddN(vec4 a, vec4 b, vec4 c, vec4 d) { return (a + b) + (c + d); }
+ivec4 opAddN(ivec4 a, ivec4 b) { return a + b; }
+ivec4 opAddN(ivec4 a, ivec4 b, ivec4 c) { return a + b + c; }
+ivec4 opAddN(ivec4 a, ivec4 b, ivec4 c, ivec4 d) { return a + b + c + d; }
+
+// Once passes are fused, the optimiser would turn x - x into 0 and (x + y) - y into x.
+vec4 opSub(vec4 a, vec4 b) { return opaque(a) - opaque(b); }
 ivec4 opSub(ivec4 a, ivec4 b) { return a - b; }
 
 vec4 opMultiply(vec4 a, vec4 b) { return a * b; }
 ivec4 opMultiply(ivec4 a, ivec4 b) { return a * b; }
 
-vec4 opRealDiv(vec4 a, vec4 b) { return a / b; }
+// GPUs multiply by an inexact reciprocal, which is flushed to zero when b is huge.
+vec4 mathDivide(vec4 a, vec4 b) {
+  vec4 scale = choose(greaterThan(abs(b), vec4(1e37)), vec4(0.0625), vec4(1.0));
+  return opaque(a * scale) / opaque(b * scale);
+}
+
+// Whole quotients, such as 91 / 7 and x / x, come out whole on every driver.
+vec4 opRealDiv(vec4 a, vec4 b) {
+  vec4 quotient = mathDivide(a, b), whole = roundEven(quotient);
+  return choose(equal(opaque(whole * b), a), whole, quotient);
+}
+
+vec4 opReciprocal(vec4 x) { return opaque(1.0 / opaque(x)); }
+
+vec4 opAbs(vec4 x) { return intBitsToFloat(mathMagnitudeBits(x)); }
+ivec4 opAbs(ivec4 x) { return abs(x); }
 
 vec4 opNeg(vec4 x) { return intBitsToFloat(floatBitsToInt(x) ^ (1 << 31)); }
 ivec4 opNeg(ivec4 x) { return -x; }
@@ -17,7 +41,7 @@ ivec4 opNeg(ivec4 x) { return -x; }
 vec4 opSquare(vec4 x) { return x * x; }
 ivec4 opSquare(ivec4 x) { return x * x; }
 
-vec4 opSquaredDifference(vec4 a, vec4 b) { return opSquare(a - b); }
+vec4 opSquaredDifference(vec4 a, vec4 b) { return opSquare(opSub(a, b)); }
 ivec4 opSquaredDifference(ivec4 a, ivec4 b) { return opSquare(a - b); }
 
 // The built-in max and min drop NaN.
@@ -30,3 +54,17 @@ vec4 opMinimum(vec4 a, vec4 b) {
   return choose(isNanBits(a), a, choose(isNanBits(b), b, min(a, b)));
 }
 ivec4 opMinimum(ivec4 a, ivec4 b) { return min(a, b); }
+
+vec4 opClipByValue(vec4 x, vec4 low, vec4 high) { return mathKeepNan(x, min(max(x, low), high)); }
+ivec4 opClipByValue(ivec4 x, ivec4 low, ivec4 high) { return min(max(x, low), high); }
+
+// GLSL defines the roots of positive, finite numbers only.
+vec4 opSqrt(vec4 x) {
+  vec4 root = choose(mathHasSign(x), vec4(NAN), choose(mathIsFinite(x), sqrt(x), x));
+  return choose(mathIsZero(x), mathTimesSign(vec4(0.0), x), root);
+}
+
+vec4 opRsqrt(vec4 x) {
+  vec4 root = choose(mathHasSign(x), vec4(NAN), inversesqrt(x));
+  return mathKeepNan(x, choose(mathIsZero(x), mathTimesSign(vec4(INFINITY), x), root));
+}

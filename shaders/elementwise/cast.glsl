@@ -3,7 +3,8 @@
 vec4 opIdentity(vec4 x) { return x; }
 ivec4 opIdentity(ivec4 x) { return x; }
 
-vec4 opToFloat(ivec4 x) { return vec4(x); }
+// Opaque, or a fused product with a mask would become a selection and lose its NaNs.
+vec4 opToFloat(ivec4 x) { return opaque(vec4(x)); }
 
 // Truncates. GLSL leaves the rest undefined: here NaN is 0, and too large a value saturates.
 ivec4 opToInt(vec4 x) {

@@ -1,0 +1,70 @@
+"""complex64, which shaders see as float32 pairs along one more axis, and casts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..dtypes import ANY, BOOL, COMPLEX64, FLOAT32, NUMERIC, STRING, as_dtype
+from ..engine import Backend, Tensor, register_kernel
+from ..errors import DTypeError
+from ..shapes import broadcast_shapes
+from .drivers.elementwise import Function, cast, elementwise, fill
+from .drivers.remap import Axis, remap
+
+_COMPLEX = Function("opComplex", "elementwise/complex.glsl")
+_HYPOT = Function("opHypot", "elementwise/complex.glsl")
+
+
+def pairs_of(backend: Backend, x: Tensor) -> Tensor:
+    """`x` as complex numbers, in a float32 tensor of shape [..., 2]."""
+    return cast_kernel(backend, x, dtype=COMPLEX64).view((*x.shape, 2), FLOAT32)
+
+
+def on_pairs(backend: Backend, function: Function, operands: Sequence[Tensor]) -> Tensor:
+    """Apply a function of (real, imaginary) pairs to broadcast operands."""
+    shape = broadcast_shapes(*[operand.shape for operand in operands])
+    pairs = [pairs_of(backend, operand) for operand in operands]
+    return elementwise(backend, function, pairs).view(shape, COMPLEX64)
+
+
+def _part(backend: Backend, x: Tensor, which: int) -> Tensor:
+    return remap(backend, pairs_of(backend, x), [Axis(x.size, 2)], which).view(x.shape)
+
+
+@register_kernel("Complex")
+def complex_kernel(backend: Backend, real: Tensor, imag: Tensor) -> Tensor:
+    shape = broadcast_shapes(real.shape, imag.shape)
+    parts = [part.view((*part.shape, 1)) for part in (real, imag)]
+    return elementwise(backend, _COMPLEX, parts, shape=(2,)).view(shape, COMPLEX64)
+
+
+@register_kernel("Real", dtypes=NUMERIC)
+def real_part(backend: Backend, input: Tensor) -> Tensor:
+    return _part(backend, input, 0) if input.dtype is COMPLEX64 else input.view(input.shape)
+
+
+@register_kernel("Imag", dtypes=NUMERIC)
+def imaginary_part(backend: Backend, input: Tensor) -> Tensor:
+    if input.dtype is COMPLEX64:
+        return _part(backend, input, 1)
+    return fill(backend, input.shape, 0, input.dtype)
+
+
+@register_kernel("ComplexAbs", dtypes=(COMPLEX64,))
+def complex_abs(backend: Backend, x: Tensor) -> Tensor:
+    return elementwise(backend, _HYPOT, [_part(backend, x, 0), _part(backend, x, 1)])
+
+
+@register_kernel("Cast", dtypes=ANY)
+def cast_kernel(backend: Backend, x: Tensor, *, dtype: Any) -> Tensor:
+    target = as_dtype(dtype)
+    if target is x.dtype:
+        return x.view(x.shape)
+    if STRING in (x.dtype, target):
+        raise DTypeError(f"cannot cast {x.dtype} to {target}")
+    if target is COMPLEX64:
+        return complex_kernel(backend, x, backend.upload(0.0))
+    if x.dtype is COMPLEX64:
+        x = complex_abs(backend, x) if target is BOOL else real_part(backend, x)
+    return cast(backend, x, target)

@@ -1,0 +1,32 @@
+"""Mathematical functions of each element."""
+
+from __future__ import annotations
+
+from ..dtypes import INT32
+from ..engine import Backend, Tensor, register_kernel
+from ..shapes import as_float
+from .drivers.elementwise import Function, elementwise, register_elementwise
+
+_SIGN = Function("opSign", "elementwise/rounding.glsl")
+
+for _shader, _names in {
+    "arithmetic": ("Reciprocal", "Sqrt", "Rsqrt"),
+    "exponential": ("Exp", "Expm1", "Log", "Log1p", "Erf"),
+    "hyperbolic": ("Sinh", "Cosh", "Tanh", "TanhSlope", "Asinh", "Acosh", "Atanh"),
+    "trigonometric": ("Sin", "Cos", "Tan", "Asin", "Acos", "Atan"),
+}.items():
+    for _name in _names:
+        register_elementwise(_name, _shader)
+
+register_elementwise("Atan2", "trigonometric", ("a", "b"))
+register_elementwise("Abs", "arithmetic", least=INT32)
+for _name in ("Floor", "Ceil", "Round"):
+    register_elementwise(_name, "rounding", least=INT32)
+
+
+@register_kernel("Sign")
+def sign(backend: Backend, x: Tensor, *, nan_value: float = 0.0) -> Tensor:
+    """`nan_value` is the sign of NaN. The default is TF.js's; the `sign` op asks for NumPy's."""
+    if x.dtype.is_integer:
+        return elementwise(backend, _SIGN, [x], INT32)
+    return elementwise(backend, _SIGN, [x, as_float(nan_value, "nan_value")])

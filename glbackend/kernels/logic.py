@@ -1,0 +1,58 @@
+"""Comparisons, logic and selection."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..dtypes import ANY, BOOL, COMPLEX64, INT32, NUMERIC, STRING, promote
+from ..engine import Backend, Tensor, register_kernel
+from ..errors import DTypeError
+from ..shapes import broadcast_shapes
+from .complex import imaginary_part, pairs_of, real_part
+from .drivers.elementwise import Function, elementwise, register_elementwise
+
+_SHADER = "elementwise/logic.glsl"
+_SELECT = Function("opSelect", _SHADER)
+
+
+def _register_equality(name: str, of_strings: np.ufunc, across_parts: str) -> None:
+    function, combine = Function(f"op{name}", _SHADER), Function(across_parts, _SHADER)
+
+    @register_kernel(name, dtypes=ANY)
+    def compare(backend: Backend, a: Tensor, b: Tensor) -> Tensor:
+        dtype = promote(a.dtype, b.dtype)
+        if dtype is STRING:  # these live on the host, so nothing is read back
+            broadcast_shapes(a.shape, b.shape)
+            return backend.upload(of_strings(a.numpy(), b.numpy()), BOOL)
+        if dtype is COMPLEX64:
+            parts = (real_part, imaginary_part)
+            found = [compare(backend, part(backend, a), part(backend, b)) for part in parts]
+            return elementwise(backend, combine, found, BOOL)
+        return elementwise(backend, function, [a, b], BOOL, operand_dtypes=dtype)
+
+
+_register_equality("Equal", np.equal, "opLogicalAnd")
+_register_equality("NotEqual", np.not_equal, "opLogicalOr")
+
+for _name in ("Less", "LessEqual", "Greater", "GreaterEqual"):
+    register_elementwise(_name, "logic", ("a", "b"), least=BOOL, returns=BOOL)
+for _name in ("IsNan", "IsInf", "IsFinite"):
+    register_elementwise(_name, "logic", returns=BOOL)
+for _name in ("LogicalAnd", "LogicalOr", "LogicalXor"):
+    register_elementwise(_name, "logic", ("a", "b"), least=BOOL, dtypes=(BOOL,))
+register_elementwise("LogicalNot", "logic", least=BOOL, dtypes=(BOOL,))
+register_elementwise("BitwiseAnd", "logic", ("a", "b"), least=BOOL, dtypes=(INT32, BOOL))
+
+
+@register_kernel("Select", dtypes=NUMERIC)
+def select(backend: Backend, condition: Tensor, t: Tensor, e: Tensor) -> Tensor:
+    if condition.dtype is not BOOL:
+        raise DTypeError(f"condition must be bool, got {condition.dtype}")
+    dtype = promote(t.dtype, e.dtype)
+    if dtype is COMPLEX64:
+        shape = broadcast_shapes(condition.shape, t.shape, e.shape)
+        operands = condition.view((*condition.shape, 1)), pairs_of(backend, t), pairs_of(backend, e)
+        return select(backend, *operands).view(shape, COMPLEX64)
+    return elementwise(
+        backend, _SELECT, [condition, t, e], dtype, operand_dtypes=(BOOL, dtype, dtype)
+    )

@@ -1,0 +1,42 @@
+"""Casts, and the parts of complex numbers. A complex gradient is dL/dRe + i dL/dIm."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..engine import Tensor, TensorLike
+from .base import op, operands, run
+
+__all__ = [
+    "cast",
+    "complex",
+    "imag",
+    "real",
+]
+
+
+@op
+def cast(x: TensorLike, dtype: Any) -> Tensor:
+    """Convert to `dtype`. Floats truncate to int32, saturating at its ends; NaN becomes 0.
+
+    complex64 gives its real part, but as a bool it is true if either part is not 0.
+    """
+    return run("Cast", [x], dtype=dtype)
+
+
+@op
+def complex(real: TensorLike, imag: TensorLike) -> Tensor:
+    """The complex64 tensor real + i imag. The parts broadcast."""
+    return run("Complex", operands(real, imag))
+
+
+@op
+def real(x: TensorLike) -> Tensor:
+    """The real part: x itself unless it is complex64."""
+    return run("Real", [x])
+
+
+@op
+def imag(x: TensorLike) -> Tensor:
+    """The imaginary part: zeros unless x is complex64."""
+    return run("Imag", [x])
