@@ -9,11 +9,12 @@ from ..dtypes import FLOAT, FLOAT32
 from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError
 from ..glsl import GPGPUProgram, Size
-from ..shapes import Shape, as_ints, ceil_div, check_rank, check_shape, in_values
-from .drivers.elementwise import fill
+from ..shapes import Shape, around_axis, as_ints, ceil_div, check_rank, check_shape, in_values
+from .drivers.elementwise import cast, fill
 from .drivers.reduce import SUM, reduce
 
 Ratio = tuple[int, int, int]  # (a, b, d): resized position p reads from (p * a + b) / d
+Extents = tuple[int, int]
 _PIXELS_PER_PART = 1024
 
 
@@ -39,6 +40,33 @@ class ResizeNearestNeighborGradProgram(_ResizeProgram):
     shader = "image/resize_nearest_grad.glsl"
     variable_names = ("dy",)
     batch: Size[int]
+    part_size: Size[int]
+
+    @property
+    def loop_steps(self) -> int:
+        return self.part_size
+
+
+@dataclass(frozen=True)
+class _ResizeAxisProgram(GPGPUProgram):
+    variable_names = ("x",)
+    output_shape: Shape
+    old_extent: Size[int]
+    new_extent: Size[int]
+    ratio: Size[Ratio]
+    inner: Size[int]
+    vectorized: bool
+
+
+@dataclass(frozen=True)
+class ResizeLinearProgram(_ResizeAxisProgram):
+    shader = "image/resize_linear.glsl"
+
+
+@dataclass(frozen=True)
+class ResizeLinearGradProgram(_ResizeAxisProgram):
+    shader = "image/resize_linear_grad.glsl"
+    outer: Size[int]
     part_size: Size[int]
 
     @property
@@ -76,12 +104,8 @@ def resize_nearest_neighbor_grad(
     align_corners: bool = False,
     half_pixel_centers: bool = False,
 ) -> Tensor:
-    check_rank(dy.shape, "dy", 4)
-    old, new = _sizes(
-        images, dy.shape[1:3] if size is None else size, align_corners, half_pixel_centers
-    )
+    old, new = _gradient_sizes(dy, images, size, align_corners, half_pixel_centers)
     batch, channels = images.shape[0], images.shape[3]
-    check_shape(dy.shape, "dy", (batch, *new, channels))
     if not dy.size:
         return fill(backend, images.shape, 0, FLOAT32)
     rows, columns = (
@@ -102,9 +126,73 @@ def resize_nearest_neighbor_grad(
     return reduce(backend, backend.run_webgl_program(program, [dy]), SUM, [0])
 
 
+@register_kernel("ResizeBilinear")
+def resize_bilinear(
+    backend: Backend,
+    images: Tensor,
+    *,
+    size: Sequence[int],
+    align_corners: bool = False,
+    half_pixel_centers: bool = False,
+) -> Tensor:
+    old, new = _sizes(images, size, align_corners, half_pixel_centers)
+    x = cast(backend, images, FLOAT32)
+    for axis in _axes_to_resize(old, new):
+        _, extent, inner = around_axis(x.shape, axis)
+        wanted = new[axis - 1]
+        ratio = _linear_ratio(extent, wanted, align_corners, half_pixel_centers)
+        shape = (*x.shape[:axis], wanted, *x.shape[axis + 1 :])
+        program = ResizeLinearProgram(shape, extent, wanted, ratio, *in_values(inner))
+        x = backend.run_webgl_program(program, [x])
+    return x
+
+
+@register_kernel("ResizeBilinearGrad")
+def resize_bilinear_grad(
+    backend: Backend,
+    dy: Tensor,
+    images: Tensor,
+    *,
+    size: Sequence[int] | None = None,
+    align_corners: bool = False,
+    half_pixel_centers: bool = False,
+) -> Tensor:
+    old, new = _gradient_sizes(dy, images, size, align_corners, half_pixel_centers)
+    if not dy.size:
+        return fill(backend, images.shape, 0, FLOAT32)
+    dx = cast(backend, dy, FLOAT32)
+    for axis in _axes_to_resize(new, old):
+        outer, extent, inner = around_axis(dx.shape, axis)
+        wanted = old[axis - 1]
+        ratio = _linear_ratio(wanted, extent, align_corners, half_pixel_centers)
+        most_readers = min(extent, ceil_div(2 * ratio[2], ratio[0]))
+        parts = ceil_div(most_readers, _PIXELS_PER_PART)
+        shape = (parts, *dx.shape[:axis], wanted, *dx.shape[axis + 1 :])
+        program = ResizeLinearGradProgram(
+            shape, wanted, extent, ratio, *in_values(inner), outer, ceil_div(most_readers, parts)
+        )
+        dx = reduce(backend, backend.run_webgl_program(program, [dx]), SUM, [0])
+    return dx
+
+
+def _axes_to_resize(before: Extents, after: Extents) -> list[int]:
+    """The axes that change, in order. Columns are the slower, so they go where rows are fewer."""
+    order = (1, 2) if after[0] < before[0] else (2, 1)
+    return [axis for axis in order if before[axis - 1] != after[axis - 1]]
+
+
+def _gradient_sizes(
+    dy: Tensor, images: Tensor, size: Sequence[int] | None, *flags: bool
+) -> tuple[Extents, Extents]:
+    check_rank(dy.shape, "dy", 4)
+    old, new = _sizes(images, dy.shape[1:3] if size is None else size, *flags)
+    check_shape(dy.shape, "dy", (images.shape[0], *new, images.shape[3]))
+    return old, new
+
+
 def _sizes(
     images: Tensor, size: Sequence[int], align_corners: bool, half_pixel_centers: bool
-) -> tuple[tuple[int, int], tuple[int, int]]:
+) -> tuple[Extents, Extents]:
     check_rank(images.shape, "images", 4)
     if align_corners and half_pixel_centers:
         raise ArgumentError("align_corners and half_pixel_centers cannot both be true")
@@ -120,4 +208,13 @@ def _nearest_ratio(old: int, new: int, align_corners: bool, half_pixel_centers: 
         return 2 * (old - 1), new - 1, 2 * (new - 1)
     if half_pixel_centers:
         return 2 * old, old, 2 * new
+    return old, 0, new
+
+
+def _linear_ratio(old: int, new: int, align_corners: bool, half_pixel_centers: bool) -> Ratio:
+    """In whole numbers, so that the weights are as good far along an axis as at its start."""
+    if align_corners and old > 1 and new > 1:
+        return old - 1, 0, new - 1
+    if half_pixel_centers:
+        return 2 * old, old - new, 2 * new
     return old, 0, new
