@@ -11,4 +11,6 @@ from .logic import *
 from .matmul import *
 from .normalization import *
 from .reduction import *
+from .selection import *
 from .shape import *
+from .suppression import *

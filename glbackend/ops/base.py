@@ -38,6 +38,11 @@ def run(kernel: str, inputs: dict[str, Any] | list[Any], **attrs: Any) -> Tensor
     return result
 
 
+def run_many(kernel: str, inputs: dict[str, Any] | list[Any], **attrs: Any) -> tuple[Tensor, ...]:
+    """`run_kernel`, for kernels with several outputs."""
+    return tuple(run_kernel(kernel, inputs, attrs))
+
+
 def as_float_tensor(x: TensorLike) -> Tensor:
     """Convert to a tensor, and turn int32 and bool into float32."""
     value = as_tensor(x) if isinstance(x, Tensor) or not _is_int(x) else tensor(x, FLOAT32)

@@ -1,0 +1,110 @@
+"""Non-maximum suppression. How many boxes survive depends on the data, so it runs on the host."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ..dtypes import FLOAT32, INT32, NUMBER, Array
+from ..engine import Backend, Tensor, register_kernel
+from ..errors import ArgumentError
+from ..shapes import as_float, as_int, check_rank, check_shape
+from .drivers.remap import pad_to
+
+
+@register_kernel("NonMaxSuppressionV3", dtypes=NUMBER, host=True)
+def non_max_suppression_v3(
+    backend: Backend,
+    boxes: Tensor,
+    scores: Tensor,
+    *,
+    max_output_size: int,
+    iou_threshold: float = 0.5,
+    score_threshold: float = -math.inf,
+) -> Tensor:
+    indices, _ = _select(boxes, scores, max_output_size, iou_threshold, score_threshold)
+    return backend.upload(indices, INT32)
+
+
+@register_kernel("NonMaxSuppressionV4", dtypes=NUMBER, host=True)
+def non_max_suppression_v4(
+    backend: Backend,
+    boxes: Tensor,
+    scores: Tensor,
+    *,
+    max_output_size: int,
+    iou_threshold: float = 0.5,
+    score_threshold: float = -math.inf,
+    pad_to_max_output_size: bool = False,
+) -> list[Tensor]:
+    indices, _ = _select(boxes, scores, max_output_size, iou_threshold, score_threshold)
+    selected = backend.upload(indices, INT32)
+    if pad_to_max_output_size:
+        selected = pad_to(backend, selected, (int(max_output_size),))
+    return [selected, backend.upload(len(indices), INT32)]
+
+
+@register_kernel("NonMaxSuppressionV5", dtypes=NUMBER, host=True)
+def non_max_suppression_v5(
+    backend: Backend,
+    boxes: Tensor,
+    scores: Tensor,
+    *,
+    max_output_size: int,
+    iou_threshold: float = 0.5,
+    score_threshold: float = -math.inf,
+    soft_nms_sigma: float = 0.0,
+) -> list[Tensor]:
+    indices, kept_scores = _select(
+        boxes, scores, max_output_size, iou_threshold, score_threshold, soft_nms_sigma
+    )
+    return [backend.upload(indices, INT32), backend.upload(kept_scores, FLOAT32)]
+
+
+def _select(
+    boxes: Tensor,
+    scores: Tensor,
+    max_output_size: int,
+    iou_threshold: float,
+    score_threshold: float,
+    soft_nms_sigma: float = 0.0,
+) -> tuple[list[int], list[float]]:
+    """Take the best box, drop or weaken those that overlap it, and repeat."""
+    check_rank(scores.shape, "scores", 1)
+    check_shape(boxes.shape, "boxes", (scores.size, 4))
+    limit = as_int(max_output_size, "max_output_size", minimum=0)
+    least_score = as_float(score_threshold, "score_threshold")
+    if not 0 <= (most_overlap := as_float(iou_threshold, "iou_threshold")) <= 1:
+        raise ArgumentError(f"iou_threshold must be from 0 to 1, got {iou_threshold}")
+    if not (sigma := as_float(soft_nms_sigma, "soft_nms_sigma")) >= 0:
+        raise ArgumentError(f"soft_nms_sigma must be at least 0, got {soft_nms_sigma}")
+
+    all_scores = scores.numpy().astype(np.float64)
+    indices = np.flatnonzero(all_scores > least_score)
+    live_scores, corners = all_scores[indices], boxes.numpy()[indices].T.astype(np.float64)
+    chosen: list[int] = []
+    chosen_scores: list[float] = []
+    with np.errstate(all="ignore"):
+        low, high = np.minimum(corners[:2], corners[2:]), np.maximum(corners[:2], corners[2:])
+        table = np.vstack([low, high, (high - low).prod(axis=0)])
+        while len(indices) and len(chosen) < limit:
+            best = int(live_scores.argmax())  # the lowest index, in a tie
+            chosen.append(indices[best])
+            chosen_scores.append(live_scores[best])
+            overlaps = _overlaps(table, best)
+            if sigma:
+                live_scores = live_scores * np.exp(-0.5 / sigma * overlaps**2)
+            keep = (overlaps < most_overlap) & (live_scores > least_score)
+            keep[best] = False
+            indices, live_scores, table = indices[keep], live_scores[keep], table.compress(keep, 1)
+    return chosen, chosen_scores
+
+
+def _overlaps(table: Array, box: int) -> Array:
+    """Intersection over union. The table's rows are top, left, bottom, right and area."""
+    own = table[:, box, None]
+    height, width = np.maximum(np.minimum(table[2:4], own[2:4]) - np.maximum(table[:2], own[:2]), 0)
+    shared = height * width
+    ratios: Array = np.fmax(shared / (table[4] + own[4] - shared), 0)  # empty boxes give 0, not NaN
+    return ratios
