@@ -10,6 +10,7 @@ from .image import *
 from .logic import *
 from .matmul import *
 from .normalization import *
+from .random import *
 from .reduction import *
 from .selection import *
 from .shape import *
