@@ -11,10 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from .errors import ArgumentError
+from .errors import ArgumentError, LimitError
 
 Shape = tuple[int, ...]
 Axes = int | Sequence[int] | None
+
+MAX_RANK = 64  # NumPy's own
 
 
 def ceil_div(a: int, b: int) -> int:
@@ -62,7 +64,14 @@ def as_choice(value: Any, name: str, choices: Collection[str]) -> str:
 
 
 def as_shape(value: Any, name: str = "shape") -> Shape:
-    return as_ints(value, name, minimum=0)
+    shape = as_ints(value, name, minimum=0)
+    check_rank_limit(shape)
+    return shape
+
+
+def check_rank_limit(shape: Shape) -> None:
+    if len(shape) > MAX_RANK:
+        raise LimitError(f"a tensor may have {MAX_RANK} axes, not {len(shape)}")
 
 
 def check_rank(shape: Shape, name: str, *ranks: int) -> None:
@@ -139,6 +148,7 @@ def broadcast_strides(shape: Shape, target: Shape) -> tuple[int, ...]:
 def infer_shape(wanted: Any, current: Shape) -> Shape:
     """Resolve the -1 in a reshape, and check that the size is kept."""
     shape, size = as_ints(wanted, "shape", minimum=-1), math.prod(current)
+    check_rank_limit(shape)
     resolved = shape
     if shape.count(-1) == 1 and (known := -math.prod(shape)):
         resolved = tuple(size // known if extent == -1 else extent for extent in shape)

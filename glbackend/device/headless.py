@@ -49,6 +49,7 @@ class DeviceInfo:
 
 def devices() -> list[DeviceInfo]:
     """List the devices that can give an OpenGL 3.3 context."""
+    note_driver_use()
     return list(_probe_devices())
 
 

@@ -15,9 +15,10 @@ from typing import Any
 import numpy as np
 
 from ..errors import ArgumentError, DTypeError, LimitError, ShaderError
-from ..shapes import Shape, as_int, as_shape, ceil_div
+from ..shapes import Shape, as_int, as_ints, ceil_div
 from .expression import Expression, operand_names
 from .includes import Source, load, resolve
+from .layout import check_size
 from .parameters import Parameter, parameter
 from .program import LOOP_BUDGET, Role
 
@@ -91,6 +92,8 @@ def _describe(program: Any, custom_values: Sequence[Any] = ()) -> Description:
     for attribute in ("variable_names", "output_shape"):
         if not hasattr(program, attribute):
             raise DTypeError(f"{name} is not a program: it has no {attribute}")
+    output_shape = as_ints(program.output_shape, "output_shape", minimum=0)
+    check_size(math.prod(output_shape))
     source = _source_of(program)
     names = resolve((source,)).names
     kind = next((kind for entry, kind in _ENTRY_POINTS.items() if entry in names), None)
@@ -113,7 +116,7 @@ def _describe(program: Any, custom_values: Sequence[Any] = ()) -> Description:
         raise ArgumentError(f"{name} repeats a name in variable_names {variable_names}")
     return Description(
         name,
-        as_shape(program.output_shape, "output_shape"),
+        output_shape,
         source,
         kind,
         variable_names,

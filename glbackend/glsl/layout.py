@@ -33,12 +33,19 @@ INLINE_FLOAT = Layout(0, 0, 1, False)
 INLINE_INTEGER = Layout(0, 0, 1, True)
 
 
+def max_elements(max_side: int) -> int:
+    return min(MAX_ELEMENTS, 4 * max_side**2)
+
+
+def check_size(elements: int, limit: int = MAX_ELEMENTS) -> None:
+    if elements > limit:
+        raise LimitError(f"a tensor may have {limit:,} elements, and this needs {elements:,}")
+
+
 @lru_cache(maxsize=4096)
 def layout_for(elements: int, is_integer: bool, planes: int, max_side: int) -> Layout:
     """Choose the texture for a tensor. Sizes come in buckets, so that the pool can reuse them."""
-    limit = min(MAX_ELEMENTS, 4 * max_side**2)
-    if elements > limit:
-        raise LimitError(f"a tensor may have {limit:,} elements on this device, not {elements:,}")
+    check_size(elements, max_elements(max_side))
     positions = ceil_div(elements, 4 * planes)
     # Software renderers share out 64-pixel tiles among threads and shade 4 x 4 pixels at a time,
     # so grow to two tiles across, then to 32 rows, and only then grow wider.

@@ -1,7 +1,7 @@
 """Checks every kernel and gradient on this machine's driver against float64 references."""
 
 from . import rows  # noqa: F401 - importing it fills the table
-from .check import Result, check_kernel
+from .check import TOLERANCES, Result, check_kernel
 from .table import ROWS
 
-__all__ = ["ROWS", "Result", "check_kernel"]
+__all__ = ["ROWS", "TOLERANCES", "Result", "check_kernel"]

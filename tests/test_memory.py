@@ -1,0 +1,94 @@
+"""Memory that levels off, failed allocations, and the limits."""
+
+import numpy as np
+import pytest
+from support import run_script
+
+import glbackend as gb
+from glbackend.device import textures
+
+
+def test_dropped_tensors_are_reused():
+    before = gb.memory().bytes_in_use
+    x = gb.ones((500, 500))
+    held = gb.memory()
+    assert 4 * x.size <= held.bytes_in_use - before < 5 * x.size
+    del x
+    assert gb.memory().bytes_in_use == before
+    assert gb.zeros((500, 499)).numpy().max() == 0
+    assert gb.memory().peak_bytes == held.peak_bytes
+
+
+def test_the_pool_and_programs_level_off_over_many_shapes(monkeypatch):
+    monkeypatch.setattr(gb.backend().device.pool, "max_bytes", 4 << 20)
+    before = gb.memory()
+    for side in range(10, 1000, 7):
+        assert gb.sum(gb.ones((side, side))).item() == side * side
+    after = gb.memory()
+    assert after.bytes_pooled <= max(4 << 20, after.bytes_in_use)
+    assert after.programs - before.programs <= 3
+
+
+def test_a_failed_allocation_empties_the_pool_collects_and_retries(monkeypatch):
+    pool, create = gb.backend().device.pool, textures.Texture.__init__
+    gb.backend().device.trim()
+    kept = gb.ones(1 << 18)
+    limit = pool.bytes_allocated + (4 << 20)
+
+    def create_within_limit(self, context, layout):
+        if pool.bytes_allocated + layout.nbytes > limit:
+            raise MemoryError("GL_OUT_OF_MEMORY")
+        create(self, context, layout)
+
+    monkeypatch.setattr(textures.Texture, "__init__", create_within_limit)
+    cycle = [gb.ones(1 << 19)]
+    cycle.append(cycle)
+    gb.ones(1 << 18)
+    del cycle
+    assert gb.ones(3 << 18).numpy().min() == 1
+    with pytest.raises(gb.OutOfMemoryError, match=r"8,\d{3},\d{3} bytes.* bytes in use"):
+        gb.ones(1 << 21)
+    assert kept.numpy().min() == 1
+
+
+def test_limits_and_real_exhaustion_under_a_memory_cap():
+    printed = run_script(
+        """
+        import resource
+        kept = gb.ones(1000) + 1
+        assert gb.sum(kept).item() == 2000
+        mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (mapped + 2**29,) * 2)
+        nested = []
+        for _ in range(10_000):
+            nested = [nested]
+        attempts = [
+            lambda: gb.ones(2**29 + 1),
+            lambda: gb.ones((10**6,) * 3),
+            lambda: gb.tensor(np.broadcast_to(1.0, (10**6, 10**6))),
+            lambda: gb.ones((10**5, 1)) * gb.ones((1, 10**5)),
+            lambda: gb.ones((10**5, 1)) @ gb.ones((1, 10**5)),
+            lambda: gb.ones((1,) * 65),
+            lambda: gb.reshape(kept, (1,) * 64 + (-1,)),
+            lambda: gb.grad(gb.sum)(nested),
+            lambda: gb.tensor(nested),
+        ]
+        if gb.backend().device.context.is_software:  # its textures count against the cap
+            attempts.append(lambda: gb.ones(2**28).numpy())
+        for attempt in attempts:
+            try:
+                attempt()
+                print("no error")
+            except gb.GLBackendError as error:
+                print(type(error).__name__)
+        print(gb.sum(kept).item())
+        """,
+        timeout=60,
+    )
+    exhausted = ["OutOfMemoryError"] * gb.backend().device.context.is_software
+    assert printed.split() == [*["LimitError"] * 8, "ArgumentError", *exhausted, "2000.0"]
+
+
+def test_the_highest_rank():
+    x = np.arange(8.0).reshape((2, *(1,) * 61, 2, 2))
+    np.testing.assert_array_equal(gb.sum(gb.transpose(x) + 1, 0).numpy(), (x.T + 1).sum(0))
