@@ -38,7 +38,10 @@ def _reflected(name: str) -> Callable[[Tensor, Any], Tensor]:
 def _equality(name: str) -> Any:
     def compare(self: Tensor, other: Any) -> Any:
         comparable = (Tensor, np.ndarray, np.generic, int, float, complex, list, tuple)
-        return OPS[name](self, other) if isinstance(other, comparable) else NotImplemented
+        is_text = self.dtype == "string" and isinstance(other, (str, bytes))
+        if is_text or isinstance(other, comparable):
+            return OPS[name](self, other)
+        return NotImplemented
 
     return compare
 
