@@ -77,7 +77,8 @@ def test_exit_is_clean_with_tensors_alive_and_work_queued():
 
 
 def test_interrupts_at_any_moment_leave_the_backend_usable():
-    printed = run_script("""
+    printed = run_script(
+        """
         import signal
         x = gb.tensor(np.arange(50.0))
         captured = gb.jit(lambda x: x * 2 + 1)
@@ -104,5 +105,7 @@ def test_interrupts_at_any_moment_leave_the_backend_usable():
         from concurrent.futures import ThreadPoolExecutor
         assert np.array_equal(ThreadPoolExecutor().submit(work).result(), expected)
         print(interrupts)
-    """, quiet=False)
+    """,
+        quiet=False,
+    )
     assert printed == "300\n"

@@ -92,3 +92,15 @@ def test_limits_and_real_exhaustion_under_a_memory_cap():
 def test_the_highest_rank():
     x = np.arange(8.0).reshape((2, *(1,) * 61, 2, 2))
     np.testing.assert_array_equal(gb.sum(gb.transpose(x) + 1, 0).numpy(), (x.T + 1).sum(0))
+
+
+def test_a_read_waits_for_the_write_to_a_recycled_texture():
+    x, slow = gb.ones(100), gb.ones((1000, 1000))
+    for step in range(50):
+        recycled = x * -1
+        gb.synchronize()
+        pending = [slow + 1, recycled + 1]
+        del recycled
+        result = x * step
+        pending.append(x + 1)
+        assert result.numpy()[0] == step

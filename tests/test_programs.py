@@ -72,7 +72,9 @@ def test_index_division_is_exact(rng):
 @dataclass(frozen=True)
 class Affine(gb.GPGPUProgram):
     variable_names = ("x",)
-    user_code = "Texel computeTexel(int t) { return readXTexel(t) * scale + vec4(shift[1] * SIGN); }"
+    user_code = (
+        "Texel computeTexel(int t) { return readXTexel(t) * scale + vec4(shift[1] * SIGN); }"
+    )
     output_shape: tuple
     scale: gb.Uniform[float]
     shift: gb.Size[tuple[int, int]]
@@ -110,7 +112,9 @@ def test_a_compile_error_names_the_file_line_and_text(tmp_path, dispatch):
     (tmp_path / "inner.glsl").write_text("/* two\nlines */\nfloat one() { return missing; }\n")
     (tmp_path / "outer.glsl").write_text('#include "inner.glsl"\nvoid main() { setOutput(one()); }')
     program = SimpleNamespace(variable_names=[], output_shape=[1], shader=tmp_path / "outer.glsl")
-    with pytest.raises(gb.ShaderError, match=r"inner.glsl:3: .*\n +float one\(\) \{ return missing"):
+    with pytest.raises(
+        gb.ShaderError, match=r"inner.glsl:3: .*\n +float one\(\) \{ return missing"
+    ):
         gb.backend().run_webgl_program(program, [])
 
 
@@ -157,9 +161,25 @@ def test_bad_programs(code, inputs, message):
         run(code, [1], **inputs)
 
 
-PIECES = ["#include", " ", '"', "<", ">", "\n", "/*", "*/", "//", "a.glsl", "b.glsl", "..", "/", "\0"]
+PIECES = [
+    "#include",
+    " ",
+    '"',
+    "<",
+    ">",
+    "\n",
+    "/*",
+    "*/",
+    "//",
+    "a.glsl",
+    "b.glsl",
+    "..",
+    "/",
+    "\0",
+]
 GLSL = st.lists(
-    st.sampled_from([*PIECES, '\n#include "a.glsl"\n', '\n#include "b.glsl"\n', "x" * 300]) | st.text(max_size=3),
+    st.sampled_from([*PIECES, '\n#include "a.glsl"\n', '\n#include "b.glsl"\n', "x" * 300])
+    | st.text(max_size=3),
     max_size=12,
 ).map("".join)
 

@@ -18,7 +18,9 @@ def read_only(array):
 
 @given(
     arrays.arrays(
-        arrays.scalar_dtypes().filter(lambda d: d.name in ("float32", "int32", "bool", "complex64")),
+        arrays.scalar_dtypes().filter(
+            lambda d: d.name in ("float32", "int32", "bool", "complex64")
+        ),
         arrays.array_shapes(min_dims=0, max_dims=7, min_side=0, max_side=3),
     )
 )
@@ -87,7 +89,11 @@ def test_python_protocols():
 def test_pickle_and_copy(value):
     tensor = gb.tensor(value)
     for clone in (pickle.loads(pickle.dumps(tensor)), copy.deepcopy(tensor)):
-        assert (clone.dtype, clone.shape, clone.tolist()) == (tensor.dtype, tensor.shape, tensor.tolist())
+        assert (clone.dtype, clone.shape, clone.tolist()) == (
+            tensor.dtype,
+            tensor.shape,
+            tensor.tolist(),
+        )
 
 
 def test_int32_is_exact_and_big_ints_fit_beside_floats():
