@@ -1,0 +1,91 @@
+"""Einsum, as a chain of sums, elementwise products and matrix products."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Container
+from itertools import combinations
+from typing import NamedTuple
+
+from ..dtypes import NUMBER, promote
+from ..engine import Backend, Tensor, register_kernel
+from ..shapes import strides_of
+from .drivers.elementwise import Function, cast, elementwise
+from .drivers.reduce import SUM, reduce
+from .drivers.remap import Axis, remap
+from .equations import distinct, parse_equation
+from .matmul import batch_matmul
+
+_MULTIPLY = Function("opMultiply", "elementwise/arithmetic.glsl")
+_CANDIDATES = 16  # the operands among which the next pair is sought
+
+
+class _Operand(NamedTuple):
+    tensor: Tensor
+    letters: str
+
+    def size_of(self, letters: str) -> int:
+        return math.prod(self.tensor.shape[self.letters.index(letter)] for letter in letters)
+
+
+@register_kernel("Einsum", dtypes=NUMBER)
+def einsum(backend: Backend, tensors: list[Tensor], *, equation: str) -> Tensor:
+    parsed = parse_equation(equation, [item.shape for item in tensors])
+    dtype = promote(*[item.dtype for item in tensors])
+    uses = Counter(parsed.output + "".join(map(distinct, parsed.terms)))
+    operands = []
+    for item, letters in zip(tensors, parsed.terms, strict=True):
+        whole = _Operand(cast(backend, item, dtype).view(parsed.shape_of(letters)), letters)
+        diagonal = _Operand(_arrange(backend, whole, distinct(letters)), distinct(letters))
+        operands.append(_sum_out(backend, diagonal, [c for c in letters if uses[c] > 1]))
+
+    def kept_by(pair: tuple[int, int]) -> str:
+        letters = operands[pair[0]].letters + operands[pair[1]].letters
+        return "".join(c for c in distinct(letters) if uses[c] > letters.count(c))
+
+    while len(operands) > 1:
+        # Greedily take the pair with the smallest product.
+        pairs = combinations(range(min(len(operands), _CANDIDATES)), 2)
+        pair = min(pairs, key=lambda pair: math.prod(parsed.shape_of(kept_by(pair))))
+        kept = kept_by(pair)
+        b, a = operands.pop(pair[1]), operands.pop(pair[0])
+        operands.insert(0, _contract(backend, a, b, kept))
+        uses.subtract(a.letters + b.letters)
+        uses.update(kept)
+    return _arrange(backend, operands[0], parsed.output).view(parsed.output_shape)
+
+
+def _arrange(backend: Backend, operand: _Operand, letters: str) -> Tensor:
+    """Order the axes by `letters`. A repeated letter gives its diagonal, a missing one size 1."""
+    shape = operand.tensor.shape
+    axes = dict.fromkeys(letters, Axis(1, 0))
+    for letter, extent, stride in zip(operand.letters, shape, strides_of(shape), strict=True):
+        axes[letter] = Axis(extent, axes[letter].stride + stride)
+    return remap(backend, operand.tensor, list(axes.values()))
+
+
+def _sum_out(backend: Backend, operand: _Operand, kept: Container[str]) -> _Operand:
+    axes = [axis for axis, letter in enumerate(operand.letters) if letter not in kept]
+    letters = "".join(letter for letter in operand.letters if letter in kept)
+    return _Operand(reduce(backend, operand.tensor, SUM, axes), letters)
+
+
+def _contract(backend: Backend, a: _Operand, b: _Operand, kept: str) -> _Operand:
+    """Multiply two operands, and sum over the letters that are not `kept`."""
+    batch = "".join(c for c in a.letters if c in b.letters and c in kept)
+    inner = "".join(c for c in a.letters if c not in kept)
+    rows = "".join(c for c in a.letters if c not in b.letters)
+    columns = "".join(c for c in b.letters if c not in a.letters)
+    if not inner or not (rows or columns):  # no matrices to speak of
+        letters = distinct(a.letters + b.letters if rows or not columns else b.letters)
+        factors = [_arrange(backend, operand, letters) for operand in (a, b)]
+        product = elementwise(backend, _MULTIPLY, factors, a.tensor.dtype)
+        return _sum_out(backend, _Operand(product, letters), kept)
+
+    def matrices(operand: _Operand, *groups: str) -> Tensor:
+        return _arrange(backend, operand, "".join(groups)).view(tuple(map(operand.size_of, groups)))
+
+    left, right = matrices(a, batch, rows, inner), matrices(b, batch, inner, columns)
+    shape = (*map(a.size_of, batch + rows), *map(b.size_of, columns))
+    return _Operand(batch_matmul(backend, left, right).view(shape), batch + rows + columns)

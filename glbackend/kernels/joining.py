@@ -1,0 +1,114 @@
+"""Kernels that join any number of tensors."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from itertools import accumulate
+
+import numpy as np
+
+from ..dtypes import ANY, COMPLEX64, FLOAT32, STRING, DType, promote
+from ..engine import Backend, Tensor, register_kernel
+from ..errors import ArgumentError
+from ..glsl import GPGPUProgram, Size
+from ..glsl.description import MAX_INPUTS
+from ..shapes import Shape, as_axis, ceil_div, check_shape
+from .drivers.elementwise import cast
+from .drivers.remap import pad_to
+from .shape import expand_dims
+
+# A program exists for each of these numbers of inputs; the spare ones get a width of 0.
+_INPUT_COUNTS = (2, 4, 8, MAX_INPUTS)
+
+
+@dataclass(frozen=True)
+class ConcatProgram(GPGPUProgram):
+    """Sets matrices side by side. Input `i` has the columns from `edges[i]` to `edges[i + 1]`."""
+
+    output_shape: Shape
+    edges: Size[tuple[int, ...]]
+    vectorized: bool
+
+    @property
+    def variable_names(self) -> tuple[str, ...]:
+        return tuple(f"x{index}" for index in range(len(self.edges) - 1))
+
+    @property
+    def user_code(self) -> str:
+        count = len(self.edges) - 1
+        reads = [
+            f"return readX{i}Value(row * (edges[{i + 1}] - edges[{i}]) + column - edges[{i}]);"
+            for i in range(count)
+        ]
+        lines = [
+            "Value computeValue(int row) {",
+            f"  int column = splitIndex(row, edges[{count}]);",
+            *(f"  if (column < edges[{i + 1}]) {read}" for i, read in enumerate(reads[:-1])),
+            f"  {reads[-1]}",
+            "}",
+        ]
+        return "\n".join(lines)
+
+
+@register_kernel("Concat", dtypes=ANY)
+def concat(backend: Backend, tensors: list[Tensor], *, axis: int = 0) -> Tensor:
+    first = _first_of(tensors)
+    axis = as_axis(axis, first.ndim)
+    before, after = first.shape[:axis], first.shape[axis + 1 :]
+    for index, item in enumerate(tensors):
+        if (item.ndim, item.shape[:axis], item.shape[axis + 1 :]) != (first.ndim, before, after):
+            raise ArgumentError(
+                f"shapes may differ only along axis {axis}, but tensor 0 has {first.shape} and "
+                f"tensor {index} has {item.shape}"
+            )
+    dtype = promote(*[item.dtype for item in tensors])
+    if dtype is STRING:
+        return backend.upload(np.concatenate([item.numpy() for item in tensors], axis), STRING)
+
+    rows = math.prod(before)
+    filled = [item for item in tensors if item.size] or [first]
+    parts = [_as_matrix(backend, item, rows, dtype) for item in filled]
+    while len(parts) > 1:
+        groups = [parts[start : start + MAX_INPUTS] for start in range(0, len(parts), MAX_INPUTS)]
+        parts = [_side_by_side(backend, group) for group in groups]
+    return parts[0].view((*before, sum(item.shape[axis] for item in tensors), *after), dtype)
+
+
+@register_kernel("Pack", dtypes=ANY)
+def pack(backend: Backend, tensors: list[Tensor], *, axis: int = 0) -> Tensor:
+    shape = _first_of(tensors).shape
+    for index, item in enumerate(tensors):
+        check_shape(item.shape, f"tensor {index}, like tensor 0,", shape)
+    return concat(backend, [expand_dims(backend, item, dim=axis) for item in tensors], axis=axis)
+
+
+def _first_of(tensors: list[Tensor]) -> Tensor:
+    if not isinstance(tensors, list) or not tensors:
+        raise ArgumentError("expected a list of one or more tensors")
+    return tensors[0]
+
+
+def _as_matrix(backend: Backend, x: Tensor, rows: int, dtype: DType) -> Tensor:
+    """Convert to `dtype`, in rows of 32-bit words."""
+    if x.dtype is COMPLEX64:
+        x = x.view((x.size, 2), FLOAT32)
+    elif dtype is COMPLEX64:
+        x = pad_to(backend, cast(backend, x, FLOAT32).view((x.size, 1)), (x.size, 2))
+    else:
+        x = cast(backend, x, dtype)
+    return x.view((rows, x.size // max(rows, 1)))
+
+
+def _side_by_side(backend: Backend, parts: list[Tensor]) -> Tensor:
+    if len(parts) == 1:
+        return parts[0]
+    rows, widths = parts[0].shape[0], [part.shape[1] for part in parts]
+    shape = (rows, sum(widths))
+    # A lone row may end in the middle of a texel, since nothing follows it.
+    vectorized = not any(width % 4 for width in (widths[:-1] if rows == 1 else widths))
+    if vectorized:
+        widths = [ceil_div(width, 4) for width in widths]
+    spare = next(count for count in _INPUT_COUNTS if count >= len(parts)) - len(parts)
+    program = ConcatProgram(shape, (0, *accumulate(widths + [0] * spare)), vectorized)
+    return backend.run_webgl_program(program, parts + parts[-1:] * spare)

@@ -1,0 +1,174 @@
+"""Kernels that take evenly spaced parts of a tensor."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from ..dtypes import ANY
+from ..engine import Backend, Tensor, register_kernel
+from ..errors import ArgumentError
+from ..shapes import Axes, Shape, as_axes, as_axis, as_int, as_ints, check_rank, strides_of
+from .drivers.remap import Axis, remap
+
+
+def take_ranges(backend: Backend, x: Tensor, ranges: Sequence[range]) -> Tensor:
+    """Keep the coordinates `ranges[i]` of each axis `i`."""
+    pairs = list(zip(ranges, strides_of(x.shape), strict=True))
+    axes = [Axis(len(kept), kept.step * stride) for kept, stride in pairs]
+    return remap(backend, x, axes, sum(kept.start * stride for kept, stride in pairs))
+
+
+@register_kernel("Slice", dtypes=ANY)
+def slice_kernel(
+    backend: Backend, x: Tensor, *, begin: int | Sequence[int], size: Axes = None
+) -> Tensor:
+    return take_ranges(backend, x, slice_ranges(x.shape, begin, size))
+
+
+def slice_ranges(shape: Shape, begin: Any, size: Any) -> list[range]:
+    """The coordinates that Slice keeps. Axes that `begin` and `size` leave out are kept whole."""
+    starts = as_ints(begin, "begin", minimum=0)
+    sizes = () if size is None else as_ints(size, "size", minimum=-1)
+    if max(len(starts), len(sizes)) > len(shape):
+        raise ArgumentError(f"begin {begin} and size {size} have too many entries for {shape}")
+    ranges = []
+    for axis, extent in enumerate(shape):
+        start = starts[axis] if axis < len(starts) else 0
+        stop = start + sizes[axis] if axis < len(sizes) and sizes[axis] >= 0 else extent
+        if not start <= stop <= extent:
+            raise ArgumentError(
+                f"begin {begin} and size {size} run past the end of axis {axis} of shape {shape}"
+            )
+        ranges.append(range(start, stop))
+    return ranges
+
+
+@register_kernel("StridedSlice", dtypes=ANY)
+def strided_slice(
+    backend: Backend,
+    x: Tensor,
+    *,
+    begin: Sequence[int],
+    end: Sequence[int],
+    strides: Sequence[int] | None = None,
+    begin_mask: int = 0,
+    end_mask: int = 0,
+    ellipsis_mask: int = 0,
+    new_axis_mask: int = 0,
+    shrink_axis_mask: int = 0,
+) -> Tensor:
+    masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
+    ranges, shape = strided_ranges(x.shape, subscripts(begin, end, strides, *masks))
+    return take_ranges(backend, x, ranges).view(shape)
+
+
+def subscripts(
+    begin: Any,
+    end: Any,
+    strides: Any,
+    begin_mask: int,
+    end_mask: int,
+    ellipsis_mask: int,
+    new_axis_mask: int,
+    shrink_axis_mask: int,
+) -> list[Any]:
+    """Spell StridedSlice's attrs as Python does: with slices, ints, None and Ellipsis."""
+    starts = as_ints(begin, "begin")
+    stops = as_ints(end, "end", len(starts))
+    steps = as_ints(1 if strides is None else strides, "strides", len(starts))
+    masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
+    masks_as_ints = as_ints(masks, "the masks")
+    items: list[Any] = []
+    for bit, (start, stop, step) in enumerate(zip(starts, stops, steps, strict=True)):
+        no_start, no_stop, ellipsis, new_axis, shrink = (mask >> bit & 1 for mask in masks_as_ints)
+        if ellipsis or new_axis:
+            items.append(... if ellipsis else None)
+        elif not step:
+            raise ArgumentError(f"strides must not be 0, got {list(steps)}")
+        elif shrink:
+            items.append(start)
+        else:
+            items.append(slice(None if no_start else start, None if no_stop else stop, step))
+    return items
+
+
+def strided_ranges(shape: Shape, items: list[Any]) -> tuple[list[range], Shape]:
+    """The coordinates that `subscripts` keep on each axis, and the shape of the result."""
+    if items.count(...) > 1:
+        raise ArgumentError("ellipsis_mask may have only one bit set")
+    named = len(items) - items.count(None) - items.count(...)
+    if named > len(shape):
+        raise ArgumentError(f"cannot slice {named} axes of shape {shape}")
+    gap = items.index(...) if ... in items else len(items)
+    ranges: list[range] = []
+    result = []
+    for item in [*items[:gap], *[slice(None)] * (len(shape) - named), *items[gap + 1 :]]:
+        if item is None:
+            result.append(1)
+            continue
+        extent = shape[len(ranges)]
+        if isinstance(item, slice):
+            kept = range(extent)[item]
+            result.append(len(kept))
+        elif -extent <= item < extent:
+            kept = range(extent)[item:][:1]
+        else:
+            raise ArgumentError(f"index {item} is out of range for axis {len(ranges)} of {shape}")
+        if len(kept) < 2:  # its step may be of any size, and an empty one may start anywhere
+            kept = range(kept[0], kept[0] + 1) if kept else range(0)
+        ranges.append(kept)
+    return ranges, tuple(result)
+
+
+@register_kernel("Reverse", dtypes=ANY)
+def reverse(backend: Backend, x: Tensor, *, dims: Axes = None) -> Tensor:
+    axes = as_axes(dims, x.ndim)
+    ranges = [range(n)[:: -1 if axis in axes else 1] for axis, n in enumerate(x.shape)]
+    return take_ranges(backend, x, ranges)
+
+
+@register_kernel("FlipLeftRight", dtypes=ANY)
+def flip_left_right(backend: Backend, image: Tensor) -> Tensor:
+    check_rank(image.shape, "image", 3, 4)
+    return reverse(backend, image, dims=-2)
+
+
+@register_kernel("SplitV", dtypes=ANY)
+def split(
+    backend: Backend, x: Tensor, *, num_or_size_splits: int | Sequence[int], axis: int = 0
+) -> list[Tensor]:
+    axis = as_axis(axis, x.ndim)
+    sizes = _split_sizes(num_or_size_splits, x.shape[axis])
+    whole = [range(extent) for extent in x.shape]
+    return [
+        take_ranges(backend, x, [*whole[:axis], range(stop - size, stop), *whole[axis + 1 :]])
+        for size, stop in zip(sizes, accumulate(sizes), strict=True)
+    ]
+
+
+def _split_sizes(wanted: Any, extent: int) -> list[int]:
+    if not isinstance(wanted, (list, tuple)) and not np.ndim(wanted):
+        count = as_int(wanted, "num_or_size_splits", minimum=1)
+        if extent % count:
+            raise ArgumentError(f"an axis of size {extent} does not split into {count} equal parts")
+        return [extent // count] * count
+    given = as_ints(wanted, "num_or_size_splits", minimum=-1)
+    sizes = list(given)
+    if -1 in sizes:
+        sizes[sizes.index(-1)] = extent - sum(size for size in given if size > 0)
+    if min(sizes, default=-1) < 0 or sum(sizes) != extent:
+        raise ArgumentError(
+            f"sizes {list(given)} must add up to the axis's size {extent}; one of them may be -1"
+        )
+    return sizes
+
+
+@register_kernel("Unpack", dtypes=ANY)
+def unpack(backend: Backend, value: Tensor, *, axis: int = 0) -> list[Tensor]:
+    axes = list(map(Axis, value.shape, strides_of(value.shape)))
+    along = axes.pop(as_axis(axis, value.ndim))
+    return [remap(backend, value, axes, index * along.stride) for index in range(along.extent)]
