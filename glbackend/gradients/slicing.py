@@ -1,0 +1,59 @@
+"""Gradients of the kernels that take parts of a tensor."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from .. import ops
+from ..engine import Tensor, register_gradient
+from ..kernels.slicing import slice_ranges, strided_ranges, subscripts
+from ..shapes import Axes, Shape, ceil_div
+from .base import Gradients
+
+
+def put_back(dy: Tensor, ranges: Sequence[range], shape: Shape) -> Tensor:
+    """Place `dy` among zeros of `shape`, at the coordinates `ranges[i]` of each axis `i`."""
+    dy = dy.reshape([len(kept) for kept in ranges])
+    if backwards := [axis for axis, kept in enumerate(ranges) if kept.step < 0]:
+        dy = ops.reverse(dy, backwards)
+    # Seen as rows of `step` elements, an axis has its kept coordinates in one column.
+    split, paddings, rounded_up = [], [], []
+    for kept, extent in zip(ranges, shape, strict=True):
+        step = abs(kept.step)
+        rows = ceil_div(extent, step)
+        row, column = divmod(kept[-1] if kept.step < 0 else kept.start, step)
+        split += [len(kept), 1]
+        paddings += [(row, rows - row - len(kept)), (column, step - 1 - column)]
+        rounded_up.append(rows * step)
+    return ops.slice(ops.pad(dy.reshape(split), paddings).reshape(rounded_up), [], shape)
+
+
+@register_gradient("Slice", shapes_to_save=("x",))
+def slice_grad(dy: Tensor, x_shape: Shape, begin: Any, size: Any) -> Gradients:
+    return {"x": lambda: put_back(dy, slice_ranges(x_shape, begin, size), x_shape)}
+
+
+@register_gradient("StridedSlice", shapes_to_save=("x",))
+def strided_slice_grad(dy: Tensor, x_shape: Shape, **attrs: Any) -> Gradients:
+    return {"x": lambda: put_back(dy, strided_ranges(x_shape, subscripts(**attrs))[0], x_shape)}
+
+
+@register_gradient("Reverse")
+def reverse_grad(dy: Tensor, dims: Axes) -> Gradients:
+    return {"x": lambda: ops.reverse(dy, dims)}
+
+
+@register_gradient("FlipLeftRight")
+def flip_left_right_grad(dy: Tensor) -> Gradients:
+    return {"image": lambda: ops.flip_left_right(dy)}
+
+
+@register_gradient("SplitV")
+def split_grad(dy: list[Tensor], axis: int) -> Gradients:
+    return {"x": lambda: ops.concat(dy, axis)}
+
+
+@register_gradient("Unpack")
+def unpack_grad(dy: list[Tensor], axis: int) -> Gradients:
+    return {"value": lambda: ops.stack(dy, axis)}
