@@ -12,12 +12,15 @@ from .image import *
 from .indexing import *
 from .joining import *
 from .logic import *
+from .losses import *
 from .matmul import *
 from .normalization import *
 from .padding import *
 from .random import *
 from .reduction import *
+from .scatter import *
 from .selection import *
 from .shape import *
 from .slicing import *
+from .sorting import *
 from .suppression import *

@@ -1,0 +1,75 @@
+"""TopK, which also serves whole sorts, and the search of sorted rows."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+from ..dtypes import INT32, promote
+from ..engine import Backend, Tensor, register_kernel
+from ..errors import ArgumentError
+from ..glsl import Define, GPGPUProgram, Size, Uniform
+from ..shapes import Shape, as_choice, as_int
+from .drivers.elementwise import cast, fill
+from .drivers.sort import SEARCH_STEPS, sort_pairs
+
+
+@dataclass(frozen=True)
+class TopProgram(GPGPUProgram):
+    shader = "sorting/top.glsl"
+    variable_names = ("pairs", "x")
+    output_shape: Shape
+    k: Size[int]
+    row_length: Size[int]
+    extent: Size[int]
+    values: Define[bool] = False
+
+
+@dataclass(frozen=True)
+class SearchSortedProgram(GPGPUProgram):
+    shader = "sorting/search.glsl"
+    variable_names = ("sequence", "values")
+    loop_steps = SEARCH_STEPS
+    output_shape: Shape
+    extent: Size[int]
+    values_per_row: Size[int]
+    right: Uniform[bool]
+
+
+@register_kernel("TopK")
+def top_k(
+    backend: Backend, x: Tensor, *, k: int = 1, sorted: bool = True, largest: bool = True
+) -> list[Tensor]:
+    """The result is in order whatever `sorted` says, since that costs nothing more."""
+    if not x.ndim:
+        raise ArgumentError("x must have at least one axis, got a scalar")
+    *outer, extent = x.shape
+    if (k := as_int(k, "k", minimum=0)) > extent:
+        raise ArgumentError(f"k is {k}, but the last axis of {x.shape} has {extent} elements")
+    shape = (*outer, k)
+    if not math.prod(shape):
+        return [fill(backend, shape, 0, dtype) for dtype in (x.dtype, INT32)]
+    pairs = sort_pairs(backend, x.view((math.prod(outer), extent)), k, bool(largest))
+    program = TopProgram(shape, k, pairs.shape[1], extent)
+    return [
+        backend.run_webgl_program(replace(program, values=True), [pairs, x], x.dtype),
+        backend.run_webgl_program(program, [pairs, x], INT32),
+    ]
+
+
+@register_kernel("SearchSorted")
+def search_sorted(
+    backend: Backend, sorted_sequence: Tensor, values: Tensor, *, side: str = "left"
+) -> Tensor:
+    right = as_choice(side, "side", ("left", "right")) == "right"
+    shape = sorted_sequence.shape
+    if not shape or (len(shape) > 1 and shape[:-1] != values.shape[:-1]):
+        raise ArgumentError(
+            "sorted_sequence must be a vector, or match values in all but the last axis; "
+            f"got shapes {shape} and {values.shape}"
+        )
+    per_row = values.size if len(shape) == 1 else values.shape[-1]
+    common = promote(sorted_sequence.dtype, values.dtype)
+    inputs = [cast(backend, item, common) for item in (sorted_sequence, values)]
+    program = SearchSortedProgram(values.shape, shape[-1], per_row, right)
+    return backend.run_webgl_program(program, inputs, INT32)

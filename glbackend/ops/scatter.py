@@ -1,0 +1,97 @@
+"""Scatters, segment sums and bincounts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..dtypes import INT32, promote
+from ..engine import Tensor, TensorLike, as_tensor, tensor
+from .base import op, run
+
+__all__ = [
+    "bincount",
+    "dense_bincount",
+    "scatter_nd",
+    "sparse_to_dense",
+    "tensor_scatter_update",
+    "unsorted_segment_sum",
+]
+
+
+def _as_indices(indices: TensorLike) -> Tensor:
+    """NumPy makes floats of an empty list."""
+    value = as_tensor(indices)
+    return value if value.size else tensor(value, INT32)
+
+
+def _widened_to(value: TensorLike, like: Tensor) -> Tensor:
+    """Never narrows: the kernel reports a value that would not fit."""
+    value = as_tensor(value)
+    return tensor(value, promote(value.dtype, like.dtype) if value.size else like.dtype)
+
+
+@op
+def scatter_nd(indices: TensorLike, updates: TensorLike, shape: Sequence[int]) -> Tensor:
+    """A tensor of zeros with `updates` added at `indices`. Those out of range are dropped.
+
+    The last axis of `indices` holds coordinates along the first axes of `shape`; a vector of
+    indices addresses the first axis. `updates` has one slice for each.
+    """
+    return run("ScatterNd", [_as_indices(indices), updates], shape=shape)
+
+
+@op
+def tensor_scatter_update(tensor: TensorLike, indices: TensorLike, updates: TensorLike) -> Tensor:
+    """A copy of `tensor` with the slices at `indices` replaced, addressed as in `scatter_nd`.
+
+    Of several updates for one slice the last wins. Those out of range are dropped.
+    """
+    tensor = as_tensor(tensor)
+    return run("TensorScatterUpdate", [tensor, _as_indices(indices), _widened_to(updates, tensor)])
+
+
+@op
+def sparse_to_dense(
+    sparse_indices: TensorLike,
+    sparse_values: TensorLike,
+    output_shape: Sequence[int],
+    default_value: TensorLike | None = None,
+) -> Tensor:
+    """A tensor of `default_value` (by default 0) with `sparse_values` at `sparse_indices`.
+
+    The indices are [n, rank], or [n] or a scalar for a vector; the values are [n] or a scalar.
+    Of several values for one place the last wins. Those out of range are dropped.
+    """
+    values = as_tensor(sparse_values)
+    default = _widened_to(False if default_value is None else default_value, values)
+    inputs = [_as_indices(sparse_indices), _widened_to(values, default), default]
+    return run("SparseToDense", inputs, output_shape=output_shape)
+
+
+@op
+def unsorted_segment_sum(x: TensorLike, segment_ids: TensorLike, num_segments: int) -> Tensor:
+    """Row `i` of the result is the sum of the slices of `x` whose id is `i`.
+
+    `segment_ids` has the shape of the first axes of `x`. Ids out of range are dropped.
+    """
+    return run("UnsortedSegmentSum", [x, _as_indices(segment_ids)], num_segments=num_segments)
+
+
+@op
+def bincount(x: TensorLike, weights: TensorLike | None, size: int) -> Tensor:
+    """How often each of 0 to `size` - 1 occurs in `x`, or the sum of its `weights`.
+
+    With None for `weights` the counts are int32; with an empty tensor they have its dtype.
+    """
+    return run("Bincount", [_as_indices(x), weights], size=size)
+
+
+@op
+def dense_bincount(
+    x: TensorLike, weights: TensorLike | None, size: int, binary_output: bool = False
+) -> Tensor:
+    """`bincount` of a vector, or of each row of a matrix.
+
+    With `binary_output`, a bin is 1 if its value occurs at all, whatever its weights.
+    """
+    return run("DenseBincount", [_as_indices(x), weights], size=size, binary_output=binary_output)
