@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("image", nargs="?", type=Path, default=DEFAULT_PICTURE, help="a PNG or JPEG file")
     add("--out", type=Path, default=Path("demo.png"), help="where to write (default: %(default)s)")
-    add("--steps", type=int, default=80, help="steps of descent (default: %(default)s)")
+    add("--steps", type=int, default=60, help="steps of descent (default: %(default)s)")
     add("--max-side", type=int, default=768, help="shrink larger pictures (default: %(default)s)")
 
 

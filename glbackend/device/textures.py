@@ -79,7 +79,7 @@ class Texture:
         """Download the first `count` 32-bit values."""
         width, height, planes, is_integer = self.layout
         words = np.empty((planes, height * width, 4), np.int32 if is_integer else np.float32)
-        # llvmpipe does not wait for a pending write if an earlier draw is still reading the texture.
+        # llvmpipe does not wait for a pending write while an earlier draw still reads the texture.
         self._context.gl.finish()
         self.gl.read_into(words)
         self._context.check("reading a tensor")
