@@ -12,6 +12,7 @@ from ..errors import DeviceError
 from .binding import Binding, current_binding, switch
 
 GL_FRAMEBUFFER = 0x8D40
+GL_SCISSOR_TEST = 0x0C11
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swiftshader", "software")
 
 
@@ -36,6 +37,7 @@ class Context:
         self.attach_layer = self.load("glFramebufferTextureLayer", *[c_uint] * 3, c_int, c_int)
         self.draw_buffers = self.load("glDrawBuffers", c_int, c_void_p)
         self.viewport = self.load("glViewport", c_int, c_int, c_int, c_int)
+        self.scissor = self.load("glScissor", c_int, c_int, c_int, c_int)
 
     def load(self, name: str, *arguments: Any, result: Any = None) -> Any:
         """Return a GL function that moderngl does not wrap."""

@@ -73,8 +73,11 @@ class Plan:
             program.parameters.write(data[: program.parameter_bytes])
         if program.vertex_array:
             output.bind_as_target()
-            context.viewport(0, 0, *self._extent)
-            program.vertex_array.render(moderngl.TRIANGLES, 3)
+            width, height = self._extent
+            scale = 2 if 2 * max(width, height) <= context.max_side else 1  # see vertex.glsl
+            context.viewport(0, 0, scale * width, scale * height)
+            context.scissor(0, 0, width, height)
+            program.vertex_array.render(moderngl.TRIANGLES, 3, first=0 if scale == 2 else 3)
         else:
             output.gl.bind_to_image(0, read=False, write=True)
             program.gl.run(*self._extent)

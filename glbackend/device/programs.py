@@ -8,8 +8,7 @@ from typing import Any
 import moderngl
 
 from ..errors import ShaderError
-from ..glsl.assemble import VERSIONS, Shader
-from ..glsl.includes import load
+from ..glsl.assemble import Shader
 from ..glsl.parameters import UNIFORM_ARRAY
 from .context import Context
 
@@ -31,8 +30,7 @@ class CompiledProgram:
             if shader.target == "compute":
                 self.gl = gl.compute_shader(shader.text)
             else:
-                vertex = f"#version {VERSIONS[shader.target]}\n{load('runtime/vertex.glsl').text}"
-                self.gl = gl.program(vertex_shader=vertex, fragment_shader=shader.text)
+                self.gl = gl.program(vertex_shader=shader.vertex_text, fragment_shader=shader.text)
                 self.vertex_array = gl.vertex_array(self.gl, [])
         except moderngl.Error as error:
             raise ShaderError(_explain(str(error), shader)) from None

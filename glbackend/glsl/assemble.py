@@ -11,7 +11,7 @@ from ..errors import ArgumentError, LimitError
 from .accessors import Declarations, Input
 from .description import MAX_INPUTS, Description
 from .expression import Head, expression_source, texel_type
-from .includes import Code, Line, Source, generated, resolve
+from .includes import Code, Line, Source, generated, load, resolve
 from .layout import Layout
 from .parameters import Parameter, declare, sizes
 
@@ -34,6 +34,12 @@ class Shader(NamedTuple):
     lines: tuple[Line, ...]
     samplers: tuple[str, ...]
     uniform_data: bytes
+    passed_slots: int
+
+    @property
+    def vertex_text(self) -> str:
+        header = f"#version {VERSIONS[self.target]}\n#define GLB_PASSED_SLOTS {self.passed_slots}"
+        return f"{header}\n{load('runtime/vertex.glsl').text}"
 
 
 def group_side(description: Description) -> int:
@@ -79,12 +85,12 @@ def assemble(
         sizes("glb_outputShift", [output.width.bit_length() - 1]),
         *declarations.parameters,
     ]
-    parameter_code, uniform_data = declare(parameters, declarations.inline_names, bake)
+    declared = declare(parameters, declarations.inline_names, bake, target != "compute")
 
     prelude, epilogue_code, dialect, program, entry = code.parts
     lines = (
         *generated(_header(description, output, target)),
-        *generated(parameter_code),
+        *generated(declared.code),
         *prelude,
         *generated("\n".join(declarations.code)),
         *epilogue_code,
@@ -96,7 +102,9 @@ def assemble(
         *entry,
     )
     text = "\n".join([line.text for line in lines]) + "\n"
-    return Shader(target, text, lines, tuple(declarations.samplers), uniform_data)
+    return Shader(
+        target, text, lines, tuple(declarations.samplers), declared.data, declared.passed_slots
+    )
 
 
 @lru_cache(maxsize=1024)

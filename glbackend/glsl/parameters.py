@@ -11,6 +11,7 @@ from ..errors import ArgumentError
 from ..shapes import as_float, as_int
 
 UNIFORM_ARRAY = "glb_parameters"
+_MAX_PASSED_SLOTS = 14  # within the 15 varyings that GL 3.3 and ES 3 promise
 _VECTOR_PREFIX = {"float": "", "int": "i", "bool": "b"}
 _FROM_BITS = {"float": "intBitsToFloat({})", "int": "{}", "bool": "({} != 0)"}
 
@@ -47,10 +48,16 @@ def sizes(name: str, values: Iterable[int], form: str = "vector") -> Parameter:
     )
 
 
+class Declared(NamedTuple):
+    code: str
+    data: bytes
+    passed_slots: int  # how many ivec4s reach the fragment shader through the vertex shader
+
+
 def declare(
-    parameters: Iterable[Parameter], inline_names: list[str], bake: bool
-) -> tuple[str, bytes]:
-    """Return GLSL that declares the parameters and `glb_loadParameters`, and the array's data.
+    parameters: Iterable[Parameter], inline_names: list[str], bake: bool, has_vertex_stage: bool
+) -> Declared:
+    """Write GLSL that declares the parameters and `glb_loadParameters`, and the array's data.
 
     Each of `inline_names` is a further ivec4, whose value a draw appends to the data.
     """
@@ -64,19 +71,22 @@ def declare(
             if bake and bakeable:
                 bits = str(word) if word > -(2**31) else "(-2147483647 - 1)"
             else:
-                bits = f"{UNIFORM_ARRAY}[{len(words) // 4}].{'xyzw'[len(words) % 4]}"
+                bits = f"GLB_SLOTS[{len(words) // 4}].{'xyzw'[len(words) % 4]}"
                 words.append(word)
             target = name if form == "scalar" else f"{name}[{index}]"
             loads.append(f"  {target} = {_FROM_BITS[scalar].format(bits)};")
     words += [0] * (-len(words) % 4)
     for slot, name in enumerate(inline_names, len(words) // 4):
         declarations.append(f"ivec4 {name};")
-        loads.append(f"  {name} = {UNIFORM_ARRAY}[{slot}];")
+        loads.append(f"  {name} = GLB_SLOTS[{slot}];")
+    slots = len(words) // 4 + len(inline_names)
+    is_passed = has_vertex_stage and slots <= _MAX_PASSED_SLOTS
     lines = [
-        f"uniform ivec4 {UNIFORM_ARRAY}[{len(words) // 4 + len(inline_names)}];",
+        f"#define GLB_SLOTS {'glb_passed' if is_passed else UNIFORM_ARRAY}",
+        f"{'flat in' if is_passed else 'uniform'} ivec4 GLB_SLOTS[{slots}];",
         *declarations,
         "void glb_loadParameters() {",
         *loads,
         "}",
     ]
-    return "\n".join(lines), np.array(words, np.int32).tobytes()
+    return Declared("\n".join(lines), np.array(words, np.int32).tobytes(), slots * is_passed)
