@@ -1,6 +1,7 @@
 """GPU compute and autodiff on OpenGL: TensorFlow.js's WebGL backend, rebuilt for Python."""
 
 from . import gradients, kernels, ops, optimizers  # noqa: F401 - importing them fills the registries
+from .debugging import check_gradient, shader_source
 from .device.headless import devices
 from .engine import Tensor, backend, register_gradient, register_kernel, run_kernel, tensor
 from .engine.autodiff import custom_grad, grad, stop_gradient, value_and_grad, vjp
@@ -20,6 +21,7 @@ from .errors import (
     ShaderError,
 )
 from .glsl import Define, GPGPUProgram, Size, Uniform
+from .interop import attach, detach, from_texture
 from .jit import jit
 from .kernels.lrn import LRNGradProgram, LRNProgram
 from .models import Model, load_model
@@ -46,9 +48,13 @@ __all__ = [
     "Size",
     "Tensor",
     "Uniform",
+    "attach",
     "backend",
+    "check_gradient",
     "custom_grad",
+    "detach",
     "devices",
+    "from_texture",
     "grad",
     "jit",
     "load_model",
@@ -58,6 +64,7 @@ __all__ = [
     "register_gradient",
     "register_kernel",
     "run_kernel",
+    "shader_source",
     "stop_gradient",
     "synchronize",
     "tensor",

@@ -85,10 +85,11 @@ class Device:
         self.call(self._empty_pool)
 
     def close(self) -> None:
-        """Free the pool and the programs. Any later use is an error."""
+        """Free every texture and program. Any later use is an error."""
         if not self._closed:
             self.trim()
             self.call(self.programs.clear)
+            self.call(self.pool.close)
             self._closed = True
 
     def _drain_queue(self) -> None:

@@ -107,6 +107,7 @@ class TexturePool:
         self.peak_bytes = 0
         self._by_layout: dict[Layout, dict[Texture, None]] = {}
         self._by_age: OrderedDict[Texture, None] = OrderedDict()
+        self._allocated: set[Texture] = set()
 
     def collect(self) -> None:
         while self.returned:
@@ -127,6 +128,7 @@ class TexturePool:
 
     def create(self, context: Context, layout: Layout) -> Texture:
         texture = Texture(context, layout)
+        self._allocated.add(texture)
         self.bytes_allocated += layout.nbytes
         self.peak_bytes = max(self.peak_bytes, self.bytes_allocated)
         return texture
@@ -144,4 +146,10 @@ class TexturePool:
             self._by_layout.get(texture.layout, {}).pop(texture, None)
             self.bytes_pooled -= texture.layout.nbytes
             self.bytes_allocated -= texture.layout.nbytes
+            self._allocated.discard(texture)
             texture.release()
+
+    def close(self) -> None:
+        """Delete the textures that tensors still hold: a borrowed context lives on without us."""
+        while self._allocated:
+            self._allocated.pop().release()

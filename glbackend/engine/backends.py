@@ -235,6 +235,11 @@ def backend() -> Backend:
         return _Current.backend
 
 
+def backend_in_use() -> Backend | None:
+    """Like `backend`, but opens nothing."""
+    return _Current.backend
+
+
 def set_backend(new: Backend | None) -> Backend | None:
     """Make `new` the backend in use on every thread, and return the one that it replaces."""
     with _Current.lock:

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..device.transfer import HostTexture
 from ..dtypes import Array, DType
 from ..errors import ArgumentError, DTypeError
 from ..shapes import Shape
@@ -92,13 +93,21 @@ class Tensor:
         result: Tensor = OPS["reshape"](self, shape[0] if len(shape) == 1 else shape)
         return result
 
+    def to_texture(self, texture: HostTexture | None = None) -> HostTexture:
+        """Copy [height, width] or [height, width, 1 to 4] to a texture of the attached context.
+
+        Returns `texture`, whose size and channels must match, or else a new float
+        `moderngl.Texture` that is the caller's to release. Nothing passes through the CPU.
+        """
+        result: HostTexture = OPS["to_texture"](self, texture)
+        return result
+
     astype = _method("cast")
     transpose = _method("transpose")
     sum = _method("sum")
     mean = _method("mean")
     max = _method("max")
     min = _method("min")
-    to_texture = _method("to_texture")
 
     __add__, __radd__ = _method("add"), _reflected("add")
     __sub__, __rsub__ = _method("sub"), _reflected("sub")

@@ -1,0 +1,245 @@
+"""Saves, resets and restores the OpenGL state of a context that belongs to someone else.
+
+Everything goes through raw GL calls, so moderngl's own record of the state (its bound
+framebuffer, viewport and enable flags) is never touched and stays true.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from ctypes import c_float, c_int, c_ubyte, c_uint, c_void_p
+from functools import partial
+from typing import Any, NamedTuple
+
+from ..glsl import MAX_INPUTS
+from .context import Context
+
+GL_TEXTURE0, GL_TEXTURE_2D = 0x84C0, 0x0DE1
+SCRATCH_UNIT = MAX_INPUTS  # where moderngl binds a texture to fill or read it
+
+_DRAW_BUFFERS = 8
+_TEXTURE_2D_ARRAY, _ACTIVE_TEXTURE = 0x8C1A, 0x84E0
+_TEXTURE_BINDING_2D, _TEXTURE_BINDING_2D_ARRAY, _SAMPLER_BINDING = 0x8069, 0x8C1D, 0x8919
+_IMAGE_BINDING = (0x8F3A, 0x8F3B, 0x8F3C, 0x8F3D, 0x8F3E, 0x906E)  # glBindImageTexture's order
+_BLEND, _SCISSOR_TEST, _COLOR_WRITEMASK, _VIEWPORT = 0x0BE2, 0x0C11, 0x0C23, 0x0BA2
+_POLYGON_MODE, _BACK, _FRONT_AND_BACK, _FILL = 0x0B40, 0x0405, 0x0408, 0x1B02
+_CURRENT_PROGRAM, _VERTEX_ARRAY_BINDING, _PROFILE_MASK = 0x8B8D, 0x85B5, 0x9126
+_FEEDBACK_PAUSED, _FEEDBACK_ACTIVE = 0x8E23, 0x8E24
+
+_SWITCHES = {
+    "CULL_FACE": 0x0B44,
+    "DEPTH_TEST": 0x0B71,
+    "STENCIL_TEST": 0x0B90,
+    "RASTERIZER_DISCARD": 0x8C89,
+    "COLOR_LOGIC_OP": 0x0BF2,
+    "DITHER": 0x0BD0,
+    "FRAMEBUFFER_SRGB": 0x8DB9,
+    "POLYGON_SMOOTH": 0x0B41,
+    "SAMPLE_ALPHA_TO_COVERAGE": 0x809E,
+    "SAMPLE_ALPHA_TO_ONE": 0x809F,
+    "SAMPLE_COVERAGE": 0x80A0,
+    "SAMPLE_MASK": 0x8E51,
+    **{f"CLIP_DISTANCE{plane}": 0x3000 + plane for plane in range(8)},
+}
+_LEGACY_SWITCHES = {"ALPHA_TEST": 0x0BC0, "POLYGON_STIPPLE": 0x0B42}
+
+# Swap bytes, bit order, row length and skips for unpacking and for packing, then their 3D twins.
+_PIXEL_STORE = (*range(0x0CF0, 0x0CF5), *range(0x0D00, 0x0D05), *range(0x806B, 0x806F))
+_ALIGNMENTS, _PACK_INVERT_MESA = (0x0CF5, 0x0D05), 0x8758
+_PIXEL_BUFFERS = {0x88EB: 0x88ED, 0x88EC: 0x88EF}  # target: its query; pack, then unpack
+_FRAMEBUFFERS = {0x8CA9: 0x8CA6, 0x8CA8: 0x8CAA}  # draw, then read
+_CLAMP_FRAGMENT_COLOR, _CLAMP_READ_COLOR, _FIXED_ONLY = 0x891B, 0x891C, 0x891D
+_PIXEL_SCALES = (0x0D14, 0x0D18, 0x0D1A, 0x0D1C)  # each is followed by its bias
+_MAP_COLOR = 0x0D10
+
+
+class _Setting(NamedTuple):
+    """A piece of state. Without `wanted`, draws set it themselves and it is always put back."""
+
+    read: Callable[[], Any]
+    write: Callable[[Any], Any]
+    wanted: Any = None
+
+
+class HostState:
+    """All the state that can spoil a pass or a transfer, or that one changes."""
+
+    def __init__(self, context: Context) -> None:
+        self._load = context.load
+        self._gl = context.gl
+        self._ints, self._floats = (c_int * 4)(), (c_float * 4)()
+        self._get_ints = context.load("glGetIntegerv", c_uint, c_void_p)
+        self._get_indexed_ints = context.load("glGetIntegeri_v", c_uint, c_uint, c_void_p)
+        self._get_floats = context.load("glGetFloatv", c_uint, c_void_p)
+        self._is_legacy = not self._int(_PROFILE_MASK) & 1
+        # Restored in this order: feedback resumes only under the program that it began with.
+        self._settings = [
+            *self._switches(),
+            *self._rasterizer(),
+            *self._pixel_transfers(),
+            *self._textures(),
+            *self._objects(),
+        ]
+        self._saved: list[tuple[_Setting, Any]] = []
+
+    def take(self) -> None:
+        """Remember the host's state, and set what draws expect."""
+        self._saved = [
+            (setting, value)
+            for setting in self._settings
+            if (value := setting.read()) != setting.wanted
+        ]
+        for setting, _ in self._saved:
+            if setting.wanted is not None:
+                setting.write(setting.wanted)
+
+    def give_back(self) -> None:
+        for setting, value in self._saved:
+            setting.write(value)
+        self._saved = []
+
+    def _int(self, name: int) -> int:
+        self._get_ints(name, self._ints)
+        return int(self._ints[0])
+
+    def _indexed(self, name: int, index: int, count: int = 1) -> list[int]:
+        self._get_indexed_ints(name, index, self._ints)
+        return self._ints[:count]
+
+    def _float_list(self, name: int, count: int = 1) -> list[float]:
+        self._get_floats(name, self._floats)
+        return self._floats[:count]
+
+    def _switches(self) -> Iterator[_Setting]:
+        def switch(suffix: str, *names: int) -> _Setting:
+            types = [c_uint] * len(names)
+            is_on = self._load(f"glIsEnabled{suffix}", *types, result=c_ubyte)
+            turn = [self._load(f"gl{verb}{suffix}", *types) for verb in ("Disable", "Enable")]
+            return _Setting(partial(is_on, *names), lambda on: turn[on](*names), 0)
+
+        for name in (_SWITCHES | (_LEGACY_SWITCHES if self._is_legacy else {})).values():
+            yield switch("", name)
+        for draw_buffer in range(_DRAW_BUFFERS):
+            yield switch("i", _BLEND, draw_buffer)
+        has_viewport_array = self._gl.version_code >= 410
+        yield switch("i", _SCISSOR_TEST, 0) if has_viewport_array else switch("", _SCISSOR_TEST)
+
+    def _rasterizer(self) -> Iterator[_Setting]:
+        color_mask = self._load("glColorMaski", c_uint, *[c_ubyte] * 4)
+        polygon_mode = self._load("glPolygonMode", c_uint, c_uint)
+        clamp_color = self._load("glClampColor", c_uint, c_uint)
+
+        def write_mask(draw_buffer: int, mask: list[int]) -> None:
+            color_mask(draw_buffer, *mask)
+
+        def read_polygon_modes() -> tuple[int, int]:
+            front = self._int(_POLYGON_MODE)
+            return front, self._ints[1] if self._is_legacy else front
+
+        def write_polygon_modes(modes: tuple[int, int]) -> None:
+            polygon_mode(_FRONT_AND_BACK, modes[0])
+            if modes[1] != modes[0]:
+                polygon_mode(_BACK, modes[1])
+
+        for index in range(_DRAW_BUFFERS):
+            read_mask = partial(self._indexed, _COLOR_WRITEMASK, index, 4)
+            yield _Setting(read_mask, partial(write_mask, index), [1] * 4)
+        yield _Setting(read_polygon_modes, write_polygon_modes, (_FILL, _FILL))
+        for name in [_CLAMP_READ_COLOR] + [_CLAMP_FRAGMENT_COLOR] * self._is_legacy:
+            yield _Setting(partial(self._int, name), partial(clamp_color, name), _FIXED_ONLY)
+        viewport = first_viewport_setter(self._gl.version_code, self._load)
+        yield _Setting(partial(self._float_list, _VIEWPORT, 4), lambda box: viewport(*box))
+
+    def _pixel_transfers(self) -> Iterator[_Setting]:
+        store = self._load("glPixelStorei", c_uint, c_int)
+        bind_buffer = self._load("glBindBuffer", c_uint, c_uint)
+        has_invert = "GL_MESA_pack_invert" in self._gl.extensions
+        for name in [*_PIXEL_STORE] + [_PACK_INVERT_MESA] * has_invert:
+            yield _Setting(partial(self._int, name), partial(store, name), 0)
+        for name in _ALIGNMENTS:
+            yield _Setting(partial(self._int, name), partial(store, name))
+        for target, query in _PIXEL_BUFFERS.items():
+            yield _Setting(partial(self._int, query), partial(bind_buffer, target), 0)
+        if self._is_legacy:
+            transfer = self._load("glPixelTransferf", c_uint, c_float)
+            neutral = {scale + bias: 1 - bias for scale in _PIXEL_SCALES for bias in (0, 1)}
+            for name, value in (neutral | {_MAP_COLOR: 0}).items():
+                read = partial(lambda name: self._float_list(name)[0], name)
+                yield _Setting(read, partial(transfer, name), value)
+
+    def _textures(self) -> Iterator[_Setting]:
+        activate = self._load("glActiveTexture", c_uint)
+        bind_texture = self._load("glBindTexture", c_uint, c_uint)
+        bind_sampler = self._load("glBindSampler", c_uint, c_uint)
+        no_samplers = [0] * MAX_INPUTS
+
+        def read_units(count: int, *queries: int) -> tuple[int, list[int]]:
+            active, names = self._int(_ACTIVE_TEXTURE), []
+            for unit in range(count):
+                activate(GL_TEXTURE0 + unit)
+                names += map(self._int, queries)
+            activate(active)
+            return active, names
+
+        def write_textures(saved: tuple[int, list[int]]) -> None:
+            active, names = saved
+            for unit in range(SCRATCH_UNIT + 1):
+                activate(GL_TEXTURE0 + unit)
+                bind_texture(GL_TEXTURE_2D, names[2 * unit])
+                bind_texture(_TEXTURE_2D_ARRAY, names[2 * unit + 1])
+            activate(active)
+
+        def write_samplers(names: list[int]) -> None:
+            for unit, name in enumerate(names):
+                bind_sampler(unit, name)
+
+        yield _Setting(
+            partial(read_units, SCRATCH_UNIT + 1, _TEXTURE_BINDING_2D, _TEXTURE_BINDING_2D_ARRAY),
+            write_textures,
+        )
+        yield _Setting(
+            lambda: read_units(MAX_INPUTS, _SAMPLER_BINDING)[1], write_samplers, no_samplers
+        )
+        yield _Setting(
+            lambda: self._gl.default_texture_unit,
+            partial(setattr, self._gl, "default_texture_unit"),
+            SCRATCH_UNIT,
+        )
+        if self._gl.version_code >= 430:
+            bind_image = self._load(
+                "glBindImageTexture", c_uint, c_uint, c_int, c_ubyte, c_int, c_uint, c_uint
+            )
+            yield _Setting(
+                lambda: [self._indexed(query, 0)[0] for query in _IMAGE_BINDING],
+                lambda binding: bind_image(0, *binding),
+            )
+
+    def _objects(self) -> Iterator[_Setting]:
+        bind_framebuffer = self._load("glBindFramebuffer", c_uint, c_uint)
+        use_program = self._load("glUseProgram", c_uint)
+        is_program = self._load("glIsProgram", c_uint, result=c_ubyte)
+        for target, query in _FRAMEBUFFERS.items():
+            yield _Setting(partial(self._int, query), partial(bind_framebuffer, target))
+        yield _Setting(
+            partial(self._int, _VERTEX_ARRAY_BINDING), self._load("glBindVertexArray", c_uint)
+        )
+        # A program that the host deleted while it was in use dies as soon as ours replaces it.
+        yield _Setting(
+            partial(self._int, _CURRENT_PROGRAM),
+            lambda name: use_program(name if is_program(name) else 0),
+        )
+        if self._gl.version_code >= 400:
+            turn = [self._load(f"gl{verb}TransformFeedback") for verb in ("Pause", "Resume")]
+            yield _Setting(
+                lambda: self._int(_FEEDBACK_ACTIVE) and not self._int(_FEEDBACK_PAUSED),
+                lambda is_running: turn[is_running](),
+                False,
+            )
+
+
+def first_viewport_setter(version: int, load: Callable[..., Any]) -> Callable[..., Any]:
+    """From OpenGL 4.1 on there are many viewports, and glViewport would overwrite them all."""
+    if version >= 410:
+        return partial(load("glViewportIndexedf", c_uint, *[c_float] * 4), 0)
+    viewport = load("glViewport", *[c_int] * 4)
+    return lambda *box: viewport(*map(int, box))
