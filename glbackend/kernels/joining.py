@@ -11,44 +11,28 @@ import numpy as np
 from ..dtypes import ANY, COMPLEX64, FLOAT32, STRING, DType, promote
 from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError
-from ..glsl import GPGPUProgram, Size
-from ..glsl.description import MAX_INPUTS
+from ..glsl import Define, GPGPUProgram, Size
 from ..shapes import Shape, as_axis, ceil_div, check_shape
 from .drivers.elementwise import cast
 from .drivers.remap import pad_to
 from .shape import expand_dims
 
-# A program exists for each of these numbers of inputs; the spare ones get a width of 0.
-_INPUT_COUNTS = (2, 4, 8, MAX_INPUTS)
+# Software renderers fetch from every input for every texel, whatever the branches say, so a tree
+# of narrow passes is faster there than one wide pass. It also needs few programs.
+_INPUTS = ("a", "b", "c", "d")
 
 
 @dataclass(frozen=True)
 class ConcatProgram(GPGPUProgram):
-    """Sets matrices side by side. Input `i` has the columns from `edges[i]` to `edges[i + 1]`."""
-
+    shader = "joining/concat.glsl"
     output_shape: Shape
+    inputs: Define[int]
+    aligned: Define[bool]
     edges: Size[tuple[int, ...]]
-    vectorized: bool
 
     @property
     def variable_names(self) -> tuple[str, ...]:
-        return tuple(f"x{index}" for index in range(len(self.edges) - 1))
-
-    @property
-    def user_code(self) -> str:
-        count = len(self.edges) - 1
-        reads = [
-            f"return readX{i}Value(row * (edges[{i + 1}] - edges[{i}]) + column - edges[{i}]);"
-            for i in range(count)
-        ]
-        lines = [
-            "Value computeValue(int row) {",
-            f"  int column = splitIndex(row, edges[{count}]);",
-            *(f"  if (column < edges[{i + 1}]) {read}" for i, read in enumerate(reads[:-1])),
-            f"  {reads[-1]}",
-            "}",
-        ]
-        return "\n".join(lines)
+        return _INPUTS[: self.inputs]
 
 
 @register_kernel("Concat", dtypes=ANY)
@@ -66,13 +50,15 @@ def concat(backend: Backend, tensors: list[Tensor], *, axis: int = 0) -> Tensor:
     if dtype is STRING:
         return backend.upload(np.concatenate([item.numpy() for item in tensors], axis), STRING)
 
+    shape = (*before, sum(item.shape[axis] for item in tensors), *after)
+    backend.layout_for(math.prod(shape), dtype)  # refuses too large a result before any work
     rows = math.prod(before)
     filled = [item for item in tensors if item.size] or [first]
     parts = [_as_matrix(backend, item, rows, dtype) for item in filled]
     while len(parts) > 1:
-        groups = [parts[start : start + MAX_INPUTS] for start in range(0, len(parts), MAX_INPUTS)]
-        parts = [_side_by_side(backend, group) for group in groups]
-    return parts[0].view((*before, sum(item.shape[axis] for item in tensors), *after), dtype)
+        starts = range(0, len(parts), len(_INPUTS))
+        parts = [_side_by_side(backend, parts[start : start + len(_INPUTS)]) for start in starts]
+    return parts[0].view(shape, dtype)
 
 
 @register_kernel("Pack", dtypes=ANY)
@@ -106,9 +92,8 @@ def _side_by_side(backend: Backend, parts: list[Tensor]) -> Tensor:
     rows, widths = parts[0].shape[0], [part.shape[1] for part in parts]
     shape = (rows, sum(widths))
     # A lone row may end in the middle of a texel, since nothing follows it.
-    vectorized = not any(width % 4 for width in (widths[:-1] if rows == 1 else widths))
-    if vectorized:
+    aligned = not any(width % 4 for width in (widths[:-1] if rows == 1 else widths))
+    if aligned:
         widths = [ceil_div(width, 4) for width in widths]
-    spare = next(count for count in _INPUT_COUNTS if count >= len(parts)) - len(parts)
-    program = ConcatProgram(shape, (0, *accumulate(widths + [0] * spare)), vectorized)
-    return backend.run_webgl_program(program, parts + parts[-1:] * spare)
+    program = ConcatProgram(shape, len(parts), aligned, (0, *accumulate(widths)))
+    return backend.run_webgl_program(program, parts)
