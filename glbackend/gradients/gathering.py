@@ -40,7 +40,9 @@ def gather_nd_grad(dy: Tensor, indices: Tensor, params_shape: Shape) -> Gradient
     def for_params() -> Tensor | None:
         if not dy.size or not math.prod(params_shape):
             return None
-        # Without coordinates, every pick is the whole of params: a broadcast.
-        return ops.scatter_nd(indices, dy, params_shape) if indices.shape[-1] else dy
+        if not (depth := indices.shape[-1]):  # every pick is the whole of params: a broadcast
+            return dy
+        updates = dy.reshape(-1, *params_shape[depth:])
+        return ops.scatter_nd(indices.reshape(-1, depth), updates, params_shape)
 
     return {"params": for_params}

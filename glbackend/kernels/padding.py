@@ -9,13 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import ANY, STRING
+from ..dtypes import ANY, COMPLEX64, FLOAT32, STRING, to_array
 from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError
 from ..glsl import Define, GPGPUProgram, Size, Uniform
 from ..shapes import Shape, as_choice, as_ints
 from .drivers.move import move_elements
 from .drivers.remap import pad_to, transpose
+from .joining import pack
+from .slicing import unpack
 
 Pairs = Sequence[Sequence[int]]
 
@@ -53,8 +55,14 @@ def pad(backend: Backend, x: Tensor, *, paddings: Pairs, constant_value: Any = 0
         raise ArgumentError(f"constant_value must be a single value, got {constant_value!r}")
     if x.dtype is STRING and not constant_value:
         constant_value = b""
-    before = [pair[0] for pair in pairs]
-    return pad_to(backend, x, _padded_shape(x.shape, pairs), before, constant_value)
+    shape, before = _padded_shape(x.shape, pairs), [pair[0] for pair in pairs]
+    if x.dtype is COMPLEX64 and constant_value:  # each part has a constant of its own
+        constant = to_array(constant_value, COMPLEX64)[0]
+        real, imag = unpack(backend, x.view((*x.shape, 2), FLOAT32), axis=-1)
+        real = pad_to(backend, real, shape, before, constant.real)
+        imag = pad_to(backend, imag, shape, before, constant.imag)
+        return pack(backend, [real, imag], axis=-1).view(shape, COMPLEX64)
+    return pad_to(backend, x, shape, before, constant_value)
 
 
 @register_kernel("MirrorPad", dtypes=ANY)

@@ -29,9 +29,9 @@ def dot(a: TensorLike, b: TensorLike) -> Tensor:
     a, b = operands(a, b)
     check_rank(a.shape, "a", 1, 2)
     check_rank(b.shape, "b", 1, 2)
-    if a.shape == b.shape and a.ndim == 1:
-        return einsum("i,i", a, b)
-    return matmul(a, b)
+    if a.shape[-1] != b.shape[0]:
+        raise ArgumentError(f"the inner sizes of shapes {a.shape} and {b.shape} differ")
+    return einsum("i,i", a, b) if a.ndim == b.ndim == 1 else matmul(a, b)
 
 
 @op

@@ -93,6 +93,7 @@ def _resolve(items: list[Any], shape: Shape) -> tuple[list[Any], list[_Lookup]]:
     lookups: list[_Lookup] = []
     axis = sliced_axis = 0
     for item in items:
+        parts: list[Any]
         arrays: list[Tensor] = []
         if item is ...:
             parts = [_WHOLE] * (len(shape) - named)

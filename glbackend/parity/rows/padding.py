@@ -12,6 +12,7 @@ row(
     case(normal(3, 5, 2), paddings=[[1, 0], [2, 3], [0, 1]], constant_value=0.5),
     case(normal(3, 5, 4), paddings=[[1, 1], [0, 2], [0, 0]], constant_value=0),
     case(integers(0, 9, 3, 5), paddings=[[0, 1], [2, 1]], constant_value=16777217),
+    case(complexes(3, 2), paddings=[[0, 1], [2, 1]], constant_value=1 - 2j),
     case(normal(0, 3), paddings=[[1, 1], [0, 2]], constant_value=7).values_only(),
     second_order=True,
 )(lambda x, paddings, constant_value: np.pad(x, paddings, constant_values=constant_value))
