@@ -1,40 +1,180 @@
-"""Convolutions."""
+"""Dense and depthwise convolutions, each with the two kernels for its gradients."""
 
 from __future__ import annotations
 
-from ..dtypes import FLOAT
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..dtypes import FLOAT, FLOAT32
 from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError
-from ..shapes import as_choice, check_rank
-from ..windows import Padding, PerAxis, slide_window
+from ..shapes import Shape, as_shape, check_rank
+from ..windows import Padding, PerAxis, Window, slide_window
+from .data_formats import DataFormat
 from .drivers.convolve import convolve
-from .drivers.remap import transpose
+from .drivers.depthwise import convolve_depthwise
+from .drivers.elementwise import fill
+from .drivers.filter_gradient import filter_gradient
+from .drivers.input_gradient import input_gradient
+from .drivers.reduce import SUM, reduce
+from .drivers.remap import Axis, remap
 
 
-@register_kernel("Conv2D", dtypes=FLOAT)
-def conv2d(
-    backend: Backend,
-    x: Tensor,
-    filter: Tensor,
-    *,
-    strides: PerAxis,
-    pad: Padding,
-    data_format: str = "NHWC",
-    dilations: PerAxis = 1,
-    dim_rounding_mode: str | None = None,
-) -> Tensor:
-    check_rank(x.shape, "x", 4)
-    check_rank(filter.shape, "filter", 4)
-    channels_first = as_choice(data_format, "data_format", ("NHWC", "NCHW")) == "NCHW"
-    if x.shape[1 if channels_first else 3] != filter.shape[2]:
-        raise ArgumentError(
-            f"x of shape {x.shape} ({data_format}) does not have the {filter.shape[2]} channels "
-            f"that a filter of shape {filter.shape} takes"
+class Family(NamedTuple):
+    """The names of three kernels, each of which is made of the other two when differentiated."""
+
+    forward: str
+    backprop_input: str
+    backprop_filter: str
+    spatial_axes: int
+    depthwise: bool = False
+
+
+CONV_2D = Family("Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter", 2)
+CONV_3D = Family("Conv3D", "Conv3DBackpropInputV2", "Conv3DBackpropFilterV2", 3)
+DEPTHWISE = Family(
+    "DepthwiseConv2dNative",
+    "DepthwiseConv2dNativeBackpropInput",
+    "DepthwiseConv2dNativeBackpropFilter",
+    2,
+    depthwise=True,
+)
+FAMILIES = (CONV_2D, CONV_3D, DEPTHWISE)
+
+
+class _Convolution:
+    """A forward call's checked geometry, and the three computations that share it."""
+
+    def __init__(
+        self,
+        family: Family,
+        input_shape: Shape,
+        filter_shape: Shape,
+        strides: PerAxis,
+        pad: Padding,
+        data_format: str | None,
+        dilations: PerAxis | None,
+        dim_rounding_mode: str | None,
+    ) -> None:
+        self.format = DataFormat.parse(data_format, family.spatial_axes)
+        batch, size, channels = self.format.split(input_shape, "the input")
+        check_rank(filter_shape, "the filter", family.spatial_axes + 2)
+        *taps, filter_channels, outputs = filter_shape
+        if channels != filter_channels:
+            raise ArgumentError(
+                f"an input of shape {input_shape} has {channels} channels, but a filter of shape "
+                f"{filter_shape} takes {filter_channels}"
+            )
+        if family.depthwise and isinstance(pad, (list, tuple)) and len(pad) == 4:
+            # TF.js never reads the channel axis's pair, and has callers that put numbers there.
+            channel_axis = 1 if self.format.channels_first else 3
+            pad = [(0, 0) if axis == channel_axis else pair for axis, pair in enumerate(pad)]
+        self.window: Window = slide_window(
+            size, taps, strides, pad, dilations, dim_rounding_mode, self.format.channels_first
         )
-    if channels_first:
-        x = transpose(backend, x, (0, 2, 3, 1))
-    window = slide_window(
-        x.shape[1:3], filter.shape[:2], strides, pad, dilations, dim_rounding_mode, channels_first
-    )
-    y = convolve(backend, x, filter, window)
-    return transpose(backend, y, (0, 3, 1, 2)) if channels_first else y
+        self.depthwise = family.depthwise
+        self.multiplier = outputs if self.depthwise else 1
+        columns = channels * outputs if self.depthwise else outputs
+        self.input_shape, self.filter_shape = input_shape, filter_shape
+        self.output_shape = self.format.join(batch, self.window.output_size, columns)
+        # A depthwise filter has one weight for each tap and output channel.
+        self.weights_shape = (*taps, columns) if self.depthwise else filter_shape
+        self.is_empty = 0 in input_shape or 0 in self.output_shape
+
+    def forward(self, backend: Backend, x: Tensor, filters: Tensor) -> Tensor:
+        if self.is_empty:
+            return fill(backend, self.output_shape, 0, FLOAT32)
+        convolver = convolve_depthwise if self.depthwise else convolve
+        y = convolver(
+            backend, self._input(backend, x), filters.view(self.weights_shape), self.window
+        )
+        return self.format.from_channels_last(backend, y)
+
+    def backprop_input(self, backend: Backend, dy: Tensor, filters: Tensor) -> Tensor:
+        dy = self._gradient(backend, dy)
+        if self.is_empty:
+            return fill(backend, self.input_shape, 0, FLOAT32)
+        weights = filters.view(self.weights_shape)
+        dx = input_gradient(backend, dy, weights, self.window, self.depthwise)
+        if self.multiplier > 1:
+            copies = dx.view((*dx.shape[:-1], *self.filter_shape[-2:]))
+            dx = reduce(backend, copies, SUM, [dx.ndim])
+        return self.format.from_channels_last(backend, dx)
+
+    def backprop_filter(self, backend: Backend, x: Tensor, dy: Tensor) -> Tensor:
+        dy = self._gradient(backend, dy)
+        if self.is_empty:
+            return fill(backend, self.filter_shape, 0, FLOAT32)
+        found = filter_gradient(backend, self._input(backend, x), dy, self.window, self.depthwise)
+        return found.view(self.filter_shape)
+
+    def _input(self, backend: Backend, x: Tensor) -> Tensor:
+        """With its channels last, and each repeated for every depthwise filter that reads it."""
+        x = self.format.to_channels_last(backend, x)
+        if self.multiplier == 1:
+            return x
+        repeated = remap(backend, x, [Axis(x.size, 1), Axis(self.multiplier, 0)])
+        return repeated.view((*x.shape[:-1], self.weights_shape[-1]))
+
+    def _gradient(self, backend: Backend, dy: Tensor) -> Tensor:
+        if dy.shape != self.output_shape:
+            raise ArgumentError(
+                f"convolving shape {self.input_shape} with a filter of shape {self.filter_shape} "
+                f"gives {self.output_shape}, so it cannot be reversed from shape {dy.shape}"
+            )
+        return self.format.to_channels_last(backend, dy)
+
+
+def _register(family: Family) -> None:
+    @register_kernel(family.forward, dtypes=FLOAT)
+    def forward(
+        backend: Backend,
+        x: Tensor,
+        filter: Tensor,
+        *,
+        strides: PerAxis = 1,
+        pad: Padding = "valid",
+        data_format: str | None = None,
+        dilations: PerAxis | None = 1,
+        dim_rounding_mode: str | None = None,
+    ) -> Tensor:
+        attrs = (strides, pad, data_format, dilations, dim_rounding_mode)
+        return _Convolution(family, x.shape, filter.shape, *attrs).forward(backend, x, filter)
+
+    @register_kernel(family.backprop_input, dtypes=FLOAT)
+    def backprop_input(
+        backend: Backend,
+        dy: Tensor,
+        filter: Tensor,
+        *,
+        input_shape: Sequence[int],
+        strides: PerAxis = 1,
+        pad: Padding = "valid",
+        data_format: str | None = None,
+        dilations: PerAxis | None = 1,
+        dim_rounding_mode: str | None = None,
+    ) -> Tensor:
+        attrs = (strides, pad, data_format, dilations, dim_rounding_mode)
+        call = _Convolution(family, as_shape(input_shape, "input_shape"), filter.shape, *attrs)
+        return call.backprop_input(backend, dy, filter)
+
+    @register_kernel(family.backprop_filter, dtypes=FLOAT)
+    def backprop_filter(
+        backend: Backend,
+        x: Tensor,
+        dy: Tensor,
+        *,
+        filter_shape: Sequence[int],
+        strides: PerAxis = 1,
+        pad: Padding = "valid",
+        data_format: str | None = None,
+        dilations: PerAxis | None = 1,
+        dim_rounding_mode: str | None = None,
+    ) -> Tensor:
+        attrs = (strides, pad, data_format, dilations, dim_rounding_mode)
+        call = _Convolution(family, x.shape, as_shape(filter_shape, "filter_shape"), *attrs)
+        return call.backprop_filter(backend, x, dy)
+
+
+for _family in FAMILIES:
+    _register(_family)

@@ -7,6 +7,7 @@ from .complex import *
 from .convolution import *
 from .creation import *
 from .functions import *
+from .fused import *
 from .gathering import *
 from .image import *
 from .indexing import *
@@ -16,6 +17,7 @@ from .losses import *
 from .matmul import *
 from .normalization import *
 from .padding import *
+from .pooling import *
 from .random import *
 from .reduction import *
 from .scatter import *

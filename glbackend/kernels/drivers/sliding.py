@@ -1,0 +1,74 @@
+"""What programs that slide a window share. They all see three spatial axes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ...engine import Backend, Tensor
+from ...glsl import GPGPUProgram, Size
+from ...shapes import Shape, round_up
+from ...windows import Window
+from .remap import pad_to
+
+Triple = tuple[int, int, int]
+
+
+class Volume(NamedTuple):
+    """A `Window` with exactly three axes."""
+
+    input_size: Triple
+    filter_size: Triple
+    strides: Triple
+    dilations: Triple
+    pad_before: Triple
+    output_size: Triple
+
+
+_IDLE_AXIS = (1, 1, 1, 1, 0, 1)
+
+
+def as_volume(window: Window) -> Volume:
+    """Idle axes go first, so that the last one, along which programs share fetches, has work."""
+    axes = zip(*(getattr(window, field) for field in Volume._fields), strict=True)
+    busy = [axis for axis in axes if axis != _IDLE_AXIS]
+    return Volume(*zip(*[_IDLE_AXIS] * (3 - len(busy)), *busy, strict=True))
+
+
+@dataclass(frozen=True)
+class SlidingProgram(GPGPUProgram):
+    """The fields after `output_shape` are a `Volume`'s."""
+
+    output_shape: Shape
+    input_size: Size[Triple]
+    filter_size: Size[Triple]
+    strides: Size[Triple]
+    dilations: Size[Triple]
+    pad_before: Size[Triple]
+    output_size: Size[Triple]
+
+
+class Overlap(NamedTuple):
+    """How neighbouring taps and pixels share a run of inputs that are `spacing` pixels apart.
+
+    Of `window` taps, tap `t` of pixel `p` reads entry `p * step + t`.
+    """
+
+    window: int
+    step: int
+    spacing: int
+
+    @classmethod
+    def along_rows(cls, volume: Volume) -> Overlap:
+        taps, stride, dilation = volume.filter_size[2], volume.strides[2], volume.dilations[2]
+        window = next((size for size in (7, 5, 4, 3, 2) if taps % size == 0), 1)
+        if window > 1 and stride in (dilation, 2 * dilation):
+            return cls(window, stride // dilation, dilation)
+        return cls(1, 1, stride)
+
+
+def whole_texels(backend: Backend, x: Tensor) -> Tensor:
+    """Pad the channels with zeros, so that every pixel starts on a texel."""
+    if x.shape[-1] % 4 == 0:
+        return x
+    return pad_to(backend, x, (*x.shape[:-1], round_up(x.shape[-1], 4)))

@@ -1,0 +1,81 @@
+// Pools and their gradients: each result folds a box of pixels of `x` into one. The output is
+// [batch, *result_size, chunks, channels], where each chunk takes a share of a long loop.
+// `channels` counts Values. With WEIGHTED, each tap's weight is added to what it sees.
+
+#include "pooling/boxes.glsl"
+
+#define MAXIMUM 0        // of the window, skipping NaN
+#define FIND 1           // the lowest index in the window at which x equals `targets`
+#define MEAN 2           // of the window, padding left out
+#define SHARE 3          // MEAN's gradient; here and below, x is dy
+#define ROUTE 4          // to the input that `targets`, the result of FIND, names
+#define ROUTE_TO_TAPS 5  // to the tap that saw that input
+
+#if INTEGER_INPUT
+#define Pixel ivec4
+#define isLarger(a, b) greaterThan(a, b)
+#else
+#define Pixel vec4
+#define isLarger(a, b) both(greaterThan(a, b), not(isNanBits(a)))
+#endif
+
+// The flat indices of the elements in a Value.
+#define elementsOf(value) (VECTORIZED == 1 ? laneIndices(value) : ivec4(value))
+
+Value computeValue(int index) {
+  int rest = index;
+  int channel = splitIndex(rest, channels);
+  int done = IS_SPLIT == 1 ? splitIndex(rest, chunks) * chunk_size : 0;
+  int result = rest * channels + channel;
+  ivec3 place = splitPlace(rest, result_size);
+  int image = rest;
+
+#if MODE == ROUTE_TO_TAPS
+  Box box = Box(ivec3(0), output_size, ivec3(1), ivec3(0));
+#elif MODE == SHARE || MODE == ROUTE
+  Box box = readersOf(place);
+#else
+  Box box = windowOf(place);
+#endif
+  ivec3 size = MODE >= SHARE ? output_size : input_size;
+  int steps = min(chunk_size, volumeOf(box) - done);
+  ivec3 at = IS_SPLIT == 1 ? splitPlace(done, max(box.count, 1)) : ivec3(0);
+
+#if MODE == FIND
+  Pixel target = Pixel(readTargetsValue(result));
+#endif
+  Texel total = texelOfBits(identity_bits);
+  for (; steps > 0; steps--) {
+    ivec3 there = box.first + at * box.gap;
+    int source = pixelAt(image, there, size) * channels + channel;
+    Pixel value = Pixel(readXValue(source));
+#if WEIGHTED
+    value += readWeightsValue(pixelAt(0, box.skipped + at, filter_size) * channels + channel);
+#endif
+
+#if MODE == MAXIMUM
+    total = choose(isLarger(value, total), value, total);
+#elif MODE == FIND
+    total = choose(equal(value, target), min(total, elementsOf(source)), total);
+#elif MODE == MEAN
+    total += value;
+#elif MODE == SHARE
+    total += value / float(volumeOf(windowOf(there)));
+#else
+#if MODE == ROUTE
+    ivec4 own = elementsOf(result);
+#else
+    ivec3 seen = there * strides - pad_before + place * dilations;
+    ivec4 own = elementsOf(pixelAt(image, seen, input_size) * channels + channel);
+    own = isWithin(seen.z, widthAt(seen, input_size)) ? own : ivec4(-1);
+#endif
+    total += choose(equal(ivec4(readTargetsValue(source)), own), value, vec4(0.0));
+#endif
+    at = nextPlace(at, box.count);
+  }
+
+#if MODE == MEAN
+  total = volumeOf(box) > 0 ? total / float(volumeOf(box)) : vec4(NAN);
+#endif
+  return Value(total);
+}
