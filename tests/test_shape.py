@@ -105,6 +105,8 @@ def test_strings_are_padded_with_the_empty_string():
     assert gb.pad(["a"], [[1, 0]]).tolist() == [b"", b"a"]
     assert gb.gather(["a"], [1, 0]).tolist() == [b"", b"a"]
     assert gb.zeros_like(["a"]).tolist() == [b""]
+    with pytest.raises(gb.DTypeError, match="int32 values to string"):
+        gb.pad(["a"], [[1, 0]], 3)
 
 
 def test_cases_that_tfjs_gets_wrong():

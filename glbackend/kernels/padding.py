@@ -53,8 +53,8 @@ def pad(backend: Backend, x: Tensor, *, paddings: Pairs, constant_value: Any = 0
     pairs = as_pairs(paddings, "paddings", x.ndim)
     if np.ndim(constant_value):
         raise ArgumentError(f"constant_value must be a single value, got {constant_value!r}")
-    if x.dtype is STRING and not constant_value:
-        constant_value = b""
+    if x.dtype is STRING:
+        constant_value = to_array(constant_value or b"", STRING)[0].item()
     shape, before = _padded_shape(x.shape, pairs), [pair[0] for pair in pairs]
     if x.dtype is COMPLEX64 and constant_value:  # each part has a constant of its own
         constant = to_array(constant_value, COMPLEX64)[0]
