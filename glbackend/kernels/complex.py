@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ..dtypes import ANY, BOOL, COMPLEX64, FLOAT32, NUMERIC, STRING, as_dtype
+from ..dtypes import ANY, COMPLEX64, FLOAT32, NUMERIC, STRING, as_dtype
 from ..engine import Backend, Tensor, register_kernel
 from ..errors import DTypeError
 from ..shapes import broadcast_shapes
@@ -65,6 +65,4 @@ def cast_kernel(backend: Backend, x: Tensor, *, dtype: Any) -> Tensor:
         raise DTypeError(f"cannot cast {x.dtype} to {target}")
     if target is COMPLEX64:
         return complex_kernel(backend, x, backend.upload(0.0))
-    if x.dtype is COMPLEX64:
-        x = complex_abs(backend, x) if target is BOOL else real_part(backend, x)
-    return cast(backend, x, target)
+    return cast(backend, real_part(backend, x), target)

@@ -19,7 +19,7 @@ __all__ = [
 def cast(x: TensorLike, dtype: Any) -> Tensor:
     """Convert to `dtype`. Floats truncate to int32, saturating at its ends; NaN becomes 0.
 
-    complex64 gives its real part, but as a bool it is true if either part is not 0.
+    From complex64 only the real part counts, even for bool.
     """
     return run("Cast", [x], dtype=dtype)
 
