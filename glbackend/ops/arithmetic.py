@@ -75,6 +75,8 @@ def mod(a: TensorLike, b: TensorLike) -> Tensor:
 @op
 def pow(a: TensorLike, b: TensorLike) -> Tensor:
     """a ** b. In int32 it wraps around, and a negative b gives 0 unless a is 1 or -1."""
+    if type(b) is int and b == 2:  # the same values, with a much cheaper gradient
+        return square(a)
     return run("Pow", operands(a, b))
 
 

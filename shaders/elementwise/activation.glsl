@@ -10,7 +10,7 @@ ivec4 opRelu(ivec4 x) { return max(x, 0); }
 vec4 opRelu6(vec4 x) { return mathKeepNan(x, clamp(x, 0.0, 6.0)); }
 ivec4 opRelu6(ivec4 x) { return clamp(x, 0, 6); }
 
-vec4 opPrelu(vec4 x, vec4 alpha) { return choose(mathIsNegative(x), alpha * x, x); }
+vec4 opPrelu(vec4 x, vec4 alpha) { return choose(lessThan(x, vec4(0.0)), alpha * x, x); }
 
 vec4 opStep(vec4 x, vec4 alpha) {
   return mathKeepNan(x, choose(greaterThan(x, vec4(0.0)), vec4(1.0), alpha));

@@ -19,8 +19,8 @@ vec4 opSign(vec4 x, vec4 ofNan) {
 }
 ivec4 opSign(ivec4 x) { return sign(x); }
 
-// Long division of the mantissas. Returns |a| mod |b| exactly, and the low 32 bits of the
-// quotient, for finite a and b != 0.
+// Divides a finite a by b != 0, rounding down, by long division of the mantissas. Returns the
+// remainder's magnitude, and the low 32 bits of the quotient's.
 vec4 mathLongDivide(vec4 a, vec4 b, out ivec4 quotient) {
   ivec4 aBits = mathMagnitudeBits(a), bBits = mathMagnitudeBits(b);
   ivec4 remainder = (aBits & 0x7fffff) | 0x800000, divisor = (bBits & 0x7fffff) | 0x800000;
@@ -37,31 +37,29 @@ vec4 mathLongDivide(vec4 a, vec4 b, out ivec4 quotient) {
     bitsLeft -= shift;
   } while (bitsLeft != ivec4(0));
   ivec4 overshot = remainder >> 31;
+  quotient += overshot;
+  remainder += divisor & overshot;
+
+  // With opposite signs, rounding down takes the magnitude up.
+  bvec4 opposite = both(notEqual(mathHasSign(a), mathHasSign(b)), not(mathIsZero(a)));
+  bvec4 up = both(opposite, notEqual(remainder, ivec4(0)));
+  vec4 result = mathScale(vec4(choose(up, divisor - remainder, remainder)), (bBits >> 23) - 150);
   bvec4 smaller = lessThan(aBits, bBits);
-  quotient = choose(smaller, ivec4(0), quotient + overshot);
-  vec4 result = mathScale(vec4(remainder + (divisor & overshot)), (bBits >> 23) - 150);
-  return choose(smaller, opAbs(a), result);
+  quotient = choose(smaller, ivec4(opposite), quotient + ivec4(up));
+  return choose(smaller, choose(opposite, opAbs(b) - opAbs(a), opAbs(a)), result);
 }
 
-// Whether rounding down differs from truncating.
-bvec4 mathRoundsAway(vec4 a, vec4 b, vec4 remainder) {
-  return both(notEqual(mathHasSign(a), mathHasSign(b)), not(mathIsZero(remainder)));
-}
-
-// Has the sign of b.
 vec4 opMod(vec4 a, vec4 b) {
   ivec4 quotient;
   vec4 remainder = mathLongDivide(a, b, quotient);
-  remainder = choose(mathRoundsAway(a, b, remainder), opAbs(b) - remainder, remainder);
   bvec4 undefined = either(not(mathIsFinite(a)), either(isNanBits(b), mathIsZero(b)));
   return choose(undefined, vec4(NAN), mathTimesSign(remainder, b));
 }
 
 vec4 opFloorDiv(vec4 a, vec4 b) {
   ivec4 quotient;
-  vec4 remainder = mathLongDivide(a, b, quotient), ratio = mathDivide(a, b);
-  vec4 exact = vec4(quotient + ivec4(mathRoundsAway(a, b, remainder)));
-  exact = mathTimesSign(mathTimesSign(exact, a), b);
+  mathLongDivide(a, b, quotient);
+  vec4 ratio = mathDivide(a, b), exact = mathTimesSign(mathTimesSign(vec4(quotient), a), b);
   bvec4 fits = lessThan(mathMagnitudeBits(ratio), ivec4(0x4e800000));  // below 2^30
   return choose(both(mathIsInfinite(a), not(mathIsZero(b))), vec4(NAN), choose(fits, exact, ratio));
 }
