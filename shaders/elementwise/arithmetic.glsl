@@ -11,8 +11,11 @@ ivec4 opAddN(ivec4 a, ivec4 b) { return a + b; }
 ivec4 opAddN(ivec4 a, ivec4 b, ivec4 c) { return a + b + c; }
 ivec4 opAddN(ivec4 a, ivec4 b, ivec4 c, ivec4 d) { return a + b + c + d; }
 
+vec4 opNeg(vec4 x) { return intBitsToFloat(floatBitsToInt(x) ^ (1 << 31)); }
+ivec4 opNeg(ivec4 x) { return -x; }
+
 // Once passes are fused, the optimiser would turn x - x into 0 and (x + y) - y into x.
-vec4 opSub(vec4 a, vec4 b) { return opaque(a) - opaque(b); }
+vec4 opSub(vec4 a, vec4 b) { return opaque(a) + opaque(opNeg(b)); }
 ivec4 opSub(ivec4 a, ivec4 b) { return a - b; }
 
 vec4 opMultiply(vec4 a, vec4 b) { return a * b; }
@@ -34,9 +37,6 @@ vec4 opReciprocal(vec4 x) { return opaque(1.0 / opaque(x)); }
 
 vec4 opAbs(vec4 x) { return intBitsToFloat(mathMagnitudeBits(x)); }
 ivec4 opAbs(ivec4 x) { return abs(x); }
-
-vec4 opNeg(vec4 x) { return intBitsToFloat(floatBitsToInt(x) ^ (1 << 31)); }
-ivec4 opNeg(ivec4 x) { return -x; }
 
 vec4 opSquare(vec4 x) { return x * x; }
 ivec4 opSquare(ivec4 x) { return x * x; }
