@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from ..dtypes import BOOL, FLOAT32, INT32, DType, promote
+from ..dtypes import BOOL, COMPLEX64, FLOAT32, INT32, NUMERIC, REAL, DType, promote
 from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError
 from ..glsl import Define, GPGPUProgram, Size, Uniform
@@ -20,12 +20,15 @@ _ARG_CHUNK = 256
 def _register_reduction(name: str, reducer: Reducer, least: DType) -> None:
     """The input is promoted to at least the dtype `least`."""
 
-    @register_kernel(name)
+    @register_kernel(name, dtypes=NUMERIC if reducer is SUM else REAL)
     def kernel(
         backend: Backend, x: Tensor, *, axis: Axes = None, keep_dims: bool = False
     ) -> Tensor:
-        x = cast(backend, x, promote(x.dtype, least))
-        return reduce(backend, x, reducer, as_axes(axis, x.ndim), keep_dims)
+        axes = as_axes(axis, x.ndim)
+        if x.dtype is COMPLEX64:
+            pairs = reduce(backend, x.view((*x.shape, 2), FLOAT32), reducer, axes, keep_dims)
+            return pairs.view(pairs.shape[:-1], COMPLEX64)
+        return reduce(backend, cast(backend, x, promote(x.dtype, least)), reducer, axes, keep_dims)
 
 
 def _register_logical(name: str, reducer: Reducer) -> None:
