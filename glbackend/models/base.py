@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import os
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
@@ -11,6 +13,7 @@ from typing import Any, ClassVar, NamedTuple
 from ..dtypes import FLOAT32, STRING, Array, DType, promote, to_array
 from ..engine import Tensor, TensorLike, tensor
 from ..errors import ArgumentError, DTypeError
+from ..jit import jit
 from .document import Document
 from .saving import write_model
 from .weights import Weights
@@ -42,6 +45,7 @@ class Model(ABC):
     format: ClassVar[str]
     inputs: list[InputSpec]
     outputs: list[str]
+    _optional_inputs: Sequence[InputSpec] = ()  # a dict of inputs may also hold these
 
     def __init__(self, document: Document, arrays: Mapping[str, Array]) -> None:
         """Subclasses keep this signature, which pickling uses, and set `inputs` and `outputs`."""
@@ -71,7 +75,7 @@ class Model(ABC):
         return alias
 
     def _predictor(self, weights: Weights, outputs: tuple[str, ...]) -> Predictor:
-        return lambda inputs: self._evaluate(weights, inputs, outputs)
+        return jit(lambda inputs: self._evaluate(weights, inputs, outputs))
 
     @property
     def weights(self) -> Tensors:
@@ -128,6 +132,23 @@ class Model(ABC):
         document = {**self._document, "format": self.format}
         return write_model(Path(folder).expanduser(), document, self._current().arrays())
 
+    def summary(self, list_weights: bool = False) -> str:
+        """Describe the inputs, outputs, weights and ops, without using the GPU."""
+        weights = self._current()
+        values = sum(math.prod(weights.shape(name)) for name in weights)
+        counts = Counter(self._operations())
+        lines = [
+            f"format:  {self.format}",
+            *(f"input:   {spec}" for spec in self.inputs),
+            *(f"input:   {spec} (optional)" for spec in self._optional_inputs),
+            *(f"output:  {name!r}" for name in self.outputs),
+            f"weights: {len(weights)} tensors of {values:,} values in all",
+            *(f"  {n}  {weights.shape(n)} {weights.dtype(n)}" for n in weights if list_weights),
+            f"ops:     {counts.total()}",
+            *(f"  {count:5} {kind}" for kind, count in counts.most_common()),
+        ]
+        return "\n".join(map(printable, lines))
+
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._document, self._current().arrays())
 
@@ -159,17 +180,18 @@ class Model(ABC):
         return self._weights
 
     def _check_inputs(self, inputs: Any) -> Tensors:
-        names = [spec.name for spec in self.inputs]
+        specs = self.inputs
         if isinstance(inputs, Mapping):
             named = {self._input_name(str(name)): value for name, value in inputs.items()}
-            if len(inputs) != len(names) or named.keys() != set(names):
+            specs = [*specs, *(spec for spec in self._optional_inputs if spec.name in named)]
+            if len(inputs) != len(specs) or named.keys() != {spec.name for spec in specs}:
                 raise ArgumentError(f"{self._expected()}; got the inputs {list(inputs)}")
         else:
             values = inputs if self._is_list_of_inputs(inputs) else [inputs]
-            if len(values) != len(names):
+            if len(values) != len(specs):
                 raise ArgumentError(f"{self._expected()}; got {len(values)} inputs")
-            named = dict(zip(names, values, strict=True))
-        return {spec.name: _check_input(spec, named[spec.name]) for spec in self.inputs}
+            named = {spec.name: value for spec, value in zip(specs, values, strict=True)}
+        return {spec.name: _check_input(spec, named[spec.name]) for spec in specs}
 
     def _is_list_of_inputs(self, inputs: Any) -> bool:
         """For a model with one input, a nested list of numbers is that input."""
@@ -182,6 +204,11 @@ class Model(ABC):
 
     def _expected(self) -> str:
         return f"the model takes {' and '.join(map(str, self.inputs)) or 'no inputs'}"
+
+
+def printable(text: str) -> str:
+    """Escape what a terminal would act on: names come from the model's file."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def _check_input(spec: InputSpec, value: Any) -> Tensor:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ..errors import ModelError
 from .base import Model
-from .document import find_document, malformed, read_document
+from .document import Document, find_document, malformed, read_document
+from .graph import GraphModel
 from .shards import read_weights
 
 
@@ -23,5 +24,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         return kind(document, read_weights(document.pop("weightsManifest", None) or [], file))
 
 
-def _kind_of(document: dict[str, object]) -> type[Model]:
+def _kind_of(document: Document) -> type[Model]:
+    if "node" in document["modelTopology"]:
+        return GraphModel
     raise ModelError("its modelTopology has neither a graph's nodes nor a Keras configuration")

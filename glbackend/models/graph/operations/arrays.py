@@ -1,0 +1,146 @@
+"""Ops that measure, reshape, slice, join, gather and scatter."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from ....errors import ArgumentError
+from ....shapes import as_axes, as_axis, broadcast_shapes, infer_shape
+from ..attributes import PartialShape
+from ..values import Value, host, int32, integer, integers, scalar
+from .registry import define, kernel, operation
+
+
+def _pairs(paddings: Value) -> list[list[int]]:
+    pairs: list[list[int]] = host(paddings).reshape(-1, 2).tolist()
+    return pairs
+
+
+def _concat(values: Sequence[Value], axis: Value) -> Any:
+    # An empty constant may have been written with another rank than its neighbours'.
+    rank = max(value.ndim for value in values)
+    kept = [value for value in values if value.size or value.ndim == rank]
+    return kernel("Concat", *kept, axis=integer(axis))
+
+
+define(
+    {
+        "Shape": lambda x: int32(x.shape),
+        "ShapeN": lambda *values: [int32(x.shape) for x in values],
+        "Rank": lambda x: int32(x.ndim),
+        "Size": lambda x: int32(x.size),
+        "BroadcastArgs": lambda a, b: int32(broadcast_shapes(integers(a), integers(b))),
+        "Reshape": lambda x, shape: x.reshape(infer_shape(integers(shape), x.shape)),
+        "Transpose": lambda x, perm: kernel("Transpose", x, perm=integers(perm)),
+        "BroadcastTo": lambda x, shape: kernel("BroadcastTo", x, shape=integers(shape)),
+        "Tile": lambda x, multiples: kernel("Tile", x, reps=integers(multiples)),
+        "ConcatV2": lambda first, *rest: _concat([first, *rest[:-1]], rest[-1]),
+        "Concat": lambda axis, first, *rest: _concat([first, *rest], axis),
+        "Pack": lambda first, *rest, axis=0: kernel("Pack", first, *rest, axis=axis),
+        "Unpack": lambda x, *, axis=0: kernel("Unpack", x, axis=axis),
+        "Split": lambda axis, x, *, num_split=1: kernel(
+            "SplitV", x, num_or_size_splits=num_split, axis=integer(axis)
+        ),
+        "SplitV": lambda x, sizes, axis: kernel(
+            "SplitV", x, num_or_size_splits=list(integers(sizes)), axis=integer(axis)
+        ),
+        "Slice": lambda x, begin, size: kernel(
+            "Slice", x, begin=integers(begin), size=integers(size)
+        ),
+        "Reverse": lambda x, flags: _reverse(x, host(flags).nonzero()[0].tolist()),
+        "ReverseV2": lambda x, axes: _reverse(x, integers(axes)),
+        "Gather": lambda x, indices: kernel("GatherV2", x, indices, axis=0, batch_dims=0),
+        "GatherV2": lambda x, indices, axis, *, batch_dims=0: kernel(
+            "GatherV2", x, indices, axis=integer(axis), batch_dims=batch_dims
+        ),
+        "GatherNd": lambda x, indices: kernel("GatherNd", x, indices),
+        "ScatterNd": lambda indices, updates, shape: kernel(
+            "ScatterNd", indices, updates, shape=integers(shape)
+        ),
+        "TensorScatterUpdate": lambda x, indices, updates: kernel(
+            "TensorScatterUpdate", x, indices, updates
+        ),
+        "Pad": lambda x, paddings, *, constant_value=0: kernel(
+            "PadV2", x, paddings=_pairs(paddings), constant_value=constant_value
+        ),
+        "PadV2": lambda x, paddings, value: kernel(
+            "PadV2", x, paddings=_pairs(paddings), constant_value=scalar(value)
+        ),
+        "MirrorPad": lambda x, paddings, *, mode: kernel(
+            "MirrorPad", x, paddings=_pairs(paddings), mode=mode.lower()
+        ),
+        "SpaceToBatchND": lambda x, block, paddings: kernel(
+            "SpaceToBatchND", x, block_shape=integers(block), paddings=_pairs(paddings)
+        ),
+        "BatchToSpaceND": lambda x, block, crops: kernel(
+            "BatchToSpaceND", x, block_shape=integers(block), crops=_pairs(crops)
+        ),
+        "DepthToSpace": lambda x, *, block_size, data_format="NHWC": kernel(
+            "DepthToSpace", x, block_size=block_size, data_format=data_format.upper()
+        ),
+    }
+)
+
+
+def _reverse(x: Value, axes: Sequence[int]) -> Any:
+    return kernel("Reverse", x, dims=axes) if axes else x
+
+
+@operation("ExpandDims")
+def expand_dims(x: Value, axis: Value) -> Any:
+    place = as_axis(integer(axis), x.ndim + 1)
+    return x.reshape((*x.shape[:place], 1, *x.shape[place:]))
+
+
+@operation("Squeeze")
+def squeeze(x: Value, *, squeeze_dims: Sequence[int] = (), axis: Sequence[int] = ()) -> Any:
+    ones = [place for place, size in enumerate(x.shape) if size == 1]
+    axes = as_axes(axis or squeeze_dims or ones, x.ndim)
+    if math.prod(x.shape[place] for place in axes) != 1:
+        raise ArgumentError(f"cannot squeeze the axes {axes} of shape {x.shape}")
+    return x.reshape(tuple(size for place, size in enumerate(x.shape) if place not in axes))
+
+
+@operation("EnsureShape")
+def ensure_shape(x: Value, sizes: Value | None = None, *, shape: PartialShape = None) -> Any:
+    if sizes is not None:
+        shape = tuple(None if size < 0 else size for size in integers(sizes))
+    if shape is not None and (
+        len(shape) != x.ndim or any(a not in (None, b) for a, b in zip(shape, x.shape, strict=True))
+    ):
+        raise ArgumentError(f"expected shape {shape}, got {x.shape}")
+    return x
+
+
+@operation("StridedSlice")
+def strided_slice(
+    x: Value,
+    begin: Value,
+    end: Value,
+    strides: Value,
+    *,
+    begin_mask: int = 0,
+    end_mask: int = 0,
+    ellipsis_mask: int = 0,
+    new_axis_mask: int = 0,
+    shrink_axis_mask: int = 0,
+) -> Any:
+    """The masks spell out a NumPy index, which arrays and tensors both take."""
+    index: list[Any] = []
+    bounds = zip(integers(begin), integers(end), integers(strides), strict=True)
+    for place, (start, stop, step) in enumerate(bounds):
+        bit = 1 << place
+        if ellipsis_mask & bit:
+            index.append(...)
+        elif new_axis_mask & bit:
+            index.append(None)
+        elif shrink_axis_mask & bit:
+            index.append(start)
+        else:
+            index.append(
+                slice(None if begin_mask & bit else start, None if end_mask & bit else stop, step)
+            )
+    # With an ellipsis, NumPy gives an array even where one element is left.
+    return x[tuple(index) if ... in index else (*index, ...)]

@@ -1,0 +1,89 @@
+"""Ops that make tensors, random ones included."""
+
+from __future__ import annotations
+
+import zlib
+from typing import Any
+
+from .... import ops
+from ....dtypes import FLOAT32, INT32
+from ....shapes import as_axis
+from ..values import Context, Value, dtype_of, integer, integers, scalar
+from .registry import Operation, define, kernel
+
+define(
+    {
+        "Fill": lambda shape, value: ops.broadcast_to(value.reshape(()), integers(shape)),
+        "Ones": lambda shape, *, T=FLOAT32: ops.ones(integers(shape), T),
+        "Zeros": lambda shape, *, T=FLOAT32: ops.zeros(integers(shape), T),
+        "LinSpace": lambda start, stop, count: kernel(
+            "LinSpace", start=scalar(start), stop=scalar(stop), num=integer(count)
+        ),
+        "Range": lambda start, stop, step: _range(start, stop, step),
+        "OneHot": lambda indices, depth, on, off, *, axis=-1: _one_hot(
+            indices, integer(depth), on, off, axis
+        ),
+    }
+)
+
+
+def _range(start: Value, stop: Value, step: Value) -> Any:
+    first, end, gap = scalar(start), scalar(stop), scalar(step)
+    if (end - first) * gap < 0:
+        return ops.zeros([0], dtype_of(start))
+    return kernel("Range", start=first, stop=end, step=gap, dtype=dtype_of(start))
+
+
+def _one_hot(indices: Value, depth: int, on: Value, off: Value, axis: int) -> Any:
+    place = as_axis(axis, indices.ndim + 1)
+    classes = kernel("Range", start=0, stop=depth, step=1, dtype=INT32)
+    spread = indices.reshape((*indices.shape[:place], 1, *indices.shape[place:]))
+    hot = kernel("Equal", spread, classes.reshape(depth, *[1] * (indices.ndim - place)))
+    return kernel("Select", hot, on, off)
+
+
+def _random(draw: Operation) -> Operation:
+    """`draw` takes a seed, the attrs that TF.js adds to TensorFlow's, and the inputs."""
+
+    def random(
+        *inputs: Value,
+        context: Context,
+        node_name: str,
+        seed: int = 0,
+        seed2: int = 0,
+        minval: float = 0,
+        maxval: float = 1,
+        means: float = 0,
+        stddev: float = 1,
+    ) -> Any:
+        key: Any = zlib.crc32(f"{seed} {seed2}".encode()) >> 1 if seed or seed2 else None
+        if context.seed is not None:
+            key = ops.add(context.seed, zlib.crc32(node_name.encode()) >> 1)
+        # With no seed, drawing is a CaptureError under jit, so it happens between two stages.
+        return draw(key, (minval, maxval), (means, stddev), *inputs)
+
+    return random
+
+
+def _uniform_int(seed: Any, span: Any, _: Any, shape: Value, *bounds: Value) -> Any:
+    low, high = map(integer, bounds) if bounds else span
+    return ops.random_uniform(integers(shape), low, high, INT32, seed)
+
+
+define(
+    {
+        "RandomUniform": _random(
+            lambda seed, span, _, shape: ops.random_uniform(integers(shape), *span, seed=seed)
+        ),
+        "RandomUniformInt": _random(_uniform_int),
+        "RandomStandardNormal": _random(
+            lambda seed, _, normal, shape: ops.random_normal(integers(shape), *normal, seed=seed)
+        ),
+        "TruncatedNormal": _random(
+            lambda seed, _, normal, shape: ops.truncated_normal(integers(shape), *normal, seed=seed)
+        ),
+        "Multinomial": _random(
+            lambda seed, _, __, logits, count: ops.multinomial(logits, integer(count), seed)
+        ),
+    }
+)

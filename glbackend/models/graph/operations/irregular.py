@@ -1,0 +1,70 @@
+"""Sparse, ragged and string ops."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..values import Value, integers
+from .registry import Operation, define, kernel, operation
+
+
+def _plain(name: str) -> Operation:
+    return lambda *inputs: kernel(name, *inputs)
+
+
+_PLAIN = "RaggedRange SparseFillEmptyRows SparseReshape SparseSegmentMean SparseSegmentSum"
+
+define({name: _plain(name) for name in _PLAIN.split()})
+define(
+    {
+        "SparseToDense": lambda indices, shape, values, default: kernel(
+            "SparseToDense", indices, values, default, output_shape=integers(shape)
+        ),
+        "RaggedGather": lambda *inputs, OUTPUT_RAGGED_RANK: kernel(
+            "RaggedGather", list(inputs[:-2]), *inputs[-2:], output_ragged_rank=OUTPUT_RAGGED_RANK
+        ),
+        "RaggedTensorToTensor": lambda shape, values, default, *rows, row_partition_types: kernel(
+            "RaggedTensorToTensor",
+            shape,
+            values,
+            default,
+            list(rows),
+            row_partition_types=[name.upper() for name in row_partition_types],
+        ),
+        "StaticRegexReplace": lambda x, *, pattern, rewrite="", replace_global=True: kernel(
+            "StaticRegexReplace", x, pattern=pattern, rewrite=rewrite, replace_global=replace_global
+        ),
+        "StringSplit": lambda x, delimiter, *, skip_empty=True: kernel(
+            "StringSplit", x, delimiter, skip_empty=skip_empty
+        ),
+        "StringToHashBucketFast": lambda x, *, num_buckets: kernel(
+            "StringToHashBucketFast", x, num_buckets=num_buckets
+        ),
+    }
+)
+
+
+@operation("StringNGrams")
+def string_n_grams(
+    data: Value,
+    splits: Value,
+    *,
+    ngram_widths: Sequence[int],
+    separator: str = "",
+    left_pad: str = "",
+    right_pad: str = "",
+    pad_width: int = 0,
+    preserve_short_sequences: bool = False,
+) -> Any:
+    return kernel(
+        "StringNGrams",
+        data,
+        splits,
+        separator=separator,
+        n_gram_widths=ngram_widths,
+        left_pad=left_pad,
+        right_pad=right_pad,
+        pad_width=pad_width,
+        preserve_short_sequences=preserve_short_sequences,
+    )

@@ -1,0 +1,170 @@
+"""TensorList and TensorArray. Both are immutable here: an array lives in its flow value."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from .... import ops
+from ....dtypes import FLOAT32, DType
+from ....errors import ArgumentError, LimitError
+from ..attributes import PartialShape
+from ..values import Value, dtype_of, int32, integer, integers, is_small
+from .registry import ON_HOST, define, kernel
+
+MAX_LENGTH = 1_000_000
+
+
+class TensorList(NamedTuple):
+    items: tuple[Any, ...]  # None where nothing has been written
+    element_shape: PartialShape
+    dtype: DType | None
+    grows: bool = False
+
+    def resized(self, length: int) -> TensorList:
+        if not 0 <= length <= MAX_LENGTH:
+            raise LimitError(f"a list holds 0 to {MAX_LENGTH} tensors, not {length}")
+        return self._replace(items=self.items[:length] + (None,) * (length - len(self.items)))
+
+    def written(self, indices: Sequence[int], values: Sequence[Any]) -> TensorList:
+        if len(indices) != len(values):
+            raise ArgumentError(f"got {len(indices)} indices for {len(values)} values")
+        length = max(len(self.items), max(indices, default=-1) + 1)
+        result = self.resized(length) if self.grows else self
+        items = list(result.items)
+        for index, value in zip(indices, values, strict=True):
+            items[result.checked(index)] = value
+        return result._replace(items=tuple(items))
+
+    def checked(self, index: int) -> int:
+        if not 0 <= index < len(self.items):
+            raise ArgumentError(f"index {index} is out of range for a list of {len(self.items)}")
+        return index
+
+    def read(self, indices: Iterable[int], hint: PartialShape = None) -> list[Any]:
+        """Items that were never written are zeros."""
+        items = [self.items[self.checked(index)] for index in indices]
+        if any(item is None for item in items):
+            zeros = ops.zeros(self.shape(hint), self.dtype or FLOAT32)
+            items = [zeros if item is None else item for item in items]
+        return items
+
+    def shape(self, hint: PartialShape) -> tuple[int, ...]:
+        if written := [item for item in self.items if item is not None]:
+            return tuple(written[0].shape)
+        known = [shape for shape in (self.element_shape, hint) if shape is not None]
+        sizes = [{size for size in axis if size is not None} for axis in zip(*known, strict=False)]
+        if not known or not all(sizes):
+            raise ArgumentError(f"the shape of the list's elements is unknown: {known}")
+        return tuple(axis.pop() for axis in sizes)
+
+    def stacked(self, indices: Iterable[int] | None = None, hint: PartialShape = None) -> Any:
+        items = self.read(range(len(self.items)) if indices is None else indices, hint)
+        if not items:
+            return ops.zeros((0, *self.shape(hint)), self.dtype or FLOAT32)
+        return ON_HOST["Pack"](*items) if all(map(is_small, items)) else kernel("Pack", *items)
+
+    def joined(self, rest: PartialShape) -> list[Any]:
+        if not self.items:
+            rest = rest if self.element_shape is None else self.element_shape[1:]
+            empty = self._replace(element_shape=rest).stacked()
+            return [empty, int32([])]
+        items = self.read(range(len(self.items)))
+        return [kernel("Concat", *items, axis=0), int32([item.shape[0] for item in items])]
+
+
+def _shape(value: Value) -> PartialShape:
+    """A scalar -1 stands for an unknown rank."""
+    return tuple(None if size < 0 else size for size in integers(value)) if value.ndim else None
+
+
+def _rows(x: Value) -> list[Any]:
+    return (
+        list(kernel("Unpack", x, axis=0)) if not is_small(x) else [x[i, ...] for i in range(len(x))]
+    )
+
+
+def _pieces(x: Value, lengths: Value) -> list[Any]:
+    ends = list(itertools.accumulate(integers(lengths), initial=0))
+    if ends[-1] != len(x):
+        raise ArgumentError(f"the lengths add up to {ends[-1]}, and there are {len(x)} rows")
+    return [x[start:end] for start, end in itertools.pairwise(ends)]
+
+
+def _list_of(items: Sequence[Any], shape: Value, source: Value) -> TensorList:
+    return TensorList(tuple(items), _shape(shape), dtype_of(source))
+
+
+def _scatter(x: Value, indices: Value, shape: Value, length: Value | None = None) -> TensorList:
+    reserved = TensorList((), _shape(shape), dtype_of(x), grows=True)
+    reserved = reserved.resized(0 if length is None else max(integer(length), 0))
+    return reserved.written(integers(indices), _rows(x))._replace(grows=False)
+
+
+def _set_item(
+    items: TensorList, index: Value, x: Any, *, resize_if_index_out_of_bounds: bool = False
+) -> TensorList:
+    return items._replace(grows=resize_if_index_out_of_bounds).written([integer(index)], [x])
+
+
+def _pop(items: TensorList, shape: Value) -> list[Any]:
+    last = items.read([len(items.items) - 1], _shape(shape))
+    return [items.resized(len(items.items) - 1), *last]
+
+
+def _array(
+    size: Value,
+    *,
+    dtype: DType = FLOAT32,
+    element_shape: PartialShape = None,
+    dynamic_size: bool = False,
+) -> list[Any]:
+    return [int32(0), TensorList((), element_shape, dtype, dynamic_size).resized(integer(size))]
+
+
+define(
+    {
+        "EmptyTensorList": lambda shape, most, *, element_dtype=FLOAT32: TensorList(
+            (), _shape(shape), element_dtype
+        ),
+        "TensorListReserve": lambda shape, length, *, element_dtype=FLOAT32: TensorList(
+            (), _shape(shape), element_dtype
+        ).resized(integer(length)),
+        "TensorListFromTensor": lambda x, shape: _list_of(_rows(x), shape, x),
+        "TensorListSplit": lambda x, shape, lengths: _list_of(_pieces(x, lengths), shape, x),
+        "TensorListScatter TensorListScatterV2": _scatter,
+        "TensorListSetItem": _set_item,
+        "TensorListPushBack": lambda items, x: items._replace(items=(*items.items, x)),
+        "TensorListPopBack": _pop,
+        "TensorListResize": lambda items, length: items.resized(integer(length)),
+        "TensorListLength": lambda items: int32(len(items.items)),
+        "TensorListGetItem": lambda items, index, shape: items.read(
+            [integer(index)], _shape(shape)
+        ),
+        "TensorListGather": lambda items, indices, shape: items.stacked(
+            integers(indices), _shape(shape)
+        ),
+        "TensorListStack": lambda items, shape: items.stacked(hint=_shape(shape)),
+        "TensorListConcat TensorListConcatV2": lambda items, *hints, element_shape=None: (
+            items.joined(element_shape and element_shape[1:])
+        ),
+        "TensorArrayV3": _array,
+        "TensorArrayWriteV3": lambda _, index, x, flow: flow.written([integer(index)], [x]),
+        "TensorArrayScatterV3": lambda _, indices, x, flow: flow.written(
+            integers(indices), _rows(x)
+        ),
+        "TensorArraySplitV3": lambda _, x, lengths, flow: flow.written(
+            range(lengths.size), _pieces(x, lengths)
+        ),
+        "TensorArrayReadV3": lambda _, index, flow: flow.read([integer(index)]),
+        "TensorArrayGatherV3": lambda _, indices, flow, *, element_shape=None: flow.stacked(
+            integers(indices), element_shape
+        ),
+        "TensorArrayConcatV3": lambda _, flow, *, element_shape_except0=None: flow.joined(
+            element_shape_except0
+        ),
+        "TensorArraySizeV3": lambda _, flow: int32(len(flow.items)),
+        "TensorArrayCloseV3": lambda _: [],
+    }
+)

@@ -1,0 +1,41 @@
+"""Normalisation."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .... import ops
+from ..values import Value
+from .arithmetic import per_channel
+from .registry import define, kernel, operation
+
+define(
+    {
+        "Softmax": lambda x: kernel("Softmax", x, dim=-1),
+        "LogSoftmax": lambda x: ops.log_softmax(x),
+        "LRN": lambda x, *, depth_radius=5, bias=1.0, alpha=1.0, beta=0.5: kernel(
+            "LRN", x, depth_radius=depth_radius, bias=bias, alpha=alpha, beta=beta
+        ),
+    }
+)
+
+
+@operation("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3")
+def batch_norm(
+    x: Value,
+    scale: Value,
+    offset: Value,
+    mean: Value,
+    variance: Value,
+    *,
+    epsilon: float = 0.001,
+    data_format: str = "NHWC",
+) -> list[Any]:
+    if not mean.size:  # exported in training mode, as instance normalisation is
+        channels = 1 if data_format.upper().startswith("NC") else x.ndim - 1
+        mean, variance = ops.moments(x, [axis for axis in range(x.ndim) if axis != channels])
+    # With constant statistics, jit folds all but the last product and sum.
+    factor = ops.mul(scale, ops.rsqrt(ops.add(variance, epsilon)))
+    shift = ops.sub(offset, ops.mul(mean, factor))
+    scaled = ops.mul(x, per_channel(factor, x.ndim, data_format))
+    return [scaled + per_channel(shift, x.ndim, data_format), mean, variance]

@@ -1,0 +1,65 @@
+"""Hash tables, kept as sorted keys so that numbers are looked up on the GPU."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ....dtypes import STRING, Array
+from ....engine.state import state
+from ....errors import ArgumentError, CaptureError
+from ..values import Context, Value, dtype_of, host, int32
+from .registry import define, kernel, operation
+
+TABLE_WRITERS = ("LookupTableImport", "LookupTableImportV2", "InitializeTable", "InitializeTableV2")
+
+
+class Table(NamedTuple):
+    keys: Array
+    values: Array
+    fixed: bool = True  # known not to depend on the model's inputs
+
+
+def _table(context: Context, handle: str) -> Table:
+    table: Table = context.tables.get(handle) or Table(int32([]), int32([]))
+    if state.recorder and not table.fixed:
+        raise CaptureError("jit would freeze a table that is filled from the model's inputs")
+    return table
+
+
+@operation(" ".join(TABLE_WRITERS))
+def fill_table(handle: str, keys: Value, values: Value, *, context: Context) -> list[Any]:
+    if keys.ndim != 1 or values.shape[:1] != keys.shape:
+        raise ArgumentError(f"keys of shape {keys.shape} do not fit values of shape {values.shape}")
+    distinct, last = np.unique(host(keys)[::-1], return_index=True)
+    context.tables[handle] = Table(distinct, host(values)[::-1][last], bool(state.recorder))
+    return [handle]
+
+
+@operation("LookupTableFind LookupTableFindV2")
+def find(handle: str, keys: Value, default: Value, *, context: Context) -> Any:
+    known, values, _ = _table(context, handle)
+    if not known.size:
+        return kernel("BroadcastTo", default, shape=(*keys.shape, *default.shape))
+    per_key = (*keys.shape, *[1] * (values.ndim - 1))
+    if STRING in (dtype_of(keys), dtype_of(values)):
+        places = np.searchsorted(known, wanted := host(keys)).clip(max=known.size - 1)
+        found = np.asarray(known[places] == wanted).reshape(per_key)
+        return np.where(found, np.asarray(values[places], values.dtype), host(default))
+    rows = kernel("SearchSorted", known.reshape(1, -1), keys.reshape(1, keys.size), side="left")
+    rows = kernel("Minimum", rows.reshape(keys.shape), int32(known.size - 1))
+    found = kernel("Equal", kernel("GatherV2", known, rows, axis=0), keys)
+    return kernel(
+        "Select", found.reshape(per_key), kernel("GatherV2", values, rows, axis=0), default
+    )
+
+
+define(
+    {
+        "HashTable HashTableV2": lambda *, node_name, shared_name="": shared_name or node_name,
+        "LookupTableSize LookupTableSizeV2": lambda handle, *, context: int32(
+            _table(context, handle).keys.size
+        ),
+    }
+)
