@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import copy
 import threading
+from ctypes import c_float, c_int, c_uint
+from functools import partial
 from typing import Any, TypeAlias
 
 import moderngl
 
 from ..errors import DeviceError, DTypeError
 from .binding import Binding, current_binding, switch
-from .context import Context
-from .host_state import HostState, first_viewport_setter
+from .context import GL_SCISSOR_TEST, Context
+from .host_state import HostState
 from .process import note_driver_use
 
 HostContext: TypeAlias = moderngl.Context
@@ -34,7 +36,13 @@ class AttachedContext(Context):
         twin.gc_mode = None
         super().__init__(twin, binding)
         self.host = host
-        self.viewport = first_viewport_setter(twin.version_code, self.load)
+        if twin.version_code >= 410:  # there are many viewports, and the plain calls set them all
+            self.viewport = partial(self.load("glViewportIndexedf", c_uint, *[c_float] * 4), 0)
+            self.scissor = partial(self.load("glScissorIndexed", c_uint, *[c_int] * 4), 0)
+            self.enable_scissor, self.disable_scissor = (
+                partial(self.load(name, c_uint, c_uint), GL_SCISSOR_TEST, 0)
+                for name in ("glEnablei", "glDisablei")
+            )
         self._state = HostState(self)
         self._has_switched = False
         self._thread = threading.get_ident()
@@ -60,6 +68,7 @@ class AttachedContext(Context):
             super().enter()
         self._clear_errors()  # or the host's errors would be taken for ours
         self._state.take()
+        self.disable_scissor()
 
     def leave(self) -> None:
         try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 from ctypes import c_int, c_uint, c_void_p
+from functools import partial
 from typing import Any
 
 import moderngl
@@ -38,6 +39,8 @@ class Context:
         self.draw_buffers = self.load("glDrawBuffers", c_int, c_void_p)
         self.viewport = self.load("glViewport", c_int, c_int, c_int, c_int)
         self.scissor = self.load("glScissor", c_int, c_int, c_int, c_int)
+        self.enable_scissor = partial(self.load("glEnable", c_uint), GL_SCISSOR_TEST)
+        self.disable_scissor = partial(self.load("glDisable", c_uint), GL_SCISSOR_TEST)
 
     def load(self, name: str, *arguments: Any, result: Any = None) -> Any:
         """Return a GL function that moderngl does not wrap."""

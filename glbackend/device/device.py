@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from ..errors import DeviceError, OutOfMemoryError
 from ..glsl.layout import Layout
-from .context import GL_SCISSOR_TEST, Context
+from .context import Context
 from .plan import Plan
 from .process import check_process
 from .programs import ProgramCache
@@ -97,7 +97,7 @@ class Device:
         self._queued_work = 0
         if not queue:
             return
-        self.context.gl.enable_direct(GL_SCISSOR_TEST)
+        self.context.enable_scissor()
         while queue:
             # A draw leaves the queue only once it is issued, so an interrupt cannot lose it.
             plan, inputs, output = queue[0]
@@ -108,7 +108,7 @@ class Device:
                 queue.popleft()
                 raise
             queue.popleft()
-        self.context.gl.disable_direct(GL_SCISSOR_TEST)
+        self.context.disable_scissor()
         self.context.check(f"running {plan.description.name}")
         self.pool.trim()
 

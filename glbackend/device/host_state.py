@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ..glsl import MAX_INPUTS
-from .context import Context
+from .context import GL_SCISSOR_TEST, Context
 
 GL_TEXTURE0, GL_TEXTURE_2D = 0x84C0, 0x0DE1
 SCRATCH_UNIT = MAX_INPUTS  # where moderngl binds a texture to fill or read it
@@ -21,7 +21,8 @@ _DRAW_BUFFERS = 8
 _TEXTURE_2D_ARRAY, _ACTIVE_TEXTURE = 0x8C1A, 0x84E0
 _TEXTURE_BINDING_2D, _TEXTURE_BINDING_2D_ARRAY, _SAMPLER_BINDING = 0x8069, 0x8C1D, 0x8919
 _IMAGE_BINDING = (0x8F3A, 0x8F3B, 0x8F3C, 0x8F3D, 0x8F3E, 0x906E)  # glBindImageTexture's order
-_BLEND, _SCISSOR_TEST, _COLOR_WRITEMASK, _VIEWPORT = 0x0BE2, 0x0C11, 0x0C23, 0x0BA2
+_BLEND, _COLOR_WRITEMASK, _VIEWPORT, _SCISSOR_BOX = 0x0BE2, 0x0C23, 0x0BA2, 0x0C10
+_CLIP_CONTROL = {0x935C: 0x8CA1, 0x935D: 0x935E}  # origin: lower left; depth: -1 to 1
 _POLYGON_MODE, _BACK, _FRONT_AND_BACK, _FILL = 0x0B40, 0x0405, 0x0408, 0x1B02
 _CURRENT_PROGRAM, _VERTEX_ARRAY_BINDING, _PROFILE_MASK = 0x8B8D, 0x85B5, 0x9126
 _FEEDBACK_PAUSED, _FEEDBACK_ACTIVE = 0x8E23, 0x8E24
@@ -76,6 +77,7 @@ class HostState:
         self._settings = [
             *self._switches(),
             *self._rasterizer(),
+            *self._viewport(context),
             *self._pixel_transfers(),
             *self._textures(),
             *self._objects(),
@@ -102,6 +104,10 @@ class HostState:
         self._get_ints(name, self._ints)
         return int(self._ints[0])
 
+    def _int_list(self, name: int, count: int) -> list[int]:
+        self._get_ints(name, self._ints)
+        return self._ints[:count]
+
     def _indexed(self, name: int, index: int, count: int = 1) -> list[int]:
         self._get_indexed_ints(name, index, self._ints)
         return self._ints[:count]
@@ -121,8 +127,6 @@ class HostState:
             yield switch("", name)
         for draw_buffer in range(_DRAW_BUFFERS):
             yield switch("i", _BLEND, draw_buffer)
-        has_viewport_array = self._gl.version_code >= 410
-        yield switch("i", _SCISSOR_TEST, 0) if has_viewport_array else switch("", _SCISSOR_TEST)
 
     def _rasterizer(self) -> Iterator[_Setting]:
         color_mask = self._load("glColorMaski", c_uint, *[c_ubyte] * 4)
@@ -133,8 +137,8 @@ class HostState:
             color_mask(draw_buffer, *mask)
 
         def read_polygon_modes() -> tuple[int, int]:
-            front = self._int(_POLYGON_MODE)
-            return front, self._ints[1] if self._is_legacy else front
+            front, back = self._int_list(_POLYGON_MODE, 2)
+            return front, back if self._is_legacy else front
 
         def write_polygon_modes(modes: tuple[int, int]) -> None:
             polygon_mode(_FRONT_AND_BACK, modes[0])
@@ -147,8 +151,22 @@ class HostState:
         yield _Setting(read_polygon_modes, write_polygon_modes, (_FILL, _FILL))
         for name in [_CLAMP_READ_COLOR] + [_CLAMP_FRAGMENT_COLOR] * self._is_legacy:
             yield _Setting(partial(self._int, name), partial(clamp_color, name), _FIXED_ONLY)
-        viewport = first_viewport_setter(self._gl.version_code, self._load)
-        yield _Setting(partial(self._float_list, _VIEWPORT, 4), lambda box: viewport(*box))
+
+    def _viewport(self, context: Context) -> Iterator[_Setting]:
+        read = self._float_list if self._gl.version_code >= 410 else self._int_list
+        yield _Setting(partial(read, _VIEWPORT, 4), lambda box: context.viewport(*box))
+        yield _Setting(partial(self._int_list, _SCISSOR_BOX, 4), lambda box: context.scissor(*box))
+        yield _Setting(
+            partial(self._int, GL_SCISSOR_TEST),
+            lambda on: context.enable_scissor() if on else context.disable_scissor(),
+        )
+        if self._gl.version_code >= 450 or "GL_ARB_clip_control" in self._gl.extensions:
+            clip_control = self._load("glClipControl", c_uint, c_uint)
+            yield _Setting(
+                lambda: tuple(map(self._int, _CLIP_CONTROL)),
+                lambda modes: clip_control(*modes),
+                tuple(_CLIP_CONTROL.values()),
+            )
 
     def _pixel_transfers(self) -> Iterator[_Setting]:
         store = self._load("glPixelStorei", c_uint, c_int)
@@ -235,11 +253,3 @@ class HostState:
                 lambda is_running: turn[is_running](),
                 False,
             )
-
-
-def first_viewport_setter(version: int, load: Callable[..., Any]) -> Callable[..., Any]:
-    """From OpenGL 4.1 on there are many viewports, and glViewport would overwrite them all."""
-    if version >= 410:
-        return partial(load("glViewportIndexedf", c_uint, *[c_float] * 4), 0)
-    viewport = load("glViewport", *[c_int] * 4)
-    return lambda *box: viewport(*map(int, box))

@@ -154,10 +154,10 @@ class Transfers:
         program = self._programs.compile(_shader(name))
         shift = packed.layout.width.bit_length() - 1
         program.parameters.write(struct.pack("4i", *picture.size, picture.components, shift))
-        program.vertex_array.render(moderngl.TRIANGLES, 3)
+        program.vertex_array.render(moderngl.TRIANGLES, 3, first=3)  # all of the viewport
 
 
 @cache
 def _shader(name: str) -> Shader:
     text = f"#version {VERSIONS['fragment']}\n{load(f'interop/{name}.glsl').text}"
-    return Shader("fragment", text, tuple(generated(text)), ("glb_source",), b"")
+    return Shader("fragment", text, tuple(generated(text)), ("glb_source",), b"", 0)
