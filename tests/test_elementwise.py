@@ -49,8 +49,6 @@ def assert_identical(got, want):
         (lambda x: gb.clip_by_value(x, 0, 1), ([NAN, 2],), [NAN, 1]),
         (gb.sign, ([NAN, -3, 0],), [NAN, -1, 0]),
         (gb.tanh, ([-100, 44, 100, NAN, 1e-8],), [-1, 1, 1, NAN, 1e-8]),
-        (gb.sigmoid, ([-100, 44, 100],), [0.0, 1, 1]),
-        (gb.softplus, ([-100, 44, 100],), [0.0, 44, 100]),
         (gb.log_sigmoid, ([-100, -INF],), [-100, -INF]),
         (gb.expm1, (1e-8,), 1e-8),
         (gb.log1p, (1e-8,), 1e-8),
@@ -64,6 +62,12 @@ def assert_identical(got, want):
 )
 def test_exact_values(op, inputs, want):
     assert_identical(op(*inputs), gb.tensor(want).numpy())
+
+
+def test_saturating_activations_do_not_overflow():
+    denormal = np.finfo(np.float32).tiny  # exp(-100) is one, and only some drivers flush it
+    assert_allclose(gb.sigmoid([-100, 44, 100]), [0, 1, 1], rtol=0, atol=denormal)
+    assert_allclose(gb.softplus([-100, 44, 100]), [0, 44, 100], rtol=0, atol=denormal)
 
 
 def test_cos_of_a_large_angle():

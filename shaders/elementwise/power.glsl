@@ -22,7 +22,8 @@ vec4 mathPositivePower(vec4 a, vec4 b) {
   vec4 head = mathLongLog(a, rest), bHigh = mathHighHalf(b);
   vec4 product = opaque(bHigh * head), extra = opaque(b - bHigh) * head + b * rest;
   ivec4 k;
-  extra = choose(lessThan(abs(product), vec4(89.5)), extra, vec4(0.0));
+  // Past the range of exp the result is 0 or infinite, and `extra` may be large.
+  extra = choose(lessThan(abs(product), vec4(104.0)), extra, vec4(0.0));
   vec4 fraction = mathExpReduced(product, extra, k);
   return mathScale(1.0 + fraction, k);
 }

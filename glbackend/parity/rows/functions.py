@@ -1,19 +1,20 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from ...dtypes import Array
 from ..operands import SPECIAL_FLOATS, SPECIAL_INTS, binary_cases, unary_cases
-from ..table import case, row, uniform
+from ..table import Case, case, row, uniform
 
 # Where exp leaves float32's range, and sinh and cosh do a little later.
 _NEAR_OVERFLOW = case(uniform(86, 91, 500)).values_only(floor=0)
 # The floats nearest to multiples of pi/2. The last is the nearest of all.
 _NEAR_AXES = case(np.r_[np.arange(1, 64_000, 7) * np.pi / 2, 16367173 * 2.0**72]).values_only(0)
 
-for _kernel, _reference, _cases in [
+_FUNCTIONS: list[tuple[str, Callable[..., Array], list[Case]]] = [
     ("Abs", np.abs, [*unary_cases(), case(SPECIAL_INTS)]),
     ("Reciprocal", np.reciprocal, unary_cases(0.5, 3)),
     ("Sqrt", np.sqrt, unary_cases(0.5, 3)),
@@ -38,7 +39,8 @@ for _kernel, _reference, _cases in [
     ("Asinh", np.arcsinh, unary_cases()),
     ("Acosh", np.arccosh, unary_cases(1.2, 4)),
     ("Atanh", np.arctanh, unary_cases(-0.9, 0.9)),
-]:
+]
+for _kernel, _reference, _cases in _FUNCTIONS:
     row(_kernel, *_cases, second_order=True)(_reference)
 
 _ROUNDING = [*unary_cases(), case(np.arange(-9, 9) + 0.5).values_only(), case(SPECIAL_INTS)]
