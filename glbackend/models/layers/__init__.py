@@ -1,0 +1,5 @@
+"""Layers models: Keras configurations, as Keras 2, Keras 3 and TF.js write them."""
+
+from .model import LayersModel
+
+__all__ = ["LayersModel"]

@@ -1,0 +1,154 @@
+"""A layer's settings, checked as they are read, and the weights that it declares."""
+
+from __future__ import annotations
+
+import reprlib
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ...errors import ModelError
+from ...shapes import as_choice, as_float, as_int, as_ints
+
+Entry = dict[str, Any]  # {"class_name": ..., "config": ...}
+
+_LARGEST_SETTING = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a layer stands in the model, which is what its weights are named after."""
+
+    path: tuple[str, ...] = ()  # the models, wrappers, layers and cells around it
+    owners: tuple[str, ...] = ()  # the end of `path`: a weight's name has one of these in it
+    prefix: str = ""  # how TF.js starts its weights' names
+    trainable: bool = True
+
+
+@dataclass(eq=False)
+class Weight:
+    """A weight that a layer needs. None in `shape` is a size that depends on the input."""
+
+    place: Place
+    roles: tuple[str, ...]  # the last part of its name: TF.js's, and then others in use
+    shape: tuple[int | None, ...] | None
+    trainable: bool
+    name: str = ""  # in the model's weights, once they are matched
+
+
+@dataclass
+class Inventory:
+    """What building a model has come across."""
+
+    weights: list[Weight] = field(default_factory=list)
+    scopes: set[str] = field(default_factory=set)  # names that belong to one part of the model
+    kinds: list[str] = field(default_factory=list)
+    stateful: bool = False
+
+
+class Config:
+    def __init__(self, entry: Entry, place: Place, inventory: Inventory) -> None:
+        self.kind: str = entry["class_name"]
+        self.values: dict[str, Any] = entry["config"]
+        self.name: str = self.get("name", "")
+        self.place = replace(place, trainable=place.trainable and self.flag("trainable", True))
+        self.inventory = inventory
+        self._weight_count = 0
+
+    def member(self, entry: Entry) -> Config:
+        """The config of a layer of this model."""
+        name = entry["config"]["name"]
+        self.inventory.scopes.add(name)
+        place = Place((*self.place.path, name), (name,), f"{name}/", self.place.trainable)
+        return Config(entry, place, self.inventory)
+
+    def inner(self, entry: Entry, scope: str | None = None) -> Config:
+        """The config of a layer or cell inside this layer. TF.js puts `scope` in weights' names."""
+        names = tuple(filter(None, (entry["config"].get("name"), scope)))
+        self.inventory.scopes.update([scope] if scope else [])
+        place = replace(
+            self.place,
+            path=self.place.path + names,
+            owners=self.place.owners + names,
+            prefix=self.place.prefix + (f"{scope}/" if scope else ""),
+        )
+        return Config(entry, place, self.inventory)
+
+    def weight(
+        self,
+        role: str,
+        shape: tuple[int | None, ...] | None,
+        trainable: bool = True,
+        aliases: tuple[str, ...] = (),
+    ) -> Weight:
+        """Declare weights in Keras's order, since some files only number them."""
+        roles = (role, *aliases, str(self._weight_count))
+        self._weight_count += 1
+        weight = Weight(self.place, roles, shape, trainable and self.place.trainable)
+        self.inventory.weights.append(weight)
+        return weight
+
+    def bias(self, *shape: int | None) -> Weight | None:
+        return self.weight("bias", shape) if self.flag("use_bias", True) else None
+
+    def get(self, key: str, default: Any = None) -> Any:
+        """A setting as it is written. One that is null or absent needs a default."""
+        if (value := self.values.get(key)) is None and default is None:
+            raise ModelError(f"{key} is missing")
+        return default if value is None else value
+
+    def has(self, key: str) -> bool:
+        return self.values.get(key) is not None
+
+    def flag(self, key: str, default: bool = False) -> bool:
+        if (value := self.get(key, default)) not in (False, True):
+            raise ModelError(f"{key} must be true or false, got {reprlib.repr(value)}")
+        return bool(value)
+
+    def number(self, key: str, default: float | None = None) -> float:
+        return as_float(self.get(key, default), key)
+
+    def fraction(self, key: str, default: float = 0.0) -> float:
+        if not 0 <= (value := self.number(key, default)) <= 1:
+            raise ModelError(f"{key} must be between 0 and 1, got {value}")
+        return value
+
+    def integer(self, key: str, default: int | None = None, minimum: int | None = 1) -> int:
+        return _bounded(key, as_int(self.get(key, default), key, minimum))[0]
+
+    def integers(
+        self, key: str, length: int | None = None, default: Any = None, minimum: int | None = 1
+    ) -> tuple[int, ...]:
+        return _bounded(key, *as_ints(self.get(key, default), key, length, minimum))
+
+    def sizes(self, key: str) -> tuple[int | None, ...]:
+        """A shape, with None for each size that is null or negative."""
+        sizes = [-1 if size is None else as_int(size, key) for size in self.get(key)]
+        return tuple(None if size < 0 else size for size in _bounded(key, *sizes))
+
+    def margins(self, key: str, rank: int, default: int) -> list[tuple[int, ...]]:
+        """A (before, after) pair for each spatial axis, from any of Keras's short forms."""
+        value = self.get(key, default)
+        if not isinstance(value, list) or (rank == 1 and len(value) == 2):
+            value = [value] * rank
+        if len(value) != rank:
+            raise ModelError(f"{key} must have {rank} entries, got {reprlib.repr(value)}")
+        return [_bounded(key, *as_ints(pair, key, 2, minimum=0)) for pair in value]
+
+    def choice(self, key: str, *choices: str) -> str:
+        """The first choice is the default."""
+        return as_choice(self.get(key, choices[0]), key, choices)
+
+    @property
+    def channels_first(self) -> bool:
+        return self.choice("data_format", "channels_last", "channels_first") == "channels_first"
+
+    @property
+    def rank(self) -> int:
+        """The number of spatial axes, as in Conv2DTranspose."""
+        return next(rank for rank in (1, 2, 3) if f"{rank}D" in self.kind)
+
+
+def _bounded(key: str, *values: int) -> tuple[int, ...]:
+    if any(abs(value) > _LARGEST_SETTING for value in values):
+        raise ModelError(f"{key} must fit in 32 bits, got {reprlib.repr(values)}")
+    return values

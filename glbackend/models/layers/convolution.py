@@ -1,0 +1,167 @@
+"""Convolution and pooling layers. One spatial axis runs as two, with a height of 1."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from ... import ops
+from ...engine import Tensor
+from ...errors import ModelError
+from ...shapes import Shape, check_rank
+from .activations import activation_of
+from .config import Config
+from .layer import Call, Compute, Layer, Margins, layer, spatial
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """How a layer's window slides. `slide` passes it to an op."""
+
+    size: Shape
+    strides: Shape
+    dilations: Shape
+    padding: str | Margins
+
+    @classmethod
+    def of(cls, config: Config, rank: int) -> Geometry:
+        size = config.integers("kernel_size", rank)
+        dilations = config.integers("dilation_rate", rank, 1)
+        padding: str | Margins = config.choice("padding", "valid", "same", "causal")
+        if padding == "causal":
+            padding = [((taps - 1) * gap, 0) for taps, gap in zip(size, dilations, strict=True)]
+        return cls(size, config.integers("strides", rank, 1), dilations, padding)
+
+    def slide(self, op: Callable[..., Tensor], x: Tensor, kernel: Tensor) -> Tensor:
+        padding = self.padding
+        if len(self.size) == 1:
+            padding = padding if isinstance(padding, str) else [(0, 0), *padding]
+            lifted = Geometry((1, *self.size), (1, *self.strides), (1, *self.dilations), padding)
+            y = lifted.slide(op, ops.expand_dims(x, 1), ops.expand_dims(kernel, 0))
+            return ops.squeeze(y, 1)
+        pad = padding if isinstance(padding, str) else [(0, 0), *padding, (0, 0)]
+        return op(x, kernel, self.strides, pad, dilations=self.dilations)
+
+    def convolve(self, x: Tensor, kernel: Tensor) -> Tensor:
+        return self.slide(ops.conv3d if len(self.size) == 3 else ops.conv2d, x, kernel)
+
+
+Convolve = Callable[[Call, Tensor, Geometry], Tensor]
+
+
+def _convolution(
+    config: Config, geometry: Geometry, filters: int | None, convolve: Convolve
+) -> Layer:
+    bias, activation, own_format = config.bias(filters), activation_of(config), config.channels_first
+
+    def with_geometry(actual: Geometry) -> Layer:
+        linear = spatial(
+            config, config.rank, lambda call, x: call.biased(convolve(call, x, actual), bias)
+        )
+        return Layer(lambda call: activation(linear(call)))
+
+    def with_padding(margins: Margins, channels_first: bool) -> Layer | None:
+        fits = geometry.padding == "valid" and len(margins) == config.rank
+        if not fits or channels_first != own_format or "Transpose" in config.kind:
+            return None
+        return with_geometry(replace(geometry, padding=margins))
+
+    return replace(with_geometry(geometry), with_padding=with_padding)
+
+
+@layer("Conv{}")
+def conv(config: Config) -> Layer:
+    geometry = Geometry.of(config, config.rank)
+    filters, groups = config.integer("filters"), config.integer("groups", 1)
+    if filters % groups:
+        raise ModelError(f"{filters} filters do not make {groups} groups")
+    kernel = config.weight("kernel", (*geometry.size, None, filters))
+
+    def convolve(call: Call, x: Tensor, geometry: Geometry) -> Tensor:
+        if groups == 1:
+            return geometry.convolve(x, call[kernel])
+        if x.shape[-1] == groups and config.rank < 3:
+            per_channel = call[kernel].reshape((*geometry.size, groups, filters // groups))
+            return geometry.slide(ops.depthwise_conv2d, x, per_channel)
+        parts = zip(ops.split(x, groups, -1), ops.split(call[kernel], groups, -1), strict=True)
+        return ops.concat([geometry.convolve(*pair) for pair in parts], -1)
+
+    return _convolution(config, geometry, filters, convolve)
+
+
+@layer("DepthwiseConv1D", "DepthwiseConv2D", "SeparableConv1D", "SeparableConv2D")
+def depthwise_conv(config: Config) -> Layer:
+    geometry = Geometry.of(config, config.rank)
+    shape = (*geometry.size, None, config.integer("depth_multiplier", 1))
+    depthwise = config.weight("depthwise_kernel", shape, aliases=("kernel",))
+    filters = pointwise = None
+    ones = (1,) * config.rank
+    if config.kind.startswith("Separable"):
+        filters = config.integer("filters")
+        pointwise = config.weight("pointwise_kernel", (*ones, None, filters))
+
+    def convolve(call: Call, x: Tensor, geometry: Geometry) -> Tensor:
+        y = geometry.slide(ops.depthwise_conv2d, x, call[depthwise])
+        if pointwise is None:
+            return y
+        return Geometry(ones, ones, ones, "valid").convolve(y, call[pointwise])
+
+    return _convolution(config, geometry, filters, convolve)
+
+
+@layer("Conv{}Transpose")
+def conv_transpose(config: Config) -> Layer:
+    geometry, filters = Geometry.of(config, config.rank), config.integer("filters")
+    same = config.choice("padding", "valid", "same") == "same"
+    kernel = config.weight("kernel", (*geometry.size, filters, None))
+    spans = [(n - 1) * gap + 1 for n, gap in zip(geometry.size, geometry.dilations, strict=True)]
+    # What each output axis has beyond the input's size times the stride.
+    pairs = list(zip(spans, geometry.strides, strict=True))
+    extra = [0 if same else max(span - stride, 0) for span, stride in pairs]
+    if config.has("output_padding"):
+        added = config.integers("output_padding", config.rank, minimum=0)
+        extra = [
+            (span % 2 if same else span) - stride + more
+            for (span, stride), more in zip(pairs, added, strict=True)
+        ]
+
+    def transpose(x: Tensor, filter: Tensor, strides: Shape, pad: str, dilations: Shape) -> Tensor:
+        axes = zip(x.shape[1:-1], strides, [0, *extra][-len(strides) :], strict=True)
+        shape = (len(x), *(size * stride + more for size, stride, more in axes), filters)
+        op = ops.conv3d_transpose if len(strides) == 3 else ops.conv2d_transpose
+        return op(x, filter, shape, strides, pad, dilations=dilations)
+
+    return _convolution(
+        config, geometry, filters, lambda call, x, _: geometry.slide(transpose, x, call[kernel])
+    )
+
+
+@layer("MaxPooling{}", "AveragePooling{}")
+def pooling(config: Config) -> Compute:
+    rank, padding = config.rank, config.choice("padding", "valid", "same")
+    size = config.integers("pool_size", rank, 2)
+    strides = config.integers("strides", rank, size)
+    if config.kind.startswith("Max"):
+        op = ops.max_pool3d if rank == 3 else ops.max_pool
+    else:
+        op = ops.avg_pool3d if rank == 3 else ops.avg_pool
+
+    def pool(call: Call, x: Tensor) -> Tensor:
+        if rank > 1:
+            return op(x, size, strides, padding)
+        return ops.squeeze(op(ops.expand_dims(x, 1), (1, *size), (1, *strides), padding), 1)
+
+    return spatial(config, rank, pool)
+
+
+@layer("GlobalMaxPooling{}", "GlobalAveragePooling{}")
+def global_pooling(config: Config) -> Compute:
+    rank, keep_dims = config.rank, config.flag("keepdims")
+    first = 2 if config.channels_first else 1
+    op = ops.max if config.kind.startswith("GlobalMax") else ops.mean
+
+    def compute(call: Call) -> Tensor:
+        check_rank(call.input.shape, "its input", rank + 2)
+        return op(call.x, range(first, first + rank), keep_dims)
+
+    return compute

@@ -1,0 +1,96 @@
+"""Dense, embedding and masking layers, and those that only rearrange."""
+
+from __future__ import annotations
+
+import math
+
+from ... import ops
+from ...dtypes import INT32
+from ...engine import Tensor, tensor
+from ...errors import ArgumentError
+from ...shapes import check_rank, infer_shape
+from .activations import activation_of
+from .config import Config
+from .layer import Call, Compute, Layer, Mask, keeping_mask, layer, to_channels_last
+
+
+def project(x: Tensor, kernel: Tensor) -> Tensor:
+    """Multiply the last axis by `kernel`, as one product whatever the rank."""
+    if not x.ndim or x.shape[-1] != kernel.shape[0]:
+        raise ArgumentError(f"a kernel of shape {kernel.shape} does not fit an input of {x.shape}")
+    rows = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+    return ops.matmul(rows, kernel).reshape((*x.shape[:-1], kernel.shape[1]))
+
+
+@layer("Identity", "ActivityRegularization", "RandomWidth", "RandomHeight")
+def identity(config: Config) -> Layer:
+    return keeping_mask(lambda call: call.input)
+
+
+@layer("Dense")
+def dense(config: Config) -> Layer:
+    units, activation = config.integer("units"), activation_of(config)
+    kernel, bias = config.weight("kernel", (None, units)), config.bias(units)
+    return keeping_mask(lambda call: activation(call.biased(project(call.x, call[kernel]), bias)))
+
+
+@layer("Embedding")
+def embedding(config: Config) -> Layer:
+    table = config.weight("embeddings", (config.integer("input_dim"), config.integer("output_dim")))
+
+    def mask(call: Call) -> Mask:
+        return ops.not_equal(call.input, 0)
+
+    return Layer(
+        lambda call: ops.gather(call[table], tensor(call.input, INT32)),
+        mask if config.flag("mask_zero") else None,
+    )
+
+
+@layer("Masking")
+def masking(config: Config) -> Layer:
+    value = config.number("mask_value", 0)
+
+    def mask(call: Call) -> Tensor:
+        return ops.any(ops.not_equal(call.x, value), -1)
+
+    return Layer(lambda call: ops.where(ops.expand_dims(mask(call), -1), call.x, 0.0), mask)
+
+
+@layer("Flatten")
+def flatten(config: Config) -> Compute:
+    channels_first = config.channels_first
+
+    def compute(call: Call) -> Tensor:
+        x = to_channels_last(call.input) if channels_first and call.input.ndim > 2 else call.input
+        return x.reshape(len(x), math.prod(x.shape[1:]))
+
+    return compute
+
+
+@layer("Reshape")
+def reshape(config: Config) -> Compute:
+    sizes = [-1 if size is None else size for size in config.sizes("target_shape")]
+
+    def compute(call: Call) -> Tensor:
+        x = call.input
+        return x.reshape((len(x), *infer_shape(sizes, x.shape[1:])))
+
+    return compute
+
+
+@layer("Permute")
+def permute(config: Config) -> Compute:
+    order = (0, *config.integers("dims"))
+    return lambda call: ops.transpose(call.input, order)
+
+
+@layer("RepeatVector")
+def repeat_vector(config: Config) -> Compute:
+    count = config.integer("n")
+
+    def compute(call: Call) -> Tensor:
+        check_rank(call.input.shape, "its input", 2)
+        return ops.tile(ops.expand_dims(call.input, 1), (1, count, 1))
+
+    return compute

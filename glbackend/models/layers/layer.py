@@ -1,0 +1,139 @@
+"""What a layer is, what it sees when it is called, and the table of layer classes."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from ... import ops
+from ...dtypes import FLOAT32
+from ...engine import Tensor, tensor
+from ...errors import ArgumentError
+from ...shapes import check_rank
+from ..document import malformed
+from .config import Config, Weight
+
+Mask = Tensor | None  # [batch, time]: false for the steps that recurrent layers skip
+Margins = list[tuple[int, ...]]
+States = dict[str, list[Tensor]]
+
+_SEED_STRIDE = 0x61C88647  # far apart, so that the layers of consecutive seeds share no stream
+
+
+@dataclass
+class Run:
+    """One evaluation of a model."""
+
+    weights: Mapping[str, Tensor]
+    seed: Tensor | None = None
+    states: States = field(default_factory=dict)  # what stateful layers carry between calls
+    statistics: dict[str, Tensor] = field(default_factory=dict)  # new moving averages
+    _draws: Iterator[int] = field(default_factory=itertools.count)
+
+    def next_seed(self) -> Tensor | None:
+        offset = next(self._draws) * _SEED_STRIDE % 2**31
+        return None if self.seed is None else self.seed + offset
+
+
+@dataclass(frozen=True)
+class Call:
+    """One call of a layer."""
+
+    run: Run
+    inputs: list[Tensor]
+    masks: list[Mask]
+    training: bool
+
+    def __getitem__(self, weight: Weight) -> Tensor:
+        return self.run.weights[weight.name]
+
+    @property
+    def input(self) -> Tensor:
+        if len(self.inputs) != 1:
+            raise ArgumentError(f"it takes one input, got {len(self.inputs)}")
+        return self.inputs[0]
+
+    @property
+    def x(self) -> Tensor:
+        """The only input, as floats."""
+        return tensor(self.input, FLOAT32)
+
+    def biased(self, x: Tensor, bias: Weight | None) -> Tensor:
+        return x if bias is None else x + self[bias]
+
+
+Compute = Callable[[Call], Tensor | Sequence[Tensor]]
+
+
+@dataclass(frozen=True)
+class Layer:
+    compute: Compute
+    mask: Callable[[Call], Mask] | None = None  # of its results; without it, masking ends here
+    outputs: int = 1
+    masked_outputs: int = 1  # how many of the outputs, from the first, have the mask
+    size: int = 1  # the layer calls that one call makes
+    # A zero padding, and a convolution's way to take it over: this saves a pass.
+    padding: tuple[Margins, bool] | None = None
+    with_padding: Callable[[Margins, bool], Layer | None] | None = None
+
+
+Builder = Callable[[Config], Layer | Compute]
+AnyBuilder = TypeVar("AnyBuilder", bound=Builder)
+
+LAYERS: dict[str, Builder] = {}
+
+
+def layer(*kinds: str) -> Callable[[AnyBuilder], AnyBuilder]:
+    """Register the builder of some layer classes. `{}` in a name stands for 1D, 2D and 3D."""
+
+    def register(builder: AnyBuilder) -> AnyBuilder:
+        LAYERS.update({kind.format(f"{n}D"): builder for kind in kinds for n in (1, 2, 3)})
+        return builder
+
+    return register
+
+
+def build(config: Config) -> Layer:
+    config.inventory.kinds.append(config.kind)
+    with malformed(label(config)):
+        built = LAYERS[config.kind](config)
+    return built if isinstance(built, Layer) else Layer(built)
+
+
+def label(config: Config) -> str:
+    return f"layer {config.name!r} ({config.kind})"
+
+
+def same_mask(call: Call) -> Mask:
+    return call.masks[0]
+
+
+def keeping_mask(compute: Compute) -> Layer:
+    return Layer(compute, same_mask)
+
+
+def as_list(result: Tensor | Sequence[Tensor]) -> list[Tensor]:
+    return [result] if isinstance(result, Tensor) else list(result)
+
+
+def to_channels_last(x: Tensor, axis: int = 1) -> Tensor:
+    return ops.transpose(x, [*range(axis), *range(axis + 1, x.ndim), axis])
+
+
+def to_channels_first(x: Tensor, axis: int = 1) -> Tensor:
+    return ops.transpose(x, [*range(axis), x.ndim - 1, *range(axis, x.ndim - 1)])
+
+
+def spatial(config: Config, rank: int, function: Callable[[Call, Tensor], Tensor]) -> Callable[[Call], Tensor]:
+    """Run `function`, which takes and gives [batch, *space, channels], in the layer's format."""
+    channels_first = config.channels_first
+
+    def compute(call: Call) -> Tensor:
+        check_rank(call.input.shape, "its input", rank + 2)
+        if channels_first:
+            return to_channels_first(function(call, to_channels_last(call.x)))
+        return function(call, call.x)
+
+    return compute

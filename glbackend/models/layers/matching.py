@@ -1,0 +1,106 @@
+"""Finds each layer's weights among a file's, by name.
+
+Writers differ in how much of a layer's surroundings they put in a name: one kernel may be
+"lstm/kernel", "lstm/lstm_cell_2/kernel:0", "model/lstm/lstm_cell/kernel" or "lstm/vars/0".
+"""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+
+from ...dtypes import Array
+from ...errors import ModelError
+from .config import Inventory, Weight
+
+_LONGEST_LAYER_NAME = 8  # in parts between slashes
+_DIRECTION = re.compile(r"(forward|backward)_")
+_COUNTER = re.compile(r"_\d+$")
+
+
+def match_weights(inventory: Inventory, arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """Name every declared weight, and return their values under names that TF.js resolves.
+
+    What no layer declares, such as an optimiser's state, is left out.
+    """
+    index = _Index(inventory.scopes, arrays)
+    found = {weight: index.find(weight) for weight in inventory.weights}
+    if missing := [_tfjs_name(weight) for weight, name in found.items() if name is None]:
+        more = f" and {len(missing) - 10} more" if len(missing) > 10 else ""
+        raise ModelError(f"these weights are missing: {', '.join(missing[:10])}{more}")
+
+    claims = defaultdict(set)
+    for weight, name in found.items():
+        claims[_tfjs_name(weight)].add(name)
+    renamed: dict[str, str] = {}
+    for weight, name in found.items():
+        assert name is not None
+        _check(weight, name, arrays[name])
+        own, parts = _tfjs_name(weight), name.split("/")
+        resolves = own in (name, "/".join(parts[:-2] + parts[-1:]))
+        clashes = len(claims[own]) > 1 or own in arrays
+        weight.name = renamed.setdefault(name, name if resolves or clashes else own)
+    return {renamed[name]: array for name, array in arrays.items() if name in renamed}
+
+
+class _Index:
+    def __init__(self, scopes: set[str], names: Mapping[str, Array]) -> None:
+        self._scopes = scopes | {"forward_", "backward_"}
+        self._mentions: dict[str, set[str]] = {}
+        self._names: dict[tuple[str, str], list[str]] = defaultdict(list)  # by mention and role
+        for name in names:
+            *parts, role = name.removesuffix(":0").split("/")
+            self._mentions[name] = self._mentioned(parts)
+            for mention in self._mentions[name]:
+                self._names[mention, role].append(name)
+
+    def find(self, weight: Weight) -> str | None:
+        """The name that says most about the weight's place, and nothing about another."""
+        place = weight.place
+        own = {run for name in place.path for run in _runs(name.split("/"))}
+        own |= {found[0] for name in place.owners[1:] if (found := _DIRECTION.match(name))}
+        ranked = defaultdict(set)
+        for owner in place.owners:
+            for role in weight.roles:
+                for name in self._names.get((owner, role), ()):
+                    foreign = self._mentions[name] - own
+                    if foreign.isdisjoint(self._scopes):
+                        ranked[len(self._mentions[name] & own), -len(foreign)].add(name)
+        if not ranked:
+            return None
+        if len(best := sorted(ranked[max(ranked)])) > 1:
+            raise ModelError(f"{_tfjs_name(weight)} could be any of the weights {best[:10]}")
+        return best[0]
+
+    def _mentioned(self, parts: list[str]) -> set[str]:
+        mentions = _runs(parts)
+        for part in set(parts) - self._scopes:
+            if direction := _DIRECTION.match(part):
+                mentions.add(direction[0])
+        if parts and mentions.isdisjoint(self._scopes):  # Keras numbered a scope that it reopened
+            mentions.add(_COUNTER.sub("", parts[0]))
+        return mentions
+
+
+def _runs(parts: list[str]) -> set[str]:
+    """The names that consecutive parts could make: a layer's own may have slashes."""
+    return {"/".join(parts)} | {
+        "/".join(parts[start : start + length])
+        for start in range(len(parts))
+        for length in range(1, _LONGEST_LAYER_NAME + 1)
+    }
+
+
+def _tfjs_name(weight: Weight) -> str:
+    return weight.place.prefix + weight.roles[0]
+
+
+def _check(weight: Weight, name: str, array: Array) -> None:
+    if array.dtype != "float32":
+        raise ModelError(f"the weight {name} must be float32, got {array.dtype}")
+    if weight.shape is not None and (
+        len(weight.shape) != array.ndim
+        or any(size not in (None, got) for size, got in zip(weight.shape, array.shape, strict=True))
+    ):
+        raise ModelError(f"the weight {name} must have shape {weight.shape}, got {array.shape}")

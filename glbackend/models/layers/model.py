@@ -1,0 +1,135 @@
+"""`LayersModel`."""
+
+from __future__ import annotations
+
+import difflib
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from ...dtypes import INT32, Array
+from ...engine import TensorLike, tensor
+from ...errors import ArgumentError
+from ...jit import jit
+from ..base import Model, Predictor, Tensors, _shaped_like
+from ..document import Document
+from ..weights import Weights
+from . import (  # noqa: F401 - importing them fills the table of layers
+    activations,
+    convolution,
+    core,
+    merge,
+    noise,
+    normalization,
+    preprocessing,
+    recurrent,
+    resizing,
+)
+from .config import Config, Inventory, Place
+from .layer import Run, States
+from .matching import match_weights
+from .network import Network, Ref
+from .schema import normalize
+
+
+class LayersModel(Model):
+    """A Sequential or functional model of Keras layers. Make one with `load_model`."""
+
+    format = "layers-model"
+
+    def __init__(self, document: Document, arrays: Mapping[str, Array]) -> None:
+        topology = normalize(document["modelTopology"])
+        root = topology.get("model_config", topology)
+        self._inventory = Inventory()
+        self._network = Network(Config(root, Place((root["config"]["name"],)), self._inventory))
+        matched = match_weights(self._inventory, arrays)
+        super().__init__({**document, "modelTopology": topology}, matched)
+        self._trainable = {weight.name for weight in self._inventory.weights if weight.trainable}
+        self._states: States = {}
+
+        # Outputs of one layer are "name", "name:1" and so on.
+        self.inputs, self.outputs = self._network.inputs, []
+        seen: Counter[str] = Counter()
+        for name in self._network.output_names:
+            self.outputs.append(_numbered(name, seen[name]))
+            seen[name] += 1
+        self._refs = {
+            _numbered(name, place): ref
+            for name, refs in self._network.names.items()
+            for place, ref in enumerate(refs)
+        } | dict(zip(self.outputs, self._network.outputs, strict=True))
+
+    @property
+    def layers(self) -> list[str]:
+        """The names that `predict` takes as outputs. A nested layer's is "model/layer"."""
+        return list(self._refs)
+
+    def apply_training(
+        self, weights: Mapping[str, TensorLike], inputs: Any, seed: TensorLike | None = None
+    ) -> tuple[Any, Tensors]:
+        """`apply` in training mode, which also returns batch normalisation's new statistics.
+
+        They are a dict of the weights that changed, to pass in `weights` at the next step.
+        """
+        run = _start(self._current().replaced(weights), seed)
+        results = self._run(run, self._check_inputs(inputs), tuple(self.outputs), True)
+        return _shaped_like(inputs, results), run.statistics
+
+    def reset_states(self) -> None:
+        """Make stateful recurrent layers start from zeros at the next `predict`."""
+        self._states = {}
+
+    def _evaluate(
+        self,
+        weights: Weights,
+        inputs: Tensors,
+        outputs: tuple[str, ...],
+        training: bool = False,
+        seed: TensorLike | None = None,
+    ) -> Tensors:
+        return self._run(_start(weights, seed), inputs, outputs, training)
+
+    def _predictor(self, weights: Weights, outputs: tuple[str, ...]) -> Predictor:
+        if not self._inventory.stateful:
+            return super()._predictor(weights, outputs)
+
+        @jit
+        def advance(inputs: Tensors, states: States) -> tuple[Tensors, States]:
+            run = Run(weights, states=dict(states))
+            return self._run(run, inputs, outputs, False), run.states
+
+        def predict(inputs: Tensors) -> Tensors:
+            results: Tensors
+            results, self._states = advance(inputs, self._states)
+            return results
+
+        return predict
+
+    def _operations(self) -> list[str]:
+        return self._inventory.kinds
+
+    def _is_trainable(self, name: str) -> bool:
+        return name in self._trainable
+
+    def _run(self, run: Run, inputs: Tensors, outputs: tuple[str, ...], training: bool) -> Tensors:
+        given = [(inputs[spec.name], None) for spec in self.inputs]
+        values = self._network.evaluate(run, given, list(map(self._find, outputs)), training)
+        return {name: value for name, (value, _) in zip(outputs, values, strict=True)}
+
+    def _find(self, name: str) -> Ref:
+        if name in self._refs:
+            return self._refs[name]
+        nested = [full for full in self._refs if full.endswith(f"/{name}")]
+        if len(nested) == 1:
+            return self._refs[nested[0]]
+        close = nested or difflib.get_close_matches(name, self._refs, 1)
+        hint = f"; try {' or '.join(map(repr, close))}" if close else ""
+        raise ArgumentError(f"the model has no layer {name!r}{hint}")
+
+
+def _numbered(name: str, place: int) -> str:
+    return f"{name}:{place}" if place else name
+
+
+def _start(weights: Weights, seed: TensorLike | None) -> Run:
+    return Run(weights, None if seed is None else tensor(seed, INT32))
