@@ -9,6 +9,7 @@ from ..errors import ModelError
 from .base import Model
 from .document import Document, find_document, malformed, read_document
 from .graph import GraphModel
+from .layers import LayersModel
 from .shards import read_weights
 
 
@@ -27,4 +28,6 @@ def load_model(path: str | os.PathLike[str]) -> Model:
 def _kind_of(document: Document) -> type[Model]:
     if "node" in document["modelTopology"]:
         return GraphModel
+    if {"class_name", "model_config"} & document["modelTopology"].keys():
+        return LayersModel
     raise ModelError("its modelTopology has neither a graph's nodes nor a Keras configuration")

@@ -42,7 +42,6 @@ class Inventory:
     weights: list[Weight] = field(default_factory=list)
     scopes: set[str] = field(default_factory=set)  # names that belong to one part of the model
     kinds: list[str] = field(default_factory=list)
-    stateful: bool = False
 
 
 class Config:

@@ -34,7 +34,9 @@ def connect(config: dict[str, Any]) -> None:
         if _is_op(given) and not all(_is_layer_call(given, node) for node in nodes):
             layers[name]["class_name"] = f"keras.ops.{given['class_name']}"
     inputs, outputs = (list(_links(config[key])) for key in ("input_layers", "output_layers"))
-    if any(isinstance(node, dict) for it in config["layers"] for node in it.get("inbound_nodes", [])):
+    if any(
+        isinstance(node, dict) for it in config["layers"] for node in it.get("inbound_nodes", [])
+    ):
         _align_keras3_outputs(layers, outputs)
     _drop_implied_masks(layers)
     _number_nested_calls(layers, outputs)

@@ -52,7 +52,11 @@ Convolve = Callable[[Call, Tensor, Geometry], Tensor]
 def _convolution(
     config: Config, geometry: Geometry, filters: int | None, convolve: Convolve
 ) -> Layer:
-    bias, activation, own_format = config.bias(filters), activation_of(config), config.channels_first
+    bias, activation, own_format = (
+        config.bias(filters),
+        activation_of(config),
+        config.channels_first,
+    )
 
     def with_geometry(actual: Geometry) -> Layer:
         linear = spatial(

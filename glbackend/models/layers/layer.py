@@ -126,7 +126,9 @@ def to_channels_first(x: Tensor, axis: int = 1) -> Tensor:
     return ops.transpose(x, [*range(axis), x.ndim - 1, *range(axis, x.ndim - 1)])
 
 
-def spatial(config: Config, rank: int, function: Callable[[Call, Tensor], Tensor]) -> Callable[[Call], Tensor]:
+def spatial(
+    config: Config, rank: int, function: Callable[[Call, Tensor], Tensor]
+) -> Callable[[Call], Tensor]:
     """Run `function`, which takes and gives [batch, *space, channels], in the layer's format."""
     channels_first = config.channels_first
 

@@ -90,9 +90,6 @@ class LayersModel(Model):
         return self._run(_start(weights, seed), inputs, outputs, training)
 
     def _predictor(self, weights: Weights, outputs: tuple[str, ...]) -> Predictor:
-        if not self._inventory.stateful:
-            return super()._predictor(weights, outputs)
-
         @jit
         def advance(inputs: Tensors, states: States) -> tuple[Tensors, States]:
             run = Run(weights, states=dict(states))

@@ -84,7 +84,6 @@ def rnn(config: Config) -> Layer:
     sequences, returns_state = config.flag("return_sequences"), config.flag("return_state")
     backwards, stateful = config.flag("go_backwards"), config.flag("stateful")
     channels_first, count = cells[0].channels_first, sum(cell.states for cell in cells)
-    config.inventory.stateful |= stateful
     key = "/".join(config.place.path)
 
     def compute(call: Call) -> list[Tensor]:

@@ -124,7 +124,9 @@ class _Rewriter:
     def _activation(self, value: Any, owner: str) -> Any:
         if isinstance(value, dict):  # a function by its name, or a layer in its place
             value = value["config"] if value["class_name"] == "function" else value["class_name"]
-        name = re.sub(r"(?<=[a-z])[A-Z]", r"_\g<0>", value).lower() if value[:1].islower() else value
+        name = (
+            re.sub(r"(?<=[a-z])[A-Z]", r"_\g<0>", value).lower() if value[:1].islower() else value
+        )
         name = _ACTIVATIONS.get(name, name)
         if name not in ACTIVATIONS:
             self.unsupported[f"the activation {value}"].append(owner)
