@@ -74,7 +74,7 @@ def _check_inputs(current: Backend, kernel: Kernel, inputs: Any) -> dict[str, An
 
 
 def _check_input(current: Backend, kernel: Kernel, key: str, value: Any) -> Tensor:
-    tensor = current.adopt(value)
+    tensor = current.adopt(kernel.convert(value) if kernel.convert else value)
     allowed = (INT32,) if key in kernel.indices else kernel.dtypes
     if tensor.dtype not in allowed:
         raise DTypeError(f"{key} must be {' or '.join(allowed)}, got {tensor.dtype}")

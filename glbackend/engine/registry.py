@@ -27,6 +27,7 @@ class Kernel:
     dtypes: tuple[DType, ...]
     indices: tuple[str, ...]
     host: bool
+    convert: Callable[[Any], Any] | None
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ def register_kernel(
     indices: Sequence[str] = (),
     host: bool = False,
     inputs: Sequence[str] | None = None,
+    convert: Callable[[Any], Any] | None = None,
 ) -> Callable[[Function], Function]:
     """Register `function(backend, *inputs, **attrs)` as a kernel, replacing any of that name.
 
@@ -58,6 +60,7 @@ def register_kernel(
 
     Inputs named in `indices` must be int32, and the others one of `dtypes`.
     `host` declares a kernel that reads its inputs back and computes on the CPU.
+    `convert` sees each input first, and may turn it into something that `tensor` takes.
     """
 
     def register(function: Function) -> Function:
@@ -75,6 +78,7 @@ def register_kernel(
             tuple(map(as_dtype, dtypes)),
             _names(indices),
             host,
+            convert,
         )
         return function
 
