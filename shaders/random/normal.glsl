@@ -1,8 +1,8 @@
 // Box and Muller's method: two radii and two angles give four normal numbers.
 
 #include "threefry.glsl"
-#include "../elementwise/exponential.glsl"
-#include "../spectral/unit_circle.glsl"
+#include "elementwise/exponential.glsl"
+#include "spectral/unit_circle.glsl"
 
 vec4 computeTexel(int texel) {
   uvec4 bits = randomBits(texel, 0);

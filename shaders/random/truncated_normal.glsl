@@ -1,7 +1,7 @@
 // Inverts the normal distribution function between -2 and 2, so nothing is drawn twice.
 
 #include "threefry.glsl"
-#include "../elementwise/exponential.glsl"
+#include "elementwise/exponential.glsl"
 
 const float MASS_WITHIN_TWO = 0.954499736;
 
