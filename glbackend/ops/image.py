@@ -4,10 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from PIL import Image
+
+from ..dtypes import INT32
 from ..engine import Tensor, TensorLike, as_tensor
+from ..errors import ArgumentError
 from .base import batched, op, run
 
-__all__ = ["resize_bilinear", "resize_nearest_neighbor"]
+__all__ = [
+    "crop_and_resize",
+    "from_pixels",
+    "grayscale_to_rgb",
+    "resize_bilinear",
+    "resize_nearest_neighbor",
+    "rgb_to_grayscale",
+    "rotate_with_offset",
+    "transform",
+]
 
 
 @op
@@ -37,6 +50,104 @@ def resize_bilinear(
     The batch axis is optional, and the flags are those of `resize_nearest_neighbor`.
     """
     return _resize("ResizeBilinear", images, size, align_corners, half_pixel_centers)
+
+
+@op
+def crop_and_resize(
+    image: TensorLike,
+    boxes: TensorLike,
+    box_ind: TensorLike,
+    crop_size: Sequence[int],
+    method: str = "bilinear",
+    extrapolation_value: float = 0,
+) -> Tensor:
+    """Cut boxes out of a batch, and resize each to `crop_size` by "bilinear" or "nearest".
+
+    `boxes` is [n, 4], as (y1, x1, y2, x2), with 0 and 1 at the centres of the outermost pixels.
+    Beyond those lies `extrapolation_value`. `box_ind` gives each box's image in the batch; one
+    that is out of range gives zeros.
+    """
+    return run(
+        "CropAndResize",
+        [image, boxes, box_ind],
+        crop_size=crop_size,
+        method=method,
+        extrapolation_value=extrapolation_value,
+    )
+
+
+@op
+def rotate_with_offset(
+    image: TensorLike,
+    radians: float,
+    fill_value: float | Sequence[float] = 0,
+    center: float | Sequence[float] = 0.5,
+) -> Tensor:
+    """Rotate anticlockwise, copying the nearest pixel. The batch axis is optional.
+
+    `center` is (x, y), as fractions of the size. `fill_value`, a number or one for each channel,
+    goes where nothing lands; for RGBA, three numbers get an alpha of 255.
+    """
+    attrs = {"radians": radians, "fill_value": fill_value, "center": center}
+    return batched(as_tensor(image), 4, "image", lambda x: run("RotateWithOffset", [x], **attrs))
+
+
+@op
+def transform(
+    image: TensorLike,
+    transforms: TensorLike,
+    interpolation: str = "nearest",
+    fill_mode: str = "constant",
+    fill_value: float = 0,
+    output_shape: Sequence[int] | None = None,
+) -> Tensor:
+    """Apply projective maps, given as [batch, 8] or [1, 8]. The image's batch axis is optional.
+
+    With a row (a, b, c, d, e, f, g, h), output pixel (x, y) comes from
+    `(a*x + b*y + c, d*x + e*y + f) / (g*x + h*y + 1)`, by "nearest" or "bilinear" interpolation.
+    Outside the image, `fill_mode` is "constant" (`fill_value`), "reflect", "wrap" or "nearest".
+    """
+    attrs = {
+        "interpolation": interpolation,
+        "fill_mode": fill_mode,
+        "fill_value": fill_value,
+        "output_shape": output_shape,
+    }
+    return batched(
+        as_tensor(image), 4, "image", lambda x: run("Transform", [x, transforms], **attrs)
+    )
+
+
+@op
+def from_pixels(pixels: Image.Image | TensorLike, num_channels: int = 3) -> Tensor:
+    """A picture as int32 [height, width, num_channels], from 0 to 255.
+
+    It takes a Pillow image of any mode, or a uint8 array of [height, width] or with 1 to 4
+    channels. As on a browser's canvas, the result is the first `num_channels` of R, G, B and A.
+    """
+    return run("FromPixels", [pixels], num_channels=num_channels)
+
+
+@op
+def rgb_to_grayscale(image: TensorLike) -> Tensor:
+    """Turn [..., 3] into its brightness, [..., 1]. int32 stays int32, rounded towards zero."""
+    image = _with_channels(image, 3)
+    grey = (image * [0.2989, 0.587, 0.114]).sum(-1, True)
+    return grey.astype(INT32) if image.dtype is INT32 else grey
+
+
+@op
+def grayscale_to_rgb(image: TensorLike) -> Tensor:
+    """Turn [..., 1] into [..., 3], by repeating the channel."""
+    image = _with_channels(image, 1)
+    return run("BroadcastTo", [image], shape=(*image.shape[:-1], 3))
+
+
+def _with_channels(image: TensorLike, channels: int) -> Tensor:
+    image = as_tensor(image)
+    if image.shape[-1:] != (channels,):
+        raise ArgumentError(f"the last axis must have size {channels}, got shape {image.shape}")
+    return image
 
 
 def _resize(
