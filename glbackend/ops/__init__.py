@@ -18,6 +18,7 @@ from .matmul import *
 from .normalization import *
 from .padding import *
 from .pooling import *
+from .ragged import *
 from .random import *
 from .reduction import *
 from .scatter import *
@@ -25,4 +26,6 @@ from .selection import *
 from .shape import *
 from .slicing import *
 from .sorting import *
+from .spectral import *
+from .strings import *
 from .suppression import *

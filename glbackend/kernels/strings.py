@@ -1,0 +1,151 @@
+"""Kernels on string tensors, which hold bytes and live on the host."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..dtypes import INT32, STRING
+from ..engine import Backend, Tensor, register_kernel
+from ..errors import ArgumentError, DTypeError
+from ..shapes import as_int, as_ints, check_rank, check_shape
+from .farmhash import fingerprint64
+from .ragged import check_size, read_splits, rows_and_columns, splits_of
+
+# The pieces of a pattern that matter in going from JavaScript's syntax to Python's.
+_PATTERN_TOKEN = re.compile(r"\\k<(\w+)>|\\.|\[(?:\\.|[^\]\\])*\]|\(\?<(?![=!])|\$", re.DOTALL)
+_PYTHON_TOKENS = {
+    "(?<": "(?P<",
+    "$": r"\Z",
+    "[^]": "(?s:.)",
+    r"\s": r"(?u:\s)",
+    r"\S": r"(?u:\S)",
+}
+_REWRITE_TOKEN = re.compile(r"\$([$&`']|\d\d?|<\w*>)", re.ASCII)
+
+
+@register_kernel("StaticRegexReplace", dtypes=(STRING,), host=True)
+def static_regex_replace(
+    backend: Backend, x: Tensor, *, pattern: str, rewrite: str, replace_global: bool = True
+) -> Tensor:
+    source, template = (
+        _decode(_as_bytes(pattern, "pattern")),
+        _decode(_as_bytes(rewrite, "rewrite")),
+    )
+    try:
+        regex = re.compile(_PATTERN_TOKEN.sub(_to_python, source), re.ASCII)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ArgumentError(f"cannot use the pattern {pattern!r}: {error}") from None
+
+    def replacement(match: re.Match[str]) -> str:
+        return _REWRITE_TOKEN.sub(lambda token: _expand(token[1], match), template)
+
+    results = [
+        regex.sub(replacement, _decode(item), 0 if replace_global else 1) for item in x.numpy().flat
+    ]
+    return _upload(backend, [_as_bytes(text, "x") for text in results]).view(x.shape)
+
+
+@register_kernel("StringNGrams", dtypes=(STRING,), indices=("data_splits",), host=True)
+def string_n_grams(
+    backend: Backend,
+    data: Tensor,
+    data_splits: Tensor,
+    *,
+    n_gram_widths: Sequence[int],
+    separator: str = " ",
+    left_pad: str = "",
+    right_pad: str = "",
+    pad_width: int = 0,
+    preserve_short_sequences: bool = False,
+) -> list[Tensor]:
+    check_rank(data.shape, "data", 1)
+    splits, tokens = read_splits(data_splits, "data_splits", data.size), data.tolist()
+    widths = as_ints(n_gram_widths, "n_gram_widths", minimum=1)
+    most_padding, join = as_int(pad_width, "pad_width"), _as_bytes(separator, "separator").join
+    left, right = _as_bytes(left_pad, "left_pad"), _as_bytes(right_pad, "right_pad")
+
+    def padded(row: list[bytes], width: int) -> list[bytes]:
+        count = width - 1 if most_padding < 0 else min(most_padding, width - 1)
+        check_size(backend, count, width)
+        return [left] * count + row + [right] * count
+
+    rows: list[list[bytes]] = []
+    for start, stop in itertools.pairwise(splits):
+        rows.append(grams := [])
+        for width in widths if tokens else ():
+            row = padded(tokens[start:stop], width)
+            grams += [join(row[at : at + width]) for at in range(len(row) - width + 1)]
+        if preserve_short_sequences and stop > start and not grams:
+            grams.append(join(padded(tokens[start:stop], max(most_padding, 0) + 1)))
+    flat = _upload(backend, list(itertools.chain(*rows)))
+    return [flat, backend.upload(splits_of(list(map(len, rows))), INT32)]
+
+
+@register_kernel("StringSplit", dtypes=(STRING,), host=True)
+def string_split(
+    backend: Backend, input: Tensor, delimiter: Tensor, *, skip_empty: bool = True
+) -> list[Tensor]:
+    check_rank(input.shape, "input", 1)
+    check_shape(delimiter.shape, "delimiter", ())
+    marks = delimiter.item()
+    to_first_mark = bytes.maketrans(marks, marks[:1] * len(marks))
+
+    def split(text: bytes) -> list[bytes]:
+        if not marks or not text:
+            return [bytes([byte]) for byte in text]
+        parts = text.translate(to_first_mark).split(marks[:1])
+        return [part for part in parts if part or not skip_empty]
+
+    rows = list(map(split, input.tolist()))
+    lengths = np.array(list(map(len, rows)), np.int64)
+    return [
+        backend.upload(np.stack(rows_and_columns(lengths), axis=1), INT32),
+        _upload(backend, list(itertools.chain(*rows))),
+        backend.upload([len(rows), lengths.max(initial=0)], INT32),
+    ]
+
+
+@register_kernel("StringToHashBucketFast", dtypes=(STRING,), host=True)
+def string_to_hash_bucket_fast(backend: Backend, input: Tensor, *, num_buckets: int) -> Tensor:
+    if not 1 <= (count := as_int(num_buckets, "num_buckets")) <= 2**31:
+        raise ArgumentError(f"num_buckets must be from 1 to 2^31, got {num_buckets}")
+    buckets = [fingerprint64(item) % count for item in input.numpy().flat]
+    return backend.upload(np.array(buckets, np.int32).reshape(input.shape))
+
+
+def _upload(backend: Backend, items: list[bytes]) -> Tensor:
+    return backend.upload(np.array(items, object), STRING)
+
+
+def _as_bytes(text: Any, name: str) -> bytes:
+    if not isinstance(text, (str, bytes)):
+        raise DTypeError(f"{name} must be text, got {text!r}")
+    return text if isinstance(text, bytes) else text.encode(errors="surrogateescape")
+
+
+def _decode(data: bytes) -> str:
+    """Bytes that are not UTF-8 survive the trip back through `_as_bytes`."""
+    return data.decode(errors="surrogateescape")
+
+
+def _to_python(token: re.Match[str]) -> str:
+    return f"(?P={token[1]})" if token[1] else _PYTHON_TOKENS.get(token[0], token[0])
+
+
+def _expand(name: str, match: re.Match[str]) -> str:
+    """What `$name` stands for in a JavaScript replacement."""
+    if name.isdigit():
+        for digits in (name, name[0]):
+            if 1 <= int(digits) <= match.re.groups:
+                return (match[int(digits)] or "") + name[len(digits) :]
+    elif name[0] != "<":
+        before, after = match.string[: match.start()], match.string[match.end() :]
+        return {"$": "$", "&": match[0], "`": before, "'": after}[name]
+    elif match.re.groupindex:
+        return match.groupdict().get(name[1:-1]) or ""
+    return f"${name}"
