@@ -60,6 +60,26 @@ def unsorted_segment_sum_grad(dy: Tensor, segment_ids: Tensor) -> Gradients:
     return {"x": lambda: ops.gather(dy, segment_ids)}
 
 
+@register_gradient(
+    "SparseSegmentSum", inputs_to_save=("indices", "segment_ids"), shapes_to_save=("data",)
+)
+def sparse_segment_sum_grad(
+    dy: Tensor, indices: Tensor, segment_ids: Tensor, data_shape: Shape
+) -> Gradients:
+    rows = ops.gather(dy, segment_ids)
+    return {"data": lambda: ops.unsorted_segment_sum(rows, indices, data_shape[0])}
+
+
+@register_gradient(
+    "SparseSegmentMean", inputs_to_save=("indices", "segment_ids"), shapes_to_save=("data",)
+)
+def sparse_segment_mean_grad(
+    dy: Tensor, indices: Tensor, segment_ids: Tensor, data_shape: Shape
+) -> Gradients:
+    counts = ops.bincount(segment_ids, None, len(dy)).reshape([len(dy), *[1] * (dy.ndim - 1)])
+    return sparse_segment_sum_grad(dy / ops.maximum(counts, 1), indices, segment_ids, data_shape)
+
+
 @register_gradient("Bincount", inputs_to_save=("x",), shapes_to_save=("weights",))
 @register_gradient("DenseBincount", inputs_to_save=("x",), shapes_to_save=("weights",))
 def bincount_grad(

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from ..dtypes import INT32, bits_of, promote
 from ..engine import Backend, Tensor, register_kernel
 from ..glsl import Define, GPGPUProgram, Size, Uniform
 from ..shapes import Shape, around_axis, as_axis, in_values
 from .drivers.elementwise import cast
-from .drivers.reduce import PRODUCT, SUM, Reducer
+from .drivers.reduce import SUM, Reducer
+from .reduction import multiply_in_parts
 
 _CHUNK = 8  # a power of two
 
@@ -34,10 +36,9 @@ class ScanProgram(GPGPUProgram):
 
 
 def _scan(
-    backend: Backend, x: Tensor, reducer: Reducer, exclusive: bool = False, reverse: bool = False
+    backend: Backend, x: Tensor, reducer: Reducer, axis: int, exclusive: bool, reverse: bool
 ) -> Tensor:
-    """Scan the middle axis of [outer, extent, inner]."""
-    outer, extent, inner = x.shape
+    outer, extent, inner = around_axis(x.shape, axis)
     identity = bits_of(reducer.identity(x.dtype), x.dtype)
     program = ScanProgram(
         x.shape, reducer.function, identity, exclusive, reverse, extent, extent, *in_values(inner)
@@ -50,24 +51,21 @@ def _scan(
     )
     carries = backend.run_webgl_program(totals, [x, x])
     if count > 1:
-        carries = _scan(backend, carries, reducer)
+        carries = _scan(backend, carries, reducer, axis=1, exclusive=False, reverse=False)
     return backend.run_webgl_program(replace(program, carry_count=count), [x, carries])
 
 
-def _register_scan(name: str, reducer: Reducer) -> None:
-    @register_kernel(name)
-    def kernel(
-        backend: Backend,
-        x: Tensor,
-        *,
-        axis: int = 0,
-        exclusive: bool = False,
-        reverse: bool = False,
-    ) -> Tensor:
-        x = cast(backend, x, promote(x.dtype, INT32))
-        lines = x.view(around_axis(x.shape, as_axis(axis, x.ndim)))
-        return _scan(backend, lines, reducer, bool(exclusive), bool(reverse)).view(x.shape)
+@register_kernel("Cumsum")
+def cumsum(
+    backend: Backend, x: Tensor, *, axis: int = 0, exclusive: bool = False, reverse: bool = False
+) -> Tensor:
+    x = cast(backend, x, promote(x.dtype, INT32))
+    return _scan(backend, x, SUM, as_axis(axis, x.ndim), exclusive, reverse)
 
 
-_register_scan("Cumsum", SUM)
-_register_scan("Cumprod", PRODUCT)
+@register_kernel("Cumprod")
+def cumprod(
+    backend: Backend, x: Tensor, *, axis: int = 0, exclusive: bool = False, reverse: bool = False
+) -> Tensor:
+    scan = partial(_scan, backend, axis=as_axis(axis, x.ndim), exclusive=exclusive, reverse=reverse)
+    return multiply_in_parts(backend, x, scan)

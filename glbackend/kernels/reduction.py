@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
-from ..dtypes import BOOL, COMPLEX64, FLOAT32, INT32, NUMERIC, REAL, DType, promote
+from ..dtypes import BOOL, COMPLEX64, FLOAT32, INT32, NUMERIC, promote
 from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError
 from ..glsl import Define, GPGPUProgram, Size, Uniform
@@ -14,36 +16,58 @@ from .drivers.elementwise import Function, cast, elementwise
 from .drivers.reduce import MAX, MIN, PRODUCT, SUM, Reducer, reduce
 
 DIVIDE = Function("opRealDiv", "elementwise/arithmetic.glsl")
+_FACTOR_KIND = Function("opFactorKind", "reduction/zeros.glsl")
+_RESTORE_ZERO = Function("opRestoreZero", "reduction/zeros.glsl")
 _ARG_CHUNK = 256
 
 
-def _register_reduction(name: str, reducer: Reducer, least: DType) -> None:
-    """The input is promoted to at least the dtype `least`."""
-
-    @register_kernel(name, dtypes=NUMERIC if reducer is SUM else REAL)
-    def kernel(
-        backend: Backend, x: Tensor, *, axis: Axes = None, keep_dims: bool = False
-    ) -> Tensor:
-        axes = as_axes(axis, x.ndim)
-        if x.dtype is COMPLEX64:
-            pairs = reduce(backend, x.view((*x.shape, 2), FLOAT32), reducer, axes, keep_dims)
-            return pairs.view(pairs.shape[:-1], COMPLEX64)
-        return reduce(backend, cast(backend, x, promote(x.dtype, least)), reducer, axes, keep_dims)
+def multiply_in_parts(
+    backend: Backend, x: Tensor, combine: Callable[[Tensor, Reducer], Tensor]
+) -> Tensor:
+    """Run a product by `combine`, such that 0 times a part that overflowed is still 0."""
+    if x.dtype.is_integer:
+        return combine(cast(backend, x, INT32), PRODUCT)
+    kinds = elementwise(backend, _FACTOR_KIND, [x], INT32, operand_dtypes=FLOAT32)
+    operands = [combine(x, PRODUCT), combine(kinds, MAX)]
+    return elementwise(backend, _RESTORE_ZERO, operands, operand_dtypes=(FLOAT32, INT32))
 
 
-def _register_logical(name: str, reducer: Reducer) -> None:
-    @register_kernel(name)
-    def kernel(
-        backend: Backend, x: Tensor, *, axis: Axes = None, keep_dims: bool = False
-    ) -> Tensor:
-        return reduce(backend, cast(backend, x, BOOL), reducer, as_axes(axis, x.ndim), keep_dims)
+@register_kernel("Sum", dtypes=NUMERIC)
+def sum_kernel(
+    backend: Backend, x: Tensor, *, axis: Axes = None, keep_dims: bool = False
+) -> Tensor:
+    axes = as_axes(axis, x.ndim)
+    if x.dtype is COMPLEX64:
+        pairs = reduce(backend, x.view((*x.shape, 2), FLOAT32), SUM, axes, keep_dims)
+        return pairs.view(pairs.shape[:-1], COMPLEX64)
+    return reduce(backend, cast(backend, x, promote(x.dtype, INT32)), SUM, axes, keep_dims)
 
 
-_register_reduction("Sum", SUM, INT32)
-_register_reduction("Prod", PRODUCT, INT32)
-_register_reduction("Min", MIN, BOOL)
-_register_logical("All", MIN)
-_register_logical("Any", MAX)
+@register_kernel("Prod")
+def prod(backend: Backend, x: Tensor, *, axis: Axes = None, keep_dims: bool = False) -> Tensor:
+    axes = as_axes(axis, x.ndim)
+    return multiply_in_parts(backend, x, partial(reduce, backend, axes=axes, keep_dims=keep_dims))
+
+
+@register_kernel("All")
+def all_kernel(
+    backend: Backend, x: Tensor, *, axis: Axes = None, keep_dims: bool = False
+) -> Tensor:
+    return reduce(backend, cast(backend, x, BOOL), MIN, as_axes(axis, x.ndim), keep_dims)
+
+
+@register_kernel("Any")
+def any_kernel(
+    backend: Backend, x: Tensor, *, axis: Axes = None, keep_dims: bool = False
+) -> Tensor:
+    return reduce(backend, cast(backend, x, BOOL), MAX, as_axes(axis, x.ndim), keep_dims)
+
+
+@register_kernel("Min")
+def min_kernel(
+    backend: Backend, x: Tensor, *, axis: Axes = None, keep_dims: bool = False
+) -> Tensor:
+    return reduce(backend, x, MIN, as_axes(axis, x.ndim), keep_dims)
 
 
 @register_kernel("Max")

@@ -11,6 +11,7 @@ from ..errors import ArgumentError, DTypeError
 from ..shapes import Shape, as_int, as_shape, check_rank, check_shape
 from .drivers.elementwise import IDENTITY, Function, cast, elementwise, fill
 from .drivers.scatter import scatter, slots_of
+from .gathering import gather
 
 _MEAN = Function("opSegmentMean", "scatter/mean.glsl")
 
@@ -112,3 +113,26 @@ def dense_bincount(
     if weights is None or not weights.size or binary_output:
         weights = fill(backend, x.shape, 1, BOOL if binary_output else INT32)
     return cast(backend, scatter(backend, slots, weights, shape), dtype)
+
+
+@register_kernel("SparseSegmentSum", dtypes=NUMBER, indices=("indices", "segment_ids"), host=True)
+def sparse_segment_sum(
+    backend: Backend, data: Tensor, indices: Tensor, segment_ids: Tensor
+) -> Tensor:
+    """Only the ids are read back, since the highest one sets the result's size."""
+    if not data.ndim:
+        raise ArgumentError("data must have at least one axis, got a scalar")
+    check_rank(indices.shape, "indices", 1)
+    check_shape(segment_ids.shape, "segment_ids", indices.shape)
+    count = int(segment_ids.numpy().max(initial=-1)) + 1
+    return scatter(backend, segment_ids, gather(backend, data, indices), (count, *data.shape[1:]))
+
+
+@register_kernel("SparseSegmentMean", dtypes=NUMBER, indices=("indices", "segment_ids"), host=True)
+def sparse_segment_mean(
+    backend: Backend, data: Tensor, indices: Tensor, segment_ids: Tensor
+) -> Tensor:
+    totals = sparse_segment_sum(backend, data, indices, segment_ids)
+    counts = bincount(backend, segment_ids, size=len(totals))
+    counts = counts.view(counts.shape + (1,) * (totals.ndim - 1))
+    return elementwise(backend, _MEAN, [totals, counts], totals.dtype)

@@ -100,7 +100,7 @@ def huber_loss(
     delta: float = 1.0,
     reduction: str = _DEFAULT,
 ) -> Tensor:
-    """Half the squared error up to `delta` and linear beyond, reduced by `compute_weighted_loss`."""
+    """Half the squared error up to `delta`, then linear; reduced by `compute_weighted_loss`."""
     labels, predictions = _matching(labels, predictions)
     if not (delta := as_float(delta, "delta")) >= 0:
         raise ArgumentError(f"delta must be at least 0, got {delta}")

@@ -7,7 +7,7 @@ import math
 from ..engine import Tensor, TensorLike
 from ..engine.autodiff import stop_gradient
 from ..errors import ArgumentError
-from ..shapes import Axes, as_axes, as_ints, reduced_shape
+from ..shapes import Axes, as_axes, as_float, as_ints, reduced_shape
 from .base import as_float_tensor, op, run
 
 __all__ = [
@@ -148,10 +148,11 @@ def norm(
         result = min(sums, axes) if ord == -math.inf else max(sums, axes)
     elif ord in (1, math.inf, -math.inf):
         result = (sum if ord == 1 else max if ord == math.inf else min)(abs(x), axes)
-    elif not is_matrix and not isinstance(ord, str) and ord > 0:
+    elif not is_matrix and not isinstance(ord, str) and as_float(ord, "ord") > 0:
         result = _power_norm(x, ord, axes)
     else:
-        raise ArgumentError(f"{ord!r} is no ord for a {'matrix' if is_matrix else 'vector'} norm")
+        kind = "matrix" if is_matrix else "vector"
+        raise ArgumentError(f"ord {ord!r} is not supported for a {kind} norm")
     return result.reshape(reduced_shape(x.shape, axes, keep_dims))
 
 

@@ -4,24 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..dtypes import INT32, promote
+from ..dtypes import promote
 from ..engine import Tensor, TensorLike, as_tensor, tensor
 from .base import op, run
+from .gathering import as_indices
 
 __all__ = [
     "bincount",
     "dense_bincount",
     "scatter_nd",
+    "sparse_segment_mean",
+    "sparse_segment_sum",
     "sparse_to_dense",
     "tensor_scatter_update",
     "unsorted_segment_sum",
 ]
-
-
-def _as_indices(indices: TensorLike) -> Tensor:
-    """NumPy makes floats of an empty list."""
-    value = as_tensor(indices)
-    return value if value.size else tensor(value, INT32)
 
 
 def _widened_to(value: TensorLike, like: Tensor) -> Tensor:
@@ -37,7 +34,7 @@ def scatter_nd(indices: TensorLike, updates: TensorLike, shape: Sequence[int]) -
     The last axis of `indices` holds coordinates along the first axes of `shape`; a vector of
     indices addresses the first axis. `updates` has one slice for each.
     """
-    return run("ScatterNd", [_as_indices(indices), updates], shape=shape)
+    return run("ScatterNd", [as_indices(indices), updates], shape=shape)
 
 
 @op
@@ -47,7 +44,7 @@ def tensor_scatter_update(tensor: TensorLike, indices: TensorLike, updates: Tens
     Of several updates for one slice the last wins. Those out of range are dropped.
     """
     tensor = as_tensor(tensor)
-    return run("TensorScatterUpdate", [tensor, _as_indices(indices), _widened_to(updates, tensor)])
+    return run("TensorScatterUpdate", [tensor, as_indices(indices), _widened_to(updates, tensor)])
 
 
 @op
@@ -64,7 +61,7 @@ def sparse_to_dense(
     """
     values = as_tensor(sparse_values)
     default = _widened_to(False if default_value is None else default_value, values)
-    inputs = [_as_indices(sparse_indices), _widened_to(values, default), default]
+    inputs = [as_indices(sparse_indices), _widened_to(values, default), default]
     return run("SparseToDense", inputs, output_shape=output_shape)
 
 
@@ -74,7 +71,7 @@ def unsorted_segment_sum(x: TensorLike, segment_ids: TensorLike, num_segments: i
 
     `segment_ids` has the shape of the first axes of `x`. Ids out of range are dropped.
     """
-    return run("UnsortedSegmentSum", [x, _as_indices(segment_ids)], num_segments=num_segments)
+    return run("UnsortedSegmentSum", [x, as_indices(segment_ids)], num_segments=num_segments)
 
 
 @op
@@ -83,7 +80,7 @@ def bincount(x: TensorLike, weights: TensorLike | None, size: int) -> Tensor:
 
     With None for `weights` the counts are int32; with an empty tensor they have its dtype.
     """
-    return run("Bincount", [_as_indices(x), weights], size=size)
+    return run("Bincount", [as_indices(x), weights], size=size)
 
 
 @op
@@ -94,4 +91,20 @@ def dense_bincount(
 
     With `binary_output`, a bin is 1 if its value occurs at all, whatever its weights.
     """
-    return run("DenseBincount", [_as_indices(x), weights], size=size, binary_output=binary_output)
+    return run("DenseBincount", [as_indices(x), weights], size=size, binary_output=binary_output)
+
+
+@op
+def sparse_segment_sum(data: TensorLike, indices: TensorLike, segment_ids: TensorLike) -> Tensor:
+    """Row `i` of the result is the sum of the rows `data[indices]` whose id is `i`.
+
+    The ids need not be sorted. They are read back, because the highest sets the result's size:
+    under `jit`, use `gather` and `unsorted_segment_sum`.
+    """
+    return run("SparseSegmentSum", [data, as_indices(indices), as_indices(segment_ids)])
+
+
+@op
+def sparse_segment_mean(data: TensorLike, indices: TensorLike, segment_ids: TensorLike) -> Tensor:
+    """Like `sparse_segment_sum`, but the mean: 0 for an empty segment, and truncated for int32."""
+    return run("SparseSegmentMean", [data, as_indices(indices), as_indices(segment_ids)])

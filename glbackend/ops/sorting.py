@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..engine import Tensor, TensorLike, as_tensor, run_kernel
+from ..engine import Tensor, TensorLike, as_tensor
 from ..shapes import as_axis
-from .base import op, operands, run
+from .base import op, operands, run, run_many
 
 __all__ = ["argsort", "lower_bound", "search_sorted", "sort", "topk", "upper_bound"]
 
@@ -16,7 +16,7 @@ def topk(x: TensorLike, k: int = 1, sorted: bool = True) -> tuple[Tensor, Tensor
     They come largest first, whatever `sorted` is. NaN counts as the largest value, and of equal
     elements the one with the lowest index comes first.
     """
-    values, indices = run_kernel("TopK", [x], {"k": k, "sorted": sorted})
+    values, indices = run_many("TopK", [x], k=k, sorted=sorted)
     return values, indices
 
 
@@ -35,9 +35,8 @@ def argsort(x: TensorLike, axis: int = -1, descending: bool = False) -> Tensor:
 def _sorted(x: Tensor, axis: int, descending: bool, output: int) -> Tensor:
     axis, swap = as_axis(axis, x.ndim), list(range(x.ndim))
     swap[axis], swap[-1] = swap[-1], swap[axis]
-    attrs = {"k": x.shape[axis], "largest": descending}
-    result: Tensor = run_kernel("TopK", [x.transpose(swap)], attrs)[output]
-    return result.transpose(swap)
+    results = run_many("TopK", [x.transpose(swap)], k=x.shape[axis], largest=descending)
+    return results[output].transpose(swap)
 
 
 @op

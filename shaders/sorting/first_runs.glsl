@@ -4,9 +4,10 @@
 #include "sorting/order.glsl"
 
 void exchange(inout ivec2 low, inout ivec2 high) {
-  ivec2 both = low + high;
-  low = high.x < low.x ? high : low;
-  high = both - low;
+  bool swapped = high.x < low.x;
+  ivec2 lower = swapped ? high : low;
+  high = swapped ? low : high;
+  low = lower;
 }
 
 ivec4 keysFrom(int row, int place) {

@@ -94,3 +94,21 @@ def dense_bincount(x: Array, weights: Array, size: int, binary_output: bool = Fa
         weights = np.ones(x.shape, weights.dtype)
     counts = np.stack([bincount(*pair, size) for pair in zip(x, weights, strict=True)])
     return np.minimum(counts, 1) if binary_output else counts
+
+
+_SPARSE_CASES = [
+    case(normal(7, 3), np.array([6, 0, 0, 3, 2]), np.array([0, 0, 0, 3, 3])),
+    case(integers(-99, 99, 5), integers(0, 5, 70_001), np.arange(70_001) // 70_000),
+]
+
+
+@row("SparseSegmentSum", *_SPARSE_CASES, second_order=True)
+def sparse_segment_sum(data: Array, indices: Array, segment_ids: Array) -> Array:
+    return unsorted_segment_sum(data[indices], segment_ids, segment_ids.max() + 1)
+
+
+@row("SparseSegmentMean", *_SPARSE_CASES, second_order=True)
+def sparse_segment_mean(data: Array, indices: Array, segment_ids: Array) -> Array:
+    counts = sparse_segment_sum(np.ones(data.shape), indices, segment_ids)
+    means = sparse_segment_sum(data, indices, segment_ids) / np.maximum(counts, 1)
+    return np.asarray(means, data.dtype)
