@@ -1,0 +1,92 @@
+"""Draws textures for people to look at, in the current context. `viz` is built on it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import moderngl
+
+from ..dtypes import Array
+from ..glsl.assemble import VERSIONS
+from ..glsl.includes import load
+
+Rectangle = tuple[int, int, int, int]  # x, y, width and height in pixels, from the bottom left
+
+
+def wrap_current_context() -> moderngl.Context:
+    """Wrap a new window's context, and leave alone which one moderngl takes for "the" context."""
+    store = moderngl._store  # type: ignore[attr-defined]
+    default, store.default_context = store.default_context, None
+    try:
+        return moderngl.create_context()
+    finally:
+        store.default_context = default
+
+
+class Painter:
+    def __init__(self, gl: moderngl.Context, target: moderngl.Framebuffer) -> None:
+        self._gl, self._target = gl, target
+        header = f"#version {VERSIONS['fragment']}\n"
+        vertex = header + load("viz/box.glsl").text
+        self._boxes = {
+            name: gl.vertex_array(gl.program(vertex, header + load(f"viz/{name}.glsl").text), [])
+            for name in ("picture", "curve")
+        }
+        self._samplers = {
+            smooth: gl.sampler(False, False, filter=(moderngl.LINEAR, enlarging))
+            for smooth, enlarging in ((False, moderngl.NEAREST), (True, moderngl.LINEAR))
+        }
+        self._textures: dict[Any, moderngl.Texture] = {}
+        self._used: set[Any] = set()
+
+    def clear(self, size: tuple[int, int], color: tuple[float, float, float]) -> None:
+        """Start a frame, and free the textures that the last one had no use for."""
+        for key in self._textures.keys() - self._used:
+            self._textures.pop(key).release()
+        self._used.clear()
+        self._target.use()
+        self._target.viewport = (0, 0, *size)
+        self._target.scissor = None
+        self._target.clear(*color, 1.0)
+
+    def has(self, key: Any) -> bool:
+        return key in self._textures
+
+    def texture(self, key: Any, shape: tuple[int, ...] = ()) -> moderngl.Texture:
+        """A float texture of [height, width, channels], kept for as long as each frame asks."""
+        if key not in self._textures:
+            self._textures[key] = self._gl.texture((shape[1], shape[0]), shape[2], dtype="f4")
+        self._used.add(key)
+        return self._textures[key]
+
+    def upload(self, key: Any, values: Array) -> moderngl.Texture:
+        texture = self.texture(key, values.shape)
+        texture.write(values.astype("f4", order="C"))
+        return texture
+
+    def paint(
+        self,
+        name: str,
+        texture: moderngl.Texture,
+        rectangle: Rectangle,
+        smooth: bool = False,
+        **uniforms: Any,
+    ) -> None:
+        """Blend the shader `shaders/viz/<name>.glsl` over a rectangle."""
+        box = self._boxes[name]
+        for uniform, value in uniforms.items():
+            box.program[uniform] = value
+        self._target.use()
+        self._target.viewport = rectangle
+        self._gl.enable_only(moderngl.BLEND)
+        over = moderngl.ONE_MINUS_SRC_ALPHA
+        self._gl.blend_func = (moderngl.SRC_ALPHA, over, moderngl.ONE, over)
+        texture.use(0)
+        self._samplers[smooth].use(0)
+        box.render(moderngl.TRIANGLE_STRIP, 4)
+        self._samplers[smooth].clear(0)
+        self._gl.disable(moderngl.BLEND)
+
+    def read(self, size: tuple[int, int]) -> bytes:
+        """The frame as 8-bit RGB, bottom row first."""
+        return self._target.read((0, 0, *size), components=3)
