@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ..dtypes import Array
 from ..shapes import Shape
 
 
-def taps_of(
+def windows_of(
     x: Array, size: Any, strides: Any, pad: Any, dilations: Any = 1, fill: float = 0
-) -> Iterator[tuple[Shape, Array]]:
-    """For x [batch, *space, channels], yield each tap with what it sees at every output."""
+) -> Array:
+    """For x [batch, *space, channels], return [batch, *outputs, channels, taps]."""
     rank = x.ndim - 2
     size, strides, dilations = (
         np.broadcast_to(value, rank) for value in (size, strides, dilations)
@@ -30,7 +30,20 @@ def taps_of(
     elif not isinstance(pad, list):
         pad = [(0, 0), *[(0, 0) if pad == "valid" else (pad, pad)] * rank, (0, 0)]
     padded = np.pad(x, pad, constant_values=fill)
-    room = np.array(padded.shape[1:-1]) - spans + 1
-    for tap in np.ndindex(*size):
-        starts = np.array(tap) * dilations
-        yield tap, padded[(slice(None), *map(slice, starts, starts + room, strides))]
+    spatial = sliding_window_view(padded, tuple(spans), tuple(range(1, rank + 1)))  # type: ignore[call-overload]
+    every = [slice(None, None, step) for step in (1, *strides, 1, *dilations)]
+    picked: Array = spatial[tuple(every)]
+    return picked.reshape(*picked.shape[: rank + 2], math.prod(size))
+
+
+def sources_of(shape: Shape, size: Any, strides: Any, pad: Any, dilations: Any = 1) -> Array:
+    """The flat index behind each entry of `windows_of`, or -1 for padding."""
+    indices = np.arange(math.prod(shape)).reshape(shape)
+    return windows_of(indices, size, strides, pad, dilations, fill=-1)
+
+
+def scatter_back(shape: Shape, sources: Array, values: Array) -> Array:
+    """Add each value to its flat index in zeros of `shape`, dropping those for -1."""
+    sources, values = np.broadcast_arrays(sources, values)
+    totals = np.bincount(sources.ravel() + 1, values.ravel(), math.prod(shape) + 1)
+    return totals[1:].astype(float).reshape(shape)
