@@ -9,7 +9,9 @@ from matplotlib.figure import Figure
 _MARKERS = "os^D"
 
 
-def draw(ours: dict[str, float], peers: dict[str, dict[str, float]], title: str, path: Path) -> None:
+def draw(
+    ours: dict[str, float], peers: dict[str, dict[str, float]], title: str, path: Path
+) -> None:
     names = list(ours)
     figure = Figure(figsize=(8, 1.4 + 0.26 * len(names)), layout="constrained")
     axes = figure.subplots()

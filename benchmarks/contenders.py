@@ -75,7 +75,13 @@ class Contest:
 
     def tfjs(self, chromium: str) -> Times:
         if not (_TFJS / "node_modules").is_dir():
-            options = ["--ignore-scripts", "--no-package-lock", "--no-audit", "--no-fund", "--silent"]
+            options = [
+                "--ignore-scripts",
+                "--no-package-lock",
+                "--no-audit",
+                "--no-fund",
+                "--silent",
+            ]
             subprocess.run(["npm", "install", *options], cwd=_TFJS, check=True)
         fields = ("name", "kernel", "inputs", "attrs", "calls")
         job = {
@@ -86,7 +92,9 @@ class Contest:
             "runs": RUNS,
             "samples": SAMPLES,
         }
-        printed = subprocess.check_output(["node", _TFJS / "run.mjs"], input=json.dumps(job), text=True)
+        printed = subprocess.check_output(
+            ["node", _TFJS / "run.mjs"], input=json.dumps(job), text=True
+        )
         report = json.loads(printed)
         print(f"TF.js ran on {report['renderer']}")
         entries = {**report["kernels"], MODEL_STEADY: report["model"]}

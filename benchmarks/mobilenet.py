@@ -41,7 +41,9 @@ class MobileNet:
         name = f"layer{len(self.layers)}"
         nodes = [[[source, 0, 0, {}] for source in inputs]] if inputs else []
         config["name"] = name
-        self.layers.append({"class_name": kind, "name": name, "config": config, "inbound_nodes": nodes})
+        self.layers.append(
+            {"class_name": kind, "name": name, "config": config, "inbound_nodes": nodes}
+        )
         return name
 
     def _conv(

@@ -73,7 +73,9 @@ def soak(name: str, work: Callable[[], Iterator[object]], count: int) -> list[Us
         next(steps)
         if done % (count // _CHECKPOINTS) == 0:
             readings.append(now := usage())
-            sizes = f"{now.texture_bytes / 1e6:.2f} | {now.programs} | {now.resident_bytes / 1e6:.0f}"
+            sizes = (
+                f"{now.texture_bytes / 1e6:.2f} | {now.programs} | {now.resident_bytes / 1e6:.0f}"
+            )
             print(f"| {done:,} {name} | {sizes} |")
     return readings
 

@@ -52,10 +52,16 @@ def _conv(name: str, x: tuple[int, ...], filter: tuple[int, ...], stride: int = 
     )
 
 
-def _matmul(name: str, a: tuple[int, ...], b: tuple[int, ...], transposed: bool = False) -> Workload:
+def _matmul(
+    name: str, a: tuple[int, ...], b: tuple[int, ...], transposed: bool = False
+) -> Workload:
     attrs = {"transpose_a": False, "transpose_b": transposed}
     return Workload(
-        name, "BatchMatMul", {"a": a, "b": b}, lambda _, a, b: a @ (b.mT if transposed else b), attrs
+        name,
+        "BatchMatMul",
+        {"a": a, "b": b},
+        lambda _, a, b: a @ (b.mT if transposed else b),
+        attrs,
     )
 
 

@@ -44,7 +44,9 @@ def kernels_page() -> str:
         attrs = [key + "?" * (key in kernel.defaults) for key in sorted(kernel.attrs or ())]
         gradient = "" if name not in GRADIENTS else "twice" if ROWS[name].second_order else "yes"
         cells = [name, *map(", ".join, (inputs, attrs, kernel.dtypes))]
-        rows.append(f"| {' | '.join(cells)} | {'host' if kernel.host else 'shader'} | {gradient} |\n")
+        rows.append(
+            f"| {' | '.join(cells)} | {'host' if kernel.host else 'shader'} | {gradient} |\n"
+        )
     return _KERNELS_INTRODUCTION + "".join(rows)
 
 
@@ -81,7 +83,9 @@ def api_page() -> str:
         if inspect.isfunction(item) or (inspect.isclass(item) and item.__module__ != "typing"):
             sections[_section_of(name, item)].append(_entry(name, item))
     sections["Core"].append(_entry("backend()", Backend))
-    sections["Core"].append("- `Define`, `Size`, `Uniform`: see [Custom kernels](custom-kernels.md).")
+    sections["Core"].append(
+        "- `Define`, `Size`, `Uniform`: see [Custom kernels](custom-kernels.md)."
+    )
     for module in (gb.optimizers, viz):
         entries = [_entry(name, getattr(module, name)) for name in module.__all__]
         sections[f"Module `{module.__name__}`"] = entries

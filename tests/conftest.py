@@ -30,9 +30,9 @@ def dispatch(request):
     backend = gb.backend()
     if request.param == "compute" and not backend.device.context.has_compute:
         pytest.skip("this driver has no compute shaders")
-    before, backend.dispatch = backend.dispatch, request.param
+    backend.dispatch = request.param
     yield request.param
-    backend.dispatch = before
+    backend.dispatch = os.environ.get("GLBACKEND_DISPATCH") or "auto"
 
 
 @pytest.fixture(scope="session")

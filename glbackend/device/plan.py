@@ -32,7 +32,9 @@ class Plan:
 
         positions = description.invocations
         self._extent = (min(positions, output.width), ceil_div(positions, output.width))
-        if target == "compute":
+        if description.group_size:
+            self._extent = (positions // description.group_size, 1)
+        elif target == "compute":
             side = group_side(description)
             self._extent = (ceil_div(self._extent[0], side), ceil_div(self._extent[1], side))
         steps = 1 + (description.loop_steps or 0)
@@ -79,6 +81,8 @@ class Plan:
             context.scissor(0, 0, width, height)
             program.vertex_array.render(moderngl.TRIANGLES, 3, first=0 if scale == 2 else 3)
         else:
+            if context.is_software:  # its compute shaders may overtake draws still in flight
+                context.gl.finish()
             output.gl.bind_to_image(0, read=False, write=True)
             program.gl.run(*self._extent)
             context.gl.memory_barrier()

@@ -75,12 +75,16 @@ class Backend:
 
     @property
     def dispatch(self) -> str:
-        """The path that passes take: "fragment" or "compute". It may be set, also to "auto"."""
+        """The path that passes take: "fragment" or "compute". It may be set, also to "auto".
+
+        Where auto picks fragment, blocks too big for render targets still go to compute.
+        """
         return self._dispatch
 
     @dispatch.setter
     def dispatch(self, mode: str) -> None:
         context = self.device.context
+        offers_compute = context.has_compute and mode != "fragment"
         if as_choice(mode, "GLBACKEND_DISPATCH", DISPATCH_MODES) == "auto":
             # GPUs built for compute give fragment shaders a small part of the chip, while on
             # software renderers fragment shaders are the faster.
@@ -90,7 +94,7 @@ class Backend:
                 f"compute dispatch needs OpenGL 4.3, and {self.renderer} has {context.version}; "
                 "set GLBACKEND_DISPATCH to fragment or auto"
             )
-        self._dispatch = mode
+        self._dispatch, self.offers_compute = mode, offers_compute
         self.plan.cache_clear()
 
     @property
@@ -153,12 +157,14 @@ class Backend:
     def _make_plan(
         self, description: Description, inputs: tuple[tuple[Shape, Layout], ...], output: Layout
     ) -> Plan:
-        if description.block_texels > self.max_block_texels:
+        most = _COMPUTE_BLOCK_TEXELS if self.offers_compute else _RENDER_TARGETS
+        if description.block_texels > most:
             raise LimitError(
                 f"{description.name} computes {description.block_texels} texels a block, and "
-                f"{self._dispatch} dispatch allows {self.max_block_texels}"
+                f"{self._dispatch} dispatch allows {most}"
             )
-        plan = Plan(description, [Input(*item) for item in inputs], output, self._dispatch)
+        target = "compute" if description.block_texels > _RENDER_TARGETS else self._dispatch
+        plan = Plan(description, [Input(*item) for item in inputs], output, target)
         self.device.prepare(plan)
         if self.on_new_plan:
             self.on_new_plan(plan)

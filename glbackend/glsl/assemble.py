@@ -136,6 +136,7 @@ def _header(description: Description, output: Layout, target: str) -> str:
         "GLB_EPILOGUE": bool(description.epilogue),
         "GLB_WATCH_LOOPS": description.loop_steps is None and _may_loop_long(description),
         "GLB_GROUP_SIDE": group_side(description),
+        "GLB_GROUP_SIZE": description.group_size,
         "BLOCK_TEXELS": description.block_texels,
         "INTEGER_OUTPUT": is_integer,
     }

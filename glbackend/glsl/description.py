@@ -49,6 +49,7 @@ class Description:
     defines: tuple[tuple[str, str], ...] = ()
     parameters: tuple[Parameter, ...] = ()
     block_texels: int = 1
+    group_size: int = 0  # set if a work group cooperates, which needs compute dispatch
     loop_steps: int | None = None  # per invocation; None if the program does not say
     epilogue: Expression = ()
 
@@ -123,6 +124,7 @@ def _describe(program: Any, custom_values: Sequence[Any] = ()) -> Description:
         tuple(defines),
         tuple(parameters),
         _block_texels(program) if kind == "block" else 1,
+        as_int(getattr(program, "group_size", 0), "group_size") if source.is_builtin else 0,
         _loop_steps(program, calls=4 if kind in ("element", "scalar") else 1),
     )
 

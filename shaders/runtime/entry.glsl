@@ -1,6 +1,8 @@
 // The real entry point: finds this invocation's texel or block, runs the program and stores it.
 
-#if GLB_COMPUTE
+#if GLB_GROUP_SIZE > 0
+layout(local_size_x = GLB_GROUP_SIZE) in;
+#elif GLB_COMPUTE
 layout(local_size_x = GLB_GROUP_SIDE, local_size_y = GLB_GROUP_SIDE) in;
 #endif
 
@@ -38,18 +40,19 @@ bool glb_loopsWereCutShort() {
 
 void main() {
   glb_loadParameters();
-#if GLB_COMPUTE
-  ivec2 pixel = ivec2(gl_GlobalInvocationID.xy);
-#else
-  ivec2 pixel = ivec2(gl_FragCoord.xy);
-#endif
-  int position = (pixel.y << glb_outputShift) + pixel.x;
   int last = (glb_outputSize - 1) / (4 * BLOCK_TEXELS);
-#if GLB_COMPUTE
+#if GLB_GROUP_SIZE > 0
+  // No member of a cooperating group may leave early. The program says which block each takes.
+  int position = blockOf(int(gl_WorkGroupID.x), int(gl_LocalInvocationIndex));
+  ivec2 pixel = ivec2(position & ((1 << glb_outputShift) - 1), position >> glb_outputShift);
+#elif GLB_COMPUTE
+  ivec2 pixel = ivec2(gl_GlobalInvocationID.xy);
+  int position = (pixel.y << glb_outputShift) + pixel.x;
   if (position > last || (pixel.x >> glb_outputShift) != 0) return;
 #else
+  ivec2 pixel = ivec2(gl_FragCoord.xy);
   // Spare pixels in the last row repeat the last result, so programs never see a bad index.
-  position = min(position, last);
+  int position = min((pixel.y << glb_outputShift) + pixel.x, last);
 #endif
 
   GlbStored results[BLOCK_TEXELS];

@@ -11,11 +11,14 @@ from ...engine import Backend, Tensor
 from ...glsl import Define, GPGPUProgram, Size
 from ...shapes import Shape, ceil_div
 from .blocks import arrange, split_sum
+from .tiles import suits_tiles, tiled_product
 
 Triple = tuple[int, int, int]
 
 # A bigger shader takes longer to compile, which only this many texel steps repay.
 _WORTH_A_BIG_SHADER = 500_000
+# Software renderers store slowly from compute shaders. Bigger blocks make up for it in long sums.
+_WORTH_COMPUTE, _WORTH_COMPUTE_STEPS = 25_000_000, 96
 
 
 class Sweep(NamedTuple):
@@ -90,11 +93,18 @@ def block_product(
     batches = math.prod(outer_extents)
 
     steps = math.prod(tap_extents) * channel_texels
-    is_large = batches * row.extent * column_texels * steps >= _WORTH_A_BIG_SHADER
+    is_plain = steps == channel_texels and len(outer) <= 1
+    if is_plain and suits_tiles(backend, batches, row.extent, 4 * steps, columns):
+        batch = outer[0] if outer else Sweep(1, 0)
+        return tiled_product(backend, left, right, batch, row.extent, row.left, columns)
+
+    work = batches * row.extent * column_texels * steps
+    is_large = work >= _WORTH_A_BIG_SHADER
     window = 1
     if is_large and tap_strides[2] == row.left and row.extent >= 4:
         window = next((size for size in (5, 4, 3, 2) if tap_extents[2] % size == 0), 1)
-    block_rows, block_columns = _block_shape(backend, row.extent, column_texels, window, is_large)
+    shapes = _block_shapes(backend, work, steps, window)
+    block_rows, block_columns = _cheapest(shapes, row.extent, column_texels, window)
     row_blocks = ceil_div(row.extent, block_rows)
     column_blocks = ceil_div(column_texels, block_columns)
     parts, steps_per_part = split_sum(
@@ -128,16 +138,24 @@ def _as_triples(sweeps: Sequence[Sweep]) -> tuple[Triple, Triple, Triple]:
     return extents, left, right
 
 
-def _block_shape(
-    backend: Backend, rows: int, column_texels: int, window: int, is_large: bool
-) -> tuple[int, int]:
-    """Choose the block, in rows and texels, that needs the fewest fetches in all."""
+def _block_shapes(backend: Backend, work: int, steps: int, window: int) -> list[tuple[int, int]]:
+    """The blocks worth compiling, in rows and texels."""
     shapes = [(8, 1), (1, 1)]
-    if is_large:
-        shapes += [(4, 2), (8, 2), (16, 2)] if window == 1 else [(8, 2)]
+    if work < _WORTH_A_BIG_SHADER:
+        return shapes
+    if window > 1:
+        return [*shapes, (8, 2)] if backend.dispatch == "compute" else shapes
+    is_long = work >= _WORTH_COMPUTE and steps >= _WORTH_COMPUTE_STEPS
+    if backend.dispatch == "compute" or (backend.offers_compute and is_long):
+        shapes += [(8, 2), (16, 2)]
+    return [*shapes, (4, 2)]
 
+
+def _cheapest(
+    shapes: list[tuple[int, int]], rows: int, column_texels: int, window: int
+) -> tuple[int, int]:
     def fetches(shape: tuple[int, int]) -> int:
         blocks = ceil_div(rows, shape[0]) * ceil_div(column_texels, shape[1])
         return blocks * (shape[0] + window - 1 + 4 * window * shape[1])
 
-    return min((s for s in shapes if s[0] * s[1] <= backend.max_block_texels), key=fetches)
+    return min(shapes, key=fetches)

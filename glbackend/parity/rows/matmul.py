@@ -14,6 +14,7 @@ from ..table import case, integers, normal, row, uniform
     case(integers(-9999, 9999, 3, 5), integers(-9999, 9999, 5, 2)),
     case(normal(3, 0), normal(0, 2)),
     case(normal(204, 200), normal(200, 216)).values_only(),
+    case(normal(2, 750, 22), normal(2, 22, 765)).values_only(),
     case(uniform(0, 1, 2, 300_001), uniform(0, 1, 300_001, 3)).values_only(),
     second_order=True,
 )
