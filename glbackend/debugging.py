@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .dtypes import FLOAT32, Array, as_dtype
+from .dtypes import FLOAT32, Array
 from .engine import Tensor, as_tensor, backend, tensor
 from .engine.autodiff import vjp
+from .engine.backends import output_dtype
 from .errors import ArgumentError, GradientError
 from .glsl import describe
 from .glsl.accessors import Input
@@ -40,7 +41,7 @@ def shader_source(
     current = backend()
     description = describe(program, custom_uniform_values)
     tensors = [current.adopt(item) for item in inputs]
-    dtype = as_dtype(dtype) if dtype is not None else tensors[0].dtype if tensors else FLOAT32
+    dtype = output_dtype(tensors, dtype)
     return assemble(
         description,
         [Input(item.shape, item.storage.require_buffer().layout) for item in tensors],

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import reprlib
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -67,6 +68,7 @@ def as_dtype(dtype: Any) -> DType:
         raise DTypeError(f"unknown dtype {dtype!r}; choose from {', '.join(ANY)}") from None
 
 
+@lru_cache(maxsize=256)
 def promote(*dtypes: DType) -> DType:
     """Return the widest dtype, in the order bool, int32, float32, complex64."""
     if all(dtype is dtypes[0] for dtype in dtypes):

@@ -18,7 +18,7 @@ class DeviceError(GLBackendError, RuntimeError):
 
 
 class OutOfMemoryError(DeviceError, MemoryError):
-    """A texture could not be allocated, even after the pool was emptied."""
+    """A texture could not be allocated even with the pool emptied, or the host's memory ran out."""
 
 
 class LimitError(ArgumentError):

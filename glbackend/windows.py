@@ -63,7 +63,8 @@ def slide_window(
     steps = as_ints(strides, "strides", rank, minimum=1)
     gaps = as_ints(1 if dilations is None else dilations, "dilations", rank, minimum=1)
     spans = [(count - 1) * gap + 1 for count, gap in zip(taps, gaps, strict=True)]
-    rounding = _ROUNDING[as_choice(dim_rounding_mode or "floor", "dim_rounding_mode", _ROUNDING)]
+    mode = "floor" if dim_rounding_mode is None else dim_rounding_mode
+    rounding = _ROUNDING[as_choice(mode, "dim_rounding_mode", _ROUNDING)]
 
     if isinstance(pad, str) and dim_rounding_mode:
         raise ArgumentError(f"dim_rounding_mode needs a numeric pad, got pad={pad!r}")

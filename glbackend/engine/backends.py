@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import struct
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -116,16 +117,10 @@ class Backend:
         input's. The tape does not see this call: for a gradient, register a kernel.
         """
         description = describe(program, custom_uniform_values)
-        tensors = [self.adopt(item) for item in inputs]
-        if type(dtype) is not DType:
-            dtype = (
-                as_dtype(dtype) if dtype is not None else tensors[0].dtype if tensors else FLOAT32
-            )
-        for kind in (dtype, *[item.dtype for item in tensors]):
-            if kind is COMPLEX64 or kind is STRING:
-                raise DTypeError(f"programs read and write float32, int32 and bool, not {kind}")
+        tensors = list(map(self.adopt, inputs))
+        dtype = output_dtype(tensors, dtype)
         if not description.size:
-            return self._inline(np.zeros(0, np.int32), description.output_shape, dtype)
+            return self._inline(b"", description.output_shape, dtype)
         output = Tensor(Storage(self), description.output_shape, dtype)
         (state.recorder or self).execute(Pass(description, tensors, output))
         return output
@@ -183,6 +178,8 @@ class Backend:
         return value
 
     def upload(self, value: Any, dtype: DType | None = None) -> Tensor:
+        if type(value) is float and abs(value) < 1e38 and (dtype is None or dtype is FLOAT32):
+            return self._inline(struct.pack("=f", value), (), FLOAT32)  # as in every `x * 0.5`
         if isinstance(value, np.ndarray):  # refuse before a huge view is copied
             self.layout_for(value.size, FLOAT32)
         array, dtype = to_array(value, dtype)
@@ -191,16 +188,16 @@ class Backend:
         words = array.reshape(-1).astype(np.int32) if dtype is BOOL else array.reshape(-1)
         words = words.view(np.int32)
         if not array.ndim or not array.size:
-            return self._inline(words, array.shape, dtype)
+            return self._inline(words.tobytes(), array.shape, dtype)
         texture = self.device.acquire(self.layout_for(len(words), dtype))
         storage = Storage(self, texture)
         self.device.call(texture.write, words)
         return Tensor(storage, array.shape, dtype)
 
-    def _inline(self, words: Array, shape: Shape, dtype: DType) -> Tensor:
+    def _inline(self, data: bytes, shape: Shape, dtype: DType) -> Tensor:
         check_process()
         layout = INLINE_INTEGER if dtype.is_integer else INLINE_FLOAT
-        buffer = Inline(layout, words.tobytes().ljust(TEXEL_BYTES, b"\0"))
+        buffer = Inline(layout, data.ljust(TEXEL_BYTES, b"\0"))
         return Tensor(Storage(self, buffer), shape, dtype)
 
     def download(self, storage: Storage, shape: Shape, dtype: DType) -> Array:
@@ -223,6 +220,16 @@ class Backend:
         pool = self.device.pool
         in_use = pool.bytes_allocated - pool.bytes_pooled
         return MemoryInfo(in_use, pool.bytes_pooled, pool.peak_bytes, len(self.device.programs))
+
+
+def output_dtype(inputs: Sequence[Tensor], wanted: Any) -> DType:
+    """Settle a pass's dtype, and check that programs can handle it and those of the inputs."""
+    dtypes = [item.dtype for item in inputs] or [FLOAT32]
+    dtype = wanted if type(wanted) is DType else dtypes[0] if wanted is None else as_dtype(wanted)
+    for kind in (dtype, *dtypes):
+        if kind is COMPLEX64 or kind is STRING:
+            raise DTypeError(f"programs read and write float32, int32 and bool, not {kind}")
+    return dtype
 
 
 class _Current:

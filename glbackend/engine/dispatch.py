@@ -6,8 +6,10 @@ import difflib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from ..dtypes import INT32
-from ..errors import ArgumentError, DTypeError, GLBackendError
+from ..errors import ArgumentError, DTypeError, GLBackendError, OutOfMemoryError
 from .backends import Backend, backend
 from .registry import GRADIENTS, KERNELS, VARIADIC, Kernel
 from .state import state
@@ -38,6 +40,10 @@ def run_kernel(
     except (ArgumentError, DTypeError) as error:
         blame(error, name)
         raise
+    except MemoryError as error:
+        if isinstance(error, GLBackendError):
+            raise
+        raise OutOfMemoryError(f"{name}: the host is out of memory: {error}") from None
     finally:
         state.tapes, state.kernel = tapes, outer
     if tapes:
@@ -86,3 +92,7 @@ def _check_attrs(kernel: Kernel, known: frozenset[str], attrs: Mapping[str, Any]
         raise ArgumentError(f"unknown attrs {sorted(unknown)}; the attrs are {sorted(known)}")
     if missing := known - attrs.keys() - kernel.defaults.keys():
         raise ArgumentError(f"missing attrs {sorted(missing)}")
+    for key in kernel.flags & attrs.keys():
+        # Truthiness would read the string "false" as true.
+        if not isinstance(attrs[key], (int, np.bool_, np.integer, type(None))):
+            raise ArgumentError(f"{key} must be True or False, got {attrs[key]!r}")

@@ -23,6 +23,7 @@ class Kernel:
     required_inputs: frozenset[str]
     list_inputs: frozenset[str]
     attrs: frozenset[str] | None  # None if it takes any
+    flags: frozenset[str]  # the attrs annotated as bool
     defaults: dict[str, Any]
     dtypes: tuple[DType, ...]
     indices: tuple[str, ...]
@@ -74,6 +75,7 @@ def register_kernel(
             frozenset(inputs or (p.name for p in positional if p.default is p.empty)),
             frozenset([VARIADIC, *(p.name for p in positional if _is_list(p))]),
             None if _takes_any(parameters) else frozenset(p.name for p in keywords),
+            frozenset(p.name for p in keywords if p.annotation in (bool, "bool")),
             {p.name: p.default for p in keywords if p.default is not p.empty},
             tuple(map(as_dtype, dtypes)),
             _names(indices),

@@ -47,7 +47,7 @@ def fill_kernel(backend: Backend, *, shape: Sequence[int], value: Any, dtype: An
     if np.ndim(value):
         raise ArgumentError(f"value must be a single value, got {value!r}")
     default = STRING if isinstance(value, (str, bytes)) else FLOAT32
-    wanted, extents = as_dtype(dtype or default), as_shape(shape)
+    wanted, extents = as_dtype(default if dtype is None else dtype), as_shape(shape)
     if wanted is COMPLEX64 or wanted is STRING:
         return remap(backend, backend.upload(value, wanted), [Axis(n, 0) for n in extents])
     return fill(backend, extents, value, wanted)

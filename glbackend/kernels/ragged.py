@@ -145,7 +145,8 @@ def _read_partitions(
     backend: Backend, tensors: list[Tensor], types: Sequence[str], total: int
 ) -> tuple[int, list[Array]]:
     """The number of outermost rows, and for each level the row that each of its items is in."""
-    if not isinstance(tensors, list) or not types or len(types) != len(tensors):
+    are_lists = isinstance(tensors, list) and isinstance(types, (list, tuple))
+    if not are_lists or not types or len(types) != len(tensors):
         raise ArgumentError(f"row_partition_types {types} must name each of a list of tensors")
     has_size = types[0] == "FIRST_DIM_SIZE"
     if types[0] == "VALUE_ROWIDS" or len(types) == has_size:

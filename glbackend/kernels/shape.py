@@ -38,7 +38,7 @@ def reshape(backend: Backend, x: Tensor, *, shape: Sequence[int]) -> Tensor:
 def transpose_kernel(backend: Backend, x: Tensor, *, perm: Sequence[int]) -> Tensor:
     order = [as_axis(axis, x.ndim, "perm") for axis in as_ints(perm, "perm", x.ndim)]
     if len(set(order)) != x.ndim:
-        raise ArgumentError(f"perm {list(perm)} must name each axis of shape {x.shape} once")
+        raise ArgumentError(f"perm {order} must name each axis of shape {x.shape} once")
     return transpose(backend, x, order)
 
 
