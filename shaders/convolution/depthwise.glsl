@@ -25,7 +25,7 @@ void computeBlock(int block, out Texel results[BLOCK_TEXELS]) {
   vec4 sums[BLOCK_TEXELS];
   for (int i = 0; i < BLOCK_TEXELS; i++) sums[i] = vec4(0.0);
 
-  for (; steps > 0; steps--) {
+  do {
     ivec3 start = corner + group * ivec3(1, 1, WINDOW) * dilations;
     int width = widthAt(start, input_size);
     int inputAt = pixelAt(image, start, input_size) * channel_texels + channel;
@@ -42,6 +42,6 @@ void computeBlock(int block, out Texel results[BLOCK_TEXELS]) {
 
     weightAt += WINDOW * column_texels;
     group = nextPlace(group, groups);
-  }
+  } while (--steps > 0);
   results = sums;
 }

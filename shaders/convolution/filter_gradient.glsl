@@ -29,7 +29,7 @@ void computeBlock(int block, out Texel results[BLOCK_TEXELS]) {
   vec4 sums[BLOCK_TEXELS];
   for (int i = 0; i < BLOCK_TEXELS; i++) sums[i] = vec4(0.0);
 
-  for (; steps > 0; steps--) {
+  do {
     ivec3 place = run * ivec3(1, 1, PIXELS);
     ivec3 start = place * strides + offset;
     int width = widthAt(start, input_size);
@@ -71,6 +71,6 @@ void computeBlock(int block, out Texel results[BLOCK_TEXELS]) {
       run.x = 0;
       image++;
     }
-  }
+  } while (--steps > 0);
   results = sums;
 }

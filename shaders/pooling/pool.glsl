@@ -45,7 +45,9 @@ Value computeValue(int index) {
   Pixel target = Pixel(readTargetsValue(result));
 #endif
   Texel total = texelOfBits(identity_bits);
-  for (; steps > 0; steps--) {
+  // With the test at the end, software renderers do not run the body once more than is needed.
+  bool isEmpty = steps <= 0;
+  do {
     ivec3 there = box.first + at * box.gap;
     int source = pixelAt(image, there, size) * channels + channel;
     Pixel value = Pixel(readXValue(source));
@@ -72,7 +74,8 @@ Value computeValue(int index) {
     total += choose(equal(ivec4(readTargetsValue(source)), own), value, vec4(0.0));
 #endif
     at = nextPlace(at, box.count);
-  }
+  } while (--steps > 0);
+  if (isEmpty) total = texelOfBits(identity_bits);
 
 #if MODE == MEAN
   total = volumeOf(box) > 0 ? total / float(volumeOf(box)) : vec4(NAN);
