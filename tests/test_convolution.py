@@ -50,11 +50,12 @@ def test_values_and_gradients_for_any_geometry(name, rank, data, rng):
 
 @pytest.mark.parametrize(("width", "stride"), [(7, 1), (7, 2), (4, 2), (9, 1), (11, 1)])
 def test_wide_depthwise_filters(width, stride, rng):
-    x, weights = rng.standard_normal((1, 3, 21, 4)), rng.standard_normal((2, width, 4, 1))
+    x, weights = rng.standard_normal((1, 19, 21, 4)), rng.standard_normal((width, width, 4, 1))
     known = {"strides": stride, "pad": "same", "depthwise": True}
     y, pullback = gb.vjp(lambda w: gb.depthwise_conv2d(x, w, stride, "same"), weights)
     assert_close(y, convolve(x, weights, **known))
-    assert_close(pullback(y)[0], backprop_filter(x, y.numpy(), weights.shape, **known))
+    dy = rng.standard_normal(y.shape)
+    assert_close(pullback(dy)[0], backprop_filter(x, dy, weights.shape, **known))
 
 
 def test_filter_gradient_with_many_channels(dispatch, rng):

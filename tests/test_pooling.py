@@ -119,6 +119,12 @@ def test_empty_results_have_zero_gradients(name, shape):
 IMAGE = np.ones((1, 4, 4, 3))
 
 
+def test_second_order_through_a_maximum_names_the_kernel():
+    slope = gb.grad(lambda x: gb.sum(gb.max_pool(x, 2) ** 2))
+    with pytest.raises(gb.GradientError, match="MaxPoolGrad has no gradient"):
+        gradient(slope, IMAGE)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

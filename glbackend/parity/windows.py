@@ -30,7 +30,7 @@ def windows_of(
     elif not isinstance(pad, list):
         pad = [(0, 0), *[(0, 0) if pad == "valid" else (pad, pad)] * rank, (0, 0)]
     padded = np.pad(x, pad, constant_values=fill)
-    spatial = sliding_window_view(padded, tuple(spans), tuple(range(1, rank + 1)))  # type: ignore[call-overload]
+    spatial = sliding_window_view(padded, tuple(spans), tuple(range(1, rank + 1)))
     every = [slice(None, None, step) for step in (1, *strides, 1, *dilations)]
     picked: Array = spatial[tuple(every)]
     return picked.reshape(*picked.shape[: rank + 2], math.prod(size))

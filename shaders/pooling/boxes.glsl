@@ -13,8 +13,12 @@ ivec3 dividePlace(ivec3 a, ivec3 b) {
 ivec3 stepsWithin(ivec3 extent, ivec3 gap) { return dividePlace(max(extent, 0) + gap - 1, gap); }
 
 Box clippedBox(ivec3 first, ivec3 count, ivec3 gap, ivec3 size) {
-  ivec3 skipped = stepsWithin(-first, gap);
-  ivec3 kept = min(count, stepsWithin(size - first, gap)) - skipped;
+#if DILATED
+  ivec3 skipped = stepsWithin(-first, gap), room = stepsWithin(size - first, gap);
+#else
+  ivec3 skipped = max(-first, 0), room = size - first;
+#endif
+  ivec3 kept = min(count, room) - skipped;
   return Box(first + skipped * gap, max(kept, 0), gap, skipped);
 }
 

@@ -57,7 +57,7 @@ def filter_gradient(
         batch, volume = 1, as_volume(Window(row, (1,), (1,), (1,), (0,), row))
     x_texels, dy_texels = ceil_div(x.shape[-1], 4), ceil_div(dy.shape[-1], 4)
     if depthwise:
-        overlap, pixels, x_block, dy_block = Overlap.along_rows(volume), 8, 1, 1
+        overlap, pixels, x_block, dy_block = Overlap.along(volume, 2), 8, 1, 1
         rows, block_rows, x_blocks = overlap.window, 1 << (overlap.window - 1).bit_length(), 1
     else:
         overlap, pixels = Overlap(1, 1, volume.strides[2]), 4

@@ -37,6 +37,7 @@ class PoolProgram(SlidingProgram):
     variable_names: tuple[str, ...]
     mode: Define[str]
     weighted: Define[bool]
+    dilated: Define[bool]
     integer_input: Define[bool]
     channels: Size[int]
     vectorized: Define[bool]
@@ -79,6 +80,7 @@ def pool(
         tuple(inputs),
         fold.name,
         weights is not None,
+        max(window.dilations) > 1,
         x.dtype.is_integer,
         *in_values(shape[-1]),
         getattr(volume, side),

@@ -28,11 +28,12 @@ class Volume(NamedTuple):
 _IDLE_AXIS = (1, 1, 1, 1, 0, 1)
 
 
-def as_volume(window: Window) -> Volume:
-    """Idle axes go first, so that the last one, along which programs share fetches, has work."""
+def as_volume(window: Window, first_busy_axis: int = 2) -> Volume:
+    """Move the axes that have work together: to the end, or to start at `first_busy_axis`."""
     axes = zip(*(getattr(window, field) for field in Volume._fields), strict=True)
     busy = [axis for axis in axes if axis != _IDLE_AXIS]
-    return Volume(*zip(*[_IDLE_AXIS] * (3 - len(busy)), *busy, strict=True))
+    padded = [_IDLE_AXIS] * min(first_busy_axis, 3 - len(busy)) + busy + [_IDLE_AXIS] * 3
+    return Volume(*zip(*padded[:3], strict=True))
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,9 @@ class Overlap(NamedTuple):
     spacing: int
 
     @classmethod
-    def along_rows(cls, volume: Volume) -> Overlap:
-        taps, stride, dilation = volume.filter_size[2], volume.strides[2], volume.dilations[2]
+    def along(cls, volume: Volume, axis: int) -> Overlap:
+        taps = volume.filter_size[axis]
+        stride, dilation = volume.strides[axis], volume.dilations[axis]
         window = next((size for size in (7, 5, 4, 3, 2) if taps % size == 0), 1)
         if window > 1 and stride in (dilation, 2 * dilation):
             return cls(window, stride // dilation, dilation)

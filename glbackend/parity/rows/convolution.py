@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -27,11 +28,11 @@ def convolve(
     x: Array, filter: Array, data_format: str = "NHWC", depthwise: bool = False, **attrs: Any
 ) -> Array:
     if data_format[1] == "C":
-        y = convolve(np.moveaxis(x, 1, -1), filter, depthwise=depthwise, **attrs)
-        return np.moveaxis(y, -1, 1)
+        last = convolve(np.moveaxis(x, 1, -1), filter, depthwise=depthwise, **attrs)
+        return np.moveaxis(last, -1, 1)
     seen = windows_of(x, filter.shape[:-2], **attrs)
     formula = "{},{}->{}".format(*_DEPTHWISE if depthwise else _DENSE)
-    y = np.einsum(formula, _flat(seen, 2), _flat(filter, 2), optimize=True)
+    y: Array = np.einsum(formula, _flat(seen, 2), _flat(filter, 2), optimize=True)
     return y.reshape(*seen.shape[:-2], -1)
 
 
@@ -80,7 +81,7 @@ def _family(
             *(forward_only if which == 0 else ()),
         ]
 
-    references = (convolve, backprop_input, backprop_filter)
+    references: list[Callable[..., Array]] = [convolve, backprop_input, backprop_filter]
     for which, (name, reference) in enumerate(zip(names, references, strict=True)):
         row(name, *cases(which), second_order=True)(partial(reference, depthwise=depthwise))
 
@@ -130,8 +131,8 @@ _family(
         "DepthwiseConv2dNativeBackpropFilter",
     ),
     [
-        ((2, 5, 11, 8), (3, 3, 8, 1), (2, 5, 11, 8), _SAME),
-        ((1, 7, 19, 3), (2, 5, 3, 2), (1, 4, 10, 6), {"strides": 2, "pad": "same"}),
+        ((2, 9, 11, 8), (3, 3, 8, 1), (2, 9, 11, 8), _SAME),
+        ((1, 19, 17, 3), (5, 3, 3, 2), (1, 10, 9, 6), {"strides": 2, "pad": "same"}),
         ((1, 6, 9, 5), (2, 3, 5, 1), (1, 5, 7, 5), {"strides": 1, "pad": 1, "dilations": [3, 2]}),
     ],
     [

@@ -15,7 +15,7 @@ def _finish(
     y: Array, bias: Array | None, slopes: Array | None, activation: str, alpha: float
 ) -> Array:
     z = y if bias is None else y + bias
-    results = {
+    results: dict[str, Array] = {
         "linear": z,
         "relu": np.maximum(z, 0),
         "relu6": np.clip(z, 0, 6),

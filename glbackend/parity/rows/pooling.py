@@ -16,7 +16,7 @@ def _seen(x: Array, sources: Array, padding: float) -> Array:
 
 def _winners(x: Array, sources: Array, weights: Any = 0) -> Array:
     """The tap of each window's first maximum, on an axis of its own."""
-    return np.nanargmax(_seen(x, sources, -np.inf) + weights, -1, keepdims=True)
+    return np.asarray(np.nanargmax(_seen(x, sources, -np.inf) + weights, -1, keepdims=True))
 
 
 def _argmax(x: Array, filter_size: Any, **attrs: Any) -> Array:
@@ -113,7 +113,7 @@ def _dilate(x: Array, filter: Array, attrs: dict[str, Any]) -> tuple[Array, Arra
 
 def dilation2d(x: Array, filter: Array, **attrs: Any) -> Array:
     inputs, weights = _dilate(x, filter, attrs)
-    return np.take(x, inputs) + np.take(filter, weights)
+    return np.asarray(np.take(x, inputs) + np.take(filter, weights))
 
 
 _DILATIONS: list[tuple[Shape, Shape, Shape, dict[str, Any]]] = [
