@@ -156,16 +156,17 @@ def _read_partitions(
         )
     first = tensors[0].item() if has_size else tensors[0].size - 1
     count = outermost = as_int(first, "the number of rows", minimum=0)
+    parts = list(zip(types, tensors, strict=True))[has_size:]
     levels = []
-    for kind, partition in list(zip(types, tensors, strict=True))[has_size:]:
+    for depth, (kind, partition) in enumerate(parts):
         check_rank(partition.shape, "each row partition", 1)
         if as_choice(kind, "each of row_partition_types", _PARTITION_TYPES) == "ROW_SPLITS":
-            last = max([0, *partition.numpy()[-1:].tolist()])
-            check_size(backend, last)
-            rows, _ = rows_and_columns(np.diff(read_splits(partition, "row splits", last)))
+            items = total if depth == len(parts) - 1 else max([0, *partition.tolist()[-1:]])
+            check_size(backend, items)
+            rows, _ = rows_and_columns(np.diff(read_splits(partition, "row splits", items)))
         elif (np.diff(rows := partition.numpy().astype(np.int64)) < 0).any():
             raise ArgumentError(f"value row ids must be sorted, got {rows}")
-        check_indices(rows, "the row of item ", count)
+        check_indices(rows, "row ids", count)
         levels.append(rows)
         count = len(rows)
     if count != total:

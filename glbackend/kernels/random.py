@@ -165,7 +165,7 @@ def multinomial(
         largest = reduce(backend, logits, MAX, [1], keep_dims=True)
         weights = elementwise(backend, _FROM_LOGIT, [logits, largest])
 
-    levels = []  # leaves first, each [rows, parents, children]
+    levels: list[Tensor] = []  # leaves first, each [rows, parents, children]
     while not levels or weights.shape[1] > 1:
         width = round_up(weights.shape[1], _CHILDREN)
         padded = pad_to(backend, weights, (rows, width))

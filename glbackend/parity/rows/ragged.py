@@ -72,7 +72,7 @@ def to_tensor(
     shape: Array, values: Array, default: Array, parts: list[Array], row_partition_types: list[str]
 ) -> Array:
     if row_partition_types[0] == "FIRST_DIM_SIZE":
-        counts = [parts[0], *map(len, parts[1:])]
+        counts = [int(parts[0]), *map(len, parts[1:])]
         parts = [
             np.searchsorted(ids, np.arange(n + 1))
             for n, ids in zip(counts, parts[1:], strict=False)
@@ -88,7 +88,9 @@ def to_tensor(
 
 @row("SparseFillEmptyRows", case(_ENTRIES, normal(4), np.array([6, 5]), -1.0))
 def fill_empty_rows(indices: Array, values: Array, shape: Array, default: Array) -> list[Array]:
-    members = [np.flatnonzero(indices[:, 0] == line).tolist() for line in range(shape[0])]
+    members: list[Any] = [
+        np.flatnonzero(indices[:, 0] == line).tolist() for line in range(shape[0])
+    ]
     order = [(line, entry) for line, entries in enumerate(members) for entry in entries or [None]]
     return [
         np.array([(line, 0) if entry is None else indices[entry] for line, entry in order]),
