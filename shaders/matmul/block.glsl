@@ -30,7 +30,7 @@ void computeBlock(int block, out Texel results[BLOCK_TEXELS]) {
   for (int i = 0; i < BLOCK_TEXELS; i++) sums[i] = Texel(0);
 
   int tapRows = 4 * channel_texels;
-  for (; steps > 0; steps--) {
+  do {
     ivec3 tapOffsets = tap * tap_strides;
     int leftAt = leftStart + tapOffsets.x + tapOffsets.y + tapOffsets.z + channel;
     int rightAt = rightStart + (tapIndex * WINDOW * tapRows + 4 * channel) * column_texels;
@@ -64,6 +64,6 @@ void computeBlock(int block, out Texel results[BLOCK_TEXELS]) {
         if (++tap.y == tap_extents.y) tap = ivec3(tap.x + 1, 0, 0);
       }
     }
-  }
+  } while (--steps > 0);
   results = sums;
 }

@@ -8,9 +8,10 @@ Value computeValue(int index) {
   int source = (index * extent + first) * inner + column;
 
   Texel total = texelOfBits(identity_bits);
-  for (int left = min(chunk_size, extent - first); left > 0; left--) {
+  int left = min(chunk_size, extent - first);
+  do {
     total = COMBINE(total, Texel(readXValue(source)));
     source += inner;
-  }
+  } while (--left > 0);
   return Value(total);
 }

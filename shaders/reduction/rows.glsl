@@ -9,7 +9,8 @@ Value computeValue(int index) {
 
   Texel identity = texelOfBits(identity_bits);
   Texel total = identity;
-  for (int texel = start >> 2; 4 * texel < stop; texel++) {
+  int texel = start >> 2;
+  do {
     Texel values = readXTexel(texel);
 #if RAGGED
     // The first and last texels also hold other rows' elements.
@@ -17,7 +18,7 @@ Value computeValue(int index) {
     values = choose(lessThan((lanes - start) | (stop - 1 - lanes), ivec4(0)), identity, values);
 #endif
     total = COMBINE(total, values);
-  }
+  } while (4 * ++texel < stop);
   total = COMBINE(total, total.zwxy);
   return COMBINE(total, total.yxwz).x;
 }

@@ -20,9 +20,11 @@ Scalar computeValue(int index) {
 Texel computeTexel(int texel) {
   Texel lanes = Texel(0);
   // The bound is not a constant, so that the program is compiled once and not four times.
-  for (int lane = 0; lane < 4 + glb_zero; lane++) {
+  // The test comes last, or llvmpipe would run the body a fifth time with every pixel masked off.
+  int lane = 0;
+  do {
     lanes = Texel(lanes.yzw, computeValue(min(4 * texel + lane, glb_outputSize - 1)));
-  }
+  } while (++lane < 4 + glb_zero);
   return lanes;
 }
 #elif GLB_VECTOR

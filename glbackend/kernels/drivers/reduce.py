@@ -94,6 +94,7 @@ def _reduce_once(
 ) -> Tensor:
     chunks = ceil_div(extent, _ROW_CHUNK if inner == 1 else _COLUMN_CHUNK)
     chunk_size = round_up(ceil_div(extent, chunks), 4)
+    chunks = ceil_div(extent, chunk_size)  # so that none is empty
     identity = bits_of(reducer.identity(x.dtype), x.dtype)
     common = ((outer, chunks, inner), reducer.function, identity, extent, chunk_size, chunks)
     program: _ReduceProgram
