@@ -83,7 +83,7 @@ class Canvas(ABC):
         value_range: tuple[float, float] = (0.0, 1.0),
         smooth: bool = False,
     ) -> None:
-        """Stretch a tensor, array or texture over `box`, or over the whole canvas.
+        """Fit a tensor, array or texture into `box`, or into the whole canvas, keeping its shape.
 
         Its first row is at the top. `value_range` goes from black to white, and `smooth`
         interpolates where it is enlarged.
@@ -91,6 +91,10 @@ class Canvas(ABC):
         if value_range[0] == value_range[1]:
             raise ArgumentError(f"value_range needs two different ends, got {value_range}")
         texture = self._texture_of(picture)
+        x, y, room_x, room_y = box or (0, 0, *self.size)
+        zoom = min(room_x / texture.width, room_y / texture.height)
+        width, height = zoom * texture.width, zoom * texture.height
+        box = x + (room_x - width) / 2, y + (room_y - height) / 2, width, height
         self._paint(texture, self._rectangle(box), smooth, value_range, (1, 1, 1))
 
     def text(self, words: str, x: float, y: float, size: float = 14, color: Color = _TEXT) -> None:
@@ -143,8 +147,8 @@ class Canvas(ABC):
     def _clear(self) -> None:
         self._painter.clear(self._pixels, _BACKGROUND)
 
-    def _rectangle(self, box: Box | None) -> Rectangle:
-        x, y, width, height = box or (0, 0, *self.size)
+    def _rectangle(self, box: Box) -> Rectangle:
+        x, y, width, height = box
         left, right = (round(self._margins[0] + at * self._scale) for at in (x, x + width))
         top, bottom = (round(self._margins[1] + at * self._scale) for at in (y, y + height))
         return left, self._pixels[1] - bottom, right - left, bottom - top

@@ -15,7 +15,8 @@ void main() {
   int channel = first - (row * size.x + column) * channels;
   vec4 values = vec4(0.0);
   for (int lane = 0; lane < 4; lane++) {
-    values[lane] = texelFetch(glb_source, ivec2(column, min(row, size.y - 1)), 0)[channel];
+    // Not texelFetch, which decodes sRGB whatever the sampler says.
+    values[lane] = textureLod(glb_source, (vec2(column, row) + 0.5) / vec2(size), 0.0)[channel];
     if (++channel == channels) { channel = 0; column++; }
     if (column == size.x) { column = 0; row++; }
   }
