@@ -15,7 +15,7 @@ from glbackend import viz
 
 SHADERS = Path(__file__).with_name("shaders")
 PANEL, GAP = 384, 10
-optimizer = gb.optimizers.adam(0.004)
+optimizer = gb.optimizers.adam(0.006)
 
 
 class Scene:
@@ -51,11 +51,11 @@ def enlarge(images):
 
 def network(layers, images):
     """Bilinear enlargement, plus a learnt correction for each pixel's four quarters."""
-    x = gb.mirror_pad(images - 0.4, [(0, 0), (3, 3), (3, 3), (0, 0)])
+    x = gb.mirror_pad(4 * (images - 0.4), [(0, 0), (3, 3), (3, 3), (0, 0)])
     for kernel, bias in layers[:-1]:
         x = gb.relu(gb.conv2d(x, kernel) + bias)
     kernel, bias = layers[-1]
-    return enlarge(images) + 0.2 * gb.depth_to_space(gb.conv2d(x, kernel) + bias, 2)
+    return enlarge(images) + 0.25 * gb.depth_to_space(gb.conv2d(x, kernel) + bias, 2)
 
 
 @gb.jit
@@ -76,8 +76,10 @@ def train(ctx, small_scene, steps):
         (gb.tensor(rng.standard_normal((3, 3, m, n)) / np.sqrt(9 * m)), gb.zeros([n]))
         for m, n in itertools.pairwise([3, 16, 16, 12])
     ]
+    layers[-1] = (0 * layers[-1][0], layers[-1][1])  # start with no correction
     state = optimizer.init(layers)
-    for _ in trange(steps, desc="training", leave=False, disable=None):
+    for step in trange(steps, desc="training", leave=False, disable=None):
+        state["learning_rate"] = gb.tensor(optimizer.learning_rate * (1 - step / steps))
         layers, state = train_step(layers, state, *example(rng.uniform(0, 2 * np.pi)))
 
     small, large = example(1.0)

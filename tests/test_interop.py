@@ -292,6 +292,12 @@ def test_the_headless_backend_leaves_another_context_alone(new_context):
     assert (host.snapshot(), current_binding()) == (before, current)
 
 
+def test_the_headless_backend_outlives_a_context_released_while_current(new_context):
+    x = gb.tensor([3.0])
+    new_context().release()
+    assert (x * x).tolist() == [9]
+
+
 def test_textures_need_attach():
     with pytest.raises(gb.DeviceError, match=r"attach\(ctx\)"):
         gb.ones((2, 2)).to_texture()

@@ -32,5 +32,5 @@ void main() {
   normal = tumble(outward);
   position = tumble(spine(t) + 0.62 * outward) - vec3(0.0, 0.0, 10.0);
   // y is flipped so that the texture's first row is the top one, as networks expect.
-  gl_Position = vec4(2.6 * position.xy * vec2(1.0 / aspect, -1.0), -position.z - 2.0, -position.z);
+  gl_Position = vec4(2.4 * position.xy * vec2(1.0 / aspect, -1.0), -position.z - 2.0, -position.z);
 }

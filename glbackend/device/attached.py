@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import moderngl
 
 from ..errors import DeviceError, DTypeError
-from .binding import Binding, current_binding, switch
+from .binding import Binding, current_binding, restore, switch
 from .context import GL_SCISSOR_TEST, Context
 from .host_state import HostState
 from .process import note_driver_use
@@ -113,7 +113,7 @@ def borrow_context(host: HostContext) -> AttachedContext:
         return AttachedContext(host, _make_current(host, previous))
     finally:
         if (current := current_binding()) != previous:
-            switch(current, previous)
+            restore(current, previous)
 
 
 def _make_current(host: HostContext, previous: Binding | None) -> Binding:

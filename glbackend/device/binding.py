@@ -72,6 +72,14 @@ def switch(old: Binding | None, new: Binding | None) -> None:
         new.bind()
 
 
+def restore(current: Binding | None, previous: Binding | None) -> None:
+    """Switch back. A context that was released while current dies once unbound: leave none then."""
+    try:
+        switch(current, previous)
+    except DeviceError:
+        switch(current_binding(), None)
+
+
 @cache
 def _window_systems() -> list[_WindowSystem]:
     loaders = {"darwin": [_cgl], "win32": [_wgl]}.get(sys.platform, [_egl, _glx])

@@ -10,7 +10,7 @@ from typing import Any
 import moderngl
 
 from ..errors import DeviceError
-from .binding import Binding, current_binding, switch
+from .binding import Binding, current_binding, restore, switch
 
 GL_FRAMEBUFFER = 0x8D40
 GL_SCISSOR_TEST = 0x0C11
@@ -61,9 +61,9 @@ class Context:
         """Give the thread back as it was found. Safe after an `enter` that did not finish."""
         displaced, self._displaced = self._displaced, None
         if self.binding.system.current_context() == self.binding.context:
-            switch(self.binding, displaced)
+            restore(self.binding, displaced)
         elif displaced is not None:
-            displaced.bind()
+            restore(None, displaced)
 
     def check(self, doing: str) -> None:
         """moderngl never looks at glGetError, and failed calls look like successful ones."""

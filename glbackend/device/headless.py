@@ -13,7 +13,15 @@ from typing import Any
 import moderngl
 
 from ..errors import DeviceError
-from .binding import Binding, current_binding, egl_library_name, function, gl_library_name, switch
+from .binding import (
+    Binding,
+    current_binding,
+    egl_library_name,
+    function,
+    gl_library_name,
+    restore,
+    switch,
+)
 from .context import Context
 from .process import note_driver_use
 
@@ -89,7 +97,7 @@ def _probe_devices() -> tuple[DeviceInfo, ...]:
         previous = current_binding()
         switch(previous, context.binding)
         context.gl.release()
-        switch(current_binding(), previous)
+        restore(current_binding(), previous)
     if not found:
         raise _no_driver("; ".join(failures))
     return tuple(found)
@@ -109,7 +117,7 @@ def _open(index: int) -> Context:
         return Context(*_create(index, settings))
     finally:
         store.default_context = default
-        switch(current_binding(), previous)
+        restore(current_binding(), previous)
 
 
 def _create(index: int, settings: dict[str, Any]) -> tuple[moderngl.Context, Binding]:

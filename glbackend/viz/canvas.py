@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ..device.attached import HostContext
-from ..device.binding import current_binding, switch
+from ..device.binding import current_binding, restore, switch
 from ..device.painter import Painter, Rectangle
 from ..device.transfer import HostTexture
 from ..dtypes import Array
@@ -51,7 +51,7 @@ class Canvas(ABC):
     def __enter__(self) -> Self:
         with ExitStack() as cleanup:
             previous = current_binding()
-            cleanup.callback(lambda: switch(current_binding(), previous))
+            cleanup.callback(lambda: restore(current_binding(), previous))
             switch(previous, None)
             self._open_painter = self._open(cleanup)
             cleanup.callback(setattr, self, "_open_painter", None)
