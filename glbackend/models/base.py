@@ -45,6 +45,7 @@ class Model(ABC):
     format: ClassVar[str]
     inputs: list[InputSpec]
     outputs: list[str]
+    _shown: Tensors | None  # the dict that `weights` has handed out
     _optional_inputs: Sequence[InputSpec] = ()  # a dict of inputs may also hold these
 
     def __init__(self, document: Document, arrays: Mapping[str, Array]) -> None:
@@ -158,7 +159,7 @@ class Model(ABC):
     def _use(self, weights: Weights) -> None:
         weights.release_replaced()
         self._weights = weights
-        self._shown: Tensors | None = None
+        self._shown = None
         self._cache: dict[tuple[str, ...], Predictor] = {}
 
     def _predictors(self, outputs: tuple[str, ...]) -> Predictor:

@@ -27,19 +27,19 @@ class Compiler:
         self._definitions = {item["signature"]["name"]: item for item in definitions}
         self._weights = weights
         self._programs: dict[str, Program] = {}
-        self._functions: dict[str, Function] = {}
+        self.functions: dict[str, Function] = {}
         self._depths: dict[str, int] = {}
         self.nodes = nodes
         self._called = dependencies_first(_callees(nodes), self._parse_function)
 
     def all_nodes(self) -> list[Node]:
         """The nodes of the graph and of the functions that it calls."""
-        graphs = [self.nodes, *(function.nodes for function in self._functions.values())]
+        graphs = [self.nodes, *(function.nodes for function in self.functions.values())]
         return [node for nodes in graphs for node in nodes.values()]
 
     def compile_functions(self) -> None:
         for name in self._called:
-            function = self._functions[name]
+            function = self.functions[name]
             depths = [self._depths[callee] for callee in _callees(function.nodes)]
             self._depths[name] = 1 + max(depths, default=0)
             if self._depths[name] > MAX_DEPTH:
@@ -54,8 +54,8 @@ class Compiler:
         if name not in self._definitions:
             raise ModelError(f"the function {name} is not in the graph's library")
         with malformed(f"function {name}"):
-            self._functions[name] = parse_function(self._definitions[name])
-        return _callees(self._functions[name].nodes)
+            self.functions[name] = parse_function(self._definitions[name])
+        return _callees(self.functions[name].nodes)
 
     def _compile(self, nodes: Nodes, feeds: Sequence[Slot], fetches: Sequence[Slot]) -> Program:
         ordered = any(node.op in _ORDER_MATTERS for node in nodes.values())

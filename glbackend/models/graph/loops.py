@@ -36,14 +36,13 @@ def fold_loops(
         if node.op == "Exit":
             exits.setdefault(frame, []).append(step)
         seen_in[node.name] = frame[:-1] if node.op == "Exit" else frame
-    for slot in fetches:
-        if seen_in.get(slot.node):
-            raise ModelError(f"{slot} is inside a loop, so it cannot be an output")
     for frame in sorted(filter(None, members), key=len, reverse=True):
         members[frame[:-1]].append(_loop_step(frame[-1], members[frame], exits.get(frame, [])))
-    for step in members[()]:
-        if any(slot.port == PREVIOUS for slot in step.reads):
-            raise ModelError(f"{step} closes a loop that has no Enter")
+    for slot in [*fetches, *(slot for step in members[()] for slot in step.reads)]:
+        if slot.port == PREVIOUS:
+            raise ModelError(f"{slot} closes a loop that has no Enter")
+        if slot.port != WEIGHT and seen_in.get(slot.node):
+            raise ModelError(f"{slot} is inside a loop, which only an Exit node can leave")
     return _in_order(members[()])
 
 

@@ -21,6 +21,7 @@ from .operations.tables import TABLE_WRITERS
 from .program import Program
 from .signature import Signature, listed
 from .stages import StagedProgram
+from .training import reached_by_gradients
 from .values import Context
 
 
@@ -107,21 +108,15 @@ class GraphModel(Model):
         return [node.op for node in self._compiler.all_nodes() if node.op != "Const"]
 
     def _is_trainable(self, name: str) -> bool:
-        """Scalars are a graph's fixed numbers, and batch normalisation's statistics are measured."""
+        """Scalars are left out: they are a graph's fixed numbers, such as a scale or an epsilon."""
         shape = self._weights.shape(name)
-        return bool(shape) and all(shape) and name in self._operands
+        return bool(shape) and all(shape) and name in self._learned
 
     @cached_property
-    def _operands(self) -> set[str]:
-        names, statistics = set(), set()
-        for node in self._compiler.all_nodes():
-            names.update(slot.node for slot in node.inputs)
-            if node.op.startswith("FusedBatchNorm"):
-                statistics.update(slot.node for slot in node.inputs[3:])
-        for node in self._compiler.all_nodes():
-            if node.op == "Identity" and node.name in statistics:  # a frozen variable's read
-                statistics.update(slot.node for slot in node.inputs)
-        return names - statistics
+    def _learned(self) -> set[str]:
+        names = reached_by_gradients(self._compiler.nodes, map(self._output_slot, self.outputs))
+        functions = self._compiler.functions.values()
+        return names.union(*(reached_by_gradients(f.nodes, f.results) for f in functions))
 
 
 def _as_outputs(names: Sequence[str], values: Sequence[Any]) -> Tensors:

@@ -9,7 +9,7 @@ its own next stage, which sees that capture's shapes and constants as constants 
 from __future__ import annotations
 
 import weakref
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -69,7 +69,7 @@ class _Stage:
         self.needs = {*fetches, *(slot for step in steps for slot in step.reads)}
         self._depth, self._alive = depth, alive
         self._constants = constants = {s: v for s, v in constants.items() if s in self.needs}
-        self._captured: dict[Hashable, bool] = {}
+        self._captured: dict[tuple[Any, ...], bool] = {}
         alive.add(self)
 
         def capture(slots: frozenset[Slot], arguments: list[Any]) -> tuple[Values, _Pause]:
@@ -81,7 +81,7 @@ class _Stage:
             varying = {slot: value for slot, value in made.items() if slot not in fixed}
             return varying, _Pause(fixed, blocked, following)
 
-        self._jitted = jit(capture, max_captures=8 if depth else 32)
+        self._jitted: Callable[..., tuple[Values, _Pause]] = jit(capture, 8 if depth else 32)
 
     def replay(self, values: Values) -> _Pause | None:
         """Add this stage's results to `values`, unless it is better run eagerly."""
@@ -89,7 +89,6 @@ class _Stage:
         arguments = [values[slot] for slot in sorted(slots)]
         if not self._is_worth_capturing(arguments):
             return None
-        pause: _Pause
         varying, pause = self._jitted(slots, arguments)
         values.update(varying)
         needed = pause.following.needs.union(*[step.reads for step in pause.blocked])

@@ -73,14 +73,20 @@ def _uniform_int(seed: Any, span: Any, _: Any, shape: Value, *bounds: Value) -> 
 define(
     {
         "RandomUniform": _random(
-            lambda seed, span, _, shape: ops.random_uniform(integers(shape), *span, seed=seed)
+            lambda seed, span, _, shape: ops.random_uniform(
+                integers(shape), span[0], span[1], FLOAT32, seed
+            )
         ),
         "RandomUniformInt": _random(_uniform_int),
         "RandomStandardNormal": _random(
-            lambda seed, _, normal, shape: ops.random_normal(integers(shape), *normal, seed=seed)
+            lambda seed, _, normal, shape: ops.random_normal(
+                integers(shape), normal[0], normal[1], FLOAT32, seed
+            )
         ),
         "TruncatedNormal": _random(
-            lambda seed, _, normal, shape: ops.truncated_normal(integers(shape), *normal, seed=seed)
+            lambda seed, _, normal, shape: ops.truncated_normal(
+                integers(shape), normal[0], normal[1], FLOAT32, seed
+            )
         ),
         "Multinomial": _random(
             lambda seed, _, __, logits, count: ops.multinomial(logits, integer(count), seed)

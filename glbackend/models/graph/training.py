@@ -1,0 +1,33 @@
+"""Tells a graph's learned weights from its other constants."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ...dtypes import FLOAT32
+from .nodes import Node, Nodes, Slot
+
+# No gradient passes these: they give integers, booleans or positions.
+_NOT_DIFFERENTIABLE = """
+    ArgMax ArgMin Equal Greater GreaterEqual Less LessEqual NotEqual Shape ShapeN Size StopGradient
+    NonMaxSuppressionV2 NonMaxSuppressionV3 NonMaxSuppressionV4 NonMaxSuppressionV5 Where
+    Ceil Floor Round LowerBound UpperBound OnesLike ZerosLike
+"""
+_OPAQUE = frozenset(_NOT_DIFFERENTIABLE.split())
+
+
+def reached_by_gradients(nodes: Nodes, outputs: Iterable[Slot]) -> set[str]:
+    reached: set[str] = set()
+    pending = [slot.node for slot in outputs]
+    while pending:
+        if (name := pending.pop()) not in reached:
+            reached.add(name)
+            pending += [slot.node for slot in _learned_inputs(nodes[name])]
+    return reached
+
+
+def _learned_inputs(node: Node) -> tuple[Slot, ...]:
+    if node.op in _OPAQUE or (node.op == "Cast" and node.attr("DstT", FLOAT32) is not FLOAT32):
+        return ()
+    # Batch normalisation's mean and variance are measured, not learned.
+    return node.inputs[:3] if node.op.startswith("FusedBatchNorm") else node.inputs
