@@ -221,7 +221,7 @@ CASES = [
     Case("CropAndResize", IMAGE, Fed([[0.1, 0.2, 0.9, 1.2]]), Fed([1]), [3, 2], method="bilinear"),
     Case(
         "ImageProjectiveTransformV3",
-        *(IMAGE, Fed([[1, 0.2, -1, 0.1, 0.9, 0.3, 0, 0]] * 2), [4, 4], 0.5),
+        *(x(1, 5, 6, 4), Fed([[1, 0.2, -1, 0.1, 0.9, 0.3, 0, 0]]), [4, 4], 0.5),
         interpolation="BILINEAR",
         fill_mode="CONSTANT",
     ),

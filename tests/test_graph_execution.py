@@ -1,5 +1,7 @@
 """Control flow, tables, jit stages and memory in graph models."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from graphs import Graph, classifier, function, shape
@@ -297,3 +299,23 @@ def test_intermediates_are_freed_at_their_last_use(load, monkeypatch):
     monkeypatch.setattr(program.Step, "execute", measured)
     model.apply({}, x)
     assert len(peaks) == 20 and max(peaks) < 3 * 4 * x.size
+
+
+def test_a_dropped_model_frees_its_textures(load):
+    before = gb.memory().bytes_in_use
+    model = load(classifier())
+    model.predict(np.ones((1, 6, 6, 3)))
+    assert gb.memory().bytes_in_use > before
+    del model
+    assert gb.memory().bytes_in_use <= before
+
+
+def test_threads_share_a_model(load):
+    graph, outputs = positives()
+    model = load(graph, outputs[0])
+
+    def count(n):
+        return model.predict([1.0] * (n % 5) + [0.0] * (4 - n % 5)).tolist()
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(count, range(40))) == [[4 + n % 5] * (n % 5) for n in range(40)]

@@ -12,7 +12,7 @@ import numpy as np
 from ..dtypes import FLOAT32, Array
 from ..errors import ArgumentError
 from ..models import InputSpec, load_model
-from ..models.base import printable
+from ..models.document import printable
 from ..pictures import read_picture, write_picture
 from ..shapes import as_int
 

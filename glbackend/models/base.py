@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import weakref
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -14,7 +15,7 @@ from ..dtypes import FLOAT32, STRING, Array, DType, promote, to_array
 from ..engine import Tensor, TensorLike, tensor
 from ..errors import ArgumentError, DTypeError
 from ..jit import jit
-from .document import Document
+from .document import Document, printable
 from .saving import write_model
 from .weights import Weights
 
@@ -76,7 +77,8 @@ class Model(ABC):
         return alias
 
     def _predictor(self, weights: Weights, outputs: tuple[str, ...]) -> Predictor:
-        return jit(lambda inputs: self._evaluate(weights, inputs, outputs))
+        model = weakref.proxy(self)  # with no cycle, a dropped model frees its textures at once
+        return jit(lambda inputs: model._evaluate(weights, inputs, outputs))
 
     @property
     def weights(self) -> Tensors:
@@ -205,11 +207,6 @@ class Model(ABC):
 
     def _expected(self) -> str:
         return f"the model takes {' and '.join(map(str, self.inputs)) or 'no inputs'}"
-
-
-def printable(text: str) -> str:
-    """Escape what a terminal would act on: names come from the model's file."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def _check_input(spec: InputSpec, value: Any) -> Tensor:

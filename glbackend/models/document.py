@@ -20,13 +20,18 @@ MAX_NESTING = 200
 STRUCTURE_ERRORS = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
 
 
+def printable(text: str) -> str:
+    """Escape what a terminal would act on: names come from the model's file."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
 @contextmanager
 def malformed(where: str) -> Iterator[None]:
     """Turn what goes wrong while interpreting untrusted JSON into a ModelError about `where`."""
     try:
         yield
     except (ModelError, ArgumentError, DTypeError) as error:
-        raise ModelError(f"{where}: {error}") from None
+        raise ModelError(printable(f"{where}: {error}")) from None
     except KeyError as error:
         raise ModelError(f"{where}: {error} is missing") from error
     except (*STRUCTURE_ERRORS, RecursionError) as error:

@@ -59,13 +59,14 @@ def read_weights(manifest: Any, document: Path) -> dict[str, Array]:
     for shards, entries in groups:
         data, offset = memoryview(b"".join(map(Path.read_bytes, shards.values()))), 0
         for entry in entries:
-            if entry.name in arrays:
-                raise ModelError(f"the weight {entry.name} is listed twice")
             size = _stored_bytes(entry, data[offset:])
             if offset + size > len(data):
                 raise _too_short(shards, offset + size)
             with malformed(f"weight {entry.name}"):
-                arrays[entry.name] = _decode(entry, data[offset : offset + size])
+                array = _decode(entry, data[offset : offset + size])
+                first = arrays.setdefault(entry.name, array)
+                if first is not array and not np.array_equal(first, array):
+                    raise ModelError("it is listed twice, with different values")
             offset += size
     return arrays
 

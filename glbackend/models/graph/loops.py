@@ -57,7 +57,7 @@ def _in_order(steps: Sequence[Step]) -> list[Step]:
 
 def _loop_step(name: str, steps: list[Step], exits: list[Step]) -> Step:
     if not exits:
-        raise ModelError(f"the loop {name} has no Exit")
+        raise ModelError(f"a node inside a loop is needed outside it, with no Exit from {name}")
     reads = dict.fromkeys(slot for step in steps for slot in (*step.inputs, *step.controls))
     carried = [slot for slot in reads if slot.port == PREVIOUS]
     following = [Slot(slot.node) for slot in carried]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import weakref
 from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
@@ -89,12 +90,14 @@ class GraphModel(Model):
         return _as_outputs(outputs, program.run(context, [*self._resources, *inputs.values()]))
 
     def _predictor(self, weights: Weights, outputs: tuple[str, ...]) -> Predictor:
+        model = weakref.proxy(self)
+
         @lru_cache(maxsize=4)
         def staged(inputs: tuple[str, ...]) -> StagedProgram:
-            return StagedProgram(self._program(inputs, outputs), Context(weights, self._tables))
+            return StagedProgram(model._program(inputs, outputs), Context(weights, model._tables))
 
         def predict(inputs: Tensors) -> Tensors:
-            results = staged(tuple(inputs)).run([*self._resources, *inputs.values()])
+            results = staged(tuple(inputs)).run([*model._resources, *inputs.values()])
             return _as_outputs(outputs, results)
 
         return predict
