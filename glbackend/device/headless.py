@@ -126,7 +126,7 @@ def _create(index: int, settings: dict[str, Any]) -> tuple[moderngl.Context, Bin
         try:
             gl = moderngl.create_context(version, standalone=True, **settings)
         except Exception as error:  # glcontext raises nothing more specific
-            failure = error
+            failure = str(error)  # the error itself would keep every caller's frame alive
             continue
         if binding := current_binding():
             return gl, binding

@@ -99,7 +99,7 @@ def _inline(node: Node, pending: dict[Storage, Node]) -> Node:
             operand = next(operands) if isinstance(step, Load) else None
             # A producer's own inputs were settled when it was fused.
             if operand and part is node and operand.value in pending:
-                renumbered.append(append(pending[operand.value]))
+                renumbered.append(append(pending[operand.value]))  # noqa: F821
                 continue
             if isinstance(step, Apply):
                 step = step._replace(arguments=tuple(renumbered[i] for i in step.arguments))
@@ -111,6 +111,7 @@ def _inline(node: Node, pending: dict[Storage, Node]) -> Node:
         return renumbered[-1]
 
     append(node)
+    del append  # it refers to itself, and that cycle would keep the constants alive
     description = replace(node.description, epilogue=tuple(step for step, _ in places))
     return Node(description, tuple(inputs), node.output, node.dtype, tuple(kernels))
 
