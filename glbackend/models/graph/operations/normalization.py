@@ -12,7 +12,7 @@ from .registry import define, kernel, operation
 define(
     {
         "Softmax": lambda x: kernel("Softmax", x, dim=-1),
-        "LogSoftmax": lambda x: ops.log_softmax(x),
+        "LogSoftmax": lambda x: ops.log_softmax(x, -1),
         "LRN": lambda x, *, depth_radius=5, bias=1.0, alpha=1.0, beta=0.5: kernel(
             "LRN", x, depth_radius=depth_radius, bias=bias, alpha=alpha, beta=beta
         ),
