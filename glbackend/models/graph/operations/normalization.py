@@ -12,12 +12,16 @@ from .registry import define, kernel, operation
 define(
     {
         "Softmax": lambda x: kernel("Softmax", x, dim=-1),
-        "LogSoftmax": lambda x: ops.log_softmax(x, -1),
-        "LRN": lambda x, *, depth_radius=5, bias=1.0, alpha=1.0, beta=0.5: kernel(
-            "LRN", x, depth_radius=depth_radius, bias=bias, alpha=alpha, beta=beta
-        ),
+        "LogSoftmax": lambda x: ops.log_softmax(x),
     }
 )
+
+
+@operation("LRN")
+def lrn(
+    x: Value, *, depth_radius: int = 5, bias: float = 1, alpha: float = 1, beta: float = 0.5
+) -> Any:
+    return kernel("LRN", x, depth_radius=depth_radius, bias=bias, alpha=alpha, beta=beta)
 
 
 @operation("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3")
