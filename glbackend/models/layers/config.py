@@ -147,6 +147,11 @@ class Config:
         return next(rank for rank in (1, 2, 3) if f"{rank}D" in self.kind)
 
 
+def some(names: list[str], most: int = 8) -> str:
+    """List names for a message."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
+
+
 def _bounded(key: str, *values: int) -> tuple[int, ...]:
     if any(abs(value) > _LARGEST_SETTING for value in values):
         raise ModelError(f"{key} must fit in 32 bits, got {reprlib.repr(values)}")

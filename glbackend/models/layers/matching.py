@@ -6,13 +6,16 @@ Writers differ in how much of a layer's surroundings they put in a name: one ker
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Mapping
 
 from ...dtypes import Array
 from ...errors import ModelError
-from .config import Inventory, Weight
+from .config import Inventory, Weight, some
+
+Rank = tuple[int, list[bool], int]
 
 _LONGEST_LAYER_NAME = 8  # in parts between slashes
 _DIRECTION = re.compile(r"(forward|backward)_")
@@ -25,23 +28,35 @@ def match_weights(inventory: Inventory, arrays: Mapping[str, Array]) -> dict[str
     What no layer declares, such as an optimiser's state, is left out.
     """
     index = _Index(inventory.scopes, arrays)
-    found = {weight: index.find(weight) for weight in inventory.weights}
-    if missing := [_tfjs_name(weight) for weight, name in found.items() if name is None]:
-        more = f" and {len(missing) - 10} more" if len(missing) > 10 else ""
-        raise ModelError(f"these weights are missing: {', '.join(missing[:10])}{more}")
-
+    found = _assign({weight: index.candidates(weight) for weight in inventory.weights})
     claims = defaultdict(set)
     for weight, name in found.items():
         claims[_tfjs_name(weight)].add(name)
     renamed: dict[str, str] = {}
     for weight, name in found.items():
-        assert name is not None
         _check(weight, name, arrays[name])
         own, parts = _tfjs_name(weight), name.split("/")
         resolves = own in (name, "/".join(parts[:-2] + parts[-1:]))
         clashes = len(claims[own]) > 1 or own in arrays
         weight.name = renamed.setdefault(name, name if resolves or clashes else own)
     return {renamed[name]: array for name, array in arrays.items() if name in renamed}
+
+
+def _assign(candidates: dict[Weight, dict[str, Rank]]) -> dict[Weight, str]:
+    """The clearest matches go first. Only a layer that two models share takes a name twice."""
+    if missing := [_tfjs_name(weight) for weight, ranks in candidates.items() if not ranks]:
+        raise ModelError(f"these weights are missing: {some(missing)}")
+    found: dict[Weight, str] = {}
+    taken: set[str] = set()
+    for weight in sorted(candidates, key=lambda it: max(candidates[it].values()), reverse=True):
+        ranks = candidates[weight]
+        free = ranks.keys() - taken or ranks.keys()
+        top = max(ranks[name] for name in free)
+        if len(best := sorted(name for name in free if ranks[name] == top)) > 1:
+            raise ModelError(f"{_tfjs_name(weight)} could be any of the weights {some(best)}")
+        found[weight] = best[0]
+        taken.add(best[0])
+    return found
 
 
 class _Index:
@@ -55,23 +70,19 @@ class _Index:
             for mention in self._mentions[name]:
                 self._names[mention, role].append(name)
 
-    def find(self, weight: Weight) -> str | None:
-        """The name that says most about the weight's place, and nothing about another."""
+    def candidates(self, weight: Weight) -> dict[str, Rank]:
+        """The names that mention the weight's place and no other, ranked by how much they say."""
         place = weight.place
         own = {run for name in place.path for run in _runs(name.split("/"))}
         own |= {found[0] for name in place.owners[1:] if (found := _DIRECTION.match(name))}
-        ranked = defaultdict(set)
-        for owner in place.owners:
-            for role in weight.roles:
-                for name in self._names.get((owner, role), ()):
-                    foreign = self._mentions[name] - own
-                    if foreign.isdisjoint(self._scopes):
-                        ranked[len(self._mentions[name] & own), -len(foreign)].add(name)
-        if not ranked:
-            return None
-        if len(best := sorted(ranked[max(ranked)])) > 1:
-            raise ModelError(f"{_tfjs_name(weight)} could be any of the weights {best[:10]}")
-        return best[0]
+        ranks = {}
+        for key in itertools.product(place.owners, weight.roles):
+            for name in self._names.get(key, ()):
+                mentions = self._mentions[name]
+                if (mentions - own).isdisjoint(self._scopes):
+                    innermost_first = [scope in mentions for scope in reversed(place.path)]
+                    ranks[name] = (-len(own - mentions), innermost_first, -len(mentions - own))
+        return ranks
 
     def _mentioned(self, parts: list[str]) -> set[str]:
         mentions = _runs(parts)

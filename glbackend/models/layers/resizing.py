@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from ... import ops
 from ...engine import Tensor
-from ...errors import ArgumentError
+from ...errors import ArgumentError, ModelError
 from ...shapes import around_axis, check_rank
 from .config import Config
 from .layer import Call, Compute, Layer, Margins, layer, spatial
@@ -58,11 +56,18 @@ def up_sampling(config: Config) -> Compute:
 
 @layer("Resizing")
 def resizing(config: Config) -> Compute:
-    size = config.integer("height"), config.integer("width")
+    height, width = config.integer("height"), config.integer("width")
     nearest = config.choice("interpolation", "bilinear", "nearest") == "nearest"
     resize = ops.resize_nearest_neighbor if nearest else ops.resize_bilinear
-    align_corners = not config.flag("crop_to_aspect_ratio")  # all that TF.js makes of it
-    return _on_pictures(config, lambda call, x: resize(x, size, align_corners))
+    crops = config.flag("crop_to_aspect_ratio")
+    if config.flag("pad_to_aspect_ratio") or config.flag("antialias"):
+        raise ModelError("pad_to_aspect_ratio and antialias are not supported")
+
+    def compute(call: Call, x: Tensor) -> Tensor:
+        source = _crop_to_ratio(x, height, width) if crops else x
+        return resize(source, (height, width), half_pixel_centers=True)
+
+    return spatial(config, 2, compute)
 
 
 @layer("CenterCrop")
@@ -70,16 +75,20 @@ def center_crop(config: Config) -> Compute:
     height, width = config.integer("height"), config.integer("width")
 
     def crop(call: Call, x: Tensor) -> Tensor:
-        rows, columns = x.shape[-3] - height, x.shape[-2] - width
+        rows, columns = x.shape[1] - height, x.shape[2] - width
         if min(rows, columns) < 0:
-            return ops.resize_bilinear(x, (height, width))
+            source = _crop_to_ratio(x, height, width)
+            return ops.resize_bilinear(source, (height, width), half_pixel_centers=True)
         top, left = rows // 2, columns // 2 or columns  # TF.js drops a lone column on the left
-        return x[..., top : top + height, left : left + width, :]
+        return x[:, top : top + height, left : left + width]
 
-    return _on_pictures(config, crop)
+    return spatial(config, 2, crop)
 
 
-def _on_pictures(config: Config, function: Callable[[Call, Tensor], Tensor]) -> Compute:
-    """These layers also take one picture without a batch axis."""
-    batch = spatial(config, 2, function)
-    return lambda call: function(call, call.x) if call.input.ndim == 3 else batch(call)
+def _crop_to_ratio(x: Tensor, height: int, width: int) -> Tensor:
+    """The largest central part of each picture that has these proportions."""
+    _, rows, columns, _ = x.shape
+    kept_rows = min(rows, max(columns * height // width, 1))
+    kept_columns = min(columns, max(rows * width // height, 1))
+    top, left = (rows - kept_rows) // 2, (columns - kept_columns) // 2
+    return x[:, top : top + kept_rows, left : left + kept_columns]

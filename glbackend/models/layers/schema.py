@@ -16,7 +16,7 @@ from ...shapes import as_int
 from ..document import malformed
 from .activations import ACTIVATIONS
 from .cells import CELLS
-from .config import Entry
+from .config import Entry, some
 from .connections import connect
 from .layer import LAYERS
 from .network import MODELS
@@ -37,7 +37,7 @@ def normalize(topology: dict[str, Any]) -> dict[str, Any]:
     rewriter = _Rewriter(str(topology.get("keras_version")).startswith("3."))
     model = rewriter.layer(topology.get("model_config", topology), 0)
     if rewriter.unsupported:
-        items = [f"{what} (in {_some(where)})" for what, where in rewriter.unsupported.items()]
+        items = [f"{what} (in {some(where)})" for what, where in rewriter.unsupported.items()]
         raise ModelError(f"it uses what glbackend cannot run: {'; '.join(sorted(items))}")
     if model["class_name"] not in MODELS:
         raise ModelError(f"it holds a lone {model['class_name']} layer, not a model")
@@ -138,8 +138,3 @@ def _plain(value: Any) -> Any:
     if isinstance(value, dict) and value.get("class_name") == "__tuple__":
         value = value["items"] if "items" in value else value["config"]["value"]
     return [_plain(item) for item in value] if isinstance(value, list) else value
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-    return ", ".join(names[:3]) + more
