@@ -48,7 +48,7 @@ def loss_of(params, images, labels, seed):
 
 @gb.jit
 def train_step(params, state, images, labels, total_steps):
-    """Captured once. The step count is a tensor, so the dropout and the rate still change."""
+    """The step count is a tensor, so the dropout and the rate change at each replay."""
     loss, grads = gb.value_and_grad(loss_of)(params, images, labels, state["step"])
     rate = LEARNING_RATE * (1 - state["step"] / total_steps)
     params, state = optimizer.update(params, grads, {**state, "learning_rate": rate})

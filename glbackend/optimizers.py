@@ -41,8 +41,8 @@ class Optimizer(ABC):
         """
         zeros = tree_map(lambda value: ops.zeros(_parameter(value).shape), params)
         return {
-            "step": tensor(0, INT32),
-            "learning_rate": tensor(self.learning_rate, FLOAT32),
+            "step": ops.zeros((), INT32),
+            "learning_rate": ops.fill((), self.learning_rate),
             **dict.fromkeys(self._slot_names(), zeros),
         }
 

@@ -134,7 +134,7 @@ def test_nested_layers_may_share_a_name_or_have_slashes_in_it(tmp_path):
 def test_inner_layers_are_found_by_name(tmp_path):
     inner = sequential(dense("hidden"), layer("ReLU", "relu"), name="base")
     model = load(tmp_path, sequential(source([3, 2]), inner), {"hidden/kernel": -np.eye(2)})
-    assert model.layers == ["x", "base/hidden", "base/relu", "base"]
+    assert model.layers == ["x", "base/hidden_input", "base/hidden", "base/relu", "base"]
     assert_close(model.predict(X, "hidden"), -X)
     with pytest.raises(gb.ArgumentError, match="no layer 'base/hiden'; try 'base/hidden'"):
         model.predict(X, "base/hiden")

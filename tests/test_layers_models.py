@@ -12,10 +12,10 @@ GAPPY = np.random.default_rng(0).normal(size=(2, 5, 3)).astype(np.float32) * (TO
 FIRST = "dataFormat: 'channelsFirst'"
 SEQUENCES = "returnSequences: true"
 EMBED = "L.embedding({inputDim: 7, outputDim: 3, maskZero: true})"
-ACTIVATIONS = (
-    "elu selu relu relu6 linear sigmoid hardSigmoid softplus softsign tanh softmax logSoftmax "
-    "gelu gelu_new mish swish"
-).split()
+ACTIVATIONS = [
+    *("elu", "selu", "relu", "relu6", "linear", "sigmoid", "hardSigmoid", "softplus", "softsign"),
+    *("tanh", "softmax", "logSoftmax", "gelu", "gelu_new", "mish", "swish"),
+]
 
 
 def branches(shape, *layers):
@@ -38,7 +38,8 @@ MODELS = {
         "L.softmax({axis: [1, 2]})",
     ),
     "shapes": "chain([6], L.repeatVector({n: 2}), L.reshape({targetShape: [3, 2, 2]}),"
-    f" L.permute({{dims: [3, 1, 2]}}), L.flatten({{{FIRST}}}), L.reshape({{targetShape: [-1, 4]}}))",
+    f" L.permute({{dims: [3, 1, 2]}}), L.flatten({{{FIRST}}}),"
+    f" L.reshape({{targetShape: [-1, 4]}}))",
     "noise_is_off": "chain([3, 2], L.gaussianNoise({stddev: 1}), L.gaussianDropout({rate: 0.5}),"
     " L.alphaDropout({rate: 0.5}), L.spatialDropout1d({rate: 0.5}))",
     "conv1d": "chain([11, 3], L.conv1d({filters: 5, kernelSize: 3, dilationRate: 2}),"
@@ -46,7 +47,8 @@ MODELS = {
     "conv2d": "chain([null, null, 3], L.conv2d({filters: 4, kernelSize: [2, 3], padding: 'same'}),"
     " L.depthwiseConv2d({kernelSize: 2, depthMultiplier: 2, activation: 'relu'}),"
     " L.separableConv2d({filters: 3, kernelSize: 3, strides: 2, padding: 'same'}))",
-    "conv3d": "chain([3, 4, 5, 2], L.conv3d({filters: 3, kernelSize: [2, 2, 3], strides: [1, 1, 2]}),"
+    "conv3d": "chain([3, 4, 5, 2],"
+    " L.conv3d({filters: 3, kernelSize: [2, 2, 3], strides: [1, 1, 2]}),"
     " L.conv3dTranspose({filters: 2, kernelSize: 2, strides: [2, 2, 2]}))",
     "transposed": branches(
         [3, 4, 2],
@@ -141,12 +143,16 @@ MODELS = {
     " L.timeDistributed({layer: L.conv2d({filters: 2, kernelSize: 2})}),"
     " L.timeDistributed({layer: chain([3, 3, 2], L.flatten(), L.dense({units: 4}))}))",
     "teachable_machine": "tf.sequential({layers: ["
-    " tf.sequential({layers: [graph([[6, 6, 3]], x => L.conv2d({filters: 4, kernelSize: 3}).apply(x)),"
+    " tf.sequential({layers: [graph([[6, 6, 3]],"
+    " x => L.conv2d({filters: 4, kernelSize: 3}).apply(x)),"
     " L.globalAveragePooling2d({})]}),"
-    " chain([4], L.dense({units: 5, activation: 'relu'}), L.dense({units: 2, activation: 'softmax'}))]})",
+    " chain([4], L.dense({units: 5, activation: 'relu'}),"
+    " L.dense({units: 2, activation: 'softmax'}))]})",
     "shared": "graph([[4], [4]], (a, b) => { const dense = L.dense({units: 4});"
-    " const inner = graph([[4]], x => [L.dense({units: 4}).apply(x), L.dense({units: 4}).apply(x)]);"
-    " const [p, q] = inner.apply(dense.apply(dense.apply(a))), [r, s] = inner.apply(dense.apply(b));"
+    " const inner = graph([[4]],"
+    " x => [L.dense({units: 4}).apply(x), L.dense({units: 4}).apply(x)]);"
+    " const [p, q] = inner.apply(dense.apply(dense.apply(a))),"
+    " [r, s] = inner.apply(dense.apply(b));"
     " return [L.concatenate().apply([p, s, q]), r] })",
 }
 WITH_GRADIENTS = ["dense", "gru", "lstm", "bidirectional", "embedding_mask", "shared"]

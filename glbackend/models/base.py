@@ -109,7 +109,7 @@ class Model(ABC):
         names = tuple([outputs] if isinstance(outputs, str) else outputs or self.outputs)
         if not all(isinstance(name, str) for name in names):
             raise DTypeError(f"outputs must be names, got {outputs!r}")
-        return _shaped_like(inputs, self._predictors(names)(self._check_inputs(inputs)))
+        return shaped_like(inputs, self._predictors(names)(self._check_inputs(inputs)))
 
     def apply(
         self,
@@ -125,7 +125,7 @@ class Model(ABC):
         """
         merged, given = self._current().replaced(weights), self._check_inputs(inputs)
         results = self._evaluate(merged, given, tuple(self.outputs), training, seed)
-        return _shaped_like(inputs, results)
+        return shaped_like(inputs, results)
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write `folder/model.json` and the current weights, and return that file's path.
@@ -226,7 +226,7 @@ def _check_input(spec: InputSpec, value: Any) -> Tensor:
     return tensor(given, spec.dtype)
 
 
-def _shaped_like(inputs: Any, results: Tensors) -> Any:
+def shaped_like(inputs: Any, results: Tensors) -> Any:
     if isinstance(inputs, Mapping) or len(results) != 1:
         return results
     return next(iter(results.values()))

@@ -11,7 +11,7 @@ from ...dtypes import INT32, Array
 from ...engine import TensorLike, tensor
 from ...errors import ArgumentError
 from ...jit import jit
-from ..base import Model, Predictor, Tensors, _shaped_like
+from ..base import Model, Predictor, Tensors, shaped_like
 from ..document import Document
 from ..weights import Weights
 from . import (  # noqa: F401 - importing them fills the table of layers
@@ -73,7 +73,7 @@ class LayersModel(Model):
         """
         run = _start(self._current().replaced(weights), seed)
         results = self._run(run, self._check_inputs(inputs), tuple(self.outputs), True)
-        return _shaped_like(inputs, results), run.statistics
+        return shaped_like(inputs, results), run.statistics
 
     def reset_states(self) -> None:
         """Make stateful recurrent layers start from zeros at the next `predict`."""
@@ -96,8 +96,8 @@ class LayersModel(Model):
             return self._run(run, inputs, outputs, False), run.states
 
         def predict(inputs: Tensors) -> Tensors:
-            results: Tensors
-            results, self._states = advance(inputs, self._states)
+            advanced: tuple[Tensors, States] = advance(inputs, self._states)
+            results, self._states = advanced
             return results
 
         return predict

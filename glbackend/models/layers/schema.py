@@ -52,7 +52,7 @@ class _Rewriter:
     def layer(self, entry: Entry, depth: int, cell: bool = False) -> Entry:
         if depth > MAX_DEPTH:
             raise ModelError(f"models and wrappers may nest {MAX_DEPTH} deep")
-        kind = _CLASSES.get(entry["class_name"], entry["class_name"])
+        kind: str = _CLASSES.get(entry["class_name"]) or entry["class_name"]
         known = (*CELLS, "StackedRNNCells") if cell else LAYERS
         given = entry.get("config", {})
         config = {"layers": given} if isinstance(given, list) else dict(given)
