@@ -81,8 +81,37 @@ def _select(
         raise ArgumentError(f"soft_nms_sigma must be at least 0, got {soft_nms_sigma}")
 
     all_scores = scores.numpy().astype(np.float64)
-    indices = np.flatnonzero(all_scores > least_score)
-    live_scores, corners = all_scores[indices], boxes.numpy()[indices].T.astype(np.float64)
+    all_boxes, eligible = boxes.numpy(), np.flatnonzero(all_scores > least_score)
+    ranked = np.sort(all_scores[eligible])
+    # Positive scores only fall, so a few of the best boxes usually settle the answer.
+    count = len(ranked) if sigma and (ranked < 0).any() else 8 * limit + 1
+    while True:
+        cutoff = ranked[-count - 1] if count < len(ranked) else -np.inf
+        indices = eligible[all_scores[eligible] > cutoff]
+        chosen, kept = _greedy(
+            indices,
+            all_scores[indices],
+            all_boxes[indices],
+            limit,
+            most_overlap,
+            least_score,
+            sigma,
+        )
+        if cutoff == -np.inf or (len(chosen) == limit and min(kept, default=np.inf) > cutoff):
+            return chosen, kept
+        count *= 4
+
+
+def _greedy(
+    indices: Array,
+    live_scores: Array,
+    boxes: Array,
+    limit: int,
+    most_overlap: float,
+    least_score: float,
+    sigma: float,
+) -> tuple[list[int], list[float]]:
+    corners = boxes.T.astype(np.float64)
     chosen: list[int] = []
     chosen_scores: list[float] = []
     with np.errstate(all="ignore"):
