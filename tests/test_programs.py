@@ -196,3 +196,20 @@ def test_the_resolver_gives_lines_or_a_shader_error(tmp_path, main, a, b, target
             assert str(error).startswith(("main:", str(tmp_path)))
         else:
             assert not any(line.text.strip().startswith("#include ") for line in code.parts[0])
+
+
+@pytest.mark.parametrize(
+    ("shape", "other"),
+    [
+        ((301, 35, 7), (35, 7)),
+        ((30_000, 3), (3,)),
+        ((9, 3), (9, 1)),
+        ((5, 6, 7), (6, 1)),
+        ((3, 5, 7, 3), (3, 1, 7, 1)),
+        ((7, 2), (7, 1)),
+    ],
+)
+def test_each_way_of_reading_a_broadcast_operand(shape, other, rng):
+    a, b = rng.integers(-99, 99, shape), rng.integers(-99, 99, other)
+    for subtract in (gb.sub, gb.jit(gb.sub)):
+        np.testing.assert_array_equal(subtract(a.astype(float), b).numpy(), a - b)

@@ -17,7 +17,8 @@ class Load(NamedTuple):
 
     An output index `i` maps to the sum of `(i // divisor % extent) * stride` over `terms`.
     `mode` says what is mapped: "texel" whole texels, "splat" one element for the whole texel,
-    "lane" each element; "same" needs no mapping.
+    "pair" its first and last elements, which the others repeat, and "lane" each element.
+    "same" needs no mapping.
     """
 
     mode: str
@@ -59,7 +60,7 @@ def broadcast_load(shape: Shape, output_shape: Shape) -> Load:
         return Load("splat", tuple(terms))
     if terms[-1][0] == 1 and terms[-1][1] % 4 == 0:
         return Load("texel", tuple(terms))
-    return Load("lane", tuple(terms))
+    return Load("pair" if terms[-1][0] > 2 else "lane", tuple(terms))
 
 
 def operand_names(expression: Expression) -> tuple[str, ...]:
@@ -81,7 +82,7 @@ def expression_source(
     for index, step in enumerate(expression):
         if isinstance(step, Load):
             kind = texel_type(is_integer[f"operand{index}"])
-            value = _load_code(step, index, kind, body, parameters)
+            value = _load_code(step, index, kind, parameters)
         elif isinstance(step, Head):
             kind, value = texel_type(step.dtype.is_integer), "head"
             signature += f", {kind} head"
@@ -107,24 +108,27 @@ def _arguments(call: Apply, expression: Expression) -> Iterator[str]:
         yield f"value{index}" if is_fresh else f"opaque(value{index})"
 
 
-def _load_code(
-    load: Load, index: int, kind: str, body: list[str], parameters: list[Parameter]
-) -> str:
+def _load_code(load: Load, index: int, kind: str, parameters: list[Parameter]) -> str:
     read = f"readOperand{index}"
     if load.mode == "same":
         return f"{read}Texel(texel)"
     names = [f"glb_term{index}_{position}" for position in range(len(load.terms))]
     parameters += map(sizes, names, load.terms)
-    start = "4 * texel + ivec4(0, 1, 2, 3)" if load.mode == "lane" else "4 * texel"
-    terms = [
-        f"wrapIndex({start if term[0] == 1 else f'divideIndex({start}, {name}.x)'}, {name}.y)"
-        f" * {name}.z"
-        for name, term in zip(names, load.terms, strict=True)
-    ]
-    source = " + ".join(terms) or "0"
+
+    def source(start: str) -> str:
+        terms = [
+            f"wrapIndex({start if term[0] == 1 else f'divideIndex({start}, {name}.x)'}, {name}.y)"
+            f" * {name}.z"
+            for name, term in zip(names, load.terms, strict=True)
+        ]
+        return " + ".join(terms) or "0"
+
     if load.mode == "texel":
-        return f"{read}Texel(({source}) >> 2)"
+        return f"{read}Texel(({source('4 * texel')}) >> 2)"
+    if load.mode == "lane":
+        return f"{read}Lanes({source('laneIndices(texel)')})"
+    first, last = (f"{kind}({read}({source(i)}))" for i in ("4 * texel", "4 * texel + 3"))
     if load.mode == "splat":
-        return f"{kind}({read}({source}))"
-    body.append(f"  ivec4 sources{index} = {source};")
-    return f"{read}Lanes(sources{index})"
+        return first
+    left = f"{names[-1]}.x - wrapIndex(4 * texel, {names[-1]}.x)"
+    return f"choose(lessThan(ivec4(0, 1, 2, 3), ivec4({left})), {first}, {last})"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ...engine import Backend, Tensor
 from ...glsl import LOOP_BUDGET, Define, GPGPUProgram, Size
-from ...shapes import Shape, ceil_div, in_values
+from ...shapes import Shape, ceil_div
 
 _LONGEST_PART = 2048  # steps; short enough for float32 sums to stay accurate
 _SHORTEST_PART = 32
@@ -22,7 +22,7 @@ class ArrangeProgram(GPGPUProgram):
     output_shape: Shape
     rows: Size[int]
     columns: Size[int]
-    vectorized: Define[bool]
+    rows_a_texel: Define[int]  # the most rows that one texel of the output can span
     block_counts: Size[tuple[int, int]]
     block_shifts: Size[tuple[int, int]]
     is_split: Define[bool]
@@ -31,7 +31,7 @@ class ArrangeProgram(GPGPUProgram):
 
     @property
     def loop_steps(self) -> int:
-        return self.parts - 1
+        return self.parts * 4 if self.is_split else 0
 
 
 def arrange(backend: Backend, blocks: Tensor, rows: int, columns: int) -> Tensor:
@@ -43,7 +43,8 @@ def arrange(backend: Backend, blocks: Tensor, rows: int, columns: int) -> Tensor
     program = ArrangeProgram(
         (outer, rows, columns),
         rows,
-        *in_values(columns),
+        columns,
+        4 if columns == 1 else 2 if columns % 4 else 1,
         (row_blocks, column_blocks),
         (block_rows.bit_length() - 1, block_columns.bit_length() - 1),
         parts > 1,

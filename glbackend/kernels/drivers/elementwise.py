@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from typing import NamedTuple
 from ...dtypes import BOOL, FLOAT32, INT32, REAL, DType, promote
 from ...engine import Backend, Tensor, register_kernel
 from ...glsl import Description
-from ...glsl.expression import Apply, Step, broadcast_load
+from ...glsl.expression import Apply, Load, Step, broadcast_load
 from ...shapes import Shape, broadcast_shapes
 
 
@@ -48,7 +49,10 @@ def elementwise(
         for operand, target in zip(operands, targets, strict=True)
     ]
     signature = tuple([(item.shape, item.dtype) for item in tensors])
-    description = _describe(function, signature, targets, dtype, shape)
+    description, repeated = _describe(function, signature, targets, dtype, shape)
+    for place in repeated:
+        row = tensors[place].view((tensors[place].size,))
+        tensors[place] = elementwise(backend, IDENTITY, [row], row.dtype, shape=(4, row.size))
     return backend.run_webgl_program(description, tensors, dtype)
 
 
@@ -59,20 +63,34 @@ def _describe(
     targets: tuple[DType, ...],
     dtype: DType,
     least_shape: Shape,
-) -> Description:
+) -> tuple[Description, tuple[int, ...]]:
+    """Also returns the places of the operands that must be repeated four times beforehand."""
     shapes = [shape for shape, _ in operands]
     output_shape = (
         broadcast_shapes(*shapes, least_shape) if least_shape else broadcast_shapes(*shapes)
     )
     steps: list[Step] = []
-    arguments = []
+    arguments: list[int] = []
+    repeated = []
     for (shape, found), target in zip(operands, targets, strict=True):
-        steps.append(broadcast_load(shape, output_shape))
+        load = broadcast_load(shape, output_shape)
+        if _is_worth_repeating(load, math.prod(output_shape)):
+            load = Load("texel", ((1, 4 * math.prod(shape), 1),))
+            repeated.append(len(arguments))
+        steps.append(load)
         if found is not target and (found, target) != (BOOL, INT32):
             steps.append(Apply(*_CASTS[target], (len(steps) - 1,), target))
         arguments.append(len(steps) - 1)
     steps.append(Apply(*function, tuple(arguments), dtype))
-    return Description(function.name, output_shape, epilogue=tuple(steps))
+    return Description(function.name, output_shape, epilogue=tuple(steps)), tuple(repeated)
+
+
+def _is_worth_repeating(load: Load, output_size: int) -> bool:
+    """Four copies of a row of odd length fill whole texels, and cost one fetch instead of four."""
+    if load.mode != "lane" or len(load.terms) > 1:
+        return False
+    divisor, extent, _ = load.terms[0]
+    return divisor == 1 and output_size >= max(2**16, 32 * extent)
 
 
 def cast(backend: Backend, x: Tensor, dtype: DType) -> Tensor:
