@@ -58,6 +58,12 @@ def test_scalar_tensors_are_inputs_not_constants():
     assert [add(np.float32(1), gb.tensor(float(i))).item() for i in range(3)] == [1, 2, 3]
 
 
+def test_a_result_fed_back_is_not_captured_again():
+    calls = []
+    double = gb.jit(lambda x: calls.append(1) or x + x)
+    assert double(double(double(gb.tensor(1.0)))).item() == 8 and len(calls) == 1
+
+
 def test_the_cache_is_bounded():
     sizes = []
     double = gb.jit(lambda x: sizes.append(x.size) or x + x, max_captures=2)

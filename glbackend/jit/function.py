@@ -40,12 +40,8 @@ class _Capture:
             Tensor(Storage(current), leaf.shape, leaf.dtype) if isinstance(leaf, Tensor) else leaf
             for leaf in leaves
         ]
-        buffers = {
-            stand_in.storage: leaf.storage.require_buffer()
-            for leaf, stand_in in zip(leaves, stand_ins, strict=True)
-            if isinstance(leaf, Tensor)
-        }
-        recorder = Recorder(current, buffers)
+        placeholders = [item.storage for item in stand_ins if isinstance(item, Tensor)]
+        recorder = Recorder(current, placeholders)
         arguments, options = unflatten(structure, stand_ins)
         try:
             state.recorder = recorder
@@ -55,7 +51,7 @@ class _Capture:
         results = [current.adopt(item).storage for item in outputs if isinstance(item, Tensor)]
         for result in results:
             recorder.check(result)
-        self._replay = Replay(current, recorder.nodes, buffers, results)
+        self._replay = Replay(current, recorder.nodes, placeholders, results)
         self._outputs = [
             _Result(item.shape, item.dtype) if isinstance(item, Tensor) else item
             for item in outputs
@@ -121,7 +117,7 @@ def _signature(leaf: Any) -> tuple[Any, ...]:
     if isinstance(leaf, Tensor):
         if leaf.dtype is STRING:
             raise DTypeError("jit cannot take string tensors, which live on the host")
-        return leaf.shape, leaf.dtype, leaf.storage.require_buffer().layout
+        return leaf.shape, leaf.dtype
     try:
         hash(leaf)
     except TypeError:

@@ -4,15 +4,29 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-from ..device.textures import Buffer, Texture
+from ..device.plan import Plan
+from ..device.textures import Texture
 from ..dtypes import FLOAT32, INT32
 from ..engine import Backend
 from ..engine.storage import Storage
+from ..glsl import Description
+from ..glsl.layout import Layout
+from ..shapes import Shape
 from .chains import fuse_chains
 from .epilogues import fuse_epilogues
 from .graph import Node, Operand, prune
 from .memory import assign_textures
+
+_MOST_PLANS = 8
+
+
+class _Pass(NamedTuple):
+    description: Description
+    inputs: list[int]
+    shapes: list[Shape]
+    output: int
 
 
 class Replay:
@@ -25,10 +39,9 @@ class Replay:
         self,
         backend: Backend,
         nodes: list[Node],
-        arguments: dict[Storage, Buffer],
+        arguments: Sequence[Storage],
         results: Sequence[Storage],
     ) -> None:
-        """`arguments` maps each placeholder to a buffer like those that it will stand for."""
         wanted = set(results)
         nodes = _inline_scalars(backend, prune(nodes, wanted))
         nodes = fuse_epilogues(fuse_chains(nodes, wanted), wanted)
@@ -43,22 +56,16 @@ class Replay:
         numbers |= {value: first_constant + i for i, value in enumerate(self._constants)}
         self._results = [numbers[value] for value in results]
 
-        layouts = {value: buffer.layout for value, buffer in arguments.items()}
-        layouts |= {value: self._layouts[slot] for value, slot in slots.items()}
-        layouts |= {value: value.buffer.layout for value in self._constants if value.buffer}
         self._passes = [
-            (
-                backend.plan(
-                    node.description,
-                    tuple((shape, layouts[value]) for value, shape in node.inputs),
-                    layouts[node.output],
-                ),
+            _Pass(
+                node.description,
                 [numbers[value] for value, _ in node.inputs],
+                [shape for _, shape in node.inputs],
                 numbers[node.output],
             )
             for node in nodes
         ]
-        self._work = sum(plan.work for plan, _, _ in self._passes)
+        self._plans: dict[tuple[Layout, ...], tuple[list[Plan], int]] = {}
         self._labels = [
             "+".join(node.kernels[:4]) + "+..." * (len(node.kernels) > 4) for node in nodes
         ]
@@ -69,9 +76,26 @@ class Replay:
         written = [Storage(backend, backend.device.acquire(layout)) for layout in self._layouts]
         values = arguments + written + self._constants
         buffers = [value.buffer for value in values]
-        draws = [(plan, [buffers[i] for i in ins], buffers[out]) for plan, ins, out in self._passes]
-        backend.draw(draws, self._work, self._labels)
+        key = tuple([value.require_buffer().layout for value in arguments])
+        plans, work = self._plans.get(key) or self._make_plans(key, buffers)
+        draws = [
+            (plan, [buffers[number] for number in step.inputs], buffers[step.output])
+            for plan, step in zip(plans, self._passes, strict=True)
+        ]
+        backend.draw(draws, work, self._labels)
         return [values[number] for number in self._results]
+
+    def _make_plans(self, key: tuple[Layout, ...], buffers: list[Any]) -> tuple[list[Plan], int]:
+        """An argument may be stored in several ways: a scalar as a uniform or in a texture."""
+        plans = []
+        for description, inputs, shapes, output in self._passes:
+            layouts = (buffers[number].layout for number in inputs)
+            signature = tuple(zip(shapes, layouts, strict=True))
+            plans.append(self._backend.plan(description, signature, buffers[output].layout))
+        if len(self._plans) >= _MOST_PLANS:
+            self._plans.clear()
+        self._plans[key] = found = plans, sum(plan.work for plan in plans)
+        return found
 
 
 def _inline_scalars(backend: Backend, nodes: list[Node]) -> list[Node]:
