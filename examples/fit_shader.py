@@ -38,10 +38,17 @@ def blobs_kernel(backend, blobs, *, height, width):
     return backend.run_webgl_program(program, [blobs])
 
 
+@gb.register_kernel("BlobsGrad")
+def blobs_grad_kernel(backend, blobs, dy):
+    height, width, _ = dy.shape
+    shape = (height, *blobs.shape)
+    program = BlobsGradProgram(shape, (width, height), len(blobs), loop_steps=width)
+    return backend.run_webgl_program(program, [blobs, dy])
+
+
 @gb.register_gradient("Blobs", inputs_to_save=("blobs",))
-def blobs_gradient(dy, blobs, height, width):
-    program = BlobsGradProgram((height, *blobs.shape), (width, height), len(blobs), width)
-    return {"blobs": lambda: gb.backend().run_webgl_program(program, [blobs, dy]).sum(0)}
+def blobs_gradient(dy, blobs):
+    return {"blobs": lambda: gb.run_kernel("BlobsGrad", [blobs, dy]).sum(0)}
 
 
 def render(params, height, width):

@@ -15,7 +15,7 @@ ZOOM, STEPS_PER_FRAME = 3, 16
 
 # A 3 x 3 filter for each chemical: its Laplacian, times how fast it spreads.
 LAPLACIAN = np.array([[0.05, 0.2, 0.05], [0.2, -1.0, 0.2], [0.05, 0.2, 0.05]])
-DIFFUSION = LAPLACIAN.reshape(3, 3, 1, 1) * [[1.0], [0.5]]
+DIFFUSION = LAPLACIAN.reshape(3, 3, 1, 1) * [[0.7], [0.35]]
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,8 @@ def react(backend, state, brush, *, feed=(0.026, 0.052), kill=(0.0565, 0.0625)):
 @gb.jit  # the brush changes from frame to frame, so it comes as an array and not as uniforms
 def advance(state, brush):
     for _ in range(STEPS_PER_FRAME):
-        spread = state + gb.depthwise_conv2d(state, DIFFUSION, pad="same")
+        walled = gb.mirror_pad(state, [(1, 1), (1, 1), (0, 0)], "symmetric")
+        spread = state + gb.depthwise_conv2d(walled, DIFFUSION)
         state = gb.run_kernel("React", [spread, brush])
     return state
 

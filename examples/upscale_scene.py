@@ -15,7 +15,7 @@ from glbackend import viz
 
 SHADERS = Path(__file__).with_name("shaders")
 PANEL, GAP = 384, 10
-optimizer = gb.optimizers.adam(0.006)
+optimizer = gb.optimizers.adam(0.004, epsilon=1e-9)
 
 
 class Scene:
@@ -51,7 +51,8 @@ def enlarge(images):
 
 def network(layers, images):
     """Bilinear enlargement, plus a learnt correction for each pixel's four quarters."""
-    x = gb.mirror_pad(4 * (images - 0.4), [(0, 0), (3, 3), (3, 3), (0, 0)])
+    detail = images - gb.avg_pool(images, 3, 1, "same")
+    x = gb.mirror_pad(8 * detail, [(0, 0), (3, 3), (3, 3), (0, 0)])
     for kernel, bias in layers[:-1]:
         x = gb.relu(gb.conv2d(x, kernel) + bias)
     kernel, bias = layers[-1]

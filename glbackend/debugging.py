@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,14 +63,25 @@ def check_gradient(function: Callable[..., Any], *arguments: Any, tolerance: flo
     tolerance = as_float(tolerance, "tolerance")
     probe = _Probe(function, arguments)
     worst = 0.0
-    for where, claimed, measured, error in probe.comparisons(tolerance):
-        if not error <= tolerance:
+    for where, slopes in probe.comparisons(tolerance):
+        if (error := slopes.error()) > tolerance:
             raise GradientError(
-                f"the gradient for {where} is {claimed:.5g}, but finite differences give "
-                f"{measured:.5g}: a relative error of {error:.2g}, over {tolerance:g}"
+                f"the gradient for {where} is {slopes.claimed:.5g}, but finite differences give "
+                f"{slopes.measured:.5g}: a relative error of {error:.2g}, over {tolerance:g}"
             )
         worst = max(worst, error)
     return worst
+
+
+class _Slopes(NamedTuple):
+    claimed: float
+    measured: float
+    scale: float
+    rounding: float  # how far float32 may have moved `measured`
+
+    def error(self) -> float:
+        error = abs(self.claimed - self.measured) / self.scale
+        return math.inf if math.isnan(error) else error
 
 
 class _Probe:
@@ -93,42 +106,44 @@ class _Probe:
         self._weights = [self._rng.standard_normal(y.shape, np.float32) for y in outputs]
         (self._gradients,) = pullback(self._weights)
 
-    def comparisons(self, tolerance: float) -> Iterator[tuple[str, float, float, float]]:
-        """Yield what was compared, the two slopes and their relative difference."""
+    def comparisons(self, tolerance: float) -> Iterator[tuple[str, _Slopes]]:
         for place, primal in self._primals.items():
             x, gradient = primal.numpy(), self._gradients[place].numpy().astype(np.float64)
+            name = self._names[place]
             for index in self._rng.permutation(x.size)[:_SAMPLED_ELEMENTS]:
                 direction = np.zeros(x.shape)
                 direction.flat[index] = 1
-                element = [int(i) for i in np.unravel_index(index, x.shape)]
-                # One element's effect may drown in the rounding of a large sum; then pass it over.
-                scale = float(np.abs(gradient).max())
-                if best := self._compare(place, x, gradient, direction, scale, tolerance):
-                    yield f"{self._names[place]} at {element}", *best
+                found = self._slopes(place, x, gradient, direction, np.abs(gradient).max())
+                # One element may sit on a kink, or drown in the rounding of a large sum.
+                # It counts only if two steps see the same slope clearly.
+                clear = [item for item in found if item.rounding < tolerance * item.scale]
+                if any(
+                    abs(a.measured - b.measured) < tolerance * a.scale for a, b in pairwise(clear)
+                ):
+                    element = [int(i) for i in np.unravel_index(index, x.shape)]
+                    yield f"{name} at {element}", min(found, key=_Slopes.error)
             for _ in range(_RANDOM_DIRECTIONS if x.size else 0):
                 direction = self._rng.standard_normal(x.shape)
-                scale = float(np.linalg.norm(np.ravel(gradient * direction)))
-                if best := self._compare(place, x, gradient, direction, scale, np.inf):
-                    yield f"{self._names[place]} along a random direction", *best
+                scale = np.linalg.norm(np.ravel(gradient * direction))
+                found = self._slopes(place, x, gradient, direction, scale)
+                yield f"{name} along a random direction", min(found, key=_Slopes.error)
 
-    def _compare(
-        self, place: int, x: Array, gradient: Array, direction: Array, scale: float, noise: float
-    ) -> tuple[float, float, float] | None:
-        """Of the steps whose relative rounding noise is under `noise`, the one that agrees best."""
+    def _slopes(
+        self, place: int, x: Array, gradient: Array, direction: Array, scale: Any
+    ) -> list[_Slopes]:
         size = float(np.abs(x[direction != 0]).mean()) or 1.0
         found = []
         for step in (size * fraction for fraction in _STEPS):
             ahead, behind = (np.asarray(x + s * direction, np.float32) for s in (step, -step))
             high, low = self._weighted(place, ahead), self._weighted(place, behind)
             with np.errstate(all="ignore"):
-                claimed = float(np.sum(gradient * (ahead.astype(np.float64) - behind))) / (2 * step)
-                measured = float(np.sum(high - low)) / (2 * step)
-                rounding = 4 * _EPSILON * float(np.linalg.norm(high[high != low])) / step
-            reference = max(scale, abs(measured), 1e-30)
-            is_too_small = measured == 0 and abs(claimed) * step < _EPSILON * np.abs(high).max()
-            if noise == np.inf or not (rounding > noise * reference or is_too_small):
-                found.append((claimed, measured, abs(claimed - measured) / reference))
-        return min(found, key=lambda item: np.nan_to_num(item[2], nan=np.inf), default=None)
+                claimed = np.sum(gradient * (ahead.astype(np.float64) - behind)) / (2 * step)
+                measured = np.sum(high - low) / (2 * step)
+                moved = high[high != low] if measured else np.abs(high).max(initial=0)
+                rounding = _EPSILON * np.linalg.norm(moved) / step
+            slopes = claimed, measured, max(scale, abs(measured), 1e-30), rounding
+            found.append(_Slopes(*map(float, slopes)))
+        return found
 
     def _outputs(self, primals: dict[int, Tensor]) -> list[Tensor]:
         leaves = [primals.get(place, leaf) for place, leaf in enumerate(self._leaves)]
