@@ -102,7 +102,12 @@ def test_upscale_scene_trains_a_network(demo, capsys):
 
 
 def test_upscale_scene_runs_a_model_without_reading_back(demo, tmp_path, monkeypatch):
-    config = {"name": "invert", "batch_input_shape": [None, 384, 384, 3], "scale": -1, "offset": 255}
+    config = {
+        "name": "invert",
+        "batch_input_shape": [None, 384, 384, 3],
+        "scale": -1,
+        "offset": 255,
+    }
     layers = [{"class_name": "Rescaling", "config": config}]
     topology = {"class_name": "Sequential", "config": {"name": "model", "layers": layers}}
     model = tmp_path / "model.json"

@@ -62,7 +62,8 @@ def test_every_format_goes_in_and_out(ctx):
         assert x.dtype == "float32"
         np.testing.assert_allclose(x.numpy(), pixels / 255 if dtype == "f1" else pixels, rtol=2e-7)
 
-        assert (made := x.to_texture()).dtype == "f4"
+        made = x.to_texture()
+        assert made.dtype == "f4"
         np.testing.assert_array_equal(contents(made), x.numpy())
         theirs = ctx.texture((width, height), channels, dtype=dtype)
         assert x.to_texture(theirs) is theirs

@@ -193,10 +193,12 @@ class HostState:
 
         def read_units(count: int, *queries: int) -> tuple[int, list[int]]:
             active, names = self._int(_ACTIVE_TEXTURE), []
-            for unit in range(count):
-                activate(GL_TEXTURE0 + unit)
-                names += map(self._int, queries)
-            activate(active)
+            try:
+                for unit in range(count):
+                    activate(GL_TEXTURE0 + unit)
+                    names += map(self._int, queries)
+            finally:  # nothing is saved yet, should Ctrl-C land here
+                activate(active)
             return active, names
 
         def write_textures(saved: tuple[int, list[int]]) -> None:
