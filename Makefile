@@ -21,7 +21,7 @@ docs: .venv/installed
 benchmark: .venv/dev-installed driver
 	$(BIN)/python -m benchmarks $(ARGS)
 
-soak: driver
+soak: .venv/dev-installed driver
 	$(BIN)/python -m benchmarks.soak $(ARGS)
 
 driver: .venv/installed
