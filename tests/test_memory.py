@@ -63,7 +63,7 @@ def test_limits_and_real_exhaustion_under_a_memory_cap():
         for _ in range(10_000):
             nested = [nested]
         attempts = [
-            lambda: gb.ones(2**29 + 1),
+            lambda: gb.ones(2**28 + 1),
             lambda: gb.ones((10**6,) * 3),
             lambda: gb.tensor(np.broadcast_to(1.0, (10**6, 10**6))),
             lambda: gb.ones((10**5, 1)) * gb.ones((1, 10**5)),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..errors import LimitError
 from ..shapes import ceil_div, round_up
 
-MAX_ELEMENTS = 2**29  # keeps every byte offset within the 31 bits that drivers use
+MAX_ELEMENTS = 2**28  # 1 GiB; Mesa refuses textures not much larger
 TEXEL_BYTES = 16
 
 
