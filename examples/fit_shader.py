@@ -76,8 +76,8 @@ def train_step(params, state, target):
 def main(argv=None):
     parser = viz.parser(__doc__)
     parser.add_argument("picture", nargs="?", default=DEFAULT_PICTURE)
-    parser.add_argument("--side", type=int, default=128, help="shrink the picture to this")
-    parser.add_argument("--blobs", type=int, default=300)
+    parser.add_argument("--side", type=viz.positive, default=128, help="shrink the picture to this")
+    parser.add_argument("--blobs", type=viz.positive, default=300)
     options = parser.parse_args(argv)
     size, losses = (3 * (PANEL + GAP) + GAP, 258), []
     boxes = [(GAP + index * (PANEL + GAP), 32, PANEL, 216) for index in range(3)]

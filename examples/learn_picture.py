@@ -49,7 +49,7 @@ def train_step(layers, state, features, target):
 def main(argv=None):
     parser = viz.parser(__doc__)
     parser.add_argument("picture", nargs="?", default=DEFAULT_PICTURE)
-    parser.add_argument("--side", type=int, default=128, help="shrink the picture to this")
+    parser.add_argument("--side", type=viz.positive, default=128, help="shrink the picture to this")
     options = parser.parse_args(argv)
     size = (2 * (PANEL + GAP) + GAP, 400)
     rng, losses = np.random.default_rng(0), []

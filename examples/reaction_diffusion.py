@@ -74,7 +74,9 @@ def shade(state):
 
 def main(argv=None):
     parser = viz.parser(__doc__)
-    parser.add_argument("--size", type=int, nargs=2, default=(256, 144), metavar=("W", "H"))
+    parser.add_argument(
+        "--size", type=viz.positive, nargs=2, default=(256, 144), metavar=("W", "H")
+    )
     options = parser.parse_args(argv)
     width, height = options.size
     size = (ZOOM * width, ZOOM * height)

@@ -93,8 +93,10 @@ def main(argv=None):
     parser = viz.parser(__doc__)
     parser.add_argument("model", nargs="?", help="a TF.js model's JSON file or folder")
     parser.add_argument("--range", type=float, nargs=2, default=(0, 1), help="its black and white")
-    parser.add_argument("--side", type=int, default=96, help="of the frames, in pixels")
-    parser.add_argument("--steps", type=int, default=400, help="of training, without a model")
+    parser.add_argument("--side", type=viz.positive, default=96, help="of the frames, in pixels")
+    parser.add_argument(
+        "--steps", type=viz.positive, default=400, help="of training, without a model"
+    )
     options = parser.parse_args(argv)
     black, white = options.range if options.model else (0, 1)
     size = (2 * (PANEL + GAP) + GAP, PANEL + 42)

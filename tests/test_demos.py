@@ -124,6 +124,7 @@ def test_upscale_scene_runs_a_model_without_reading_back(demo, tmp_path, monkeyp
     ("options", "message"),
     [
         ([], "--headless --out"),
+        (["--side", "-1"], "a whole number above 0"),
         (["--headless"], "needs --out"),
         (["--out", "a.png", "missing.jpg"], "cannot read the picture missing.jpg"),
     ],
@@ -131,5 +132,5 @@ def test_upscale_scene_runs_a_model_without_reading_back(demo, tmp_path, monkeyp
 def test_a_demo_fails_with_a_message(tmp_path, options, message):
     script = ROOT / "examples" / "learn_picture.py"
     done = run_python(script, *options, cwd=tmp_path, DISPLAY="", WAYLAND_DISPLAY="")
-    assert done.returncode == 1
+    assert done.returncode != 0
     assert message in done.stderr and "Traceback" not in done.stderr

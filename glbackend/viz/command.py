@@ -7,10 +7,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from ..errors import ArgumentError, GLBackendError
-from ..shapes import as_int
 from .canvas import Canvas
 from .recording import Recording
 from .window import Window
+
+
+def positive(text: str) -> int:
+    """An argparse `type` for counts and sizes."""
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"expected a whole number above 0, got {text!r}")
+    return int(text)
 
 
 def parser(description: str | None = None) -> argparse.ArgumentParser:
@@ -20,7 +26,7 @@ def parser(description: str | None = None) -> argparse.ArgumentParser:
     )
     result.add_argument("--headless", action="store_true", help="open no window; needs --out")
     result.add_argument("--out", metavar="FILE", help="write a .png or a .gif instead")
-    result.add_argument("--frames", type=int, metavar="N", help="stop after N frames")
+    result.add_argument("--frames", type=positive, metavar="N", help="stop after N frames")
     return result
 
 
@@ -35,13 +41,12 @@ def open_canvas(
     """
     canvas: Canvas
     try:
-        count = None if options.frames is None else as_int(options.frames, "--frames", minimum=1)
         if options.out:
-            canvas = Recording(options.out, size, frames=count or frames)
+            canvas = Recording(options.out, size, frames=options.frames or frames)
         elif options.headless:
             raise ArgumentError("--headless needs --out FILE, a .png or a .gif")
         else:
-            canvas = Window(title, size, frames=count)
+            canvas = Window(title, size, frames=options.frames)
         with canvas:
             yield canvas
     except GLBackendError as error:

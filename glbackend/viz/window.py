@@ -12,6 +12,7 @@ from typing import Any
 from ..device.painter import Painter, wrap_current_context
 from ..device.process import note_driver_use
 from ..errors import DeviceError
+from ..shapes import as_int
 from .canvas import Canvas, picture_array
 
 _RATE_SECONDS = 0.5
@@ -34,7 +35,8 @@ class Window(Canvas):
         attached: bool = True,
     ) -> None:
         super().__init__(size, attached)
-        self._title, self._frame_count = title, frames
+        self._title = title
+        self._frame_count = None if frames is None else as_int(frames, "frames", minimum=1)
         self._pressed: list[str] = []
 
     def _open(self, cleanup: ExitStack) -> Painter:
