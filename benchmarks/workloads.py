@@ -28,7 +28,8 @@ class Workload:
         return [values(shape, seed) for seed, shape in enumerate(self.inputs.values())]
 
     def with_numpy(self, arrays: list[np.ndarray]) -> np.ndarray:
-        return ROWS[self.kernel].reference(*arrays, **self.attrs)
+        attrs = {key: value for key, value in self.attrs.items() if value != "NHWC"}  # the default
+        return ROWS[self.kernel].reference(*arrays, **attrs)
 
 
 def _planar(function: Callable[..., Any]) -> Callable[..., Any]:
