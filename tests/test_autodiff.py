@@ -117,3 +117,13 @@ def test_ten_thousand_steps_need_no_recursion():
     for function in (gb.value_and_grad(count), gb.jit(gb.value_and_grad(count))):
         value, gradient = function(np.zeros(2))
         assert value.item() == 20_000 and gradient.tolist() == [1, 1]
+
+
+def test_a_bare_program_has_no_gradient_unless_it_is_given_one():
+    def normalise(x):
+        return gb.backend().run_webgl_program(gb.LRNProgram((1,), 0, 4.0, 0.0, 0.5), [x])
+
+    with pytest.raises(gb.GradientError, match=r"LRNProgram .* has no gradient"):
+        gb.grad(normalise)(np.ones(1))
+    wrapped = gb.custom_grad(lambda x: (normalise(x), lambda dy: dy / 2))
+    assert gb.grad(wrapped)(np.ones(1)).item() == 0.5

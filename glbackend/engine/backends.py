@@ -26,8 +26,10 @@ from ..glsl import Description, describe
 from ..glsl.accessors import Input
 from ..glsl.layout import INLINE_FLOAT, INLINE_INTEGER, TEXEL_BYTES, Layout, layout_for
 from ..shapes import Shape, as_choice
+from .registry import VARIADIC
 from .state import state
 from .storage import Storage
+from .tape import record
 from .tensors import Tensor
 
 DISPATCH_MODES = ("auto", "fragment", "compute")
@@ -114,7 +116,7 @@ class Backend:
 
         `program` is a `GPGPUProgram`, or any object with `variable_names`, `output_shape` and
         `user_code`. `dtype` is the output's: float32, int32 or bool; by default the first
-        input's. The tape does not see this call: for a gradient, register a kernel.
+        input's. To differentiate through it, register a kernel or use `custom_grad`.
         """
         description = describe(program, custom_uniform_values)
         tensors = list(map(self.adopt, inputs))
@@ -123,6 +125,9 @@ class Backend:
             return self._inline(b"", description.output_shape, dtype)
         output = Tensor(Storage(self), description.output_shape, dtype)
         (state.recorder or self).execute(Pass(description, tensors, output))
+        if state.tapes:  # never inside a kernel; without this, the gradient would silently be 0
+            name = f"{description.name} (a program run outside a registered kernel)"
+            output = record(state.tapes, name, None, {VARIADIC: tensors}, output, {})
         return output
 
     def execute(self, work: Pass) -> None:
