@@ -1,4 +1,4 @@
-"""Times each library on the workloads and the model. Every function returns milliseconds by name."""
+"""Times each library on the workloads and the model. Times are milliseconds by name."""
 
 from __future__ import annotations
 

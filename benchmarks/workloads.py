@@ -85,26 +85,38 @@ _DOUBLE = {"size": [128, 128], "align_corners": False, "half_pixel_centers": Fal
 
 WORKLOADS = [
     Workload(
-        "LRN", "LRN", {"x": (1, 55, 55, 96)},
-        _planar(lambda f, x: f.local_response_norm(x, 5, 5e-4, 0.75, 1.0)), _LRN,
+        "LRN",
+        "LRN",
+        {"x": (1, 55, 55, 96)},
+        _planar(lambda f, x: f.local_response_norm(x, 5, 5e-4, 0.75, 1.0)),
+        _LRN,
     ),
     Workload("LRNGrad", "LRNGrad", dict.fromkeys(("x", "y", "dy"), (1, 7, 7, 96)), _lrn_grad, _LRN),
     Workload(
-        "nearest resize", "ResizeNearestNeighbor", {"images": (1, 64, 64, 64)},
-        _planar(lambda f, x: f.interpolate(x, (128, 128))), _DOUBLE,
+        "nearest resize",
+        "ResizeNearestNeighbor",
+        {"images": (1, 64, 64, 64)},
+        _planar(lambda f, x: f.interpolate(x, (128, 128))),
+        _DOUBLE,
     ),
     Workload(
-        "nearest resize gradient", "ResizeNearestNeighborGrad",
+        "nearest resize gradient",
+        "ResizeNearestNeighborGrad",
         {"dy": (1, 128, 128, 64), "images": (1, 64, 64, 64)},
-        _planar(lambda f, dy, _: f.avg_pool2d(dy, 2, divisor_override=1)), _DOUBLE,
+        _planar(lambda f, dy, _: f.avg_pool2d(dy, 2, divisor_override=1)),
+        _DOUBLE,
     ),
     Workload(
-        "bilinear resize, RGB", "ResizeBilinear", {"images": (1, 480, 640, 3)},
+        "bilinear resize, RGB",
+        "ResizeBilinear",
+        {"images": (1, 480, 640, 3)},
         _planar(lambda f, x: f.interpolate(x, (256, 256), mode="bilinear")),
         {"size": [256, 256], "align_corners": False, "half_pixel_centers": True},
     ),
     Workload(
-        "squared difference", "SquaredDifference", {"a": _SQUARE, "b": _SQUARE},
+        "squared difference",
+        "SquaredDifference",
+        {"a": _SQUARE, "b": _SQUARE},
         lambda _, a, b: (a - b).square(),
     ),
     Workload("expm1", "Expm1", {"x": _SQUARE}, lambda _, x: x.expm1()),
@@ -118,36 +130,53 @@ WORKLOADS = [
     _conv("conv 1x1", (1, 56, 56, 128), (1, 1, 128, 128)),
     _conv("depthwise 3x3", (1, 112, 112, 96), (3, 3, 96, 1)),
     Workload(
-        "conv filter gradient", "Conv2DBackpropFilter", {"x": (1, 28, 28, 32), "dy": (1, 28, 28, 32)},
+        "conv filter gradient",
+        "Conv2DBackpropFilter",
+        {"x": (1, 28, 28, 32), "dy": (1, 28, 28, 32)},
         lambda torch, x, dy: torch.nn.grad.conv2d_weight(
             x.permute(0, 3, 1, 2), (32, 32, 3, 3), dy.permute(0, 3, 1, 2), padding=1
         ).permute(2, 3, 1, 0),
         {"strides": [1, 1], "pad": "same", "data_format": "NHWC", "filter_shape": [3, 3, 32, 32]},
     ),
     Workload(
-        "max pool", "MaxPool", {"x": (1, 113, 113, 64)}, _planar(lambda f, x: f.max_pool2d(x, 3, 2)),
+        "max pool",
+        "MaxPool",
+        {"x": (1, 113, 113, 64)},
+        _planar(lambda f, x: f.max_pool2d(x, 3, 2)),
         {"filter_size": [3, 3], "strides": [2, 2], "pad": "valid"},
     ),
     _sum("sum of rows", [1]),
     _sum("sum of columns", [0]),
-    Workload("softmax", "Softmax", {"logits": (512, 1000)}, lambda _, x: x.softmax(-1), {"dim": -1}),
     Workload(
-        "transpose", "Transpose", {"x": (1, 128, 128, 64)},
-        lambda _, x: x.permute(0, 3, 1, 2).contiguous(), {"perm": [0, 3, 1, 2]},
+        "softmax", "Softmax", {"logits": (512, 1000)}, lambda _, x: x.softmax(-1), {"dim": -1}
     ),
-    Workload("tiny add, queued", "Add", {"a": (4, 4), "b": (4, 4)}, lambda _, a, b: a + b, calls=200),
-]  # fmt: skip
+    Workload(
+        "transpose",
+        "Transpose",
+        {"x": (1, 128, 128, 64)},
+        lambda _, x: x.permute(0, 3, 1, 2).contiguous(),
+        {"perm": [0, 3, 1, 2]},
+    ),
+    Workload(
+        "tiny add, queued", "Add", {"a": (4, 4), "b": (4, 4)}, lambda _, a, b: a + b, calls=200
+    ),
+]
 
 # Sizes that fill a data-centre GPU, and would take minutes on a CPU renderer.
 LARGE_WORKLOADS = [
     Workload(
-        "squared difference 8192", "SquaredDifference", dict.fromkeys("ab", (8192, 8192)),
+        "squared difference 8192",
+        "SquaredDifference",
+        dict.fromkeys("ab", (8192, 8192)),
         lambda _, a, b: (a - b).square(),
     ),
     Workload(
-        "LRNGrad, batch 128", "LRNGrad", dict.fromkeys(("x", "y", "dy"), (128, 55, 55, 96)),
-        _lrn_grad, _LRN,
+        "LRNGrad, batch 128",
+        "LRNGrad",
+        dict.fromkeys(("x", "y", "dy"), (128, 55, 55, 96)),
+        _lrn_grad,
+        _LRN,
     ),
     _matmul("matmul 4096", (1, 4096, 4096), (1, 4096, 4096)),
     _conv("conv 3x3, 448", (1, 448, 448, 64), (3, 3, 64, 64)),
-]  # fmt: skip
+]

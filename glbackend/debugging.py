@@ -37,8 +37,8 @@ def shader_source(
 ) -> str:
     """Return the GLSL that `run_webgl_program` would compile for the same arguments.
 
-    `target` is "fragment", "compute" or "es"; by default the dispatch path in use. Nothing is
-    compiled, so this also works for a program that does not compile.
+    `target` is "fragment", "compute", "vertex" or "es"; by default the dispatch path in use.
+    Nothing is compiled, so this also works for a program that does not compile.
     """
     current = backend()
     description = describe(program, custom_uniform_values)

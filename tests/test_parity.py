@@ -4,7 +4,8 @@ import pytest
 import glbackend as gb
 from glbackend.device.programs import CompiledProgram
 from glbackend.engine.registry import GRADIENTS, KERNELS, Gradient
-from glbackend.parity import ROWS, check_kernel
+from glbackend.parity import ROWS, Result, check_kernel
+from glbackend.parity.check import check_cases
 
 BUILT_IN = sorted(KERNELS)
 compiled_as_es = set()
@@ -39,6 +40,14 @@ def test_kernel_matches_its_reference(kernel, dispatch, stale_textures_hold_nan,
     assert result.passed, "\n".join(result.failures)
     if kernel in GRADIENTS and KERNELS[kernel].inputs:
         assert "gradient" in result.errors, "no case checks the gradient"
+
+
+@pytest.mark.parametrize("kernel", sorted(ROWS))
+def test_small_passes_match_under_auto_dispatch(kernel, stale_textures_hold_nan):
+    """On llvmpipe, these take a route of their own."""
+    result = Result(kernel)
+    check_cases(result)
+    assert result.passed, "\n".join(result.failures)
 
 
 def test_every_kernel_has_a_row():

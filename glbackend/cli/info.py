@@ -18,11 +18,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     current = backend()
     context = current.device.context
-    is_mixed = current.dispatch == "fragment" and current.offers_compute
     facts = {
         "renderer": context.renderer,
         "OpenGL": context.version,
-        "dispatch": current.dispatch + ", and compute for very large products" * is_mixed,
+        "dispatch": current.routes,
         "compute shaders": "yes" if context.has_compute else "no (they need OpenGL 4.3)",
         "largest texture": f"{context.max_side} x {context.max_side}",
         "largest tensor": f"{max_elements(context.max_side):,} elements",

@@ -29,7 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise ArgumentError(f"cannot write {arguments.json}: there is no such folder")
     current = backend()
     version = current.device.context.version
-    print(f"{current.renderer}, OpenGL {version}, {current.dispatch} dispatch\n")
+    print(f"{current.renderer}, OpenGL {version}, dispatch: {current.routes}\n")
     print(f"{'worst error of':<38}" + "".join(f"{check:>13}" for check in TOLERANCES))
     print(f"{'(allowed)':<38}" + "".join(f"{limit:13.0e}" for limit in TOLERANCES.values()))
 
@@ -57,7 +57,7 @@ def run(arguments: argparse.Namespace) -> int:
         report = {
             "renderer": current.renderer,
             "version": version,
-            "dispatch": current.dispatch,
+            "dispatch": str(current.routes),
             "tolerances": TOLERANCES,
             "passed": not failed,
             "kernels": kernels,

@@ -33,7 +33,7 @@ class AttachedContext(Context):
         # A twin of the host's wrapper, so that its gc_mode does not apply to our objects:
         # "auto" would delete them by number in whichever context was current at the time.
         twin = copy.copy(host)
-        twin.gc_mode = None
+        twin.gc_mode = None  # type: ignore[assignment]
         super().__init__(twin, binding)
         self.host = host
         if twin.version_code >= 410:  # there are many viewports, and the plain calls set them all
@@ -89,7 +89,7 @@ class AttachedContext(Context):
 
 def is_released(wrapper: Any) -> bool:
     """Whether `release()` has been called on a moderngl object."""
-    return isinstance(wrapper.mglo, moderngl.InvalidObject)  # type: ignore[attr-defined]
+    return isinstance(wrapper.mglo, moderngl.InvalidObject)
 
 
 def check_host(host: Any) -> None:
@@ -120,7 +120,7 @@ def _make_current(host: HostContext, previous: Binding | None) -> Binding:
     """moderngl does not show a context's handle, so enter the context and see what is current."""
     if hasattr(host.mglo._context, "standalone"):  # made by glcontext, which keeps the handle
         switch(previous, None)
-        host.__enter__()
+        host.__enter__()  # type: ignore[no-untyped-call]
         binding = current_binding()
     else:
         # moderngl merely found this one, and kept nothing of it. It is taken to be the current

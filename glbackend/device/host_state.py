@@ -192,7 +192,8 @@ class HostState:
         no_samplers = [0] * MAX_INPUTS
 
         def read_units(count: int, *queries: int) -> tuple[int, list[int]]:
-            active, names = self._int(_ACTIVE_TEXTURE), []
+            active = self._int(_ACTIVE_TEXTURE)
+            names: list[int] = []
             try:
                 for unit in range(count):
                     activate(GL_TEXTURE0 + unit)

@@ -46,7 +46,7 @@ class Painter:
         self._used.clear()
         self._target.use()
         self._target.viewport = (0, 0, *size)
-        self._target.scissor = None
+        self._target.scissor = None  # type: ignore[assignment]
         self._target.clear(*color, 1.0)
 
     def has(self, key: Any) -> bool:
@@ -80,7 +80,7 @@ class Painter:
         self._target.viewport = rectangle
         self._gl.enable_only(moderngl.BLEND)
         over = moderngl.ONE_MINUS_SRC_ALPHA
-        self._gl.blend_func = (moderngl.SRC_ALPHA, over, moderngl.ONE, over)
+        self._gl.blend_func = (moderngl.SRC_ALPHA, over, moderngl.ONE, over)  # type: ignore[assignment]
         texture.use(0)
         self._samplers[smooth].use(0)
         box.render(moderngl.TRIANGLE_STRIP, 4)

@@ -16,7 +16,7 @@ from .programs import CompiledProgram, ProgramCache
 from .textures import Buffer, Texture
 
 # Baking in the sizes saves about a tenth, and a compile costs about 100 ms. So bake once a plan
-# has done enough work (invocations times loop steps, roughly fetches) to have paid for that.
+# has done enough work to have paid for that.
 _WORK_BEFORE_BAKING = 2_000_000_000
 
 
@@ -37,8 +37,7 @@ class Plan:
         elif target == "compute":
             side = group_side(description)
             self._extent = (ceil_div(self._extent[0], side), ceil_div(self._extent[1], side))
-        steps = 1 + (description.loop_steps or 0)
-        self.work = positions * description.block_texels * (steps + len(inputs))
+        self.work = description.work
         self._draws_before_baking = 16 + _WORK_BEFORE_BAKING // self.work
         self._uniform_data = b""
 
@@ -73,16 +72,21 @@ class Plan:
                 data += buffer.data
         if program.parameter_bytes:
             program.parameters.write(data[: program.parameter_bytes])
-        if program.vertex_array:
+        if self.target == "fragment":
             output.bind_as_target()
             width, height = self._extent
             scale = 2 if 2 * max(width, height) <= context.max_side else 1  # see vertex.glsl
             context.viewport(0, 0, scale * width, scale * height)
             context.scissor(0, 0, width, height)
             program.vertex_array.render(moderngl.TRIANGLES, 3, first=0 if scale == 2 else 3)
-        else:
-            if context.is_software:  # its compute shaders may overtake draws still in flight
-                context.gl.finish()
-            output.gl.bind_to_image(0, read=False, write=True)
+            return
+        if context.is_software:  # its other stages may overtake fragment shaders still in flight
+            context.gl.finish()
+        output.gl.bind_to_image(0, read=False, write=True)
+        if self.target == "compute":
             program.gl.run(*self._extent)
-            context.gl.memory_barrier()
+        else:
+            output.bind_as_target()  # any draw needs a complete framebuffer
+            context.scissor(0, 0, 0, 0)
+            program.vertex_array.render(moderngl.POINTS, self.description.invocations)
+        context.gl.memory_barrier()

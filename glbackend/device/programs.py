@@ -30,7 +30,10 @@ class CompiledProgram:
             if shader.target == "compute":
                 self.gl = gl.compute_shader(shader.text)
             else:
-                self.gl = gl.program(vertex_shader=shader.vertex_text, fragment_shader=shader.text)
+                if shader.target == "vertex":
+                    self.gl = gl.program(shader.text)
+                else:
+                    self.gl = gl.program(shader.vertex_text, shader.text)
                 self.vertex_array = gl.vertex_array(self.gl, [])
         except moderngl.Error as error:
             raise ShaderError(_explain(str(error), shader)) from None

@@ -19,22 +19,19 @@ from ..device.device import Device
 from ..device.headless import open_context
 from ..device.plan import Plan
 from ..device.process import check_process
+from ..device.routes import BLOCK_TEXELS, choose_routes
 from ..device.textures import Inline, Texture
 from ..dtypes import BOOL, COMPLEX64, FLOAT32, STRING, Array, DType, as_dtype, to_array
-from ..errors import DeviceError, DTypeError, LimitError
+from ..errors import DeviceError, DTypeError
 from ..glsl import Description, describe
 from ..glsl.accessors import Input
 from ..glsl.layout import INLINE_FLOAT, INLINE_INTEGER, TEXEL_BYTES, Layout, layout_for
-from ..shapes import Shape, as_choice
+from ..shapes import Shape
 from .registry import VARIADIC
 from .state import state
 from .storage import Storage
 from .tape import record
 from .tensors import Tensor
-
-DISPATCH_MODES = ("auto", "fragment", "compute")
-_RENDER_TARGETS = 8  # what GL 3.3 promises
-_COMPUTE_BLOCK_TEXELS = 32
 
 
 class Pass(NamedTuple):
@@ -78,32 +75,18 @@ class Backend:
 
     @property
     def dispatch(self) -> str:
-        """The path that passes take: "fragment" or "compute". It may be set, also to "auto".
-
-        Where auto picks fragment, blocks too big for render targets still go to compute.
-        """
-        return self._dispatch
+        """The path that passes take: "fragment" or "compute". It may be set, also to "auto"."""
+        return self.routes.usual
 
     @dispatch.setter
     def dispatch(self, mode: str) -> None:
-        context = self.device.context
-        offers_compute = context.has_compute and mode != "fragment"
-        if as_choice(mode, "GLBACKEND_DISPATCH", DISPATCH_MODES) == "auto":
-            # GPUs built for compute give fragment shaders a small part of the chip, while on
-            # software renderers fragment shaders are the faster.
-            mode = "compute" if context.has_compute and not context.is_software else "fragment"
-        if mode == "compute" and not context.has_compute:
-            raise DeviceError(
-                f"compute dispatch needs OpenGL 4.3, and {self.renderer} has {context.version}; "
-                "set GLBACKEND_DISPATCH to fragment or auto"
-            )
-        self._dispatch, self.offers_compute = mode, offers_compute
+        self.routes = choose_routes(self.device.context, mode)
         self.plan.cache_clear()
 
     @property
     def max_block_texels(self) -> int:
         """The most texels that a block program may compute in one invocation."""
-        return _COMPUTE_BLOCK_TEXELS if self._dispatch == "compute" else _RENDER_TARGETS
+        return BLOCK_TEXELS[self.dispatch]
 
     def run_webgl_program(
         self,
@@ -157,13 +140,7 @@ class Backend:
     def _make_plan(
         self, description: Description, inputs: tuple[tuple[Shape, Layout], ...], output: Layout
     ) -> Plan:
-        most = _COMPUTE_BLOCK_TEXELS if self.offers_compute else _RENDER_TARGETS
-        if description.block_texels > most:
-            raise LimitError(
-                f"{description.name} computes {description.block_texels} texels a block, and "
-                f"{self._dispatch} dispatch allows {most}"
-            )
-        target = "compute" if description.block_texels > _RENDER_TARGETS else self._dispatch
+        target = self.routes.target_for(description)
         plan = Plan(description, [Input(*item) for item in inputs], output, target)
         self.device.prepare(plan)
         if self.on_new_plan:

@@ -15,7 +15,8 @@ from .includes import Code, Line, Source, generated, load, resolve
 from .layout import Layout
 from .parameters import Parameter, declare, sizes
 
-VERSIONS = {"fragment": "330 core", "es": "300 es", "compute": "430 core"}
+VERSIONS = {"fragment": "330 core", "es": "300 es", "compute": "430 core", "vertex": "430 core"}
+_STORES_TO_IMAGES = ("compute", "vertex")
 GROUP_SIDE = 16  # compute work groups are square, which suits the texture cache
 BLOCK_GROUP_SIDE = 8  # blocks need many registers each
 
@@ -85,7 +86,7 @@ def assemble(
         sizes("glb_outputShift", [output.width.bit_length() - 1]),
         *declarations.parameters,
     ]
-    declared = declare(parameters, declarations.inline_names, bake, target != "compute")
+    declared = declare(parameters, declarations.inline_names, bake, target not in _STORES_TO_IMAGES)
 
     prelude, epilogue_code, dialect, program, entry = code.parts
     lines = (
@@ -128,6 +129,7 @@ def _header(description: Description, output: Layout, target: str) -> str:
     is_integer = head.dtype.is_integer if head else output.is_integer
     flags = {
         "GLB_COMPUTE": target == "compute",
+        "GLB_VERTEX": target == "vertex",
         "GLB_PROGRAM": description.source is not None,
         "GLB_ELEMENT": description.kind == "element",
         "GLB_SCALAR": description.kind == "scalar",
@@ -166,7 +168,7 @@ def _store(output: Layout, target: str) -> str:
     """Write `glb_store`. Planes are unrolled because ES allows only constant output indices."""
     kind, prefix = texel_type(output.is_integer), "i" if output.is_integer else ""
     planes = range(output.planes)
-    if target != "compute":
+    if target not in _STORES_TO_IMAGES:
         outputs = [f"layout(location = {i}) out {kind} glb_output{i};" for i in planes]
         stores = [f"  glb_output{i} = results[{i}];" for i in planes]
     else:

@@ -68,9 +68,15 @@ class Description:
     def input_names(self) -> tuple[str, ...]:
         return self.variable_names + operand_names(self.epilogue)
 
-    @property
+    @cached_property
     def invocations(self) -> int:
         return ceil_div(self.size, 4 * self.block_texels)
+
+    @property
+    def work(self) -> int:
+        """A rough count of fetches and stores."""
+        steps = 1 + (self.loop_steps or 0) + len(self.input_names)
+        return self.invocations * self.block_texels * steps
 
 
 def describe(program: Any, custom_values: Sequence[Any] = ()) -> Description:

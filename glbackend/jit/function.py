@@ -92,13 +92,7 @@ def jit(function: Callable[..., Any], max_captures: int = 32) -> Callable[..., A
             arguments, options = unflatten(structure, leaves)
             return function(*arguments, **options)
 
-        key = (
-            current,
-            current.dispatch,
-            current.offers_compute,
-            structure,
-            tuple(map(_signature, leaves)),
-        )
+        key = (current, current.routes, structure, tuple(map(_signature, leaves)))
         with lock:
             if capture := captures.get(key):
                 captures.move_to_end(key)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..dtypes import Array, to_array
-from ..engine import Tensor, run_kernel, tensor
+from ..engine import Tensor, backend, run_kernel, tensor
 from ..engine.autodiff import vjp
 from ..engine.registry import GRADIENTS, KERNELS
 from ..jit import jit
@@ -38,7 +38,19 @@ class Result:
 
 def check_kernel(kernel: str) -> Result:
     """Compare a kernel's values and gradients with its reference, on the backend in use."""
-    result = Result(kernel)
+    result, current = Result(kernel), backend()
+    check_cases(result)
+    if current.routes.has_vertex:  # the cases are small, so few of them took the fragment path
+        try:
+            current.dispatch = "fragment"
+            check_cases(result)
+        finally:
+            current.dispatch = "auto"
+    return result
+
+
+def check_cases(result: Result) -> None:
+    kernel = result.kernel
     for index, case in enumerate(ROWS[kernel].cases):
         trial = Trial(ROWS[kernel], case, zlib.crc32(kernel.encode()) + index)
         for name, measure in trial.checks():
@@ -52,7 +64,6 @@ def check_kernel(kernel: str) -> Result:
             result.errors[name] = max(error, result.errors.get(name, 0.0))
             if error > TOLERANCES[name]:
                 result.failures.append(f"{name} of {trial}: {problem}")
-    return result
 
 
 class Trial:

@@ -47,6 +47,11 @@ void main() {
   // No member of a cooperating group may leave early. The program says which block each takes.
   int position = blockOf(int(gl_WorkGroupID.x), int(gl_LocalInvocationIndex));
   ivec2 pixel = ivec2(position & ((1 << glb_outputShift) - 1), position >> glb_outputShift);
+#elif GLB_VERTEX
+  // One point for each position, all off screen: only their stores matter.
+  gl_Position = vec4(4.0, 4.0, 4.0, 1.0);
+  int position = min(gl_VertexID, last);
+  ivec2 pixel = ivec2(position & ((1 << glb_outputShift) - 1), position >> glb_outputShift);
 #elif GLB_COMPUTE
   ivec2 pixel = ivec2(gl_GlobalInvocationID.xy);
   int position = (pixel.y << glb_outputShift) + pixel.x;

@@ -146,7 +146,7 @@ def _block_shapes(backend: Backend, work: int, steps: int, window: int) -> list[
     if window > 1:
         return [*shapes, (8, 2)] if backend.dispatch == "compute" else shapes
     is_long = work >= _WORTH_COMPUTE and steps >= _WORTH_COMPUTE_STEPS
-    if backend.dispatch == "compute" or (backend.offers_compute and is_long):
+    if backend.dispatch == "compute" or (backend.routes.has_big_blocks and is_long):
         shapes += [(8, 2), (16, 2)]
     return [*shapes, (4, 2)]
 
