@@ -157,6 +157,11 @@ def infer_shape(wanted: Any, current: Shape) -> Shape:
     return resolved
 
 
+def rows_a_texel(extent: int) -> int:
+    """The most rows of this length that one texel can span."""
+    return 4 if extent == 1 else 2 if extent % 4 else 1
+
+
 def in_values(extent: int) -> tuple[int, bool]:
     """For `computeValue` programs: the last axis in Values, and whether those are texels."""
     return (extent, False) if extent % 4 else (extent // 4, True)

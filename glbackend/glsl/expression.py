@@ -16,6 +16,7 @@ class Load(NamedTuple):
     """Reads the pass's next input, broadcast to the output.
 
     An output index `i` maps to the sum of `(i // divisor % extent) * stride` over `terms`.
+    An extent of 0 marks the outermost axis, which needs no remainder.
     `mode` says what is mapped: "texel" whole texels, "splat" one element for the whole texel,
     "pair" its first and last elements, which the others repeat, and "lane" each element.
     "same" needs no mapping.
@@ -56,6 +57,8 @@ def broadcast_load(shape: Shape, output_shape: Shape) -> Load:
         if stride and extent > 1:
             merged = terms.pop()[1] if terms and terms[-1][0] == divisor * extent else 1
             terms.append((divisor, merged * extent, stride))
+    if terms and terms[0][0] * terms[0][1] == math.prod(output_shape) and terms[0][0] > 1:
+        terms[0] = (terms[0][0], 0, terms[0][2])
     if not terms or terms[-1][0] % 4 == 0:
         return Load("splat", tuple(terms))
     if terms[-1][0] == 1 and terms[-1][1] % 4 == 0:
@@ -116,11 +119,10 @@ def _load_code(load: Load, index: int, kind: str, parameters: list[Parameter]) -
     parameters += map(sizes, names, load.terms)
 
     def source(start: str) -> str:
-        terms = [
-            f"wrapIndex({start if term[0] == 1 else f'divideIndex({start}, {name}.x)'}, {name}.y)"
-            f" * {name}.z"
-            for name, term in zip(names, load.terms, strict=True)
-        ]
+        terms = []
+        for name, (divisor, extent, _) in zip(names, load.terms, strict=True):
+            index = start if divisor == 1 else f"divideIndex({start}, {name}.x)"
+            terms.append(f"{f'wrapIndex({index}, {name}.y)' if extent else index} * {name}.z")
         return " + ".join(terms) or "0"
 
     if load.mode == "texel":

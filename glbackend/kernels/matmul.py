@@ -3,14 +3,32 @@
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 
 from ..dtypes import NUMBER, promote
 from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError
-from ..shapes import Shape, broadcast_shapes, broadcast_strides, round_up
+from ..glsl import GPGPUProgram, Size
+from ..shapes import Shape, broadcast_shapes, broadcast_strides, in_values, round_up
 from .drivers.elementwise import IDENTITY, cast, elementwise, fill
-from .drivers.product import Sweep, block_product, merge_sweeps
+from .drivers.product import Sweep, Triple, block_product, merge_sweeps
 from .drivers.remap import Axis, remap
+
+_DEEPEST_DIRECT = 3
+
+
+@dataclass(frozen=True)
+class DirectProductProgram(GPGPUProgram):
+    shader = "matmul/direct.glsl"
+    variable_names = ("a", "b")
+    loop_steps = _DEEPEST_DIRECT
+    output_shape: Shape
+    rows: Size[int]
+    depth: Size[int]
+    columns: Size[int]
+    vectorized: bool
+    a_strides: Size[Triple]
+    b_strides: Size[Triple]
 
 
 @register_kernel("BatchMatMul", dtypes=NUMBER)
@@ -31,17 +49,42 @@ def batch_matmul(
     if not depth or not math.prod(shape):
         return fill(backend, shape, 0, dtype)
 
+    a, b = cast(backend, a, dtype), cast(backend, b, dtype)
+    if depth <= _DEEPEST_DIRECT and all(
+        x.shape[:-2] == batch or x.size == math.prod(x.shape[-2:]) for x in (a, b)
+    ):
+        return _direct_product(backend, a, b, transpose_a, transpose_b, shape)
+
     padded_depth = round_up(depth, 4)
-    left = _operand(backend, cast(backend, a, dtype), transpose_a, rows, padded_depth)
-    right = _operand(
-        backend, cast(backend, b, dtype), transpose_b, padded_depth, round_up(columns, 4)
-    )
+    left = _operand(backend, a, transpose_a, rows, padded_depth)
+    right = _operand(backend, b, transpose_b, padded_depth, round_up(columns, 4))
     if len(_batch_sweeps(left, right, batch)) > 3:
         left, right = (
             elementwise(backend, IDENTITY, [x], dtype, shape=(*batch, 1, 1)) for x in (left, right)
         )
     positions = [*_batch_sweeps(left, right, batch), Sweep(rows, padded_depth // 4)]
     return block_product(backend, left, right, positions, [], columns).view(shape)
+
+
+def _direct_product(
+    backend: Backend, a: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool, shape: Shape
+) -> Tensor:
+    def strides(x: Tensor, transposed: bool, unit: int = 1) -> Triple:
+        height, width = x.shape[-2:]
+        batch = 0 if x.size == height * width else height * width // unit
+        return (batch, 1, width) if transposed else (batch, width // unit, 1)
+
+    columns, vectorized = (shape[-1], False) if transpose_b else in_values(shape[-1])
+    program = DirectProductProgram(
+        shape,
+        shape[-2],
+        a.shape[-2 if transpose_a else -1],
+        columns,
+        vectorized,
+        strides(a, transpose_a),
+        strides(b, transpose_b, 4 if vectorized else 1),
+    )
+    return backend.run_webgl_program(program, [a, b])
 
 
 def _operand(backend: Backend, x: Tensor, transposed: bool, rows: int, columns: int) -> Tensor:

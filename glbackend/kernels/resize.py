@@ -8,8 +8,17 @@ from dataclasses import dataclass
 from ..dtypes import FLOAT, FLOAT32
 from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError
-from ..glsl import GPGPUProgram, Size
-from ..shapes import Shape, around_axis, as_ints, ceil_div, check_rank, check_shape, in_values
+from ..glsl import Define, GPGPUProgram, Size
+from ..shapes import (
+    Shape,
+    around_axis,
+    as_ints,
+    ceil_div,
+    check_rank,
+    check_shape,
+    in_values,
+    rows_a_texel,
+)
 from .drivers.elementwise import cast, fill
 from .drivers.reduce import SUM, reduce
 
@@ -26,19 +35,20 @@ class _ResizeProgram(GPGPUProgram):
     row_ratio: Size[Ratio]
     column_ratio: Size[Ratio]
     channels: Size[int]
-    vectorized: bool
 
 
 @dataclass(frozen=True)
 class ResizeNearestNeighborProgram(_ResizeProgram):
     shader = "image/resize_nearest.glsl"
-    variable_names = ("images",)
+    variable_names = ("x",)
+    pixels_a_texel: Define[int]
 
 
 @dataclass(frozen=True)
 class ResizeNearestNeighborGradProgram(_ResizeProgram):
     shader = "image/resize_nearest_grad.glsl"
     variable_names = ("dy",)
+    vectorized: bool
     batch: Size[int]
     part_size: Size[int]
 
@@ -55,17 +65,18 @@ class _ResizeAxisProgram(GPGPUProgram):
     new_extent: Size[int]
     ratio: Size[Ratio]
     inner: Size[int]
-    vectorized: bool
 
 
 @dataclass(frozen=True)
 class ResizeLinearProgram(_ResizeAxisProgram):
     shader = "image/resize_linear.glsl"
+    pixels_a_texel: Define[int]
 
 
 @dataclass(frozen=True)
 class ResizeLinearGradProgram(_ResizeAxisProgram):
     shader = "image/resize_linear_grad.glsl"
+    vectorized: bool
     outer: Size[int]
     part_size: Size[int]
 
@@ -89,7 +100,7 @@ def resize_nearest_neighbor(
     )
     batch, channels = images.shape[0], images.shape[3]
     program = ResizeNearestNeighborProgram(
-        (batch, *new, channels), old, new, rows, columns, *in_values(channels)
+        (batch, *new, channels), old, new, rows, columns, channels, rows_a_texel(channels)
     )
     return backend.run_webgl_program(program, [images])
 
@@ -142,7 +153,7 @@ def resize_bilinear(
         wanted = new[axis - 1]
         ratio = _linear_ratio(extent, wanted, align_corners, half_pixel_centers)
         shape = (*x.shape[:axis], wanted, *x.shape[axis + 1 :])
-        program = ResizeLinearProgram(shape, extent, wanted, ratio, *in_values(inner))
+        program = ResizeLinearProgram(shape, extent, wanted, ratio, inner, rows_a_texel(inner))
         x = backend.run_webgl_program(program, [x])
     return x
 

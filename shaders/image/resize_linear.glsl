@@ -1,12 +1,24 @@
-// Interpolates along the middle axis of [outer, extent, inner]. `inner` counts Values.
+// Interpolates along the middle axis of [outer, extent, inner]. A "pixel" is `inner` elements.
 
 #include "linear_taps.glsl"
+#include "pixels.glsl"
 
-Value computeValue(int index) {
-  int offset = splitIndex(index, inner);
+int sourceOf(int pixel) {
   float fraction;
-  int lower = lowerTap(splitIndex(index, new_extent), fraction);
-  int source = (index * old_extent + lower) * inner + offset;
-  Value before = readXValue(source), after = readXValue(source + inner);
-  return fraction == 0.0 ? before : before + (after - before) * fraction;
+  int lower = lowerTap(splitIndex(pixel, new_extent), fraction);
+  return pixel * old_extent + lower;
+}
+
+float fractionOf(int pixel) {
+  float fraction;
+  lowerTap(splitIndex(pixel, new_extent), fraction);
+  return fraction;
+}
+
+Texel computeTexel(int texel) {
+  Pixels pixels = pixelsOf(texel, inner);
+  ivec4 source = FOR_EACH_LANE(ivec4, sourceOf, pixels.index) * inner + pixels.offset;
+  vec4 fraction = FOR_EACH_LANE(vec4, fractionOf, pixels.index);
+  vec4 before = readElements(source), after = readElements(source + inner);
+  return choose(equal(fraction, vec4(0.0)), before, before + (after - before) * fraction);
 }

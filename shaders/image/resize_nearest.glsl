@@ -1,10 +1,15 @@
-// Sizes are (height, width), and `channels` counts Values.
+// Sizes are (height, width).
 
+#include "pixels.glsl"
 #include "scale_index.glsl"
 
-Value computeValue(int index) {
-  int channel = splitIndex(index, channels);
-  int column = min(scaleIndex(splitIndex(index, new_size.y), column_ratio), old_size.y - 1);
-  int row = min(scaleIndex(splitIndex(index, new_size.x), row_ratio), old_size.x - 1);
-  return readImagesValue(((index * old_size.x + row) * old_size.y + column) * channels + channel);
+int sourceOf(int pixel) {
+  int column = min(scaleIndex(splitIndex(pixel, new_size.y), column_ratio), old_size.y - 1);
+  int row = min(scaleIndex(splitIndex(pixel, new_size.x), row_ratio), old_size.x - 1);
+  return (pixel * old_size.x + row) * old_size.y + column;
+}
+
+Texel computeTexel(int texel) {
+  Pixels pixels = pixelsOf(texel, channels);
+  return readElements(FOR_EACH_LANE(ivec4, sourceOf, pixels.index) * channels + pixels.offset);
 }

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ...engine import Backend, Tensor
 from ...glsl import LOOP_BUDGET, Define, GPGPUProgram, Size
-from ...shapes import Shape, ceil_div
+from ...shapes import Shape, ceil_div, rows_a_texel
 
 _LONGEST_PART = 2048  # steps; short enough for float32 sums to stay accurate
 _SHORTEST_PART = 32
@@ -22,7 +22,7 @@ class ArrangeProgram(GPGPUProgram):
     output_shape: Shape
     rows: Size[int]
     columns: Size[int]
-    rows_a_texel: Define[int]  # the most rows that one texel of the output can span
+    rows_a_texel: Define[int]
     block_counts: Size[tuple[int, int]]
     block_shifts: Size[tuple[int, int]]
     is_split: Define[bool]
@@ -44,7 +44,7 @@ def arrange(backend: Backend, blocks: Tensor, rows: int, columns: int) -> Tensor
         (outer, rows, columns),
         rows,
         columns,
-        4 if columns == 1 else 2 if columns % 4 else 1,
+        rows_a_texel(columns),
         (row_blocks, column_blocks),
         (block_rows.bit_length() - 1, block_columns.bit_length() - 1),
         parts > 1,

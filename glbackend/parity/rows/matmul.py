@@ -10,6 +10,8 @@ from ..table import case, integers, normal, row, uniform
     case(normal(2, 7, 9), normal(2, 5, 7), transpose_a=True, transpose_b=True),
     case(normal(2, 1, 3, 8), normal(3, 4, 8), transpose_b=True),
     case(normal(2, 1, 2, 1, 2, 3), normal(2, 1, 2, 2, 2), transpose_a=True),
+    case(normal(2, 5, 3), normal(2, 3, 8)),
+    case(normal(2, 1, 5), normal(3, 1), transpose_a=True, transpose_b=True),
     case(normal(1, 300), normal(300, 10)),
     case(integers(-9999, 9999, 3, 5), integers(-9999, 9999, 5, 2)),
     case(normal(3, 0), normal(0, 2)),
