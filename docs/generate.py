@@ -22,7 +22,8 @@ Generated from the registries by `make docs`. `run_kernel(name, inputs, attrs)` 
 - A **host** kernel reads its inputs back and runs on the CPU, so `jit` cannot capture it. The rest
   are fragment programs, which also run as compute shaders.
 - A gradient marked **twice** is checked to second order by `glbackend parity`. Differentiating
-  through a kernel that has none raises a `GradientError` that names it.
+  through a kernel that has none raises a `GradientError` that names it. Kernels whose result is
+  int32 or bool need none, and contribute zero.
 
 | Kernel | Inputs | Attrs | dtypes | Runs on | Gradient |
 | --- | --- | --- | --- | --- | --- |

@@ -76,6 +76,16 @@ def test_numpy_on_the_left_gives_a_tensor():
     assert [r.tolist() for r in results] == [[2, 3], [3, 6], [3], [False, True], [0, -1]]
 
 
+def test_numpy_functions_take_tensors():
+    x = gb.tensor([[1.0, 2.0], [3.0, 4.0]])
+    assert [float(reduce(x)) for reduce in (np.sum, np.mean, np.max, np.min)] == [10, 2.5, 4, 1]
+    assert np.sum(x, axis=0, keepdims=True).tolist() == [[4, 6]]
+    assert np.transpose(x).tolist() == x.transpose(1, 0).tolist() == [[1, 3], [2, 4]]
+    assert np.reshape(x, -1).tolist() == [1, 2, 3, 4] and np.allclose(np.sqrt(x) ** 2, x)
+    with pytest.raises(ValueError, match="dtype"):
+        np.sum(x, dtype=np.float64)
+
+
 def test_python_protocols():
     x = gb.tensor([[1.5, 2], [3, 4]])
     assert x.dtype == np.float32 and x.dtype == "float32" and x.dtype != np.int32

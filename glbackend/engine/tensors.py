@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from ..device.transfer import HostTexture
 from ..dtypes import Array, DType
 from ..errors import ArgumentError, DTypeError
-from ..shapes import Shape
+from ..shapes import Axes, Shape
 from .storage import Storage
 
 # The ops behind Tensor's operators and methods, by name. They live in a higher layer, and put
@@ -29,6 +29,21 @@ def _method(name: str) -> Callable[..., Tensor]:
         return result
 
     method.__doc__ = f"The same as `glbackend.{name}(self, ...)`."
+    return method
+
+
+def _reduction(name: str) -> Callable[..., Tensor]:
+    def method(
+        self: Tensor, axis: Axes = None, keep_dims: bool = False, **numpy_options: Any
+    ) -> Tensor:
+        # np.sum(tensor) and its like call these methods, with NumPy's own keywords.
+        keep_dims = numpy_options.pop("keepdims", keep_dims)
+        if given := [key for key, value in numpy_options.items() if value is not None]:
+            raise ArgumentError(f"{name}: the options {given} are not supported")
+        result: Tensor = OPS[name](self, axis, keep_dims)
+        return result
+
+    method.__doc__ = f"The same as `glbackend.{name}(self, axis, keep_dims)`."
     return method
 
 
@@ -93,6 +108,11 @@ class Tensor:
         result: Tensor = OPS["reshape"](self, shape[0] if len(shape) == 1 else shape)
         return result
 
+    def transpose(self, *perm: Any) -> Tensor:
+        """Takes the axes' order as one sequence, or as separate arguments; by default reversed."""
+        result: Tensor = OPS["transpose"](self, perm[0] if len(perm) == 1 else perm or None)
+        return result
+
     def to_texture(self, texture: HostTexture | None = None) -> HostTexture:
         """Copy [height, width] or [height, width, 1 to 4] to a texture of the attached context.
 
@@ -103,11 +123,7 @@ class Tensor:
         return result
 
     astype = _method("cast")
-    transpose = _method("transpose")
-    sum = _method("sum")
-    mean = _method("mean")
-    max = _method("max")
-    min = _method("min")
+    sum, mean, max, min = map(_reduction, ("sum", "mean", "max", "min"))
 
     __add__, __radd__ = _method("add"), _reflected("add")
     __sub__, __rsub__ = _method("sub"), _reflected("sub")

@@ -2,7 +2,8 @@
 
 Scalar glb_element;
 
-void setOutput(float value) { glb_element = Scalar(value); }
+// TF.js rounds what it reads back from an integer output.
+void setOutput(float value) { glb_element = Scalar(INTEGER_OUTPUT == 1 ? roundEven(value) : value); }
 void setOutput(int value) { glb_element = Scalar(value); }
 
 int getOutputIndex() { return glb_outputIndex; }

@@ -65,7 +65,3 @@ def dtype_of(value: Value) -> DType:
     if isinstance(value, Tensor):
         return value.dtype
     return STRING if value.dtype.kind == "O" else as_dtype(value.dtype)
-
-
-def constant_like(value: Value, number: float) -> Array:
-    return np.array(number, dtype_of(value).numpy)
