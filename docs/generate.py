@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import re
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -54,7 +55,7 @@ def kernels_page() -> str:
 def _signature(item: Any) -> str:
     parameters = inspect.signature(item).parameters.values()
     bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
-    return str(inspect.Signature(bare))
+    return re.sub(r"<function (\w+) at \w+>", r"\1", str(inspect.Signature(bare)))
 
 
 def _entry(name: str, item: Any) -> str:

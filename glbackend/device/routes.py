@@ -13,6 +13,7 @@ BLOCK_TEXELS = {"fragment": 8, "compute": 32}  # GL 3.3 promises eight render ta
 
 # On one thread this takes about as long as llvmpipe needs to wake its workers and wait for them.
 _MOST_VERTEX_WORK = 8192
+_CORE_PROFILE = 1
 
 
 class Routes(NamedTuple):
@@ -56,4 +57,6 @@ def choose_routes(context: Context, mode: str) -> Routes:
     # GPUs built for compute give fragment shaders a small part of the chip, while on software
     # renderers fragment shaders are the faster.
     usual = "fragment" if context.is_software else "compute"
-    return Routes(usual, True, "llvmpipe" in context.renderer)
+    # A compatibility profile refuses to draw into integers without a fragment shader.
+    is_core = context.gl.info["GL_CONTEXT_PROFILE_MASK"] == _CORE_PROFILE
+    return Routes(usual, True, is_core and "llvmpipe" in context.renderer)
