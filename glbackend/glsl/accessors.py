@@ -22,14 +22,14 @@ class Input(NamedTuple):
 class Declarations:
     """The code and parameters gathered for one shader, given the identifiers that it uses."""
 
-    def __init__(self, names: AbstractSet[str], output_shape: Shape, vectorized: bool) -> None:
+    def __init__(self, names: AbstractSet[str], output: Input, vectorized: bool) -> None:
         self.code: list[str] = []
         self.parameters: list[Parameter] = []
         self.samplers: list[str] = []
         self.inline_names: list[str] = []
         self._names = names
         self._vectorized = vectorized
-        self._output_shape = output_shape
+        self._output_shape, self._output_layout = output
         self._add_output()
 
     def add_input(self, variable: str, shape: Shape, layout: Layout) -> None:
@@ -39,6 +39,12 @@ class Declarations:
             *self._texel_reader(name, layout),
             f"{scalar} read{name}(int i) {{ return laneOf(read{name}Texel(i >> 2), i); }}",
         ]
+        if f"read{name}Here" in self._names:
+            # The texel being computed. In a texture as wide as the output, it is at the same pixel.
+            direct = f"textureLod(glb_texture{name}, glb_center * glb_scale{name}, 0.0)"
+            is_alike = layout.width == self._output_layout.width and layout.planes == 1
+            value = direct if is_alike else f"read{name}Texel(texel)"
+            self.code.append(f"{texel} read{name}Here(int texel) {{ return {value}; }}")
         if f"read{name}Value" in self._names:
             reader = f"read{name}{'Texel' if self._vectorized else ''}"
             self.code.append(f"#define read{name}Value {reader}")

@@ -75,7 +75,7 @@ def assemble(
 
     declarations = Declarations(
         used - {item.name for item in parameters},
-        description.output_shape,
+        Input(description.output_shape, output),
         description.kind == "vector",
     )
     for name, (shape, layout) in zip(names, inputs, strict=True):

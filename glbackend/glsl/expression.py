@@ -114,7 +114,7 @@ def _arguments(call: Apply, expression: Expression) -> Iterator[str]:
 def _load_code(load: Load, index: int, kind: str, parameters: list[Parameter]) -> str:
     read = f"readOperand{index}"
     if load.mode == "same":
-        return f"{read}Texel(texel)"
+        return f"{read}Here(texel)"
     names = [f"glb_term{index}_{position}" for position in range(len(load.terms))]
     parameters += map(sizes, names, load.terms)
 

@@ -1,6 +1,14 @@
 // exp, log and their relatives. The built-ins differ between drivers and lose accuracy near 0.
 #include "elementwise/arithmetic.glsl"
 
+// exp(r) - 1 for |r| <= ln 2 / 2. The terms go in pairs, so that few wait for each other.
+vec4 mathExpSeries(vec4 r) {
+  vec4 square = r * r;
+  vec4 low = 0.5 + r * (1.0 / 6.0);
+  vec4 high = (1.0 / 24.0 + r * (1.0 / 120.0)) + square * (1.0 / 720.0 + r * (1.0 / 5040.0));
+  return (r + square * low) + square * square * high;
+}
+
 // Splits x + extra into k ln 2 + r with |r| <= ln 2 / 2, and returns exp(r) - 1.
 // `extra` holds digits that do not fit in x.
 vec4 mathExpReduced(vec4 x, vec4 extra, out ivec4 k) {
@@ -9,8 +17,7 @@ vec4 mathExpReduced(vec4 x, vec4 extra, out ivec4 k) {
   // ln 2 in two parts; the first is short enough for its product to be exact.
   vec4 r = opaque(bounded - turns * 0.693359375) + (turns * 2.12194440e-4 + extra);
   k = ivec4(turns);
-  vec4 series = 1.0 / 24.0 + r * (1.0 / 120.0 + r * (1.0 / 720.0 + r * (1.0 / 5040.0)));
-  return r + r * r * (0.5 + r * (1.0 / 6.0 + r * series));
+  return mathExpSeries(r);
 }
 vec4 mathExpReduced(vec4 x, out ivec4 k) { return mathExpReduced(x, vec4(0.0), k); }
 
@@ -28,11 +35,15 @@ vec4 opExp(vec4 x) {
 }
 
 vec4 opExpm1(vec4 x) {
-  ivec4 k;
-  vec4 fraction = mathExpReduced(x, k);
-  // With k = 0 the series is the answer. Otherwise |result| > 0.29, so subtracting 1 is harmless.
-  vec4 result = choose(equal(k, ivec4(0)), fraction, mathScale(1.0 + fraction, k) - 1.0);
-  return mathKeepNan(x, mathTimesSign(abs(result), x));
+  // Below -18 the result is -1. In this range 2^(k - 1) is a normal number, so one scaling does.
+  vec4 bounded = clamp(x, -18.0, 88.9);
+  vec4 turns = roundEven(bounded * 1.44269504);
+  vec4 fraction = mathExpSeries(opaque(bounded - turns * 0.693359375) + turns * 2.12194440e-4);
+  vec4 scale = mathPowerOfTwo(ivec4(turns) - 1);
+  vec4 result = 2.0 * opaque(scale * fraction + opaque(scale - 0.5));
+  // Magnitudes below 2^-31, signed zeros and NaN are their own results: one unsigned comparison.
+  uvec4 aboveTiny = (floatBitsToUint(x) & 0x7fffffffu) - 0x30000000u;
+  return choose(greaterThan(aboveTiny, uvec4(0x7f800000u - 0x30000000u)), x, result);
 }
 
 // Splits a positive x into 2^k (1 + f) with sqrt(1/2) <= 1 + f < sqrt(2), and returns f.

@@ -61,6 +61,11 @@ void main() {
   // Spare pixels in the last row repeat the last result, so programs never see a bad index.
   int position = min((pixel.y << glb_outputShift) + pixel.x, last);
 #endif
+#if GLB_COMPUTE || GLB_VERTEX
+  glb_center = vec2(pixel) + 0.5;
+#else
+  glb_center = gl_FragCoord.xy;
+#endif
 
   GlbStored results[BLOCK_TEXELS];
 #if GLB_BLOCK

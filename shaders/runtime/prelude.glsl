@@ -5,6 +5,7 @@ struct ivec5 { int x; int y; int z; int w; int u; };
 struct ivec6 { int x; int y; int z; int w; int u; int v; };
 
 int glb_outputIndex;
+vec2 glb_center;  // of the pixel being written
 
 #define NAN uintBitsToFloat(0x7fc00000u)
 #define INFINITY uintBitsToFloat(0x7f800000u)
