@@ -1,9 +1,11 @@
 """Threads, processes and interrupts."""
 
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 from support import run_script
 
 import glbackend as gb
@@ -109,3 +111,19 @@ def test_interrupts_at_any_moment_leave_the_backend_usable():
         quiet=False,
     )
     assert printed == "300\n"
+
+
+@pytest.mark.skipif("llvmpipe" not in gb.backend().renderer, reason="only llvmpipe has workers")
+def test_llvmpipes_workers_get_a_core_each_and_the_caller_keeps_all():
+    code = """
+        import os
+        from glbackend.device.workers import worker_threads
+        cores = set(sorted(os.sched_getaffinity(0))[:2])
+        os.sched_setaffinity(0, cores)
+        gb.backend()
+        assert os.sched_getaffinity(0) == cores
+        print(*(len(os.sched_getaffinity(thread)) for thread in worker_threads()))
+    """
+    assert set(run_script(code, LP_NUM_THREADS="2").split()) == {"1"}
+    free = str(min(2, len(os.sched_getaffinity(0))))
+    assert run_script(code, LP_NUM_THREADS="3").split() == [free] * 3

@@ -24,6 +24,7 @@ from .binding import (
 )
 from .context import Context
 from .process import note_driver_use
+from .workers import spread_over_cores, worker_threads
 
 # NVIDIA gives exactly the version that is asked for, so ask from the top.
 _VERSIONS = (460, 450, 440, 430, 420, 410, 400, 330)
@@ -113,8 +114,11 @@ def _open(index: int) -> Context:
     store = moderngl._store  # type: ignore[attr-defined]
     default = store.default_context
     switch(previous, None)
+    earlier_workers = worker_threads()  # those are someone else's, or have been placed already
     try:
-        return Context(*_create(index, settings))
+        context = Context(*_create(index, settings))
+        spread_over_cores(worker_threads() - earlier_workers)
+        return context
     finally:
         store.default_context = default
         restore(current_binding(), previous)
