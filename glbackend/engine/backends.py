@@ -25,7 +25,15 @@ from ..dtypes import BOOL, COMPLEX64, FLOAT32, STRING, Array, DType, as_dtype, t
 from ..errors import DeviceError, DTypeError
 from ..glsl import Description, describe
 from ..glsl.accessors import Input
-from ..glsl.layout import INLINE_FLOAT, INLINE_INTEGER, TEXEL_BYTES, Layout, layout_for
+from ..glsl.layout import (
+    INLINE_FLOAT,
+    INLINE_INTEGER,
+    TEXEL_BYTES,
+    Layout,
+    check_size,
+    layout_for,
+    max_elements,
+)
 from ..shapes import Shape
 from .registry import VARIADIC
 from .state import state
@@ -134,6 +142,10 @@ class Backend:
             self.synchronize()
             profile.add(kernel or draw[0].description.name, time.perf_counter() - start)
 
+    def check_size(self, *shape: int) -> None:
+        # For refusing a result before any work goes into it. NumPy's ints could overflow.
+        check_size(math.prod(map(int, shape)), max_elements(self.device.context.max_side))
+
     def layout_for(self, elements: int, dtype: DType, planes: int = 1) -> Layout:
         return layout_for(elements, dtype.is_integer, planes, self.device.context.max_side)
 
@@ -163,7 +175,7 @@ class Backend:
         if type(value) is float and abs(value) < 1e38 and (dtype is None or dtype is FLOAT32):
             return self._inline(struct.pack("=f", value), (), FLOAT32)  # as in every `x * 0.5`
         if isinstance(value, np.ndarray):  # refuse before a huge view is copied
-            self.layout_for(value.size, FLOAT32)
+            self.check_size(value.size)
         array, dtype = to_array(value, dtype)
         if dtype is STRING:
             return Tensor(Storage(self, strings=array.ravel()), array.shape, dtype)

@@ -75,7 +75,7 @@ def range_kernel(
     if step == 1 and stop < start:  # as in TF.js, the default step counts down too
         step = -1
     count = math.ceil(_finite(max(0, (stop - start) / step), "the number of steps"))
-    backend.layout_for(count, wanted)  # refuses a count past the limit
+    backend.check_size(count)
     last = start + max(0, count - 1) * step
     if wanted is FLOAT32:
         return _sequence(backend, start, last, step, count)
@@ -88,7 +88,7 @@ def range_kernel(
 @register_kernel("LinSpace", dtypes=(FLOAT32,))
 def linspace(backend: Backend, *, start: float, stop: float, num: int) -> Tensor:
     start, stop, count = _finite(start, "start"), _finite(stop, "stop"), as_int(num, "num", 0)
-    backend.layout_for(count, FLOAT32)  # refuses a count past the limit
+    backend.check_size(count)
     step = _finite((stop - start) / max(1, count - 1), "the step")
     return _sequence(backend, start, stop, step, count)
 

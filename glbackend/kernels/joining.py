@@ -51,7 +51,7 @@ def concat(backend: Backend, tensors: list[Tensor], *, axis: int = 0) -> Tensor:
         return backend.upload(np.concatenate([item.numpy() for item in tensors], axis), STRING)
 
     shape = (*before, sum(item.shape[axis] for item in tensors), *after)
-    backend.layout_for(math.prod(shape), dtype)  # refuses too large a result before any work
+    backend.check_size(*shape)
     rows = math.prod(before)
     filled = [item for item in tensors if item.size] or [first]
     parts = [_as_matrix(backend, item, rows, dtype) for item in filled]

@@ -34,11 +34,6 @@ def rows_and_columns(lengths: Array) -> tuple[Array, Array]:
     return rows, np.arange(len(rows)) - splits_of(lengths)[rows]
 
 
-def check_size(backend: Backend, *shape: int) -> None:
-    """Refuse an output past the limit before the host tries to build it."""
-    backend.layout_for(math.prod(map(int, shape)), INT32)
-
-
 def check_indices(indices: Array, name: str, extents: int | Shape) -> None:
     if (outside := (indices < 0) | (indices >= np.array(extents, np.int64))).any():
         place = np.argwhere(outside)[0].tolist()
@@ -70,11 +65,11 @@ def ragged_gather(
     outputs = [shape[i] * np.arange(math.prod(shape[:i]) + 1) for i in range(1, len(shape))]
     for splits in levels:
         lengths = np.diff(splits)[picked]
-        check_size(backend, lengths.sum())
+        backend.check_size(lengths.sum())
         outputs.append(splits_of(lengths))
         rows, columns = rows_and_columns(lengths)
         picked = splits[picked][rows] + columns
-    check_size(backend, len(picked), *values.shape[1:])
+    backend.check_size(len(picked), *values.shape[1:])
     kept = outputs if shape else outputs[1:]  # a scalar index takes the outer axis away
     gathered = backend.upload(values.numpy()[picked], values.dtype)
     return [*(backend.upload(splits, INT32) for splits in kept), gathered]
@@ -93,7 +88,7 @@ def ragged_range(backend: Backend, starts: Tensor, limits: Tensor, deltas: Tenso
     if not np.isfinite(table).all() or not delta.all():
         raise ArgumentError("starts, limits and deltas must be finite, and no delta may be 0")
     lengths = np.maximum(np.ceil((limit - start) / delta), 0)
-    check_size(backend, lengths.sum())
+    backend.check_size(lengths.sum())
     rows, columns = rows_and_columns(lengths := lengths.astype(np.int64))
     dtype = promote(*(item.dtype for item in inputs))
     values = backend.upload(start[rows] + delta[rows] * columns, dtype)
@@ -133,7 +128,7 @@ def ragged_tensor_to_tensor(
     dense_shape = tuple(own if n == -1 else n for n, own in zip(given, natural, strict=True))
     if dense_shape[outer_rank:] != values.shape[1:]:
         raise ArgumentError(f"shape {given} does not end as values of shape {values.shape} do")
-    check_size(backend, *dense_shape)
+    backend.check_size(*dense_shape)
     dense = np.full(dense_shape, default_value.numpy(), dtype.numpy)
     places = np.stack(coordinates, axis=1)
     inside = (places < dense_shape[:outer_rank]).all(axis=1)
@@ -162,7 +157,7 @@ def _read_partitions(
         check_rank(partition.shape, "each row partition", 1)
         if as_choice(kind, "each of row_partition_types", _PARTITION_TYPES) == "ROW_SPLITS":
             items = total if depth == len(parts) - 1 else max([0, *partition.tolist()[-1:]])
-            check_size(backend, items)
+            backend.check_size(items)
             rows, _ = rows_and_columns(np.diff(read_splits(partition, "row splits", items)))
         elif (np.diff(rows := partition.numpy().astype(np.int64)) < 0).any():
             raise ArgumentError(f"value row ids must be sorted, got {rows}")

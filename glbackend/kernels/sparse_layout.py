@@ -10,7 +10,7 @@ from ..dtypes import ANY, BOOL, INT32, Array, promote
 from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError, LimitError
 from ..shapes import Shape, as_shape, check_rank, check_shape, infer_shape, strides_of
-from .ragged import check_indices, check_size
+from .ragged import check_indices
 
 
 @register_kernel("SparseFillEmptyRows", dtypes=ANY, indices=("indices", "dense_shape"), host=True)
@@ -23,7 +23,7 @@ def sparse_fill_empty_rows(
     check_shape(values.shape, "values", (len(places),))
     check_shape(default_value.shape, "default_value", ())
     check_indices(places[:, :1], "indices", shape[0])
-    check_size(backend, shape[0], len(shape))
+    backend.check_size(shape[0], len(shape))
     dtype = promote(values.dtype, default_value.dtype)
 
     is_empty = np.bincount(places[:, 0], minlength=shape[0]) == 0

@@ -14,7 +14,7 @@ from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError, DTypeError
 from ..shapes import as_int, as_ints, check_rank, check_shape
 from .farmhash import fingerprint64
-from .ragged import check_size, read_splits, rows_and_columns, splits_of
+from .ragged import read_splits, rows_and_columns, splits_of
 
 # The pieces of a pattern that matter in going from JavaScript's syntax to Python's.
 _PATTERN_TOKEN = re.compile(r"\\k<(\w+)>|\\.|\[(?:\\.|[^\]\\])*\]|\(\?<(?![=!])|\$", re.DOTALL)
@@ -71,7 +71,7 @@ def string_n_grams(
 
     def padded(row: list[bytes], width: int) -> list[bytes]:
         count = width - 1 if most_padding < 0 else min(most_padding, width - 1)
-        check_size(backend, count, width)
+        backend.check_size(count, width)
         return [left] * count + row + [right] * count
 
     rows: list[list[bytes]] = []

@@ -16,7 +16,6 @@ from ...dtypes import COMPLEX64, FLOAT32, STRING, bits_of
 from ...engine import Backend, Tensor
 from ...errors import DTypeError
 from ...glsl import Define, GPGPUProgram, Size, Uniform
-from ...glsl.layout import check_size
 from ...shapes import Shape, strides_of
 
 
@@ -130,7 +129,7 @@ def _remap_strings(
     backend: Backend, x: Tensor, axes: Sequence[Axis], offset: int, fill: Any
 ) -> Tensor:
     shape = tuple(axis.extent for axis in axes)
-    check_size(math.prod(shape))
+    backend.check_size(*shape)
     sources, inside = np.full(shape, offset), np.ones(shape, bool)
     for axis, coordinates in zip(axes, np.indices(shape, sparse=True), strict=True):
         sources += (coordinates - axis.start) * axis.stride

@@ -109,7 +109,7 @@ def scatter(
     if dtype is BOOL and base is None:
         return cast(backend, scatter(backend, slots, cast(backend, updates, INT32), shape), BOOL)
 
-    backend.layout_for(size, dtype)  # refuse a huge output before sorting for it
+    backend.check_size(size)  # before sorting for it
     inner = updates.size // count
     width, vectorized = in_values(inner)
     work = size // inner * width * count
