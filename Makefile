@@ -8,7 +8,7 @@ demo: driver
 	$(BIN)/glbackend demo $(ARGS)
 
 test: .venv/dev-installed driver
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

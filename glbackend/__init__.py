@@ -1,6 +1,7 @@
 """GPU compute and autodiff on OpenGL: TensorFlow.js's WebGL backend, rebuilt for Python."""
 
 from . import gradients, kernels, ops, optimizers  # noqa: F401 - importing them fills the registries
+from .compiler import jit
 from .debugging import check_gradient, shader_source
 from .device.headless import devices
 from .engine import Tensor, backend, register_gradient, register_kernel, run_kernel, tensor
@@ -22,7 +23,6 @@ from .errors import (
 )
 from .glsl import Define, GPGPUProgram, Size, Uniform
 from .interop import attach, detach, from_texture
-from .jit import jit
 from .kernels.lrn import LRNGradProgram, LRNProgram
 from .models import Model, load_model
 from .ops import *

@@ -16,7 +16,7 @@ from .engine.state import state
 from .engine.storage import Storage
 from .engine.tensors import OPS
 from .errors import ArgumentError, CaptureError, DeviceError, DTypeError
-from .kernels.drivers.elementwise import IDENTITY, elementwise
+from .kernels.primitives.elementwise import IDENTITY, elementwise
 from .shapes import Shape
 
 

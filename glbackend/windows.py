@@ -17,7 +17,7 @@ _ROUNDING = {"floor": math.floor, "ceil": math.ceil, "round": lambda size: math.
 
 
 @dataclass(frozen=True)
-class Window:
+class Geometry:
     """Every field has one entry per spatial axis.
 
     Tap `t` of output `o` reads the input at `o * stride + t * dilation - pad_before`.
@@ -52,7 +52,7 @@ def slide_window(
     dilations: PerAxis | None = 1,
     dim_rounding_mode: str | None = None,
     channels_first: bool = False,
-) -> Window:
+) -> Geometry:
     """Check TF.js's window attrs and work out the padding and the output's size.
 
     `pad` is "same", "valid", a number for every side, or a (before, after) pair for every axis
@@ -76,7 +76,7 @@ def slide_window(
         max(0, rounding((size + sum(pair) - span) / step + 1))
         for size, pair, span, step in zip(input_size, pairs, spans, steps, strict=True)
     )
-    return Window(input_size, taps, steps, gaps, tuple(pair[0] for pair in pairs), output_size)
+    return Geometry(input_size, taps, steps, gaps, tuple(pair[0] for pair in pairs), output_size)
 
 
 def _same_padding(size: int, span: int, stride: int) -> tuple[int, ...]:

@@ -1,5 +1,7 @@
 import os
+import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,6 +19,30 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--ci", action="store_true", help="run the tests marked ci, and only those")
+
+
+def pytest_collection_modifyitems(config, items):
+    chosen = {True: [], False: []}
+    for item in items:
+        chosen[bool(item.get_closest_marker("ci")) == config.getoption("--ci")].append(item)
+    config.hook.pytest_deselected(items=chosen[False])
+    items[:] = chosen[True]
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    """Say what is left out. It reads the files, since parallel workers do the collecting."""
+    if config.getoption("--ci"):
+        return
+    for path in sorted(Path(__file__).parent.rglob("test_*.py")):
+        if needs := sorted(set(re.findall(r'mark\.ci\("([^"]+)"', path.read_text("utf-8")))):
+            name = path.relative_to(config.rootpath)
+            terminalreporter.write_line(
+                f"left to .ci/run: tests in {name} that need {', '.join(needs)}"
+            )
 
 
 @pytest.fixture

@@ -9,11 +9,11 @@ import numpy as np
 from tqdm import trange
 
 from .. import ops
+from ..compiler import jit
 from ..dtypes import Array
 from ..engine import Tensor, backend, tensor
 from ..engine.autodiff import grad, value_and_grad
 from ..errors import ArgumentError
-from ..jit import jit
 from ..pictures import DEFAULT_PICTURE, read_picture, write_picture
 from ..shapes import as_int
 

@@ -37,7 +37,7 @@ def vjp(function: Function, *primals: Any) -> tuple[Any, Callable[[Any], tuple[A
             if (seed := tensor(given, output.dtype)).shape != output.shape:
                 raise ArgumentError(f"a cotangent has shape {seed.shape}, not {output.shape}")
             seeds.append((output.id, seed))
-        gradients = backpropagate(tape.nodes.copy(), tape.tracked, seeds, sources)
+        gradients = backpropagate(tape.calls.copy(), tape.tracked, seeds, sources)
         return tuple(unflatten(structure, gradients))
 
     return unflatten(result_structure, outputs), pullback
@@ -74,7 +74,7 @@ def value_and_grad(
             raise GradientError("with has_aux, the function must return (value, aux)")
         value = _scalar(result[0] if has_aux else result)
         seeds = [(value.id, tensor(1.0).view(value.shape))]
-        gradients = unflatten(structure, backpropagate(tape.nodes, tape.tracked, seeds, sources))
+        gradients = unflatten(structure, backpropagate(tape.calls, tape.tracked, seeds, sources))
         return (
             (value, result[1]) if has_aux else value,
             gradients[0] if isinstance(argnums, int) else gradients,

@@ -10,17 +10,17 @@ from ..errors import GradientError
 from ..shapes import broadcasts_to
 from .convert import as_tensor
 from .dispatch import run_kernel
-from .tape import Node, Slot
+from .tape import Call, TensorInfo
 from .tensors import Tensor
 
 
 def backpropagate(
-    nodes: list[Node],
+    calls: list[Call],
     tracked: set[int],
     seeds: Iterable[tuple[int, Tensor]],
     sources: Sequence[Tensor],
 ) -> list[Tensor]:
-    """Return the gradient for each source. `nodes` is emptied, which frees saved tensors early."""
+    """Return the gradient for each source. `calls` is emptied, which frees saved tensors early."""
     gradients: dict[int, Tensor] = {}
 
     def accumulate(key: int, gradient: Tensor) -> None:
@@ -29,50 +29,50 @@ def backpropagate(
 
     for key, seed in seeds:
         accumulate(key, seed)
-    while nodes:
-        node = nodes.pop()
-        if not any(slot.id in gradients for slot in node.outputs):
+    while calls:
+        call = calls.pop()
+        if not any(info.id in gradients for info in call.outputs):
             continue
-        if node.gradient is None:
-            raise GradientError(f"the kernel {node.kernel} has no gradient")
-        dys = [_take(gradients, slot) for slot in node.outputs]
-        thunks = node.gradient.function(dys if node.returns_list else dys[0], **node.arguments)
-        for name, place, slot in node.inputs:
-            if slot.id in tracked and (found := _evaluate(node, thunks, name, place)) is not None:
-                accumulate(slot.id, _fit(as_tensor(found), slot, f"{node.kernel}'s input {name}"))
-    return [_take(gradients, Slot.of(source)) for source in sources]
+        if call.gradient is None:
+            raise GradientError(f"the kernel {call.kernel} has no gradient")
+        dys = [_take(gradients, info) for info in call.outputs]
+        thunks = call.gradient.function(dys if call.returns_list else dys[0], **call.arguments)
+        for name, place, info in call.inputs:
+            if info.id in tracked and (found := _evaluate(call, thunks, name, place)) is not None:
+                accumulate(info.id, _fit(as_tensor(found), info, f"{call.kernel}'s input {name}"))
+    return [_take(gradients, TensorInfo.of(source)) for source in sources]
 
 
-def _take(gradients: dict[int, Tensor], slot: Slot) -> Tensor:
-    if slot.id in gradients:
-        return gradients.pop(slot.id)
-    zeros: Tensor = run_kernel("Fill", {}, {"shape": slot.shape, "value": 0, "dtype": slot.dtype})
+def _take(gradients: dict[int, Tensor], info: TensorInfo) -> Tensor:
+    if info.id in gradients:
+        return gradients.pop(info.id)
+    zeros: Tensor = run_kernel("Fill", {}, {"shape": info.shape, "value": 0, "dtype": info.dtype})
     return zeros
 
 
-def _evaluate(node: Node, thunks: Any, name: str, place: int | None) -> Any:
+def _evaluate(call: Call, thunks: Any, name: str, place: int | None) -> Any:
     if not isinstance(thunks, dict):
-        raise GradientError(f"the gradient of {node.kernel} must return a dict by input name")
+        raise GradientError(f"the gradient of {call.kernel} must return a dict by input name")
     if name not in thunks:
-        raise GradientError(f"the kernel {node.kernel} has no gradient for its input {name}")
+        raise GradientError(f"the kernel {call.kernel} has no gradient for its input {name}")
     thunk = thunks[name] if place is None else thunks[name][place]
     return thunk() if callable(thunk) else thunk
 
 
-def _fit(gradient: Tensor, slot: Slot, label: str) -> Tensor:
+def _fit(gradient: Tensor, info: TensorInfo, label: str) -> Tensor:
     """Check a gradient against its input, and sum it over the axes that were broadcast."""
-    if gradient.dtype is COMPLEX64 and slot.dtype is FLOAT32:  # the input was promoted
+    if gradient.dtype is COMPLEX64 and info.dtype is FLOAT32:  # the input was promoted
         gradient = run_kernel("Real", [gradient])
-    if gradient.dtype is not slot.dtype:
-        raise GradientError(f"the gradient for {label} is {gradient.dtype}, not {slot.dtype}")
-    if gradient.shape == slot.shape:
+    if gradient.dtype is not info.dtype:
+        raise GradientError(f"the gradient for {label} is {gradient.dtype}, not {info.dtype}")
+    if gradient.shape == info.shape:
         return gradient
-    if not broadcasts_to(slot.shape, gradient.shape):
+    if not broadcasts_to(info.shape, gradient.shape):
         raise GradientError(
-            f"the gradient for {label} has shape {gradient.shape}, not {slot.shape}"
+            f"the gradient for {label} has shape {gradient.shape}, not {info.shape}"
         )
-    padded = (1,) * (gradient.ndim - len(slot.shape)) + slot.shape
+    padded = (1,) * (gradient.ndim - len(info.shape)) + info.shape
     axes = [axis for axis, size in enumerate(padded) if size != gradient.shape[axis]]
     total = run_kernel("Sum", [gradient], {"axis": axes})
-    fitted: Tensor = run_kernel("Reshape", [total], {"shape": slot.shape})
+    fitted: Tensor = run_kernel("Reshape", [total], {"shape": info.shape})
     return fitted

@@ -12,7 +12,7 @@ from .registry import Gradient
 from .tensors import Tensor
 
 
-class Slot(NamedTuple):
+class TensorInfo(NamedTuple):
     """A tensor as the tape remembers it: without its storage."""
 
     id: int
@@ -20,15 +20,15 @@ class Slot(NamedTuple):
     dtype: DType
 
     @classmethod
-    def of(cls, tensor: Tensor) -> Slot:
+    def of(cls, tensor: Tensor) -> TensorInfo:
         return cls(tensor.id, tensor.shape, tensor.dtype)
 
 
-class Node(NamedTuple):
+class Call(NamedTuple):
     kernel: str
     gradient: Gradient | None
-    inputs: list[tuple[str, int | None, Slot]]  # name, place in a list input, tensor
-    outputs: list[Slot]
+    inputs: list[tuple[str, int | None, TensorInfo]]  # name, place in a list input, tensor
+    outputs: list[TensorInfo]
     returns_list: bool
     arguments: dict[str, Any]
 
@@ -36,7 +36,7 @@ class Node(NamedTuple):
 class Tape:
     def __init__(self, watched: Iterable[Tensor]) -> None:
         self.tracked = {tensor.id for tensor in watched}
-        self.nodes: list[Node] = []
+        self.calls: list[Call] = []
 
 
 def record(
@@ -48,13 +48,13 @@ def record(
     attrs: dict[str, Any],
 ) -> Any:
     """Add a call to each tape that tracks one of its inputs, and return its result."""
-    slots: list[tuple[str, int | None, Slot]] = []
+    infos: list[tuple[str, int | None, TensorInfo]] = []
     for name, value in inputs.items():
         if isinstance(value, list):
-            slots += [(name, place, Slot.of(item)) for place, item in enumerate(value)]
+            infos += [(name, place, TensorInfo.of(item)) for place, item in enumerate(value)]
         else:
-            slots.append((name, None, Slot.of(value)))
-    ids = [slot.id for _, _, slot in slots]
+            infos.append((name, None, TensorInfo.of(value)))
+    ids = [info.id for _, _, info in infos]
     if not (watching := [tape for tape in tapes if not tape.tracked.isdisjoint(ids)]):
         return result
 
@@ -63,9 +63,10 @@ def record(
     outputs = [item.view(item.shape) for item in (result if returns_list else [result])]
     if differentiable := [item.id for item in outputs if item.dtype.is_inexact]:
         arguments = _saved(kernel, gradient, inputs, outputs, attrs) if gradient else {}
-        node = Node(kernel, gradient, slots, list(map(Slot.of, outputs)), returns_list, arguments)
+        results = list(map(TensorInfo.of, outputs))
+        call = Call(kernel, gradient, infos, results, returns_list, arguments)
         for tape in watching:
-            tape.nodes.append(node)
+            tape.calls.append(call)
             tape.tracked.update(differentiable)
     return outputs if returns_list else outputs[0]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..dtypes import INT32
 from ..engine import Backend, Tensor, register_kernel
 from ..shapes import as_float
-from .drivers.elementwise import Function, elementwise, register_elementwise
+from .primitives.elementwise import Function, elementwise, register_elementwise
 
 _PRELU = Function("opPrelu", "elementwise/activation.glsl")
 _STEP = Function("opStep", "elementwise/activation.glsl")

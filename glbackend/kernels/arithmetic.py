@@ -9,7 +9,7 @@ from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError
 from ..shapes import as_float, check_shape
 from .complex import on_pairs
-from .drivers.elementwise import Function, cast, elementwise, register_elementwise
+from .primitives.elementwise import Function, cast, elementwise, register_elementwise
 
 _SHADER = "elementwise/arithmetic.glsl"
 _ADD_N = Function("opAddN", _SHADER)

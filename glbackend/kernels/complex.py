@@ -9,8 +9,8 @@ from ..dtypes import ANY, COMPLEX64, FLOAT32, NUMERIC, STRING, as_dtype
 from ..engine import Backend, Tensor, register_kernel
 from ..errors import DTypeError
 from ..shapes import broadcast_shapes
-from .drivers.elementwise import Function, cast, elementwise, fill
-from .drivers.remap import Axis, remap
+from .primitives.elementwise import Function, cast, elementwise, fill
+from .primitives.remap import Axis, remap
 
 _COMPLEX = Function("opComplex", "elementwise/complex.glsl")
 _HYPOT = Function("opHypot", "elementwise/complex.glsl")

@@ -9,15 +9,15 @@ from ..dtypes import FLOAT, FLOAT32
 from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError
 from ..shapes import Shape, as_shape, check_rank
-from ..windows import Padding, PerAxis, Window, slide_window
+from ..windows import Geometry, Padding, PerAxis, slide_window
 from .data_formats import DataFormat
-from .drivers.convolve import convolve
-from .drivers.depthwise import convolve_depthwise
-from .drivers.elementwise import fill
-from .drivers.filter_gradient import filter_gradient
-from .drivers.input_gradient import input_gradient
-from .drivers.reduce import SUM, reduce
-from .drivers.remap import Axis, remap
+from .primitives.convolve import convolve
+from .primitives.depthwise import convolve_depthwise
+from .primitives.elementwise import fill
+from .primitives.filter_gradient import filter_gradient
+from .primitives.input_gradient import input_gradient
+from .primitives.reduce import SUM, reduce
+from .primitives.remap import Axis, remap
 
 
 class Family(NamedTuple):
@@ -69,7 +69,7 @@ class _Convolution:
             # TF.js never reads the channel axis's pair, and has callers that put numbers there.
             channel_axis = 1 if self.format.channels_first else 3
             pad = [(0, 0) if axis == channel_axis else pair for axis, pair in enumerate(pad)]
-        self.window: Window = slide_window(
+        self.window: Geometry = slide_window(
             size, taps, strides, pad, dilations, dim_rounding_mode, self.format.channels_first
         )
         self.depthwise = family.depthwise

@@ -14,8 +14,8 @@ from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError, DTypeError
 from ..glsl import GPGPUProgram, Uniform
 from ..shapes import Shape, as_float, as_int, as_shape
-from .drivers.elementwise import fill
-from .drivers.remap import Axis, remap
+from .primitives.elementwise import fill
+from .primitives.remap import Axis, remap
 
 _COARSE_BITS = 10  # leaves 14 of a float32's 24 bits for the number of steps
 

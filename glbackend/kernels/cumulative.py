@@ -9,8 +9,8 @@ from ..dtypes import INT32, bits_of, promote
 from ..engine import Backend, Tensor, register_kernel
 from ..glsl import Define, GPGPUProgram, Size, Uniform
 from ..shapes import Shape, around_axis, as_axis, in_values
-from .drivers.elementwise import cast
-from .drivers.reduce import SUM, Reducer
+from .primitives.elementwise import cast
+from .primitives.reduce import SUM, Reducer
 from .reduction import multiply_in_parts
 
 _CHUNK = 8  # a power of two

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..engine import Backend, Tensor
 from ..shapes import Shape, as_choice, check_rank
-from .drivers.remap import transpose
+from .primitives.remap import transpose
 
 _FORMATS = {2: ("NHWC", "NCHW"), 3: ("NDHWC", "NCDHW")}
 

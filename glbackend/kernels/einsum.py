@@ -11,11 +11,11 @@ from typing import NamedTuple
 from ..dtypes import NUMBER, promote
 from ..engine import Backend, Tensor, register_kernel
 from ..shapes import strides_of
-from .drivers.elementwise import Function, cast, elementwise
-from .drivers.reduce import SUM, reduce
-from .drivers.remap import Axis, remap
 from .equations import distinct, parse_equation
 from .matmul import batch_matmul
+from .primitives.elementwise import Function, cast, elementwise
+from .primitives.reduce import SUM, reduce
+from .primitives.remap import Axis, remap
 
 _MULTIPLY = Function("opMultiply", "elementwise/arithmetic.glsl")
 _CANDIDATES = 16  # the operands among which the next pair is sought

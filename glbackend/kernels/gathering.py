@@ -12,8 +12,8 @@ from ..errors import ArgumentError, DTypeError
 from ..glsl import Define, GPGPUProgram, Size
 from ..shapes import Shape, as_axis, as_float, as_int, in_values
 from .creation import range_kernel
-from .drivers.elementwise import Function, elementwise
-from .drivers.move import move_elements
+from .primitives.elementwise import Function, elementwise
+from .primitives.move import move_elements
 
 _ONE_HOT = Function("opOneHot", "gather/one_hot.glsl")
 

@@ -13,8 +13,8 @@ from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError
 from ..glsl import Define, GPGPUProgram, Size
 from ..shapes import Shape, as_axis, ceil_div, check_shape
-from .drivers.elementwise import cast
-from .drivers.remap import pad_to
+from .primitives.elementwise import cast
+from .primitives.remap import pad_to
 from .shape import expand_dims
 
 # Software renderers fetch from every input for every texel, whatever the branches say, so a tree

@@ -9,7 +9,7 @@ from ..engine import Backend, Tensor, register_kernel
 from ..errors import DTypeError
 from ..shapes import broadcast_shapes
 from .complex import imaginary_part, pairs_of, real_part
-from .drivers.elementwise import Function, elementwise, register_elementwise
+from .primitives.elementwise import Function, elementwise, register_elementwise
 
 _SHADER = "elementwise/logic.glsl"
 _SELECT = Function("opSelect", _SHADER)

@@ -9,7 +9,7 @@ from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError
 from ..glsl import LOOP_BUDGET, Define, GPGPUProgram, Size, Uniform
 from ..shapes import Shape, as_float, as_int, ceil_div, check_shape
-from .drivers.elementwise import Function, elementwise, fill
+from .primitives.elementwise import Function, elementwise, fill
 
 # The one-pass gradient costs the square of the radius. Past this, separate window sums win.
 _WIDEST_IN_ONE_PASS = 16

@@ -10,9 +10,9 @@ from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError
 from ..glsl import GPGPUProgram, Size
 from ..shapes import Shape, broadcast_shapes, broadcast_strides, in_values, round_up
-from .drivers.elementwise import IDENTITY, cast, elementwise, fill
-from .drivers.product import Sweep, Triple, block_product, merge_sweeps
-from .drivers.remap import Axis, remap
+from .primitives.elementwise import IDENTITY, cast, elementwise, fill
+from .primitives.product import Sweep, Triple, block_product, merge_sweeps
+from .primitives.remap import Axis, remap
 
 _DEEPEST_DIRECT = 3
 

@@ -9,8 +9,8 @@ from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError
 from ..glsl import Define, GPGPUProgram, Size
 from ..shapes import Shape, around_axis, as_axis, as_float, broadcasts_to, ceil_div
-from .drivers.elementwise import Function, elementwise
-from .drivers.reduce import MAX, SUM, reduce
+from .primitives.elementwise import Function, elementwise
+from .primitives.reduce import MAX, SUM, reduce
 from .reduction import DIVIDE
 
 _EXP_OF_DIFFERENCE = Function("opExpOfDifference", "normalization/formulas.glsl")

@@ -14,9 +14,9 @@ from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError
 from ..glsl import Define, GPGPUProgram, Size, Uniform
 from ..shapes import Shape, as_choice, as_ints
-from .drivers.move import move_elements
-from .drivers.remap import pad_to, transpose
 from .joining import pack
+from .primitives.move import move_elements
+from .primitives.remap import pad_to, transpose
 from .slicing import unpack
 
 Pairs = Sequence[Sequence[int]]

@@ -8,11 +8,11 @@ from ..dtypes import FLOAT, INT32, NUMBER
 from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError
 from ..shapes import Shape, check_rank, check_shape
-from ..windows import Padding, PerAxis, Window, slide_window
+from ..windows import Geometry, Padding, PerAxis, slide_window
 from .data_formats import DataFormat
-from .drivers.elementwise import Function, elementwise
-from .drivers.pool import Fold, in_stages, pool
-from .drivers.reduce import SUM, reduce
+from .primitives.elementwise import Function, elementwise
+from .primitives.pool import Fold, in_stages, pool
+from .primitives.reduce import SUM, reduce
 
 _POOL_INDEX = Function("opPoolIndex", "pooling/argmax.glsl")
 _IMAGES = DataFormat(2, channels_first=False)
@@ -33,7 +33,7 @@ class _Pool:
     ) -> None:
         self.format = data_format
         batch, size, channels = data_format.split(input_shape, "the input")
-        self.window: Window = slide_window(
+        self.window: Geometry = slide_window(
             size,
             filter_size,
             strides,

@@ -17,9 +17,9 @@ from ..engine.state import state
 from ..errors import ArgumentError, CaptureError, DTypeError
 from ..glsl import GPGPUProgram, Size, Uniform
 from ..shapes import Shape, as_float, as_int, as_shape, check_rank, check_shape, round_up
-from .drivers.elementwise import Function, elementwise, fill
-from .drivers.reduce import MAX, SUM, reduce
-from .drivers.remap import pad_to
+from .primitives.elementwise import Function, elementwise, fill
+from .primitives.reduce import MAX, SUM, reduce
+from .primitives.remap import pad_to
 
 _CHILDREN = 16  # of a node in descend.glsl's tree
 _FROM_PROBABILITY = Function("opWeightFromProbability", "random/class_weights.glsl")

@@ -12,8 +12,8 @@ from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError
 from ..glsl import Define, GPGPUProgram, Size, Uniform
 from ..shapes import Axes, Shape, around_axis, as_axes, as_axis, ceil_div, in_values, reduced_shape
-from .drivers.elementwise import Function, cast, elementwise
-from .drivers.reduce import MAX, MIN, PRODUCT, SUM, Reducer, reduce
+from .primitives.elementwise import Function, cast, elementwise
+from .primitives.reduce import MAX, MIN, PRODUCT, SUM, Reducer, reduce
 
 DIVIDE = Function("opRealDiv", "elementwise/arithmetic.glsl")
 _FACTOR_KIND = Function("opFactorKind", "reduction/zeros.glsl")

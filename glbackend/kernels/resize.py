@@ -19,8 +19,8 @@ from ..shapes import (
     in_values,
     rows_a_texel,
 )
-from .drivers.elementwise import cast, fill
-from .drivers.reduce import SUM, reduce
+from .primitives.elementwise import cast, fill
+from .primitives.reduce import SUM, reduce
 
 Ratio = tuple[int, int, int]  # (a, b, d): resized position p reads from (p * a + b) / d
 Extents = tuple[int, int]

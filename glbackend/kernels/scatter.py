@@ -9,9 +9,9 @@ from ..dtypes import BOOL, INT32, NUMBER, NUMERIC, promote
 from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError, DTypeError
 from ..shapes import Shape, as_int, as_shape, check_rank, check_shape
-from .drivers.elementwise import IDENTITY, Function, cast, elementwise, fill
-from .drivers.scatter import scatter, slots_of
 from .gathering import gather
+from .primitives.elementwise import IDENTITY, Function, cast, elementwise, fill
+from .primitives.scatter import scatter, slots_of
 
 _MEAN = Function("opSegmentMean", "scatter/mean.glsl")
 

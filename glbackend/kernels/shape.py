@@ -20,8 +20,8 @@ from ..shapes import (
     infer_shape,
     strides_of,
 )
-from .drivers.elementwise import IDENTITY, elementwise
-from .drivers.remap import Axis, remap, transpose
+from .primitives.elementwise import IDENTITY, elementwise
+from .primitives.remap import Axis, remap, transpose
 
 
 @register_kernel("Identity", dtypes=ANY)

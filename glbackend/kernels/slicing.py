@@ -12,7 +12,7 @@ from ..dtypes import ANY
 from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError
 from ..shapes import Axes, Shape, as_axes, as_axis, as_int, as_ints, check_rank, strides_of
-from .drivers.remap import Axis, remap
+from .primitives.remap import Axis, remap
 
 
 def take_ranges(backend: Backend, x: Tensor, ranges: Sequence[range]) -> Tensor:

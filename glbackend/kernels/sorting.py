@@ -10,8 +10,8 @@ from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError
 from ..glsl import Define, GPGPUProgram, Size, Uniform
 from ..shapes import Shape, as_choice, as_int
-from .drivers.elementwise import cast, fill
-from .drivers.sort import SEARCH_STEPS, sort_pairs
+from .primitives.elementwise import cast, fill
+from .primitives.sort import SEARCH_STEPS, sort_pairs
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from ..errors import ArgumentError, LimitError
 from ..glsl import Define, GPGPUProgram, Size, Uniform
 from ..shapes import Shape, ceil_div
 from .complex import pairs_of
-from .drivers.elementwise import Function, elementwise
+from .primitives.elementwise import Function, elementwise
 
 _FORWARD, _INVERSE = -1, 1  # the sign of the exponent
 # Even ones go first, since they let every later pass read whole texels. A pass's work and its

@@ -10,7 +10,7 @@ from ..dtypes import FLOAT32, INT32, NUMBER, Array
 from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError
 from ..shapes import as_float, as_int, check_rank, check_shape
-from .drivers.remap import pad_to
+from .primitives.remap import pad_to
 
 
 @register_kernel("NonMaxSuppressionV3", dtypes=NUMBER, host=True)

@@ -14,7 +14,7 @@ from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError
 from ..glsl import Define, GPGPUProgram, Size, Uniform
 from ..shapes import Shape, as_choice, as_float, as_ints, check_rank, check_shape, in_values
-from .drivers.elementwise import cast
+from .primitives.elementwise import cast
 
 _FILL_MODES = ("constant", "reflect", "wrap", "nearest")
 

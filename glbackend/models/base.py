@@ -11,10 +11,10 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+from ..compiler import jit
 from ..dtypes import FLOAT32, STRING, Array, DType, promote, to_array
 from ..engine import Tensor, TensorLike, tensor
 from ..errors import ArgumentError, DTypeError
-from ..jit import jit
 from .document import Document, printable
 from .saving import write_model
 from .weights import Weights

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from ..compiler import jit
 from ..dtypes import Array, to_array
 from ..engine import Tensor, backend, run_kernel, tensor
 from ..engine.autodiff import vjp
 from ..engine.registry import GRADIENTS, KERNELS
-from ..jit import jit
 from ..trees import flatten, unflatten
 from .numeric import error_between, inner, moved, norm_of_products, slope, widen
 from .table import ROWS, Case, Row

@@ -15,10 +15,10 @@ from typing import Any
 
 import numpy as np
 
+from ...compiler import jit
 from ...dtypes import STRING
 from ...engine import Tensor
 from ...engine.state import state
-from ...jit import jit
 from ...trees import flatten
 from .nodes import Slot
 from .program import Program, Step, Values, read, run_steps

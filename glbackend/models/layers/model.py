@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from ...compiler import jit
 from ...dtypes import INT32, Array
 from ...engine import TensorLike, tensor
 from ...errors import ArgumentError
-from ...jit import jit
 from ..base import Model, Predictor, Tensors, shaped_like
 from ..document import Document
 from ..weights import Weights

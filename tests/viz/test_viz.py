@@ -1,4 +1,4 @@
-"""Canvases without a display. tests/test_display.py has the windows."""
+"""Canvases without a display. tests/viz/test_display.py has the windows."""
 
 import numpy as np
 import pytest

@@ -11,7 +11,7 @@ from ...dtypes import INT32, bits_of
 from ...engine import Backend, Tensor
 from ...glsl import Define, Size, Uniform
 from ...shapes import ceil_div, in_values
-from ...windows import Window
+from ...windows import Geometry
 from .elementwise import fill
 from .reduce import MAX, MIN, SUM, reduce
 from .sliding import SlidingProgram, Triple, Volume, as_volume
@@ -56,7 +56,7 @@ def pool(
     backend: Backend,
     fold: Fold,
     x: Tensor,
-    window: Window,
+    window: Geometry,
     weights: Tensor | None = None,
     targets: Tensor | None = None,
 ) -> Tensor:
@@ -93,7 +93,7 @@ def pool(
     return (reduce(backend, result, reducer, [1]) if chunks > 1 else result).view(shape)
 
 
-def in_stages(window: Window) -> list[Window]:
+def in_stages(window: Geometry) -> list[Geometry]:
     """A maximum or a mean can be taken an axis at a time, which pays for wide, dense windows."""
     stages, size = [], window.input_size
     for axis in range(len(size)):
@@ -108,7 +108,7 @@ def in_stages(window: Window) -> list[Window]:
     return min([window], stages, key=lambda passes: sum(map(_cost, passes)))
 
 
-def _cost(window: Window) -> int:
+def _cost(window: Geometry) -> int:
     return math.prod(window.output_size) * (window.taps + _COST_OF_A_RESULT)
 
 

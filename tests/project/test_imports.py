@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-PACKAGE = Path(__file__).parent.parent / "glbackend"
+PACKAGE = Path(__file__).parents[2] / "glbackend"
 LAYERS = [
     {"errors", "dtypes", "shapes", "windows", "trees", "discovery"},
     {"glsl"},
@@ -14,7 +14,7 @@ LAYERS = [
     {"kernels"},
     {"ops"},
     {"gradients"},
-    {"jit"},
+    {"compiler"},
 ]
 ONLY_IMPORTER = {"moderngl": {"device"}, "glfw": {"viz"}}
 

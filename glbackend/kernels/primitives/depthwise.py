@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ...engine import Backend, Tensor
 from ...glsl import Define, Size
 from ...shapes import ceil_div
-from ...windows import Window
+from ...windows import Geometry
 from .blocks import arrange, split_sum
 from .remap import Axis, pad_to, remap
 from .sliding import Overlap, SlidingProgram, as_volume, whole_texels
@@ -38,7 +38,7 @@ class DepthwiseProgram(SlidingProgram):
         return self.steps_per_part
 
 
-def convolve_depthwise(backend: Backend, x: Tensor, filters: Tensor, window: Window) -> Tensor:
+def convolve_depthwise(backend: Backend, x: Tensor, filters: Tensor, window: Geometry) -> Tensor:
     """Convolve each channel of x [batch, height, width, in] with its own in filters [*taps, out].
 
     If `in` fills whole texels, `out` may be a multiple of it: several filters in a row.

@@ -7,13 +7,13 @@ import math
 from ...dtypes import FLOAT32
 from ...engine import Backend, Tensor
 from ...shapes import round_up, strides_of
-from ...windows import Window
+from ...windows import Geometry
 from .elementwise import fill
 from .product import Sweep, block_product
 from .remap import pad_to
 
 
-def convolve(backend: Backend, x: Tensor, filters: Tensor, window: Window) -> Tensor:
+def convolve(backend: Backend, x: Tensor, filters: Tensor, window: Geometry) -> Tensor:
     """Convolve x [batch, *space, in] with filters [*taps, in, out].
 
     `window.pad_before` may be negative, which crops.

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.skipif(
 
 PRELUDE = f"""
 import sys, glfw, moderngl, pytest
-sys.path.append({str(ROOT / "tests")!r})
+sys.path.append({str(ROOT / "tests/helpers")!r})
 from glbackend.device.binding import current_binding
 
 def open_window(core=True):

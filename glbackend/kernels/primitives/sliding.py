@@ -8,14 +8,14 @@ from typing import NamedTuple
 from ...engine import Backend, Tensor
 from ...glsl import GPGPUProgram, Size
 from ...shapes import Shape, round_up
-from ...windows import Window
+from ...windows import Geometry
 from .remap import pad_to
 
 Triple = tuple[int, int, int]
 
 
 class Volume(NamedTuple):
-    """A `Window` with exactly three axes."""
+    """A `Geometry` with exactly three axes."""
 
     input_size: Triple
     filter_size: Triple
@@ -28,7 +28,7 @@ class Volume(NamedTuple):
 _IDLE_AXIS = (1, 1, 1, 1, 0, 1)
 
 
-def as_volume(window: Window, first_busy_axis: int = 2) -> Volume:
+def as_volume(window: Geometry, first_busy_axis: int = 2) -> Volume:
     """Move the axes that have work together: to the end, or to start at `first_busy_axis`."""
     axes = zip(*(getattr(window, field) for field in Volume._fields), strict=True)
     busy = [axis for axis in axes if axis != _IDLE_AXIS]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ...engine import Backend, Tensor
 from ...glsl import Define, Size
 from ...shapes import ceil_div
-from ...windows import Window
+from ...windows import Geometry
 from .blocks import arrange, split_sum
 from .sliding import Overlap, SlidingProgram, as_volume, whole_texels
 
@@ -43,7 +43,7 @@ class FilterGradientProgram(SlidingProgram):
 
 
 def filter_gradient(
-    backend: Backend, x: Tensor, dy: Tensor, window: Window, depthwise: bool
+    backend: Backend, x: Tensor, dy: Tensor, window: Geometry, depthwise: bool
 ) -> Tensor:
     """From x [batch, *space, in] and dy [batch, *space, out], compute [*taps, in, out].
 
@@ -54,7 +54,7 @@ def filter_gradient(
     same_size = window.reach == window.input_size == window.output_size
     if window.taps == 1 and same_size and not any(window.pad_before):
         row = (x.size // x.shape[-1],)  # pixels pair off in order, so they may as well be one row
-        batch, volume = 1, as_volume(Window(row, (1,), (1,), (1,), (0,), row))
+        batch, volume = 1, as_volume(Geometry(row, (1,), (1,), (1,), (0,), row))
     x_texels, dy_texels = ceil_div(x.shape[-1], 4), ceil_div(dy.shape[-1], 4)
     if depthwise:
         overlap, pixels, x_block, dy_block = Overlap.along(volume, 2), 8, 1, 1

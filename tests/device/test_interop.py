@@ -1,4 +1,4 @@
-"""Attached contexts and textures, headless. tests/test_display.py has the windows."""
+"""Attached contexts and textures, headless. tests/viz/test_display.py has the windows."""
 
 import gc
 import sys
@@ -167,7 +167,7 @@ def test_hostile_state(both_paths):
 def test_hostile_state_on_opengl_33():
     script = f"""
         import sys, moderngl
-        sys.path.append({str(ROOT / "tests")!r})
+        sys.path.append({str(ROOT / "tests/helpers")!r})
         from hostile import check_under_trouble
         gb.attach(ctx := moderngl.create_context(standalone=True, **{SETTINGS}))
         check_under_trouble(ctx)

@@ -8,8 +8,8 @@ import random
 
 import numpy as np
 import pytest
+from control_flow import CONTROL_FLOW
 from graphs import Graph, classifier, shape
-from test_graph_execution import CONTROL_FLOW
 
 import glbackend as gb
 from glbackend.models import document, saving, shards

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ...engine import Backend, Tensor
 from ...shapes import ceil_div, strides_of
-from ...windows import Window
+from ...windows import Geometry
 from .convolve import convolve
 from .depthwise import convolve_depthwise
 from .remap import Axis, pad_to, remap
@@ -41,7 +41,7 @@ class _Phased(NamedTuple):
 
 
 def input_gradient(
-    backend: Backend, dy: Tensor, filters: Tensor, window: Window, depthwise: bool
+    backend: Backend, dy: Tensor, filters: Tensor, window: Geometry, depthwise: bool
 ) -> Tensor:
     """From dy [batch, *space, out] and filters [*taps, in, out], compute [batch, *space, in].
 
@@ -51,7 +51,7 @@ def input_gradient(
     forward = (window.filter_size, window.strides, window.dilations, window.pad_before)
     axes = list(map(_Phased.of, window.input_size, *forward))
     _, dilations, phases, taps, pad_before, outputs, _ = zip(*axes, strict=True)
-    backward = Window(window.output_size, taps, (1,) * len(axes), dilations, pad_before, outputs)
+    backward = Geometry(window.output_size, taps, (1,) * len(axes), dilations, pad_before, outputs)
     channels = filters.shape[len(axes)]
     if depthwise and math.prod(phases) > 1:
         filters = whole_texels(backend, filters)
@@ -87,7 +87,7 @@ def _deal_out(backend: Backend, filters: Tensor, axes: list[_Phased]) -> Tensor:
 
 
 def _interleave(
-    backend: Backend, phased: Tensor, axes: list[_Phased], window: Window, channels: int
+    backend: Backend, phased: Tensor, axes: list[_Phased], window: Geometry, channels: int
 ) -> Tensor:
     """Turn [batch, *outputs, *phases, at least `channels`] into [batch, *input size, channels]."""
     batch, (image, *strides, _) = phased.shape[0], strides_of(phased.shape)
