@@ -22,12 +22,19 @@ _WORK_BEFORE_BAKING = 2_000_000_000
 
 class Plan:
     def __init__(
-        self, description: Description, inputs: Sequence[Input], output: Layout, target: str
+        self,
+        description: Description,
+        inputs: Sequence[Input],
+        output: Layout,
+        target: str,
+        *,
+        always_bake: bool = False,
     ) -> None:
         self.description = description
         self.inputs = inputs
         self.output = output
         self.target = target
+        self.always_bake = always_bake
         self.program: CompiledProgram | None = None
 
         positions = description.invocations
@@ -42,6 +49,7 @@ class Plan:
         self._uniform_data = b""
 
     def shader(self, target: str | None = None, bake: bool = False) -> Shader:
+        bake = bake or self.always_bake
         return assemble(self.description, self.inputs, self.output, target or self.target, bake)
 
     def link(self, shader: Shader, program: CompiledProgram) -> None:

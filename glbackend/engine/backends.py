@@ -75,6 +75,7 @@ class Backend:
         self.returned = self.device.pool.returned
         self.on_new_plan: Callable[[Plan], None] | None = None
         self.plan = lru_cache(maxsize=4096)(self._make_plan)
+        self._always_bake = False
         self.dispatch = os.environ.get("GLBACKEND_DISPATCH") or "auto"
 
     @property
@@ -89,6 +90,16 @@ class Backend:
     @dispatch.setter
     def dispatch(self, mode: str) -> None:
         self.routes = choose_routes(self.device.context, mode)
+        self.plan.cache_clear()
+
+    @property
+    def always_bake(self) -> bool:
+        """Whether new plans build their sizes into the shader at once, as busy ones do in time."""
+        return self._always_bake
+
+    @always_bake.setter
+    def always_bake(self, value: bool) -> None:
+        self._always_bake = value
         self.plan.cache_clear()
 
     @property
@@ -153,7 +164,8 @@ class Backend:
         self, description: Description, inputs: tuple[tuple[Shape, Layout], ...], output: Layout
     ) -> Plan:
         target = self.routes.target_for(description)
-        plan = Plan(description, [Input(*item) for item in inputs], output, target)
+        operands = [Input(*item) for item in inputs]
+        plan = Plan(description, operands, output, target, always_bake=self._always_bake)
         self.device.prepare(plan)
         if self.on_new_plan:
             self.on_new_plan(plan)
