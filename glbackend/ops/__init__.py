@@ -6,6 +6,7 @@ from .arithmetic import *
 from .complex import *
 from .convolution import *
 from .creation import *
+from .dynamic_slicing import *
 from .functions import *
 from .fused import *
 from .gathering import *

@@ -1,0 +1,94 @@
+"""Kernels that read or replace a block whose place is itself a tensor, so `jit` can vary it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..dtypes import ANY, COMPLEX64, FLOAT32, NUMERIC
+from ..engine import Backend, Tensor, register_kernel
+from ..errors import ArgumentError, DTypeError
+from ..glsl import Define, GPGPUProgram, Size
+from ..shapes import Shape, as_ints, in_values
+from .primitives.move import move_elements
+
+
+@dataclass(frozen=True)
+class _BlockProgram(GPGPUProgram):
+    """slicing/block.glsl explains the fields."""
+
+    output_shape: Shape
+    rank: Define[int]
+    aligned: Define[bool]
+    origins: Size[tuple[int, ...]]
+    extents: Size[tuple[int, ...]]
+    sizes: Size[tuple[int, ...]]
+    units: Size[tuple[int, ...]]
+
+
+@dataclass(frozen=True)
+class DynamicSliceProgram(_BlockProgram):
+    shader = "slicing/dynamic_slice.glsl"
+    variable_names = ("x", "starts")
+
+
+@dataclass(frozen=True)
+class DynamicUpdateSliceProgram(_BlockProgram):
+    shader = "slicing/dynamic_update_slice.glsl"
+    variable_names = ("x", "update", "starts")
+
+
+@register_kernel("DynamicSlice", dtypes=ANY, indices=("starts",))
+def dynamic_slice(backend: Backend, x: Tensor, starts: Tensor, *, sizes: Sequence[int]) -> Tensor:
+    block = as_ints(sizes, "sizes", minimum=0)
+    _check_block(x.shape, block, "sizes", starts)
+    if block == x.shape:
+        return x.view(block)
+
+    def move(x: Tensor) -> Tensor:
+        shape = (*block, *x.shape[len(block) :])
+        program = DynamicSliceProgram(shape, **_block_fields(x.shape, shape))
+        return backend.run_webgl_program(program, [x, starts])
+
+    return move_elements(backend, x, block, move)
+
+
+@register_kernel("DynamicUpdateSlice", dtypes=NUMERIC, indices=("starts",))
+def dynamic_update_slice(backend: Backend, x: Tensor, update: Tensor, starts: Tensor) -> Tensor:
+    shape, dtype = x.shape, x.dtype
+    _check_block(shape, update.shape, "the update's shape", starts)
+    if update.dtype is not dtype:
+        raise DTypeError(f"update is {update.dtype}, but x is {dtype}")
+    if update.shape == shape:
+        return update.view(shape)
+    if not update.size:
+        return x.view(shape)
+    if dtype is COMPLEX64:
+        x, update = (item.view((*item.shape, 2), FLOAT32) for item in (x, update))
+    program = DynamicUpdateSliceProgram(x.shape, **_block_fields(x.shape, update.shape))
+    return backend.run_webgl_program(program, [x, update, starts]).view(shape, dtype)
+
+
+def _check_block(shape: Shape, block: Shape, name: str, starts: Tensor) -> None:
+    if starts.shape != (len(shape),):
+        raise ArgumentError(
+            f"starts must hold one integer for each axis of {shape}, but has shape {starts.shape}"
+        )
+    if len(block) != len(shape) or any(map(int.__gt__, block, shape)):
+        raise ArgumentError(f"{name} {block} must have the rank of {shape}, and fit inside it")
+
+
+def _block_fields(shape: Shape, block: Shape) -> dict[str, Any]:
+    # The first entry gathers the leading axes that the block spans. Its start is always 0.
+    axes = [[0, 1, 1, 1]]
+    for axis, (extent, size) in enumerate(zip(shape, block, strict=True)):
+        if size == extent:
+            axes[-1][-1] *= extent
+        else:
+            axes.append([axis, extent, size, 1])
+    if axes[0][-1] == 1:
+        del axes[0]
+    axes[-1][-1], aligned = in_values(axes[-1][-1])
+    columns = zip(("origins", "extents", "sizes", "units"), zip(*axes, strict=True), strict=True)
+    return {"rank": len(axes), "aligned": aligned, **dict(columns)}
