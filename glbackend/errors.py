@@ -1,8 +1,22 @@
 """The library's exceptions."""
 
+import re
+
+# Control codes, marks that reorder or break a line, and halves of a character.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Escape what a terminal would act on, for text that came from a file."""
+    return _UNPRINTABLE.sub(lambda match: repr(match[0])[1:-1], text)
+
 
 class GLBackendError(Exception):
     """Base of every error that glbackend raises on purpose."""
+
+    def __str__(self) -> str:
+        # Any message may quote a name from a model's file.
+        return "\n".join(map(printable, super().__str__().expandtabs(4).split("\n")))
 
 
 class ArgumentError(GLBackendError, ValueError):

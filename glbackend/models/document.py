@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import ArgumentError, DTypeError, ModelError
+from ..errors import printable as printable
 
 Document = dict[str, Any]
 
@@ -18,11 +19,6 @@ MAX_NESTING = 200
 
 # What Python raises when JSON has another structure than the code expects.
 STRUCTURE_ERRORS = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
-
-
-def printable(text: str) -> str:
-    """Escape what a terminal would act on: names come from the model's file."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 @contextmanager
