@@ -6,6 +6,7 @@ from typing import Any
 
 from ..engine import Tensor, register_gradient
 from ..kernels.convolution import FAMILIES, Family
+from ..kernels.grouped_convolution import GROUPED_FAMILIES
 from ..ops.base import run
 from .base import Gradients
 
@@ -43,5 +44,5 @@ def _register(family: Family) -> None:
         }
 
 
-for _family in FAMILIES:
+for _family in (*FAMILIES, *GROUPED_FAMILIES):
     _register(_family)

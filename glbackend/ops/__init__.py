@@ -3,6 +3,7 @@
 from .activation import *
 from .algebra import *
 from .arithmetic import *
+from .attention import *
 from .complex import *
 from .convolution import *
 from .creation import *

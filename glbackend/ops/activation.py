@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from ..engine import Tensor, TensorLike
+from ..errors import ArgumentError
 from .base import as_float_tensor, op, operands, run
 
 __all__ = [
     "elu",
+    "gelu",
     "leaky_relu",
     "log_sigmoid",
     "prelu",
@@ -14,6 +16,7 @@ __all__ = [
     "relu6",
     "selu",
     "sigmoid",
+    "silu",
     "softplus",
     "step",
 ]
@@ -59,6 +62,23 @@ def selu(x: TensorLike) -> Tensor:
 def sigmoid(x: TensorLike) -> Tensor:
     """1 / (1 + exp(-x))."""
     return run("Sigmoid", [x])
+
+
+@op
+def gelu(x: TensorLike, approximate: bool = False) -> Tensor:
+    """x times the standard normal distribution function at x.
+
+    With `approximate`, that function is (1 + tanh(sqrt(2 / pi) (x + 0.044715 x^3))) / 2.
+    """
+    if approximate not in (False, True):  # PyTorch's "none" would count as true
+        raise ArgumentError(f"approximate must be True or False, got {approximate!r}")
+    return run("GeluApproximate" if approximate else "Gelu", [x])
+
+
+@op
+def silu(x: TensorLike) -> Tensor:
+    """x * sigmoid(x), also called swish."""
+    return run("Silu", [x])
 
 
 @op

@@ -7,7 +7,9 @@ from typing import Any
 
 from ..engine import Tensor, TensorLike
 from ..errors import ArgumentError
-from ..shapes import as_choice, as_int, as_shape, check_rank
+from ..kernels.convolution import CONV_2D, CONV_3D, DEPTHWISE
+from ..kernels.grouped_convolution import GROUPED_2D, GROUPED_3D
+from ..shapes import Shape, as_choice, as_int, as_shape, check_rank
 from ..windows import Padding, PerAxis
 from .base import as_float_tensor, batched, op, run
 
@@ -39,19 +41,23 @@ def conv1d(
     data_format: str = "NWC",
     dilation: int = 1,
     dim_rounding_mode: str | None = None,
+    *,
+    groups: int = 1,
 ) -> Tensor:
     """Convolve x [batch, width, in] with filter [width, in, out].
 
-    `pad` is as in `conv2d`, with pairs for three axes. `data_format` may also be "NCW".
+    `groups` and `pad` are as in `conv2d`, with pairs for three axes. `data_format` may also be
+    "NCW".
     """
     x, filter = as_float_tensor(x), as_float_tensor(filter)
     check_rank(x.shape, "x", 2, 3)
     check_rank(filter.shape, "filter", 3)
     channels_first = as_choice(data_format, "data_format", ("NWC", "NCW")) == "NCW"
-    if x.shape[-2 if channels_first else -1] != filter.shape[1]:
+    channels = filter.shape[1] * as_int(groups, "groups", minimum=1)
+    if x.shape[-2 if channels_first else -1] != channels:
         raise ArgumentError(
-            f"x of shape {x.shape} ({data_format}) does not have the {filter.shape[1]} channels "
-            f"that a filter of shape {filter.shape} takes"
+            f"x of shape {x.shape} ({data_format}) does not have the {channels} channels "
+            f"that a filter of shape {filter.shape} takes, with groups={groups}"
         )
     # The sequence becomes an image of one row.
     row_axis = -1 if channels_first else -2
@@ -68,6 +74,7 @@ def conv1d(
         "NCHW" if channels_first else "NHWC",
         (1, as_int(dilation, "dilation", minimum=1)),
         dim_rounding_mode,
+        groups=groups,
     )
     return y.reshape(y.shape[: row_axis - 1] + y.shape[row_axis:])
 
@@ -81,15 +88,20 @@ def conv2d(
     data_format: str = "NHWC",
     dilations: PerAxis = 1,
     dim_rounding_mode: str | None = None,
+    *,
+    groups: int = 1,
 ) -> Tensor:
     """Convolve x [batch, height, width, in] with filter [height, width, in, out].
 
     `pad` is "same", "valid", a number for every side, or a (before, after) pair for each of the
     four axes. With numbers, `dim_rounding_mode` ("floor", "round" or "ceil") rounds the
     output's size. `data_format` may also be "NCHW".
+
+    With `groups`, input and output channels are each cut into that many runs, and a run of
+    outputs sees only its own run of inputs. The filter is then [height, width, in / groups, out].
     """
     attrs = window_attrs(strides, pad, data_format, dilations, dim_rounding_mode)
-    return run_on_images("Conv2D", 4, x, filter, **attrs)
+    return _convolve(2, x, filter, groups=groups, **attrs)
 
 
 @op
@@ -100,14 +112,15 @@ def conv3d(
     pad: Padding = "valid",
     data_format: str = "NDHWC",
     dilations: PerAxis = 1,
+    *,
+    groups: int = 1,
 ) -> Tensor:
     """Convolve x [batch, depth, height, width, in] with filter [depth, height, width, in, out].
 
-    `pad` is as in `conv2d`. `data_format` may also be "NCDHW".
+    `pad` and `groups` are as in `conv2d`. `data_format` may also be "NCDHW".
     """
-    return run_on_images(
-        "Conv3D", 5, x, filter, **window_attrs(strides, pad, data_format, dilations)
-    )
+    attrs = window_attrs(strides, pad, data_format, dilations)
+    return _convolve(3, x, filter, groups=groups, **attrs)
 
 
 @op
@@ -159,13 +172,16 @@ def conv2d_transpose(
     *,
     data_format: str = "NHWC",
     dilations: PerAxis = 1,
+    groups: int = 1,
 ) -> Tensor:
-    """The transpose of `conv2d`, with filter [height, width, out, in].
+    """The transpose of `conv2d`, with filter [height, width, out / groups, in].
 
     The other arguments are those of a convolution that takes `output_shape` to the shape of x.
     """
     attrs = window_attrs(strides, pad, data_format, dilations, dim_rounding_mode)
-    return _transposed("Conv2DBackpropInput", 4, x, filter, output_shape, attrs)
+    x = as_float_tensor(x)
+    shape = _batched_shape(output_shape, x, 4)
+    return _convolve(2, x, filter, groups=groups, transposed_to=shape, **attrs)
 
 
 @op
@@ -178,13 +194,16 @@ def conv3d_transpose(
     *,
     data_format: str = "NDHWC",
     dilations: PerAxis = 1,
+    groups: int = 1,
 ) -> Tensor:
-    """The transpose of `conv3d`, with filter [depth, height, width, out, in].
+    """The transpose of `conv3d`, with filter [depth, height, width, out / groups, in].
 
     The other arguments are those of a convolution that takes `output_shape` to the shape of x.
     """
     attrs = window_attrs(strides, pad, data_format, dilations)
-    return _transposed("Conv3DBackpropInputV2", 5, x, filter, output_shape, attrs)
+    x = as_float_tensor(x)
+    shape = _batched_shape(output_shape, x, 5)
+    return _convolve(3, x, filter, groups=groups, transposed_to=shape, **attrs)
 
 
 def window_attrs(
@@ -204,16 +223,35 @@ def window_attrs(
     }
 
 
-def _transposed(
-    kernel: str,
-    rank: int,
+def _convolve(
+    spatial_axes: int,
     x: TensorLike,
     filter: TensorLike,
-    output_shape: Sequence[int],
-    attrs: dict[str, Any],
+    *,
+    groups: int,
+    transposed_to: Shape | None = None,
+    **attrs: Any,
 ) -> Tensor:
-    x, shape = as_float_tensor(x), as_shape(output_shape, "output_shape")
+    """Choose among the dense, depthwise and grouped kernels, and run one or its transpose."""
+    x, filter = as_float_tensor(x), as_float_tensor(filter)
+    groups = as_int(groups, "groups", minimum=1)
+    family, grouped = (CONV_2D, GROUPED_2D) if spatial_axes == 2 else (CONV_3D, GROUPED_3D)
+    image = transposed_to or x.shape
+    channels = image[-3:][:1] if attrs["data_format"] == "NCHW" else image[-1:]
+    one_input_each = channels == (groups,) and filter.ndim == 4 and filter.shape[2] == 1
+    if groups > 1 and spatial_axes == 2 and one_input_each and filter.shape[3] % groups == 0:
+        height, width, _, outputs = filter.shape
+        family, filter = DEPTHWISE, filter.reshape(height, width, groups, outputs // groups)
+    elif groups > 1:
+        family, attrs = grouped, {**attrs, "groups": groups}
+    rank = spatial_axes + 2
+    if transposed_to is None:
+        return run_on_images(family.forward, rank, x, filter, **attrs)
+    return run_on_images(family.backprop_input, rank, x, filter, input_shape=transposed_to, **attrs)
+
+
+def _batched_shape(output_shape: Sequence[int], x: Tensor, rank: int) -> Shape:
+    shape = as_shape(output_shape, "output_shape")
     if len(shape) != x.ndim:
         raise ArgumentError(f"output_shape {shape} must have the rank of x, of shape {x.shape}")
-    shape = shape if x.ndim == rank else (1, *shape)
-    return run_on_images(kernel, rank, x, filter, input_shape=shape, **attrs)
+    return shape if x.ndim == rank else (1, *shape)

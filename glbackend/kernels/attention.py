@@ -1,0 +1,28 @@
+"""The causal mask of attention."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..dtypes import FLOAT, FLOAT32, INT32
+from ..engine import Backend, Tensor, register_kernel
+from ..errors import ArgumentError
+from ..shapes import as_float, as_int
+from .primitives.elementwise import Function, elementwise
+
+_CAUSAL_MASK = Function("opCausalMask", "elementwise/causal.glsl")
+
+
+@register_kernel("CausalMask", dtypes=FLOAT)
+def causal_mask(backend: Backend, x: Tensor, *, first_query: int, hidden: float) -> Tensor:
+    """In x [..., queries, keys], put `hidden` where a key comes after its query.
+
+    The mask is never stored: `jit` would keep it as a constant, of the length squared.
+    """
+    if x.ndim < 2:
+        raise ArgumentError(f"x must be [..., queries, keys], got shape {x.shape}")
+    queries = np.arange(x.shape[-2])[:, None] + as_int(first_query, "first_query")
+    positions = [backend.upload(item, INT32) for item in (queries, np.arange(x.shape[-1]))]
+    operands: list[Tensor | float] = [x, *positions, as_float(hidden, "hidden")]
+    dtypes = (FLOAT32, INT32, INT32, FLOAT32)
+    return elementwise(backend, _CAUSAL_MASK, operands, operand_dtypes=dtypes)

@@ -1,0 +1,98 @@
+"""Layer and RMS normalisation: one pass for each row's moments, and one to apply them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..dtypes import FLOAT
+from ..engine import Backend, Tensor, register_kernel
+from ..errors import ArgumentError
+from ..glsl import Define, GPGPUProgram, Size, Uniform
+from ..shapes import Shape, as_float, ceil_div, check_shape, in_values
+
+# Each is read twice, within the loop budget. Only longer rows need passes that merge chunks.
+_CHUNK_ELEMENTS = 32_000
+_MERGED_CHUNKS = 1024
+
+
+@dataclass(frozen=True)
+class RowMomentsProgram(GPGPUProgram):
+    shader = "normalization/row_moments.glsl"
+    variable_names = ("x",)
+    output_shape: Shape
+    merge: Define[bool]
+    centered: Define[bool]
+    ragged: Define[bool]
+    extent: Size[int]
+    chunks: Size[int]
+    chunk_size: Size[int]
+
+    @property
+    def loop_steps(self) -> int:
+        length = min(self.extent, self.chunk_size)
+        return 2 * (length if self.merge else length // 4 + 2)
+
+
+@dataclass(frozen=True)
+class LayerNormProgram(GPGPUProgram):
+    shader = "normalization/layer_norm.glsl"
+    output_shape: Shape
+    extent: Size[int]
+    vectorized: bool
+    has_scale: Define[bool]
+    has_offset: Define[bool]
+    epsilon: Uniform[float]
+
+    @property
+    def variable_names(self) -> tuple[str, ...]:
+        return ("x", "moments", *["scale"] * self.has_scale, *["offset"] * self.has_offset)
+
+
+@register_kernel("LayerNorm", dtypes=FLOAT)
+def layer_norm(
+    backend: Backend,
+    x: Tensor,
+    scale: Tensor | None = None,
+    offset: Tensor | None = None,
+    *,
+    epsilon: float = 1e-5,
+    centered: bool = True,
+) -> Tensor:
+    """`scale` and `offset` are vectors. Without `centered`, this is RMS normalisation."""
+    if not x.ndim:
+        raise ArgumentError("x must have at least one axis")
+    epsilon = as_float(epsilon, "epsilon")
+    given = {"scale": scale, "offset": offset}
+    parameters = {name: value for name, value in given.items() if value is not None}
+    for name, value in parameters.items():
+        check_shape(value.shape, name, x.shape[-1:])
+    if not x.size:
+        return x
+    program = LayerNormProgram(
+        x.shape,
+        *in_values(x.shape[-1]),
+        has_scale=scale is not None,
+        has_offset=offset is not None,
+        epsilon=epsilon,
+    )
+    moments = _row_moments(backend, x, bool(centered))
+    return backend.run_webgl_program(program, [x, moments, *parameters.values()])
+
+
+def _row_moments(backend: Backend, x: Tensor, centered: bool) -> Tensor:
+    extent, merge = x.shape[-1], False
+    rows = x.size // extent
+    while not merge or extent > 1:
+        chunk_size = _MERGED_CHUNKS if merge else _CHUNK_ELEMENTS
+        chunks = ceil_div(extent, chunk_size)
+        program = RowMomentsProgram(
+            (rows, chunks, 4),
+            merge=merge,
+            centered=centered,
+            ragged=not merge and extent % 4 != 0,
+            extent=extent,
+            chunks=chunks,
+            chunk_size=chunk_size,
+        )
+        x, extent, merge = backend.run_webgl_program(program, [x]), chunks, True
+    return x

@@ -1,0 +1,63 @@
+// The mean and variance of each chunk of a row of [rows, extent], as one texel:
+// (rough mean, what the rough mean misses, variance, number of elements).
+// With MERGE, a row is `extent` such texels. Without CENTERED, the mean is taken to be 0.
+//
+// A chunk is read twice: for a rough mean, and then for the deviations from it. That keeps all
+// digits when the mean is large beside the spread.
+
+float sumOfLanes(vec4 x) { return (x.x + x.y) + (x.z + x.w); }
+
+// A texel's elements less `center`, with 0 for those outside the chunk.
+vec4 deviations(int texel, int start, int stop, float center) {
+  vec4 values = readXTexel(texel) - center;
+#if RAGGED
+  ivec4 lanes = laneIndices(texel);
+  values = choose(lessThan((lanes - start) | (stop - 1 - lanes), ivec4(0)), vec4(0.0), values);
+#endif
+  return values;
+}
+
+Texel computeTexel(int index) {
+  int first = splitIndex(index, chunks) * chunk_size;
+  int start = index * extent + first;
+  int stop = start + min(chunk_size, extent - first);
+
+  float count = 0.0, rough = 0.0;
+  vec4 sums = vec4(0.0), squares = vec4(0.0);
+#if MERGE
+  for (int texel = start; texel < stop; texel++) {
+    vec4 part = readXTexel(texel);
+    rough += part.w * part.x;
+    count += part.w;
+  }
+  rough /= count;
+  for (int texel = start; texel < stop; texel++) {
+    vec4 part = readXTexel(texel);
+    float gap = opaque(part.x - rough) + part.y;
+    sums.x += part.w * gap;
+    squares.x += part.w * (gap * gap + part.z);
+  }
+#else
+  count = float(stop - start);
+  int texel = start >> 2;
+#if CENTERED
+  vec4 totals = vec4(0.0);
+  do {
+    totals += deviations(texel, start, stop, 0.0);
+  } while (4 * ++texel < stop);
+  rough = sumOfLanes(totals) / count;
+  texel = start >> 2;
+#endif
+  do {
+    vec4 gaps = opaque(deviations(texel, start, stop, rough));
+#if CENTERED
+    sums += gaps;
+#endif
+    squares += gaps * gaps;
+  } while (4 * ++texel < stop);
+#endif
+  float missed = sumOfLanes(sums) / count;
+  float variance = sumOfLanes(squares) / count - missed * missed;
+  // Rounding can leave a constant row's variance just under 0. abs, unlike max, keeps NaN.
+  return vec4(rough, missed, abs(variance), count);
+}
