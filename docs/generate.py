@@ -75,7 +75,7 @@ def _section_of(name: str, item: Any) -> str:
     package = item.__module__.split(".")[1:]
     if package[0] == "ops":
         return f"Ops: {package[1].replace('_', ' ')}"
-    return "Errors" if name.endswith("Error") else "Core"
+    return "Errors" if name.endswith(("Error", "Warning")) else "Core"
 
 
 def api_page() -> str:

@@ -12,10 +12,12 @@ from .engine.tensors import OPS as _OPS
 from .errors import (
     ArgumentError,
     CaptureError,
+    CaptureWarning,
     DeviceError,
     DTypeError,
     GLBackendError,
     GradientError,
+    GradientWarning,
     LimitError,
     ModelError,
     OutOfMemoryError,
@@ -26,18 +28,21 @@ from .interop import attach, detach, from_texture
 from .kernels.lrn import LRNGradProgram, LRNProgram
 from .models import Model, load_model
 from .ops import *
+from .trees import register_tree, tree_leaves, tree_map
 
 __version__ = "0.1.0"
 
 __all__ = [
     "ArgumentError",
     "CaptureError",
+    "CaptureWarning",
     "DTypeError",
     "Define",
     "DeviceError",
     "GLBackendError",
     "GPGPUProgram",
     "GradientError",
+    "GradientWarning",
     "LRNGradProgram",
     "LRNProgram",
     "LimitError",
@@ -63,11 +68,14 @@ __all__ = [
     "profile",
     "register_gradient",
     "register_kernel",
+    "register_tree",
     "run_kernel",
     "shader_source",
     "stop_gradient",
     "synchronize",
     "tensor",
+    "tree_leaves",
+    "tree_map",
     "value_and_grad",
     "vjp",
 ]

@@ -53,3 +53,11 @@ class CaptureError(GLBackendError):
 
 class ModelError(GLBackendError, ValueError):
     """A model's files are missing, malformed, unsafe, or ask for something unsupported."""
+
+
+class GradientWarning(UserWarning):
+    """A tensor that is being differentiated became a constant, so the gradient may be wrong."""
+
+
+class CaptureWarning(UserWarning):
+    """A `jit` function keeps being captured again, because an argument keeps changing."""

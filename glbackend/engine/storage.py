@@ -27,9 +27,9 @@ class Storage:
     def require_buffer(self) -> Buffer:
         if self.buffer is None:
             raise CaptureError(
-                "this tensor has no value: it stands for a result inside a jit capture. A captured "
-                "function cannot read tensors back (numpy(), item(), `if tensor:` or a host "
-                "kernel), and tensors can leave it only by being returned"
+                "this tensor has no value, because it escaped from the jit function that made it: "
+                "it was kept in a variable or an object, or handed to another thread. Return it "
+                "instead, alone or in a list, dict, dataclass or class given to register_tree"
             )
         return self.buffer
 

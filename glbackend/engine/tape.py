@@ -38,6 +38,9 @@ class Tape:
         self.tracked = {tensor.id for tensor in watched}
         self.calls: list[Call] = []
 
+    def watches(self, value: Any) -> bool:
+        return isinstance(value, Tensor) and value.id in self.tracked
+
 
 def record(
     tapes: tuple[Tape, ...],

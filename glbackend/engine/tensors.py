@@ -14,6 +14,8 @@ from ..device.transfer import HostTexture
 from ..dtypes import Array, DType
 from ..errors import ArgumentError, DTypeError
 from ..shapes import Axes, Shape
+from .readback import readback_error
+from .state import state
 from .storage import Storage
 
 # The ops behind Tensor's operators and methods, by name. They live in a higher layer, and put
@@ -92,7 +94,13 @@ class Tensor:
 
     def numpy(self) -> Array:
         """Wait for the value, and copy it to a new array."""
-        return self.storage.backend.download(self.storage, self.shape, self.dtype)
+        return self._read("numpy()")
+
+    def _read(self, how: str) -> Array:
+        storage = self.storage
+        if storage.buffer is None and storage.strings is None and state.recorder is not None:
+            raise readback_error(how)
+        return storage.backend.download(storage, self.shape, self.dtype)
 
     def item(self) -> Any:
         """Return the only element as a Python value."""

@@ -1,7 +1,11 @@
 """TensorFlow.js models: load, run, differentiate and save them."""
 
+from ..compiler.snapshots import contents
 from .base import InputSpec, Model
 from .layers import LayersModel
 from .loading import load_model
 
 __all__ = ["InputSpec", "LayersModel", "Model", "load_model"]
+
+# As an argument of a jit function, a model changes only when its weights are replaced.
+contents.register(Model, lambda model: [model._current()])

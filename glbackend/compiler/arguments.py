@@ -1,0 +1,86 @@
+"""What a `jit` function's arguments mean for its cache: their key, and which keeps changing."""
+
+from __future__ import annotations
+
+import inspect
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from itertools import islice
+from typing import Any
+
+from ..dtypes import STRING
+from ..engine import Tensor
+from ..engine.callers import is_library, warn_user
+from ..errors import CaptureWarning, DTypeError
+from ..trees import Structure
+from .snapshots import snapshot
+
+_FEWEST_TO_WARN = 32
+
+
+def signature_of(leaf: Any) -> tuple[Any, ...]:
+    """Leaves with equal signatures can share a capture."""
+    if isinstance(leaf, Tensor):
+        if leaf.dtype is STRING:
+            raise DTypeError("jit cannot take string tensors, which live on the host")
+        return leaf.shape, leaf.dtype
+    return snapshot(leaf)
+
+
+class ChangeCounter:
+    """Warns, once, when one argument has taken more forms than the cache has room for."""
+
+    def __init__(self, function: Callable[..., Any], capacity: int) -> None:
+        self._function = function
+        self._limit = max(capacity, _FEWEST_TO_WARN)
+        self._forms: dict[tuple[int | str, bool], set[int]] = defaultdict(set)
+        self._has_warned = False
+
+    def count(self, structure: Any, leaves: Sequence[Any], signatures: Sequence[Any]) -> None:
+        """Note a call that needs a new capture. `structure` is that of (arguments, options)."""
+        if self._has_warned:
+            return
+        (_, _, positional), (_, names, keywords) = structure[2]
+        pairs = zip(leaves, signatures, strict=True)
+        for place, part in [*enumerate(positional), *zip(names, keywords, strict=True)]:
+            own = list(islice(pairs, _count_leaves(part)))
+            for of_tensors in (True, False):
+                form = [key for leaf, key in own if isinstance(leaf, Tensor) == of_tensors]
+                forms = self._forms[place, of_tensors]
+                forms.add(hash((part if of_tensors else None, *form)))
+                if len(forms) > self._limit:
+                    self._warn(place, of_tensors)
+                    return
+
+    def _warn(self, place: int | str, of_tensors: bool) -> None:
+        self._has_warned = True
+        if of_tensors and is_library(getattr(self._function, "__module__", None)):
+            return  # a model's own jit, whose arguments the user never sees
+        if of_tensors:
+            cause, advice = "shapes", "Pad it to one of a few shapes"
+        else:
+            cause = "values"
+            advice = (
+                "Pass what changes as a tensor, an array or a NumPy scalar such as np.float32(x), "
+                "alone or in a list, dict or dataclass"
+            )
+        warn_user(
+            f"jit has captured {getattr(self._function, '__name__', 'a function')} for more than "
+            f"{self._limit} {cause} of its argument {self._name_of(place)}, which is slower than "
+            f"not using jit. {advice}; or raise max_captures if they come round again",
+            CaptureWarning,
+        )
+
+    def _name_of(self, place: int | str) -> str:
+        if isinstance(place, str):
+            return repr(place)
+        try:
+            parameters = inspect.signature(self._function).parameters.values()
+        except ValueError:  # some functions written in C have no signature
+            return str(place)
+        names = [repr(p.name) for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+        return names[place] if place < len(names) else str(place)
+
+
+def _count_leaves(structure: Structure) -> int:
+    return 1 if structure is None else sum(map(_count_leaves, structure[2]))

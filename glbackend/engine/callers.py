@@ -1,0 +1,45 @@
+"""Finds the user's line on the stack, so that a warning points at code that they can change."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from types import FrameType
+
+_PACKAGE = __name__.partition(".")[0]
+_GO_BETWEENS = {_PACKAGE, "numpy", *sys.stdlib_module_names}
+_CONVERTERS = {f"{__package__}.{name}" for name in ("callers", "readback", "tensors", "watching")}
+_TRANSFORMS = (f"{__package__}.autodiff", f"{_PACKAGE}.compiler")  # they call users' functions
+_OP_WRAPPER = f"{_PACKAGE}.ops.base"
+
+
+def warn_user(message: str, category: type[Warning]) -> None:
+    """Warn at the innermost line that is not in this library, NumPy or the standard library."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and _package_of(frame) in _GO_BETWEENS:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def library_caller() -> str | None:
+    """Name the library function that is converting a tensor, or None if the user's code is."""
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_globals.get("__name__") in _CONVERTERS:
+        frame = frame.f_back
+    name = None
+    while frame and (package := _package_of(frame)) in _GO_BETWEENS:
+        module = frame.f_globals["__name__"]
+        if module.startswith(_TRANSFORMS):
+            break
+        if package == _PACKAGE and module != _OP_WRAPPER:
+            name = frame.f_code.co_name
+        frame = frame.f_back
+    return name
+
+
+def is_library(module: str | None) -> bool:
+    return str(module).partition(".")[0] == _PACKAGE
+
+
+def _package_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]

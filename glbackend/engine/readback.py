@@ -1,0 +1,31 @@
+"""Explains why a value cannot be read while `jit` captures, and what to write instead."""
+
+from __future__ import annotations
+
+from ..errors import CaptureError
+from .callers import library_caller
+from .registry import KERNELS
+from .state import state
+
+_RETURN_IT = "Return the tensor, and read it outside"
+_ADVICE = {
+    "bool()": "For `if`, `while`, `and` or `or` on a tensor, compute both sides and choose with "
+    "`where`, or pass the condition as a Python value",
+    "an index": "Pass sizes and counts as Python ints, and index tensors rather than lists",
+    "NumPy": "Use glbackend's ops in place of NumPy's functions",
+    "float()": f"Use glbackend's ops in place of `math`. {_RETURN_IT} if you need the number",
+}
+
+
+def readback_error(how: str) -> CaptureError:
+    """`how` names the conversion that asked for the value."""
+    kernel = KERNELS.get(state.kernel or "")
+    if kernel and kernel.host:
+        cause = f"{kernel.name} is a host kernel, which computes on the CPU"
+        advice = "Call it outside, between two jit functions"
+    elif caller := state.kernel or library_caller():
+        cause = f"{caller} needs a tensor's value on the CPU, as a size or another setting"
+        advice = "Pass that value as a Python number or list, not as a tensor or an array"
+    else:
+        cause, advice = f"a tensor's value is needed for {how}", _ADVICE.get(how, _RETURN_IT)
+    return CaptureError(f"{cause}, but a jit function cannot read tensors back. {advice}")
