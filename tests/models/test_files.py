@@ -300,7 +300,7 @@ def mutate(content, chance):
 
 @pytest.mark.parametrize("build", [lambda: (classifier(), ["classes"]), *CONTROL_FLOW])
 def test_a_damaged_file_gives_a_result_or_our_own_error(build, tmp_path, monkeypatch):
-    monkeypatch.setattr("glbackend.models.graph.operations.control.MAX_ITERATIONS", 12)
+    monkeypatch.setattr("glbackend.models.runtime.flow.MAX_ITERATIONS", 12)
     graph, outputs = build()
     chance, loaded = random.Random(0), 0
     graph.write(tmp_path)

@@ -68,12 +68,59 @@ _DECODERS: dict[str, Callable[[Any], Any]] = {
 }
 
 
+# The kind of each attr that an op reads. TensorFlow gives one name the same kind in every op.
+_NAMES_BY_KIND = {
+    ("s",): """data_format equation fill_mode frame_name interpolation left_pad message method mode
+        padding pattern rewrite right_pad separator shared_name""",
+    ("b",): """adj_x adj_y align_corners binary_output dynamic_size exclusive half_pixel_centers
+        include_batch_in_index is_training keep_dims pad_to_max_output_size replace_global reverse
+        preserve_short_sequences resize_if_index_out_of_bounds skip_empty transpose_a
+        transpose_b""",
+    ("i",): """OUTPUT_RAGGED_RANK batch_dims begin_mask block_size depth_radius dilation end_mask
+        ellipsis_mask new_axis_mask num_buckets num_split pad_width seed seed2 shrink_axis_mask
+        stride summarize""",
+    ("f", "i"): """alpha beta bias constant_value epsilon extrapolation_value leakyrelu_alpha
+        maxval means minval stddev""",
+    ("list",): """dilations explicit_paddings fused_ops ksize ngram_widths rates
+        row_partition_types squeeze_dims strides""",
+    ("i", "list"): "axis",
+    ("type",): "DstT T dtype element_dtype",
+    ("shape",): "element_shape element_shape_except0 shape",
+    ("func",): "body cond else_branch then_branch",
+}
+_KINDS = {name: kinds for kinds, names in _NAMES_BY_KIND.items() for name in names.split()}
+
+# Attrs that no op reads because they are hints, or repeat what the inputs already say.
+_HINTS = """
+    N PARAMS_RAGGED_RANK Truncate bad_indices_policy clear_after_read container dynamic_size
+    element_shape exponential_avg_factor first_n frame_name grad_a grad_b grad_x grad_y
+    identical_element_shapes incompatible_shape_error is_constant ksize narrow_range num num_args
+    num_bits num_elements num_host_args num_row_partition_tensors num_split output_shapes
+    parallel_iterations shape sorted sparse_gradient tensor_array_name use_cudnn_on_gpu
+    use_node_name_sharing validate_indices value
+"""
+_HARMLESS = frozenset(_HINTS.split())
+# Attrs that change nothing while they have TensorFlow's default.
+_DEFAULTS = {"filter_format": "HWIO", "data_format": "NHWC"}
+
+
 def decode_attrs(attrs: dict[str, Any], names: Any) -> dict[str, Any]:
     """Decode those of `names` that have a value."""
-    return {
-        name: decode(attrs[name][kind])
-        for name in names
-        if attrs.get(name)
-        for kind, decode in _DECODERS.items()
-        if attrs[name].get(kind) is not None
-    }
+    decoded = {}
+    for name in names:
+        for kind, decode in _DECODERS.items():
+            if attrs.get(name) and attrs[name].get(kind) is not None:
+                if kind not in _KINDS.get(name, (kind,)):
+                    raise ModelError(f"the attr {name} must be of kind {_KINDS[name][0]!r}")
+                decoded[name] = decode(attrs[name][kind])
+    return decoded
+
+
+def could_matter(name: str, attr: Any) -> bool:
+    """Whether an attr that its op does not read could change the answer."""
+    if name.startswith("_") or name in _HARMLESS or not attr:
+        return False
+    if "type" in attr or "type" in (attr.get("list") or {}):  # values carry their own types
+        return False
+    value = decode_attrs({name: attr}, [name]).get(name, ())
+    return bool(value != _DEFAULTS.get(name, ()))

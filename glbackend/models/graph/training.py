@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ...dtypes import FLOAT32
-from .nodes import Node, Nodes, Slot
+from ..runtime import Edge
+from .nodes import NodeDef, Nodes
 
 # No gradient passes these: they give integers, booleans or positions.
 _NOT_DIFFERENTIABLE = """
@@ -16,17 +17,17 @@ _NOT_DIFFERENTIABLE = """
 _OPAQUE = frozenset(_NOT_DIFFERENTIABLE.split())
 
 
-def reached_by_gradients(nodes: Nodes, outputs: Iterable[Slot]) -> set[str]:
+def reached_by_gradients(nodes: Nodes, outputs: Iterable[Edge]) -> set[str]:
     reached: set[str] = set()
-    pending = [slot.node for slot in outputs]
+    pending = [edge.node for edge in outputs]
     while pending:
         if (name := pending.pop()) not in reached:
             reached.add(name)
-            pending += [slot.node for slot in _learned_inputs(nodes[name])]
+            pending += [edge.node for edge in _learned_inputs(nodes[name])]
     return reached
 
 
-def _learned_inputs(node: Node) -> tuple[Slot, ...]:
+def _learned_inputs(node: NodeDef) -> tuple[Edge, ...]:
     if node.op in _OPAQUE or (node.op == "Cast" and node.attr("DstT", FLOAT32) is not FLOAT32):
         return ()
     # Batch normalisation's mean and variance are measured, not learned.

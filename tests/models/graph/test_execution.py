@@ -15,8 +15,7 @@ from graphs import Graph, classifier, function
 
 import glbackend as gb
 from glbackend.engine import Backend
-from glbackend.models.graph import program
-from glbackend.models.graph.operations import control
+from glbackend.models.runtime import Instruction, flow
 
 
 @pytest.fixture
@@ -66,15 +65,15 @@ def test_gradients_pass_through_loops(build, slope, load):
 def test_tensor_array_splits_joins_and_grows(load):
     graph = Graph()
     array = graph.TensorArrayV3(2, dtype="DT_FLOAT", dynamic_size=True)
-    flow = graph.TensorArraySplitV3(array, graph.input("x", 3), [1, 2], f"{array}:1")
-    joined = graph.TensorArrayConcatV3(array, graph.TensorArrayWriteV3(array, 2, [9.0], flow))
+    split = graph.TensorArraySplitV3(array, graph.input("x", 3), [1, 2], f"{array}:1")
+    joined = graph.TensorArrayConcatV3(array, graph.TensorArrayWriteV3(array, 2, [9.0], split))
     graph.TensorArrayCloseV3(array)
     results = load(graph, joined, f"{joined}:1").predict([1.0, 2, 3])
     assert [value.tolist() for value in results.values()] == [[1, 2, 3, 9], [1, 2, 1]]
 
 
 def test_a_loop_that_never_ends_is_stopped(load, monkeypatch):
-    monkeypatch.setattr(control, "MAX_ITERATIONS", 50)
+    monkeypatch.setattr(flow, "MAX_ITERATIONS", 50)
     graph, outputs = doubling_frame()
     with pytest.raises(gb.LimitError, match="not ended after 50"):
         load(graph, *outputs).predict(-X)
@@ -154,7 +153,7 @@ def positives():
 
 def test_only_host_kernels_run_again_once_shapes_repeat(load, calls):
     graph, outputs = positives()
-    model, executed = load(graph, *outputs), calls(program.Step, "execute")
+    model, executed = load(graph, *outputs), calls(Instruction, "execute")
     for x in ([1, -1, 2, 0], [0, 3, 0, 1], [1, 1, 1, -1], [-1, -1, -1, -1], [4, 0, 0, 2]):
         executed.clear()
         expected = [4 * v * v + sum(v > 0 for v in x) for v in x if v > 0]
@@ -180,7 +179,7 @@ def test_predict_is_replayed_and_works_under_jit(load, calls, rng):
     model, x = load(classifier()), rng.random((2, 6, 6, 3))
     expected = model.apply({}, x).numpy()
     model.predict(x * 0)
-    executed = calls(program.Step, "execute")
+    executed = calls(Instruction, "execute")
     np.testing.assert_allclose(model.predict(x).numpy(), expected, rtol=1e-5)
     assert not executed
     np.testing.assert_allclose(gb.jit(model.predict)(x).numpy(), expected, rtol=1e-5)
@@ -202,13 +201,13 @@ def test_intermediates_are_freed_at_their_last_use(load, monkeypatch):
     for _ in range(20):
         value = graph.Neg(value)
     model, x = load(graph), gb.tensor(np.ones(1 << 16))
-    before, peaks, execute = gb.memory().bytes_in_use, [], program.Step.execute
+    before, peaks, execute = gb.memory().bytes_in_use, [], Instruction.execute
 
     def measured(*arguments):
         execute(*arguments)
         peaks.append(gb.memory().bytes_in_use - before)
 
-    monkeypatch.setattr(program.Step, "execute", measured)
+    monkeypatch.setattr(Instruction, "execute", measured)
     model.apply({}, x)
     assert len(peaks) == 20 and max(peaks) < 3 * 4 * x.size
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from .... import ops
 from ....dtypes import FLOAT32, INT32, DType
-from ..values import Value, dtype_of
-from .registry import Operation, define, kernel, operation
+from ...runtime import Value, dtype_of, kernel
+from .registry import Operation, define, operation
 
 _UNARY = """
     Abs Acos Acosh Asin Asinh Atan Atanh Ceil ComplexAbs Cos Cosh Elu Erf Exp Expm1 Floor Imag

@@ -8,9 +8,9 @@ from typing import Any
 
 from ....errors import ArgumentError
 from ....shapes import as_axes, as_axis, broadcast_shapes, infer_shape
+from ...runtime import Value, host, int32, integer, integers, kernel, scalar
 from ..attributes import PartialShape
-from ..values import Value, host, int32, integer, integers, scalar
-from .registry import define, kernel, operation
+from .registry import define, operation
 
 
 def _pairs(paddings: Value) -> list[list[int]]:

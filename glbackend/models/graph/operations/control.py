@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
 from typing import Any
+
+import numpy as np
 
 from ....engine import Tensor
 from ....engine.autodiff import stop_gradient
-from ....errors import LimitError
-from ..program import Program
-from ..values import Context, Value, host, int32
-from .registry import define, operation
-
-MAX_ITERATIONS = 1_000_000
+from ....errors import ModelError
+from ...runtime import Environment, Routine, Value, host, int32, iterations
+from .registry import define, operation, takes
 
 define(
     {
@@ -26,15 +24,14 @@ define(
         "Switch": lambda x, condition: [None, x] if _is_true(condition) else [x, None],
     }
 )
+takes("Identity IdentityN Snapshot StopGradient Enter Exit NextIteration Switch Merge", None)
+takes("If StatelessIf While StatelessWhile", None)
 
 
-def iterations() -> Iterator[int]:
-    yield from range(MAX_ITERATIONS)
-    raise LimitError(f"the loop has not ended after {MAX_ITERATIONS} iterations")
-
-
-def _is_true(condition: Value) -> bool:
+def _is_true(condition: Any) -> bool:
     """A scalar is true unless it is zero, and any other shape unless it is empty."""
+    if not isinstance(condition, (Tensor, np.ndarray)):
+        raise ModelError("its condition is not a tensor")
     return bool(host(condition).item() if condition.size == 1 else condition.size)
 
 
@@ -46,18 +43,22 @@ def merge(first: Any, *rest: Any) -> list[Any] | None:
 
 @operation("If StatelessIf")
 def branch(
-    condition: Value, *values: Any, then_branch: Program, else_branch: Program, context: Context
+    condition: Value,
+    *values: Any,
+    then_branch: Routine,
+    else_branch: Routine,
+    environment: Environment,
 ) -> list[Any]:
-    return (then_branch if _is_true(condition) else else_branch).run(context, values)
+    return (then_branch if _is_true(condition) else else_branch).run(environment, values)
 
 
 @operation("While StatelessWhile")
-def loop(*initial: Any, cond: Program, body: Program, context: Context) -> list[Any]:
+def loop(*initial: Any, cond: Routine, body: Routine, environment: Environment) -> list[Any]:
     values = list(initial)
     for _ in iterations():
-        if not _is_true(cond.run(context, values)[0]):
+        if not _is_true(next(iter(cond.run(environment, values)), None)):
             break
-        values = body.run(context, values)
+        values = body.run(environment, values)
     return values
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from .... import ops
 from ....errors import ArgumentError
-from ..values import Value, integers
-from .registry import Operation, define, kernel, operation
+from ...runtime import Value, integers, kernel
+from .registry import Operation, define, operation
 
 Sizes = Sequence[int]
 

@@ -8,8 +8,8 @@ from typing import Any
 from .... import ops
 from ....dtypes import FLOAT32, INT32
 from ....shapes import as_axis
-from ..values import Context, Value, dtype_of, integer, integers, scalar
-from .registry import Operation, define, kernel
+from ...runtime import Environment, Value, dtype_of, integer, integers, kernel, scalar
+from .registry import Operation, define
 
 define(
     {
@@ -47,7 +47,7 @@ def _random(draw: Operation) -> Operation:
 
     def random(
         *inputs: Value,
-        context: Context,
+        environment: Environment,
         node_name: str,
         seed: int = 0,
         seed2: int = 0,
@@ -57,8 +57,8 @@ def _random(draw: Operation) -> Operation:
         stddev: float = 1,
     ) -> Any:
         key: Any = zlib.crc32(f"{seed} {seed2}".encode()) >> 1 if seed or seed2 else None
-        if context.seed is not None:
-            key = ops.add(context.seed, zlib.crc32(node_name.encode()) >> 1)
+        if environment.seed is not None:
+            key = ops.add(environment.seed, zlib.crc32(node_name.encode()) >> 1)
         # With no seed, drawing is a CaptureError under jit, so it happens between two stages.
         return draw(key, (minval, maxval), (means, stddev), *inputs)
 

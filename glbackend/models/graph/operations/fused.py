@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Sequence
 from typing import Any
 
 from ....errors import ArgumentError
-from ..values import Value
+from ...runtime import Value, kernel
 from .arithmetic import bias_add
-from .convolution import convolution
+from .convolution import Sizes, convolution
 from .matrices import matmul
 from .normalization import batch_norm
-from .registry import FUSED, Operation, define, kernel
+from .registry import FUSED, Operation, define, operation
 
 
 def _plain(name: str) -> Operation:
@@ -32,36 +31,65 @@ FUSED.update(
 )
 
 
-def _fused(product: Operation) -> Operation:
+def _finish(result: Any, arguments: Sequence[Value], names: Sequence[str], **options: Any) -> Any:
+    """Apply the fused ops in turn. Each takes its own share of the further inputs."""
+    parts = [FUSED[name.lower()] for name in names]
+    if (needed := sum(count for _, count in parts)) != len(arguments):
+        raise ArgumentError(f"{names} take {needed} more inputs, got {len(arguments)}")
+    for function, count in parts:
+        result = function(result, *arguments[:count], **options)
+        arguments = arguments[count:]
+    return result
+
+
+def _fused_convolution(name: str) -> Operation:
     def fused(
-        a: Value,
-        b: Value,
+        x: Value,
+        filter: Value,
         *arguments: Value,
+        strides: Sizes,
+        padding: str,
+        explicit_paddings: Sizes = (),
+        data_format: str = "NHWC",
+        dilations: Sizes = (),
         fused_ops: Sequence[str] = (),
         leakyrelu_alpha: float = 0.2,
         epsilon: float = 0.0001,
-        **attrs: Any,
     ) -> Any:
-        parts = [FUSED[name.lower()] for name in fused_ops]
-        if (needed := sum(count for _, count in parts)) != len(arguments):
-            raise ArgumentError(f"{fused_ops} take {needed} more inputs, got {len(arguments)}")
-        options = {"alpha": leakyrelu_alpha, "epsilon": epsilon}
-        result, data_format = product(a, b, **attrs), attrs.get("data_format", "NHWC")
-        for function, count in parts:
-            result = function(result, *arguments[:count], data_format=data_format, **options)
-            arguments = arguments[count:]
-        return result
+        result = convolution(name)(
+            x,
+            filter,
+            strides=strides,
+            padding=padding,
+            explicit_paddings=explicit_paddings,
+            data_format=data_format,
+            dilations=dilations,
+        )
+        options = {"alpha": leakyrelu_alpha, "epsilon": epsilon, "data_format": data_format}
+        return _finish(result, arguments, fused_ops, **options)
 
-    # It takes the product's attrs as well as its own.
-    own, inherited = (list(inspect.signature(f).parameters.values()) for f in (fused, product))
-    fused.__signature__ = inspect.Signature(own[:-1] + inherited[2:])  # type: ignore[attr-defined]
     return fused
+
+
+@operation("_FusedMatMul")
+def fused_matmul(
+    a: Value,
+    b: Value,
+    *arguments: Value,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
+    fused_ops: Sequence[str] = (),
+    leakyrelu_alpha: float = 0.2,
+    epsilon: float = 0.0001,
+) -> Any:
+    result = matmul(a, b, transpose_a=transpose_a, transpose_b=transpose_b)
+    options = {"alpha": leakyrelu_alpha, "epsilon": epsilon, "data_format": "NHWC"}
+    return _finish(result, arguments, fused_ops, **options)
 
 
 define(
     {
-        "_FusedConv2D": _fused(convolution("Conv2D")),
-        "FusedDepthwiseConv2dNative": _fused(convolution("DepthwiseConv2dNative")),
-        "_FusedMatMul": _fused(matmul),
+        "_FusedConv2D": _fused_convolution("Conv2D"),
+        "FusedDepthwiseConv2dNative": _fused_convolution("DepthwiseConv2dNative"),
     }
 )

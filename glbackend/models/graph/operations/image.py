@@ -7,8 +7,8 @@ from typing import Any
 
 from ....dtypes import FLOAT32
 from ....engine import tensor
-from ..values import Value, int32, integer, integers, scalar
-from .registry import Operation, define, kernel, operation
+from ...runtime import Value, int32, integer, integers, kernel, scalar
+from .registry import Operation, define, operation
 
 
 def _resize(name: str, as_float: bool) -> Operation:

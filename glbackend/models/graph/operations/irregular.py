@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ..values import Value, integers
-from .registry import Operation, define, kernel, operation
+from ...runtime import Value, integers, kernel
+from .registry import Operation, define, operation
 
 
 def _plain(name: str) -> Operation:

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from .... import ops
 from ....dtypes import FLOAT32, DType
 from ....errors import ArgumentError, LimitError
+from ...runtime import Value, dtype_of, int32, integer, integers, is_small, kernel
 from ..attributes import PartialShape
-from ..values import Value, dtype_of, int32, integer, integers, is_small
-from .registry import ON_HOST, define, kernel
+from .registry import ON_HOST, define, takes
 
 MAX_LENGTH = 1_000_000
 
@@ -167,4 +167,16 @@ define(
         "TensorArraySizeV3": lambda _, flow: int32(len(flow.items)),
         "TensorArrayCloseV3": lambda _: [],
     }
+)
+takes(
+    """TensorListPopBack TensorListResize TensorListLength TensorListGetItem TensorListGather
+    TensorListStack TensorListConcat TensorListConcatV2""",
+    {0: TensorList},
+)
+takes("TensorListPushBack", {0: TensorList, 1: object})  # lists may hold lists
+takes("TensorListSetItem", {0: TensorList, 2: object})
+takes(
+    """TensorArrayWriteV3 TensorArrayScatterV3 TensorArraySplitV3 TensorArrayReadV3
+    TensorArrayGatherV3 TensorArrayConcatV3 TensorArraySizeV3""",
+    {-1: TensorList},
 )

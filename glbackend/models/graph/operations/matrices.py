@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from .... import ops
-from ..values import Value, integer
-from .registry import define, kernel, operation
+from ...runtime import Value, integer, kernel
+from .registry import define, operation
 
 
 @operation("MatMul")

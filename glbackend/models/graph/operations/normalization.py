@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from .... import ops
-from ..values import Value
+from ...runtime import Value, kernel
 from .arithmetic import per_channel
-from .registry import define, kernel, operation
+from .registry import define, operation
 
 define(
     {
@@ -34,8 +34,9 @@ def batch_norm(
     *,
     epsilon: float = 0.001,
     data_format: str = "NHWC",
+    is_training: bool = False,
 ) -> list[Any]:
-    if not mean.size:  # exported in training mode, as instance normalisation is
+    if is_training or not mean.size:  # instance normalisation is exported like this
         channels = 1 if data_format.upper().startswith("NC") else x.ndim - 1
         mean, variance = ops.moments(x, [axis for axis in range(x.ndim) if axis != channels])
     # With constant statistics, jit folds all but the last product and sum.

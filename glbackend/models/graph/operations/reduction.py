@@ -9,8 +9,8 @@ import numpy as np
 from .... import ops
 from ....dtypes import FLOAT32
 from ....engine import tensor
-from ..values import Value, dtype_of, host, int32, integer, integers
-from .registry import Operation, define, kernel, operation
+from ...runtime import Value, dtype_of, host, int32, integer, integers, kernel
+from .registry import Operation, define, operation
 
 
 def _reduction(function: Operation) -> Operation:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ....dtypes import FLOAT32, INT32, Array, DType, to_array
-from ..values import HOST_SIZE, dtype_of, integer, integers
+from ...runtime import HOST_SIZE, dtype_of, integer, integers
 from .arithmetic import by_rows
 from .registry import ON_HOST, Operation, define
 

@@ -9,8 +9,8 @@ import numpy as np
 from ....dtypes import STRING, Array
 from ....engine.state import state
 from ....errors import ArgumentError, CaptureError
-from ..values import Context, Value, dtype_of, host, int32
-from .registry import define, kernel, operation
+from ...runtime import Environment, Value, dtype_of, host, int32, kernel
+from .registry import define, operation, takes
 
 TABLE_WRITERS = ("LookupTableImport", "LookupTableImportV2", "InitializeTable", "InitializeTableV2")
 
@@ -21,25 +21,25 @@ class Table(NamedTuple):
     fixed: bool = True  # known not to depend on the model's inputs
 
 
-def _table(context: Context, handle: str) -> Table:
-    table: Table = context.tables.get(handle) or Table(int32([]), int32([]))
+def _table(environment: Environment, handle: str) -> Table:
+    table: Table = environment.tables.get(handle) or Table(int32([]), int32([]))
     if state.recorder and not table.fixed:
         raise CaptureError("jit would freeze a table that is filled from the model's inputs")
     return table
 
 
 @operation(" ".join(TABLE_WRITERS))
-def fill_table(handle: str, keys: Value, values: Value, *, context: Context) -> list[Any]:
+def fill_table(handle: str, keys: Value, values: Value, *, environment: Environment) -> list[Any]:
     if keys.ndim != 1 or values.shape[:1] != keys.shape:
         raise ArgumentError(f"keys of shape {keys.shape} do not fit values of shape {values.shape}")
     distinct, last = np.unique(host(keys)[::-1], return_index=True)
-    context.tables[handle] = Table(distinct, host(values)[::-1][last], bool(state.recorder))
+    environment.tables[handle] = Table(distinct, host(values)[::-1][last], bool(state.recorder))
     return [handle]
 
 
 @operation("LookupTableFind LookupTableFindV2")
-def find(handle: str, keys: Value, default: Value, *, context: Context) -> Any:
-    known, values, _ = _table(context, handle)
+def find(handle: str, keys: Value, default: Value, *, environment: Environment) -> Any:
+    known, values, _ = _table(environment, handle)
     if not known.size:
         return kernel("BroadcastTo", default, shape=(*keys.shape, *default.shape))
     per_key = (*keys.shape, *[1] * (values.ndim - 1))
@@ -58,8 +58,10 @@ def find(handle: str, keys: Value, default: Value, *, context: Context) -> Any:
 define(
     {
         "HashTable HashTableV2": lambda *, node_name, shared_name="": shared_name or node_name,
-        "LookupTableSize LookupTableSizeV2": lambda handle, *, context: int32(
-            _table(context, handle).keys.size
+        "LookupTableSize LookupTableSizeV2": lambda handle, *, environment: int32(
+            _table(environment, handle).keys.size
         ),
     }
 )
+takes(" ".join(TABLE_WRITERS), {0: str})
+takes("LookupTableFind LookupTableFindV2 LookupTableSize LookupTableSizeV2", {0: str})

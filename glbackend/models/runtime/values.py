@@ -1,19 +1,21 @@
 """What flows along a graph's edges: tensors, arrays on the host, lists and table handles.
 
-None is the value on the side of a Switch that was not taken.
+None is the value on the side of a branch that was not taken.
 """
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ...dtypes import STRING, Array, DType, as_dtype
-from ...engine import Tensor, TensorLike
+from ...dtypes import INT32_MAX, INT32_MIN, STRING, Array, DType, as_dtype
+from ...engine import Tensor, TensorLike, run_kernel
 from ...errors import ArgumentError
 from ...shapes import as_int, as_ints
+from ...trees import flatten
 from ..weights import Weights
 
 Value = Tensor | Array
@@ -22,7 +24,7 @@ HOST_SIZE = 128  # constants and shape arithmetic up to this many elements stay 
 
 
 @dataclass(frozen=True)
-class Context:
+class Environment:
     """What the ops of one run share."""
 
     weights: Weights
@@ -36,6 +38,23 @@ class Context:
 
 def is_small(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.size <= HOST_SIZE
+
+
+def is_constant(value: Any) -> bool:
+    """Whether every tensor in `value` has its contents, and so does not wait for a replay."""
+    tensors = [leaf for leaf in flatten(value)[0] if isinstance(leaf, Tensor)]
+    return all(item.storage.buffer is not None or item.dtype is STRING for item in tensors)
+
+
+def needs_64_bits(value: Any) -> bool:
+    """Whether `value` is an array on the host with an integer that the GPU cannot hold."""
+    if not isinstance(value, np.ndarray) or value.dtype.kind not in "iu" or not value.size:
+        return False
+    return bool(value.max() > INT32_MAX or value.min() < INT32_MIN)
+
+
+def kernel(name: str, *inputs: Any, **attrs: Any) -> Any:
+    return run_kernel(name, inputs, attrs)
 
 
 def host(value: Value) -> Array:
@@ -53,8 +72,9 @@ def integer(value: Value) -> int:
     return as_int(scalar(value), "the index or size")
 
 
-def integers(value: Value) -> tuple[int, ...]:
-    return as_ints(host(value).ravel(), "the axes or sizes")
+def integers(value: Value | Sequence[int]) -> tuple[int, ...]:
+    items = host(value).ravel() if isinstance(value, (Tensor, np.ndarray)) else value
+    return as_ints(items, "the axes or sizes")
 
 
 def int32(values: Any) -> Array:

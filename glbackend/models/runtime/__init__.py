@@ -1,0 +1,45 @@
+"""The executor that every dataflow format shares. A front end turns its file into routines."""
+
+from .checks import verify
+from .flow import MAX_DEPTH, dependencies_first, iterations
+from .model import DataflowModel
+from .routine import CONTROL, WEIGHT, Edge, Instruction, Routine
+from .values import (
+    HOST_SIZE,
+    Environment,
+    Value,
+    dtype_of,
+    host,
+    int32,
+    integer,
+    integers,
+    is_small,
+    kernel,
+    needs_64_bits,
+    scalar,
+)
+
+__all__ = [
+    "CONTROL",
+    "HOST_SIZE",
+    "MAX_DEPTH",
+    "WEIGHT",
+    "DataflowModel",
+    "Edge",
+    "Environment",
+    "Instruction",
+    "Routine",
+    "Value",
+    "dependencies_first",
+    "dtype_of",
+    "host",
+    "int32",
+    "integer",
+    "integers",
+    "is_small",
+    "iterations",
+    "kernel",
+    "needs_64_bits",
+    "scalar",
+    "verify",
+]

@@ -1,0 +1,126 @@
+"""Runs instructions in order, and drops each value after its last use."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from ...errors import ArgumentError, CaptureError, GLBackendError, ModelError
+from ..document import printable
+from .values import Environment
+
+CONTROL = -1  # the port that only says that its node has run
+WEIGHT = -2  # the port of an edge that is looked up in the weights, and never stored
+
+
+class Edge(NamedTuple):
+    """Names one value: an output of a node."""
+
+    node: str
+    port: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.node}:{self.port}" if self.port > 0 else self.node
+
+
+Values = dict[Edge, Any]
+
+
+@dataclass(eq=False)
+class Instruction:
+    """A node, or a whole loop, ready to run."""
+
+    label: str
+    function: Callable[..., Any]  # of the environment and the inputs; gives a value or a list
+    inputs: Sequence[Edge]
+    controls: Sequence[Edge] = ()
+    outputs: dict[Edge, int] = field(default_factory=dict)  # the used ones, and their places
+    merges: bool = False  # runs even if some inputs are on a branch that was not taken
+    selector: Edge | None = None  # of a branch: the boolean input that chooses its side
+
+    def __str__(self) -> str:
+        return printable(self.label)
+
+    @cached_property
+    def reads(self) -> set[Edge]:
+        return {edge for edge in (*self.inputs, *self.controls) if edge.port != WEIGHT}
+
+    def execute(self, values: Values, environment: Environment) -> None:
+        results = None
+        if self.merges or all(values[edge] is not None for edge in self.reads):
+            results = self._call(environment, read(self.inputs, values, environment))
+        for edge, place in self.outputs.items():
+            if results is not None and place >= len(results):
+                raise ModelError(f"{self} has no output {place}")
+            values[edge] = None if results is None else place == CONTROL or results[place]
+
+    def _call(self, environment: Environment, inputs: list[Any]) -> Sequence[Any] | None:
+        try:
+            results = self.function(environment, *inputs)
+        except GLBackendError as error:
+            error.args = (f"{self}: {error}",)
+            raise
+        except Exception as error:  # a fault of ours, so it keeps its type and traceback
+            error.add_note(f"while running {self}")
+            raise
+        return results if results is None or type(results) in (list, tuple) else [results]
+
+
+@dataclass(frozen=True)
+class Routine:
+    """A graph, or a function's or a loop's body, from the values fed to those fetched."""
+
+    instructions: Sequence[Instruction]
+    feeds: Sequence[Edge]
+    fetches: Sequence[Edge]
+
+    def run(self, environment: Environment, arguments: Sequence[Any]) -> list[Any]:
+        if len(arguments) != len(self.feeds):
+            raise ArgumentError(f"got {len(arguments)} arguments for {len(self.feeds)} parameters")
+        values = self.bind(arguments)
+        run_instructions(self.instructions, values, self.fetches, environment)
+        return read(self.fetches, values, environment)
+
+    def bind(self, arguments: Sequence[Any]) -> Values:
+        values: Values = {Edge(edge.node, CONTROL): True for edge in self.feeds}
+        return values | dict(zip(self.feeds, arguments, strict=True))
+
+
+def read(edges: Sequence[Edge], values: Values, environment: Environment) -> list[Any]:
+    return [environment.constant(e.node) if e.port == WEIGHT else values[e] for e in edges]
+
+
+def run_instructions(
+    instructions: Sequence[Instruction],
+    values: Values,
+    keep: Collection[Edge],
+    environment: Environment,
+    *,
+    defer: bool = False,
+) -> tuple[list[Instruction], list[Instruction]]:
+    """Run `instructions`, updating `values`, in which the edges of `keep` survive.
+
+    With `defer`, an instruction that needs a value that jit has only captured is left out. The
+    result is those blocked instructions, and the ones that wait for them.
+    """
+    uses = Counter([*keep, *(edge for item in instructions for edge in item.reads)])
+    blocked, waiting = [], []
+    for instruction in instructions:
+        if defer and not instruction.reads <= values.keys():
+            waiting.append(instruction)
+            continue
+        try:
+            instruction.execute(values, environment)
+        except CaptureError:
+            if not defer:
+                raise
+            blocked.append(instruction)
+            continue
+        for edge in instruction.reads:
+            uses[edge] -= 1
+            if not uses[edge]:
+                del values[edge]
+    return blocked, waiting
