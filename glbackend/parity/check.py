@@ -6,6 +6,8 @@ import math
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -16,10 +18,19 @@ from ..engine import Tensor, backend, run_kernel, tensor
 from ..engine.autodiff import vjp
 from ..engine.registry import GRADIENTS, KERNELS
 from ..trees import flatten, unflatten
-from .numeric import error_between, inner, moved, norm_of_products, slope, widen
+from .numeric import (
+    error_between,
+    inner,
+    largest,
+    moved,
+    norm_of_products,
+    rounding_floors,
+    slope,
+    widen,
+)
 from .table import ROWS, Case, Row
 
-TOLERANCES = {"values": 1e-5, "gradient": 1e-4, "second_order": 1e-3, "jit": 1e-6}
+TOLERANCES = {"values": 1e-5, "gradient": 1e-4, "second_order": 1e-3, "jit": 1e-6, "baked": 1e-5}
 _SAMPLED_ELEMENTS = 6
 
 
@@ -40,30 +51,56 @@ def check_kernel(kernel: str) -> Result:
     """Compare a kernel's values and gradients with its reference, on the backend in use."""
     result, current = Result(kernel), backend()
     check_cases(result)
-    if current.routes.has_vertex:  # the cases are small, so few of them took the fragment path
-        try:
-            current.dispatch = "fragment"
-            check_cases(result)
-        finally:
-            current.dispatch = "auto"
+    if not current.routes.has_vertex:
+        check_baked(result)
+        return result
+    try:  # the cases are small, so few of them took the fragment path
+        current.dispatch = "fragment"
+        check_cases(result)
+        check_baked(result)
+    finally:
+        current.dispatch = "auto"
     return result
 
 
 def check_cases(result: Result) -> None:
-    kernel = result.kernel
-    for index, case in enumerate(ROWS[kernel].cases):
-        trial = Trial(ROWS[kernel], case, zlib.crc32(kernel.encode()) + index)
+    for trial in _trials(result.kernel):
         for name, measure in trial.checks():
-            try:
-                with np.errstate(all="ignore"):
-                    error = measure()
-                problem = f"error {error:.2g} is over {TOLERANCES[name]:g}"
-            except Exception as failure:  # one broken kernel must not hide the others
-                error, problem = math.inf, f"{type(failure).__name__}: {failure}"
-            error = math.inf if math.isnan(error) else error
-            result.errors[name] = max(error, result.errors.get(name, 0.0))
-            if error > TOLERANCES[name]:
-                result.failures.append(f"{name} of {trial}: {problem}")
+            _note(result, trial, name, measure)
+
+
+def check_baked(result: Result, most_cases: int | None = None) -> None:
+    """Check the values again with the sizes built into the shaders, as busy passes have them."""
+    current = backend()
+    before = current.always_bake
+    try:
+        current.always_bake = True
+        for trial in islice(_trials(result.kernel), most_cases):
+            _note(result, trial, "baked", trial.value_error)
+    finally:
+        current.always_bake = before
+
+
+def _trials(kernel: str) -> Iterator[Trial]:
+    for index, case in enumerate(ROWS[kernel].cases):
+        yield Trial(ROWS[kernel], case, zlib.crc32(kernel.encode()) + index)
+
+
+def _note(result: Result, trial: Trial, name: str, measure: Callable[[], float]) -> None:
+    try:
+        with np.errstate(all="ignore"):
+            error = measure()
+        problem = f"error {error:.2g} is over {TOLERANCES[name]:g}"
+    except Exception as failure:  # one broken kernel must not hide the others
+        error, problem = math.inf, f"{type(failure).__name__}: {failure}"
+    error = math.inf if math.isnan(error) else error
+    result.errors[name] = max(error, result.errors.get(name, 0.0))
+    if error > TOLERANCES[name]:
+        result.failures.append(f"{name} of {trial}: {problem}")
+
+
+def _worst(got: list[Array], want: list[Array], floors: list[Any]) -> float:
+    return max((error_between(*each) for each in zip(got, want, floors, strict=True)), default=0)
 
 
 class Trial:
@@ -86,7 +123,7 @@ class Trial:
         return bool(self._case.gradient and self._primals and self._row.kernel in GRADIENTS)
 
     def checks(self) -> Iterator[tuple[str, Callable[[], float]]]:
-        yield "values", self._value_error
+        yield "values", self.value_error
         if not KERNELS[self._row.kernel].host and all(a.dtype != object for a in self._arrays):
             yield "jit", self._jit_error
         if self._has_gradient:
@@ -121,14 +158,23 @@ class Trial:
 
         return list(map(draw, arrays))
 
-    def _value_error(self) -> float:
-        got = self._kernel(*map(tensor, self._primals))
-        pairs = zip(got, self._reference(self._primals), strict=True)
-        return max((error_between(a.numpy(), b, self._case.floor) for a, b in pairs), default=0)
+    @cached_property
+    def _outputs(self) -> list[Array]:
+        return self._reference(self._primals)
+
+    @cached_property
+    def _floors(self) -> list[Any]:
+        if self._case.floor is not None:
+            return [self._case.floor] * len(self._outputs)
+        return rounding_floors(self._reference, self._primals, self._outputs)
+
+    def value_error(self) -> float:
+        got = [item.numpy() for item in self._kernel(*map(tensor, self._primals))]
+        return _worst(got, self._outputs, self._floors)
 
     def _jit_error(self) -> float:
         """Captured against eager, with every input as an argument, and the backward pass too."""
-        dys = self._random_like(self._reference(self._primals)) if self._has_gradient else []
+        dys = self._random_like(self._outputs) if self._has_gradient else []
 
         def both_ways(inputs: list[Tensor], dys: list[Tensor]) -> list[Tensor]:
             def forward(*primals: Tensor) -> list[Tensor]:
@@ -139,9 +185,8 @@ class Trial:
             return [*outputs, *(pullback(dys) if dys else ())]
 
         arguments = list(map(tensor, self._arrays)), list(map(tensor, dys))
-        pairs = zip(jit(both_ways)(*arguments), both_ways(*arguments), strict=True)
-        floor = self._case.floor
-        return max((error_between(a.numpy(), b.numpy(), floor) for a, b in pairs), default=0)
+        got, want = ([t.numpy() for t in f(*arguments)] for f in (jit(both_ways), both_ways))
+        return _worst(got, want, [*self._floors, *map(largest, want[len(self._floors) :])])
 
     def _pull_back(self, primals: list[Tensor], dys: list[Tensor]) -> list[Tensor]:
         return list(vjp(self._kernel, *primals)[1](dys))
@@ -151,7 +196,7 @@ class Trial:
 
     def _gradient_error(self) -> float:
         """Along a random direction, which sees every element, and along a few single elements."""
-        dys = self._random_like(self._reference(self._primals))
+        dys = self._random_like(self._outputs)
         found = self._pull_back(list(map(tensor, self._primals)), list(map(tensor, dys)))
         gradients = [widen(item.numpy()) for item in found]
 
@@ -170,8 +215,7 @@ class Trial:
 
     def _second_order_error(self) -> float:
         """Differentiates the pullback with respect to both the inputs and dy."""
-        outputs = self._reference(self._primals)
-        dys, dy_directions = self._random_like(outputs), self._random_like(outputs)
+        dys, dy_directions = self._random_like(self._outputs), self._random_like(self._outputs)
         first, second = self._random_like(self._primals), self._random_like(self._primals)
         _, pullback = vjp(self._pull_back, list(map(tensor, self._primals)), list(map(tensor, dys)))
         found = [widen(item.numpy()) for item in flatten(pullback(first))[0]]

@@ -11,6 +11,9 @@ import numpy as np
 from ..dtypes import Array
 
 _SMALLEST_NORMAL = float(np.finfo(np.float32).tiny)
+_LARGEST_FLOAT = float(np.finfo(np.float32).max)
+_NUDGE, _NUDGES = 1e-7, 3
+_MARGIN = 4  # since a few random nudges may all move an element less than is usual
 _WIDE: dict[str, Any] = {"f": np.float64, "c": np.complex128, "i": np.int64}
 
 
@@ -18,7 +21,36 @@ def widen(array: Array) -> Array:
     return array.astype(_WIDE.get(array.dtype.kind, array.dtype))
 
 
-def error_between(got: Array, want: Array, floor: float | None = None) -> float:
+def largest(array: Array) -> float:
+    """The greatest magnitude among the elements that are finite in float32."""
+    if array.dtype.kind not in "fc":
+        return 0.0
+    magnitudes = np.abs(array)
+    return float(magnitudes[magnitudes <= _LARGEST_FLOAT].max(initial=0))
+
+
+def rounding_floors(
+    function: Callable[[list[Array]], list[Array]], inputs: list[Array], outputs: list[Array]
+) -> list[Array]:
+    """For each element of `outputs = function(inputs)`, the size of the terms that it is made of.
+
+    Rounding errors follow the terms of a sum, however small the sum itself. Their size shows in
+    how far the element moves when each input is nudged by a random fraction of itself. No floor
+    exceeds its output's largest element, which covers jumps and ill-conditioned functions.
+    """
+    rng = np.random.default_rng(0)
+    floors = [np.zeros(output.shape) for output in outputs]
+    if not inputs or not any(map(largest, outputs)):
+        return floors
+    for _ in range(_NUDGES):
+        nudged = [np.asarray(x * (1 + _NUDGE * rng.standard_normal(x.shape))) for x in inputs]
+        for floor, before, after in zip(floors, outputs, function(nudged), strict=True):
+            if before.dtype.kind in "fc" and after.shape == before.shape:
+                np.fmax(floor, _MARGIN * np.abs(after - before) / _NUDGE, out=floor)
+    return [np.minimum(floor, largest(y)) for floor, y in zip(floors, outputs, strict=True)]
+
+
+def error_between(got: Array, want: Array, floor: Array | float = 0) -> float:
     """The worst element's error (see `Case`). Only floats may differ at all."""
     if got.shape != want.shape or got.dtype.kind != want.dtype.kind:
         raise AssertionError(f"got {got.dtype}{got.shape}, expected {want.dtype}{want.shape}")
@@ -28,11 +60,10 @@ def error_between(got: Array, want: Array, floor: float | None = None) -> float:
     with np.errstate(all="ignore"):
         rounded = want.astype(got.dtype)
         same = (got == rounded) | (np.isnan(got) & np.isnan(want))
-        scale = np.abs(want[np.isfinite(rounded)]).max(initial=0) if floor is None else floor
         difference = np.abs(widen(got) - want)
         # Drivers flush results below the smallest normal number to zero.
         flushed = (got == 0) & (difference <= _SMALLEST_NORMAL * 1.0001)
-        errors = difference / np.maximum(np.abs(want) + scale, _SMALLEST_NORMAL)
+        errors = difference / np.maximum(np.abs(want) + floor, _SMALLEST_NORMAL)
     return float(np.where(same | flushed, 0, np.nan_to_num(errors, nan=np.inf)).max(initial=0))
 
 

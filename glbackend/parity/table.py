@@ -18,8 +18,9 @@ Maker = Callable[[np.random.Generator], Array]
 class Case:
     """A kernel call. An input is a Maker, an array, a list of those, or None if left out.
 
-    An element's error is `|got - want| / (|want| + floor)`. By default `floor` is the largest
-    finite `|want|`, which suits sums; 0 asks for relative accuracy in every element.
+    An element's error is `|got - want| / (|want| + floor)`. By default each element has its own
+    `floor`, the size of the terms that it is made of (`numeric.rounding_floors`), so a small
+    element among large ones must be right too. 0 asks for relative accuracy in every element.
     """
 
     inputs: tuple[Any, ...]

@@ -4,8 +4,10 @@ import pytest
 import glbackend as gb
 from glbackend.device.programs import CompiledProgram
 from glbackend.engine.registry import GRADIENTS, KERNELS, Gradient
+from glbackend.glsl import assemble
 from glbackend.parity import ROWS, Result, check_kernel
-from glbackend.parity.check import check_cases
+from glbackend.parity.check import check_baked, check_cases
+from glbackend.parity.table import Row, case
 
 BUILT_IN = sorted(KERNELS)
 compiled_as_es = set()
@@ -36,7 +38,8 @@ def stale_textures_hold_nan(monkeypatch):
 def test_kernel_matches_its_reference(kernel, dispatch, stale_textures_hold_nan, monkeypatch):
     if dispatch == "fragment":
         monkeypatch.setattr(gb.backend(), "on_new_plan", compile_as_es)
-    result = check_kernel(kernel)
+    result = Result(kernel)
+    check_cases(result)
     assert result.passed, "\n".join(result.failures)
     if kernel in GRADIENTS and KERNELS[kernel].inputs:
         assert "gradient" in result.errors, "no case checks the gradient"
@@ -48,6 +51,36 @@ def test_small_passes_match_under_auto_dispatch(kernel, stale_textures_hold_nan)
     result = Result(kernel)
     check_cases(result)
     assert result.passed, "\n".join(result.failures)
+
+
+@pytest.mark.parametrize("kernel", sorted(ROWS))
+def test_baked_programs_match(kernel, stale_textures_hold_nan):
+    """Every baked pass costs a compile, so the other cases are left to `glbackend parity`."""
+    result = Result(kernel)
+    check_baked(result, most_cases=1)
+    assert result.passed, "\n".join(result.failures)
+
+
+def test_a_fault_that_only_baking_shows_is_caught(monkeypatch):
+    declare = assemble.declare
+
+    def declare_wrongly(parameters, inline_names, bake, *others):
+        if bake:
+            parameters = [p._replace(words=(1,)) if p.name == "offset" else p for p in parameters]
+        return declare(parameters, inline_names, bake, *others)
+
+    monkeypatch.setattr(assemble, "declare", declare_wrongly)
+    result = check_kernel("Slice")
+    assert {failure.split()[0] for failure in result.failures} == {"baked"}
+    assert not gb.backend().always_bake
+
+
+def test_a_small_wrong_element_among_large_ones_is_caught(monkeypatch):
+    rows = np.array([[1e6, 2e6], [1e-3, 2e-3]])
+    wrong = Row("Sum", lambda x, axis: x.sum(axis) * [1, 1.001], (case(rows, axis=1),), False)
+    monkeypatch.setitem(ROWS, "Sum", wrong)
+    check_cases(result := Result("Sum"))
+    assert result.errors["values"] > 1e-4
 
 
 def test_every_kernel_has_a_row():

@@ -3,6 +3,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from fractions import Fraction
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -26,11 +27,13 @@ def source_positions(
     return [(i + shift) * old / new - shift for i in range(new)]
 
 
+@cache
 def _nearest(old: int, new: int, **flags: bool) -> Array:
     rounding = Fraction(any(flags.values()), 2)
     return np.array([math.floor(p + rounding) for p in source_positions(old, new, **flags)])
 
 
+@cache
 def _taps(old: int, new: int, **flags: bool) -> list[tuple[Array, Array]]:
     """The old pixel on each side of every resized one, with its weight."""
     positions = np.clip(np.array(source_positions(old, new, **flags), float), 0, old - 1)
