@@ -4,6 +4,7 @@ from .activation import *
 from .algebra import *
 from .arithmetic import *
 from .attention import *
+from .bitwise import *
 from .complex import *
 from .convolution import *
 from .creation import *
