@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,42 +11,28 @@ import numpy as np
 from ..dtypes import INT32, STRING
 from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError, DTypeError
-from ..shapes import as_int, as_ints, check_rank, check_shape
+from ..shapes import as_choice, as_int, as_ints, check_rank, check_shape
 from .farmhash import fingerprint64
+from .patterns import javascript_replacer, re2_replacer
 from .ragged import read_splits, rows_and_columns, splits_of
 
-# The pieces of a pattern that matter in going from JavaScript's syntax to Python's.
-_PATTERN_TOKEN = re.compile(r"\\k<(\w+)>|\\.|\[(?:\\.|[^\]\\])*\]|\(\?<(?![=!])|\$", re.DOTALL)
-_PYTHON_TOKENS = {
-    "(?<": "(?P<",
-    "$": r"\Z",
-    "[^]": "(?s:.)",
-    r"\s": r"(?u:\s)",
-    r"\S": r"(?u:\S)",
-}
-_REWRITE_TOKEN = re.compile(r"\$([$&`']|\d\d?|<\w*>)", re.ASCII)
+_REPLACERS = {"javascript": javascript_replacer, "re2": re2_replacer}
 
 
 @register_kernel("StaticRegexReplace", dtypes=(STRING,), host=True)
 def static_regex_replace(
-    backend: Backend, x: Tensor, *, pattern: str, rewrite: str, replace_global: bool = True
+    backend: Backend,
+    x: Tensor,
+    *,
+    pattern: str,
+    rewrite: str,
+    replace_global: bool = True,
+    syntax: str = "javascript",
 ) -> Tensor:
-    source, template = (
-        _decode(_as_bytes(pattern, "pattern")),
-        _decode(_as_bytes(rewrite, "rewrite")),
+    replace = _REPLACERS[as_choice(syntax, "syntax", tuple(_REPLACERS))](
+        _as_bytes(pattern, "pattern"), _as_bytes(rewrite, "rewrite"), None if replace_global else 1
     )
-    try:
-        regex = re.compile(_PATTERN_TOKEN.sub(_to_python, source), re.ASCII)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise ArgumentError(f"cannot use the pattern {pattern!r}: {error}") from None
-
-    def replacement(match: re.Match[str]) -> str:
-        return _REWRITE_TOKEN.sub(lambda token: _expand(token[1], match), template)
-
-    results = [
-        regex.sub(replacement, _decode(item), 0 if replace_global else 1) for item in x.numpy().flat
-    ]
-    return _upload(backend, [_as_bytes(text, "x") for text in results]).view(x.shape)
+    return _upload(backend, list(map(replace, x.numpy().flat))).view(x.shape)
 
 
 @register_kernel("StringNGrams", dtypes=(STRING,), indices=("data_splits",), host=True)
@@ -126,26 +111,3 @@ def _as_bytes(text: Any, name: str) -> bytes:
     if not isinstance(text, (str, bytes)):
         raise DTypeError(f"{name} must be text, got {text!r}")
     return text if isinstance(text, bytes) else text.encode(errors="surrogateescape")
-
-
-def _decode(data: bytes) -> str:
-    """Bytes that are not UTF-8 survive the trip back through `_as_bytes`."""
-    return data.decode(errors="surrogateescape")
-
-
-def _to_python(token: re.Match[str]) -> str:
-    return f"(?P={token[1]})" if token[1] else _PYTHON_TOKENS.get(token[0], token[0])
-
-
-def _expand(name: str, match: re.Match[str]) -> str:
-    """What `$name` stands for in a JavaScript replacement."""
-    if name.isdigit():
-        for digits in (name, name[0]):
-            if 1 <= int(digits) <= match.re.groups:
-                return (match[int(digits)] or "") + name[len(digits) :]
-    elif name[0] != "<":
-        before, after = match.string[: match.start()], match.string[match.end() :]
-        return {"$": "$", "&": match[0], "`": before, "'": after}[name]
-    elif match.re.groupindex:
-        return match.groupdict().get(name[1:-1]) or ""
-    return f"${name}"

@@ -1,15 +1,16 @@
-"""Finds and reads a model's JSON file."""
+"""Reads a model's JSON file, and turns what is wrong with a file into a ModelError."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Any
 
 from ..errors import ArgumentError, DTypeError, ModelError
 from ..errors import printable as printable
+from .sources import Source
+from .wrong_files import check_not_mistaken
 
 Document = dict[str, Any]
 
@@ -22,57 +23,74 @@ STRUCTURE_ERRORS = (LookupError, TypeError, ValueError, AttributeError, Arithmet
 
 
 @contextmanager
-def malformed(where: str) -> Iterator[None]:
-    """Turn what goes wrong while interpreting untrusted JSON into a ModelError about `where`."""
+def located(where: str) -> Iterator[None]:
+    """Turn our own refusals, and failures to read, into a ModelError about `where`."""
     try:
         yield
     except (ModelError, ArgumentError, DTypeError) as error:
         raise ModelError(printable(f"{where}: {error}")) from None
-    except KeyError as error:
-        raise ModelError(f"{where}: {error} is missing") from error
-    except (*STRUCTURE_ERRORS, RecursionError) as error:
-        raise ModelError(f"{where}: malformed ({error})") from error
     except OSError as error:
-        raise ModelError(f"{where}: {error.strerror}") from error
+        raise ModelError(printable(f"{where}: {error.strerror or error}")) from error
 
 
-def find_document(path: Path) -> Path:
-    """Return `path` if it is a file, or else the one model in that folder."""
-    with malformed(str(path)):
-        if path.is_file():
-            return path
-        if not path.is_dir():
-            raise ModelError("no such file or folder")
-        if (path / DOCUMENT_NAME).is_file():
-            return path / DOCUMENT_NAME
-        files = sorted(file for file in path.glob("*.json") if file.is_file())
-        if not files:
-            raise ModelError("the folder has no JSON file")
-        if len(files) > 1 and len(files := [file for file in files if _is_model(file)]) != 1:
-            names = ", ".join(file.name for file in files) or "none of its JSON files is one"
-            raise ModelError(f"the folder holds {len(files)} models ({names}); name the file")
-        return files[0]
+@contextmanager
+def malformed(where: str) -> Iterator[None]:
+    """`located`, for code that takes untrusted JSON apart: Python's own errors mean a bad file.
+
+    Keep other work outside it, or a fault of ours will be blamed on the file.
+    """
+    try:
+        with located(where):
+            yield
+    except ModelError:
+        raise
+    except KeyError as error:
+        raise ModelError(printable(f"{where}: {error} is missing")) from error
+    except (*STRUCTURE_ERRORS, RecursionError) as error:
+        raise ModelError(printable(f"{where}: malformed ({error})")) from error
 
 
-def read_document(file: Path) -> Document:
-    with malformed(str(file)):
-        if (size := file.stat().st_size) > MAX_DOCUMENT_BYTES:
-            raise ModelError(f"it has {size} bytes, past the limit of {MAX_DOCUMENT_BYTES}")
-        try:
-            document = json.loads(file.read_bytes())
-        except RecursionError:
-            raise _too_deep() from None
-        except ValueError as error:
-            raise ModelError(f"it is not valid JSON: {error}") from None
-        _check_nesting(document)
-        if not isinstance(document, dict) or not isinstance(document.get("modelTopology"), dict):
-            raise ModelError("it is not a TensorFlow.js model: it has no modelTopology")
-        return document
+def find_document(source: Source) -> str:
+    """The name of the one model in a folder or archive."""
+    files = [name for name in source.names() if name.lower().endswith(".json")]
+    usual = [name for name in files if name.lower().split("/")[-1] == DOCUMENT_NAME]
+    files = [DOCUMENT_NAME] if DOCUMENT_NAME in usual else usual or files
+    if len(files) > 1:
+        files = [name for name in files if _is_model(source, name)]
+    if len(files) > 1:
+        raise ModelError(f"it holds {len(files)} models ({', '.join(files)}); name the file")
+    if not files:
+        check_not_mistaken(names=source.names())
+        raise ModelError("it holds no JSON file of a TensorFlow.js model")
+    return files[0]
 
 
-def _is_model(file: Path) -> bool:
-    with suppress(ModelError):
-        return bool(read_document(file))
+def read_json(source: Source, name: str) -> Any:
+    if (size := source.size(name)) > MAX_DOCUMENT_BYTES:
+        raise ModelError(f"it has {size} bytes, past the limit of {MAX_DOCUMENT_BYTES}")
+    data = source.read(name)
+    try:
+        content = json.loads(data)
+    except RecursionError:
+        raise _too_deep() from None
+    except ValueError as error:
+        check_not_mistaken(data, names=[name])
+        raise ModelError(f"it is not valid JSON: {error}") from None
+    _check_nesting(content)
+    return content
+
+
+def read_document(source: Source, name: str) -> Document:
+    document = read_json(source, name)
+    if not isinstance(document, dict) or not isinstance(document.get("modelTopology"), dict):
+        check_not_mistaken(names=source.names() if source.is_archive else ())
+        raise ModelError("it is not a TensorFlow.js model: it has no modelTopology")
+    return document
+
+
+def _is_model(source: Source, name: str) -> bool:
+    with suppress(ModelError, OSError):
+        return bool(read_document(source, name))
     return False
 
 

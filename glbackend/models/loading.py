@@ -1,28 +1,58 @@
-"""`load_model`: tells the two kinds of model apart, and builds the right one."""
+"""`load_model`: tells the kinds of model apart, and builds the right one."""
 
 from __future__ import annotations
 
 import os
+from contextlib import nullcontext
 from pathlib import Path
 
+from ..dtypes import Array
 from ..errors import ModelError
+from ..files import as_path
 from .base import Model
-from .document import Document, find_document, malformed, read_document
+from .document import Document, find_document, located, malformed, read_document
 from .graph import GraphModel
 from .layers import LayersModel
-from .shards import read_weights
+from .shards import MissingShardError, read_weights
+from .sources import open_source
+
+_MOST_READS = 100
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
-    """Load a TensorFlow.js graph model or layers model from its JSON file or its folder.
+    """Load a TensorFlow.js graph model or layers model from its JSON file, folder or archive.
 
     Raises `ModelError` if the files are missing or malformed, or use something unsupported.
     """
-    file = find_document(Path(path).expanduser())
-    document = read_document(file)
-    with malformed(str(file)):
+    path = as_path(path)
+    with located(str(path)):
+        document, arrays = _read_files(path)
         kind = _kind_of(document)
-        return kind(document, read_weights(document.pop("weightsManifest", None) or [], file))
+    with malformed(str(path)):
+        return kind(document, arrays)
+
+
+def _read_files(path: Path) -> tuple[Document, dict[str, Array]]:
+    """Read the JSON file and the shards of one and the same save.
+
+    A save may replace the JSON file just after it is read, and remove the shards that it named.
+    Readers take no lock, since a folder may be read-only. They start again instead.
+    """
+    with open_source(path) as (source, given):
+        name = given or find_document(source)
+        failures: list[object] = []
+        while True:
+            version = source.version(name)
+            with nullcontext() if given else located(name):
+                document = read_document(source, name)
+            manifest = document.pop("weightsManifest", None) or []
+            try:
+                return document, read_weights(manifest, source, beside=name)
+            except (MissingShardError, FileNotFoundError):
+                # The same version must fail twice: two quick saves can leave the same time stamp.
+                if failures[-1:] == [version] or len(failures) == _MOST_READS:
+                    raise
+                failures.append(version)
 
 
 def _kind_of(document: Document) -> type[Model]:

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import math
 import reprlib
-from collections.abc import Mapping
-from pathlib import Path, PureWindowsPath
+import warnings
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..dtypes import ANY, FLOAT32, INT32, STRING, Array, DType, as_dtype, to_array
-from ..errors import ModelError
+from ..errors import ModelError, printable
 from ..shapes import Shape, as_choice, as_float, as_shape
 from .document import malformed
+from .sources import Source
+from .wrong_files import check_downloaded
 
 MAX_WEIGHT_BYTES = 4 << 30
 _LENGTH_BYTES = 4  # each string is stored after its length
+_START_BYTES = 64  # enough to recognise a failed download
 _QUANTIZED = ("uint8", "uint16", "float16")
 
 
@@ -32,42 +35,38 @@ class _Entry(NamedTuple):
         return math.prod(self.shape) * self.stored.itemsize
 
 
-def read_weights(manifest: Any, document: Path) -> dict[str, Array]:
+class MissingShardError(ModelError):
+    """A save that is under way can cause this, so a loader may try again."""
+
+
+def read_weights(manifest: Any, source: Source, *, beside: str) -> dict[str, Array]:
     """Read the weights that `manifest` lists. Paths and sizes are checked before any is read."""
-    if not isinstance(manifest, list):
-        raise ModelError("weightsManifest must be a list of groups")
     groups = []
-    seen: set[Path] = set()
-    for group in manifest:
-        if not isinstance(group["paths"], list):
-            raise ModelError(f"paths must be a list, got {reprlib.repr(group['paths'])}")
-        shards = {}
-        for name in group["paths"]:
-            if (file := _locate(name, document)) in seen:
-                raise ModelError(f"the shard {name} is listed twice")
-            seen.add(file)
-            shards[name] = file
-        entries = [_parse_entry(entry) for entry in group["weights"]]
-        needed = sum(entry.least_bytes for entry in entries)
-        if sum(_sizes(shards).values()) < needed:
-            raise _too_short(shards, needed)
-        groups.append((shards, entries))
-    if (total := sum(file.stat().st_size for file in seen)) > MAX_WEIGHT_BYTES:
+    seen: set[Hashable] = set()
+    for paths, entries in _parse_manifest(manifest):
+        sizes = {}
+        for path in paths:
+            if (name := source.find(path, beside)) is None:
+                raise MissingShardError(f"the shard {path} is missing")
+            if (identity := source.identity(name)) in seen:
+                raise ModelError(f"the shard {path} is listed twice")
+            seen.add(identity)
+            sizes[name] = source.size(name)
+        if sum(sizes.values()) < (needed := sum(entry.least_bytes for entry in entries)):
+            for name in sizes:
+                check_downloaded(source.read(name, _START_BYTES), f"the shard {name}")
+            raise _too_short(sizes, needed)
+        groups.append((sizes, entries))
+    if (total := sum(sum(sizes.values()) for sizes, _ in groups)) > MAX_WEIGHT_BYTES:
         raise ModelError(f"its shards have {total} bytes, past the limit of {MAX_WEIGHT_BYTES}")
 
     arrays: dict[str, Array] = {}
-    for shards, entries in groups:
-        data, offset = memoryview(b"".join(map(Path.read_bytes, shards.values()))), 0
-        for entry in entries:
-            size = _stored_bytes(entry, data[offset:])
-            if offset + size > len(data):
-                raise _too_short(shards, offset + size)
-            with malformed(f"weight {entry.name}"):
-                array = _decode(entry, data[offset : offset + size])
-                first = arrays.setdefault(entry.name, array)
-                if first is not array and not np.array_equal(first, array):
-                    raise ModelError("it is listed twice, with different values")
-            offset += size
+    for sizes, entries in groups:
+        data = memoryview(b"".join(_read_shard(source, name) for name in sizes))
+        for name, array in _decode_group(data, entries, sizes):
+            first = arrays.setdefault(name, array)
+            if first is not array and not np.array_equal(first, array):
+                raise ModelError(f"weight {name}: it is listed twice, with different values")
     return arrays
 
 
@@ -84,26 +83,47 @@ def encode_weights(arrays: Mapping[str, Array]) -> tuple[list[dict[str, Any]], b
     return entries, b"".join(parts)
 
 
-def _locate(name: Any, document: Path) -> Path:
-    if not isinstance(name, str):
-        raise ModelError(f"a shard's path must be text, got {reprlib.repr(name)}")
-    written = PureWindowsPath(name)  # knows both separators, and drives
-    file = document.parent.joinpath(*written.parts).resolve()
-    # Download caches keep each file as a link into one store, the JSON file included.
-    folders = (document.parent.resolve(), document.resolve().parent)
-    if written.anchor or ".." in written.parts or not any(map(file.is_relative_to, folders)):
-        raise ModelError(f"the shard path {name} leaves the model's folder")
-    if not file.is_file():
-        raise ModelError(f"the shard {name} is missing")
-    return file
+def _parse_manifest(manifest: Any) -> list[tuple[list[str], list[_Entry]]]:
+    """Each group's paths and entries."""
+    if not isinstance(manifest, list):
+        raise ModelError("weightsManifest must be a list of groups")
+    groups = []
+    with malformed("weightsManifest"):
+        for group in manifest:
+            paths = group["paths"]
+            if not isinstance(paths, list) or not all(isinstance(path, str) for path in paths):
+                raise ModelError(f"paths must be a list of text, got {reprlib.repr(paths)}")
+            groups.append((paths, [_parse_entry(entry) for entry in group["weights"]]))
+    return groups
 
 
-def _sizes(shards: Mapping[str, Path]) -> dict[str, int]:
-    return {name: file.stat().st_size for name, file in shards.items()}
+def _read_shard(source: Source, name: str) -> bytes:
+    data = source.read(name)
+    check_downloaded(data[:_START_BYTES], f"the shard {name}")
+    return data
 
 
-def _too_short(shards: Mapping[str, Path], needed: int) -> ModelError:
-    sizes = _sizes(shards)
+def _decode_group(
+    data: memoryview, entries: list[_Entry], sizes: Mapping[str, int]
+) -> Iterator[tuple[str, Array]]:
+    offset = 0
+    for entry in entries:
+        size = _stored_bytes(entry, data[offset:])
+        if offset + size > len(data):
+            raise _too_short(sizes, offset + size)
+        with malformed(f"weight {entry.name}"):
+            array = _decode(entry, data[offset : offset + size])
+        yield entry.name, array
+        offset += size
+    if offset < len(data):
+        message = (
+            f"the weights declare {offset} bytes, but their shards ({', '.join(sizes)}) hold "
+            f"{len(data)}; they may belong to another model, or have been copied as text"
+        )
+        warnings.warn(printable(message), stacklevel=5)  # at the call of load_model
+
+
+def _too_short(sizes: Mapping[str, int], needed: int) -> ModelError:
     if not sizes:
         return ModelError(f"weights of {needed} bytes are declared, with no shard to hold them")
     # Shards are written in one size, but for the last.

@@ -13,15 +13,21 @@ __all__ = ["static_regex_replace", "string_n_grams", "string_split", "string_to_
 
 @op
 def static_regex_replace(
-    x: TensorLike, pattern: str, rewrite: str, replace_global: bool = True
+    x: TensorLike,
+    pattern: str,
+    rewrite: str,
+    replace_global: bool = True,
+    *,
+    syntax: str = "javascript",
 ) -> Tensor:
-    """Replace every match of `pattern` in each string, or only the first.
+    r"""Replace every match of `pattern` in each string, or only the first.
 
     The syntax is JavaScript's: in `rewrite`, `$1`, `$<name>` and `$&` stand for a group and for
-    the whole match, and `$$` for a dollar sign.
+    the whole match, and `$$` for a dollar sign. `syntax="re2"` is TensorFlow's, with `\1` for a
+    group. A search takes linear time unless its pattern has lookaround or a backreference.
     """
     attrs = {"pattern": pattern, "rewrite": rewrite, "replace_global": replace_global}
-    return run("StaticRegexReplace", [tensor(x, STRING)], **attrs)
+    return run("StaticRegexReplace", [tensor(x, STRING)], syntax=syntax, **attrs)
 
 
 @op

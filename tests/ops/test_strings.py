@@ -33,12 +33,40 @@ def test_regex_replacement_agrees_with_tfjs(tfjs):
         (r"t$|[$\]]|\$3", r"\1$<x>"),
         ("(?<=a)[^]", "é"),
         ("a*", "-"),
+        (r"[\s,]+|\S$", "_"),
+        (r"\b|$", "|"),
     ]
     calls = [(*rule, everywhere) for rule in rules for everywhere in (True, False)]
     script = """return input.calls.map(
         (call) => tf.string.staticRegexReplace(input.texts, ...call).arraySync())"""
     got = [plain(gb.static_regex_replace(TEXTS, *call)) for call in calls]
     assert got == tfjs(script, {"texts": TEXTS, "calls": calls})
+
+
+@pytest.mark.parametrize("syntax", ["javascript", "re2"])
+def test_patterns_cannot_hang_and_know_classes(syntax):
+    def replace(text, pattern):
+        return plain(gb.static_regex_replace([text], pattern, "", syntax=syntax))[0]
+
+    assert replace("a" * 400 + "!", "^(a+)+$") == "a" * 400 + "!"
+    assert replace("a, b! «c»", r"[[:punct:]\s]") == "ab«c»"
+    assert replace("a, b! «c»", r"\p{P}") == "a b c"
+
+
+@pytest.mark.parametrize(
+    "text, pattern, rewrite, first, every",
+    [
+        ("ab cd", r"(\w)(\w)(x)?", r"\2\1\3$1", "ba$1 cd", "ba$1 dc$1"),
+        ("a.b", r"\Q.\E|b\z", r"\\\0", r"a\.b", r"a\.\b"),
+        ("baaac", "a*", "-", "-baaac", "-b-c-"),
+        ("né", "", "|", "|né", "|n|é|"),
+        ("a\n", "$", "!", "a\n!", "a\n!"),
+    ],
+)
+def test_tensorflows_syntax(text, pattern, rewrite, first, every):
+    for everywhere, wanted in ((False, first), (True, every)):
+        result = gb.static_regex_replace([text], pattern, rewrite, everywhere, syntax="re2")
+        assert plain(result) == [wanted]
 
 
 def test_splits_and_n_grams_agree_with_tfjs(tfjs):
@@ -63,6 +91,8 @@ def test_splits_and_n_grams_agree_with_tfjs(tfjs):
 def test_bytes_that_are_not_text_are_kept():
     data = np.array([b"\xff a\0"], object)
     assert gb.static_regex_replace(data, "a", "b").tolist() == [b"\xff b\0"]
+    assert gb.static_regex_replace(data, "[^a]", "<$&>", False).tolist() == [b"<\xff> a\0"]
+    assert gb.static_regex_replace(data, "a", "b", syntax="re2").tolist() == [b"\xff b\0"]
     assert gb.string_split(data, "")[1].tolist() == [b"\xff", b" ", b"a", b"\0"]
 
 
@@ -77,6 +107,8 @@ def test_no_strings():
     [
         (lambda: gb.static_regex_replace(["a"], "(", ""), r"cannot use the pattern '\('"),
         (lambda: gb.static_regex_replace(["a"], "a", 1), "rewrite must be text"),
+        (lambda: gb.static_regex_replace(["a"], "(?=a)", "", syntax="re2"), "invalid perl"),
+        (lambda: gb.static_regex_replace(["a"], "a", r"\1", syntax="re2"), "no group"),
         (lambda: gb.string_split([1, 2], " "), "cannot convert int32 values to string"),
         (lambda: gb.string_split("a b", " "), "input must have rank 1"),
         (lambda: gb.string_n_grams(["a"], [0, 2], " ", [1]), "data_splits must rise from 0 to 1"),

@@ -1,0 +1,49 @@
+"""Recognises the files that get mistaken for a model, so that an error can say what to do."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from ..errors import ModelError
+
+_CONVERT = "convert it with tensorflowjs_converter"
+_LFS = "a Git LFS pointer, not the file itself; fetch that with `git lfs pull`"
+_PAGE = "a web page, not the file itself; download the raw file"
+
+# By how their content starts. These can stand in for any file of a model.
+_FAILED_DOWNLOADS = {
+    rb"version https://git-lfs\.": _LFS,
+    rb"(?i)\s*<(!doctype html|html[\s>])": _PAGE,
+}
+_FORMATS = {
+    rb"\x89HDF": f"a Keras HDF5 model; {_CONVERT}",
+    rb"(?s)....TFL3": "a TensorFlow Lite model, which cannot be loaded",
+}
+# By name: the file's own, or one in its folder or archive.
+_NAMES = {
+    r"\.(h5|hdf5|keras)$": f"a Keras model; {_CONVERT}",
+    r"saved_model\.pb$": f"a TensorFlow SavedModel; {_CONVERT}",
+    r"\.tflite$": "a TensorFlow Lite model, which cannot be loaded",
+    r"(\.pt|\.pth|/data\.pkl)$": "a PyTorch checkpoint; export the model as ONNX",
+    r"\.safetensors$": "only weights, with no description of a model",
+}
+
+
+def check_downloaded(start: bytes, subject: str = "it") -> None:
+    """Refuse what a failed download leaves in place of a file, given its first bytes."""
+    for pattern, what in _FAILED_DOWNLOADS.items():
+        if re.match(pattern, start):
+            raise ModelError(f"{subject} is {what}")
+
+
+def check_not_mistaken(start: bytes = b"", *, names: Iterable[str] = ()) -> None:
+    """Call this once reading has failed. It raises if it can name the cause."""
+    check_downloaded(start)
+    for pattern, what in _FORMATS.items():
+        if re.match(pattern, start):
+            raise ModelError(f"it is {what}")
+    for name in names:
+        for ending, what in _NAMES.items():
+            if re.search(ending, name, re.IGNORECASE):
+                raise ModelError(f"{name} is {what}")
