@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-from pathlib import Path
 
 import numpy as np
 from tqdm import trange
@@ -13,9 +12,10 @@ from ..compiler import jit
 from ..dtypes import Array
 from ..engine import Tensor, backend, tensor
 from ..engine.autodiff import grad, value_and_grad
-from ..errors import ArgumentError
-from ..pictures import DEFAULT_PICTURE, read_picture, write_picture
+from ..files import as_path
+from ..pictures import DEFAULT_PICTURE, picture_format, read_picture, write_picture
 from ..shapes import as_int
+from ._destination import check_destination
 
 _RADIUS, _BIAS, _ALPHA, _BETA = 1, 1.0, 0.5, 0.5
 _LEARNING_RATE, _MOMENTUM = 0.05, 0.6
@@ -23,8 +23,8 @@ _LEARNING_RATE, _MOMENTUM = 0.05, 0.6
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("image", nargs="?", type=Path, default=DEFAULT_PICTURE, help="a PNG or JPEG file")
-    add("--out", type=Path, default=Path("demo.png"), help="where to write (default: %(default)s)")
+    add("image", nargs="?", type=as_path, default=DEFAULT_PICTURE, help="a PNG or JPEG file")
+    add("--out", type=as_path, default="demo.png", help="where to write (default: %(default)s)")
     add("--steps", type=int, default=60, help="steps of descent (default: %(default)s)")
     add("--max-side", type=int, default=768, help="shrink larger pictures (default: %(default)s)")
 
@@ -32,10 +32,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     steps = as_int(arguments.steps, "--steps", minimum=1)
     longest_side = as_int(arguments.max_side, "--max-side", minimum=1)
-    if not arguments.out.parent.is_dir():
-        raise ArgumentError(f"cannot write {arguments.out}: there is no such folder")
-    if arguments.out.resolve() == arguments.image.resolve():
-        raise ArgumentError(f"--out would overwrite the picture {arguments.image}")
+    check_destination(arguments.out, inputs=[arguments.image])
+    picture_format(arguments.out)
     picture = read_picture(arguments.image, longest_side=longest_side)
     print(f"renderer: {backend().renderer}")
     print(f"picture: {picture.shape[1]} x {picture.shape[0]}")

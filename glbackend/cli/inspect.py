@@ -8,7 +8,7 @@ from ..models import load_model
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", help="the model's JSON file, or its folder")
+    parser.add_argument("model", help="the model's file, folder or archive")
     parser.add_argument("--weights", action="store_true", help="list every weight as well")
 
 

@@ -7,26 +7,27 @@ import difflib
 import json
 import math
 from collections.abc import Collection
-from pathlib import Path
 
 from tqdm import tqdm
 
 from ..engine import backend
 from ..errors import ArgumentError
+from ..files import as_path, replacing
+from ._destination import check_destination
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--kernel", action="append", metavar="K", help="only these; repeat it, or use commas")
-    add("--json", type=Path, metavar="FILE", help="also write the results to this file")
+    add("--json", type=as_path, metavar="FILE", help="also write the results to this file")
 
 
 def run(arguments: argparse.Namespace) -> int:
     from ..parity import ROWS, TOLERANCES, check_kernel  # slow to import, for the other commands
 
     names = _choose(arguments.kernel, ROWS)
-    if arguments.json and not arguments.json.parent.is_dir():
-        raise ArgumentError(f"cannot write {arguments.json}: there is no such folder")
+    if arguments.json:
+        check_destination(arguments.json)
     current = backend()
     version = current.device.context.version
     print(f"{current.renderer}, OpenGL {version}, dispatch: {current.routes}\n")
@@ -62,7 +63,8 @@ def run(arguments: argparse.Namespace) -> int:
             "passed": not failed,
             "kernels": kernels,
         }
-        arguments.json.write_text(json.dumps(report, indent=1) + "\n", encoding="utf-8")
+        with replacing(arguments.json) as stream:
+            stream.write(json.dumps(report, indent=1).encode() + b"\n")
     return 1 if failed else 0
 
 

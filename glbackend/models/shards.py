@@ -15,11 +15,10 @@ from ..errors import ModelError, printable
 from ..shapes import Shape, as_choice, as_float, as_shape
 from .document import malformed
 from .sources import Source
-from .wrong_files import check_downloaded
+from .wrong_files import START_BYTES, check_downloaded
 
 MAX_WEIGHT_BYTES = 4 << 30
 _LENGTH_BYTES = 4  # each string is stored after its length
-_START_BYTES = 64  # enough to recognise a failed download
 _QUANTIZED = ("uint8", "uint16", "float16")
 
 
@@ -54,7 +53,7 @@ def read_weights(manifest: Any, source: Source, *, beside: str) -> dict[str, Arr
             sizes[name] = source.size(name)
         if sum(sizes.values()) < (needed := sum(entry.least_bytes for entry in entries)):
             for name in sizes:
-                check_downloaded(source.read(name, _START_BYTES), f"the shard {name}")
+                check_downloaded(source.read(name, START_BYTES), f"the shard {name}")
             raise _too_short(sizes, needed)
         groups.append((sizes, entries))
     if (total := sum(sum(sizes.values()) for sizes, _ in groups)) > MAX_WEIGHT_BYTES:
@@ -99,7 +98,7 @@ def _parse_manifest(manifest: Any) -> list[tuple[list[str], list[_Entry]]]:
 
 def _read_shard(source: Source, name: str) -> bytes:
     data = source.read(name)
-    check_downloaded(data[:_START_BYTES], f"the shard {name}")
+    check_downloaded(data[:START_BYTES], f"the shard {name}")
     return data
 
 

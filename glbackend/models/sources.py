@@ -14,13 +14,14 @@ import zipfile
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path, PureWindowsPath
 from typing import IO, NamedTuple
 from urllib.parse import unquote
 
 from ..errors import ModelError
 from ..files import real_path
+from .wrong_files import START_BYTES, check_downloaded
 
 _TAR_ENDINGS = (".tar", ".tar.gz", ".tgz")
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError)
@@ -152,9 +153,11 @@ def open_source(path: Path) -> Iterator[tuple[Source, str | None]]:
             zipped = zipfile.ZipFile(path)
         with zipped:
             yield Archive({i.filename: _zip_member(zipped, i) for i in _files_of(zipped)}), None
-    elif path.name.lower().endswith(_TAR_ENDINGS) and tarfile.is_tarfile(path):
-        with tarfile.open(path) as tarred:
+    elif path.name.lower().endswith(_TAR_ENDINGS):
+        check_downloaded(folder.read(path.name, START_BYTES))
+        with ExitStack() as stack:
             with _unpacking():
+                tarred = stack.enter_context(tarfile.open(path))
                 infos = [info for info in tarred if info.isfile()]
             yield Archive({info.name: _tar_member(tarred, info) for info in infos}), None
     else:

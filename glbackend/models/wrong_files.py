@@ -7,6 +7,8 @@ from collections.abc import Iterable
 
 from ..errors import ModelError
 
+START_BYTES = 64  # enough to recognise any of these
+
 _CONVERT = "convert it with tensorflowjs_converter"
 _LFS = "a Git LFS pointer, not the file itself; fetch that with `git lfs pull`"
 _PAGE = "a web page, not the file itself; download the raw file"

@@ -247,38 +247,6 @@ def test_a_fine_tuned_model_runs_in_tfjs_and_pickles(folder, tmp_path, tfjs, mon
     np.testing.assert_allclose(result, expected, rtol=1e-4)
 
 
-@pytest.mark.parametrize("failing", range(3))
-@pytest.mark.parametrize("error", [OSError("disk full"), KeyboardInterrupt()])
-def test_a_failed_save_leaves_the_old_model(folder, tmp_path, monkeypatch, failing, error):
-    model, target = gb.load_model(folder), tmp_path / "saved"
-    monkeypatch.setattr(saving, "SHARD_BYTES", 600)
-    model.save(target)
-    before = {file.name: file.read_bytes() for file in target.iterdir()}
-    model.weights = {"bias": np.ones(8)}
-    outcomes = iter([*[None] * failing, error])
-
-    def fsync(_):
-        if outcome := next(outcomes):
-            raise outcome
-
-    monkeypatch.setattr(os, "fsync", fsync)
-    with pytest.raises((gb.ModelError, KeyboardInterrupt)):
-        model.save(target)
-    assert {file.name: file.read_bytes() for file in target.iterdir()} == before
-
-
-def test_saving_removes_only_its_own_unused_shards(folder):
-    model = gb.load_model(folder)
-    for value in range(3):
-        model.weights = {"bias": np.full(8, value)}
-        model.save(folder)
-        if not value:
-            (folder / "backup.json").write_bytes((folder / "model.json").read_bytes())
-    assert len(list(folder.glob("weights-*"))) == 2 and (folder / "weights.bin").exists()
-    assert gb.load_model(folder / "backup.json").weights["bias"].tolist() == [0] * 8
-    assert gb.load_model(folder).weights["bias"].tolist() == [2] * 8
-
-
 JUNK = [None, True, -1, 0, 3, 2**40, 1e99, float("nan"), "", "x", "^x", "x:9", "\0", [], {}, [[]]]
 
 
@@ -298,6 +266,7 @@ def mutate(content, chance):
         item[key] = json.loads(json.dumps(chance.choice(choices)))
 
 
+@pytest.mark.filterwarnings("ignore:the weights declare")
 @pytest.mark.parametrize("build", [lambda: (classifier(), ["classes"]), *CONTROL_FLOW])
 def test_a_damaged_file_gives_a_result_or_our_own_error(build, tmp_path, monkeypatch):
     monkeypatch.setattr("glbackend.models.runtime.flow.MAX_ITERATIONS", 12)

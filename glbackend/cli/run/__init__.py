@@ -1,0 +1,78 @@
+"""Run a model on pictures or arrays."""
+
+from __future__ import annotations
+
+import argparse
+import math
+
+from ...dtypes import Array
+from ...errors import ArgumentError, printable
+from ...files import as_path
+from ...models import load_model
+from ...models.metadata import read_metadata
+from ...pictures import picture_format
+from ...shapes import as_int
+from .._destination import check_destination
+from .inputs import ARRAY_SUFFIXES, Fitting, assign_files, read_inputs
+from .labels import best_classes, read_labels
+from .outputs import save, summarize
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", help="the model's file, folder or archive")
+    add("inputs", nargs="+", metavar="INPUT", help="a picture, .npy or .npz file, or NAME=FILE")
+    add("--size", type=_size, metavar="HxW", help="resize pictures (default: as the model needs)")
+    add(
+        "--range",
+        nargs=2,
+        type=float,
+        metavar=("LOW", "HIGH"),
+        help="the values of black and white (default: 0 1, or 0 255 for integer inputs)",
+    )
+    add("--output", action="append", metavar="NAME", help="an output or inner node; may repeat")
+    add("--top", type=int, metavar="K", help="print the K best classes (default: 5 of a softmax)")
+    add("--labels", type=as_path, metavar="FILE", help="class names, as lines or JSON")
+    add(
+        "--out",
+        type=as_path,
+        metavar="FILE",
+        help="save the outputs (.npz), or one (.npy, picture)",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    top = None if arguments.top is None else as_int(arguments.top, "--top", minimum=1)
+    if (span := arguments.range) and not 0 < abs(span[1] - span[0]) < math.inf:
+        raise ArgumentError("--range needs two different, finite values")
+    if (out := arguments.out) and out.suffix.lower() not in ARRAY_SUFFIXES:
+        picture_format(out)
+    model, metadata = load_model(arguments.model), read_metadata(arguments.model)
+    labels = read_labels(arguments.labels) if arguments.labels else metadata.labels
+    fitting = Fitting(arguments.size, span or metadata.span, metadata.crops)
+    runs = assign_files(model.inputs, arguments.inputs)
+    if out:
+        check_destination(out, inputs=[file for files in runs for file in files.values()])
+
+    saved: dict[str, Array] = {}
+    for number, files in enumerate(runs):
+        results = model.predict(read_inputs(files, fitting), arguments.output)
+        if len(runs) > 1:
+            print(*(printable(str(file)) for file in files.values()))
+        for name, result in results.items():
+            values = result.numpy()
+            for line in (f"{name}: {summarize(values)}", *best_classes(values, top, labels)):
+                print(printable(line))
+            if out:
+                saved[f"{number}/{name}" if len(runs) > 1 else name] = values
+    if out:
+        save(out, saved, fitting.span)
+        print(printable(f"wrote {out}"))
+    return 0
+
+
+def _size(text: str) -> tuple[int, int]:
+    sides = text.lower().split("x")
+    if len(sides) > 2 or not all(side.isdecimal() and int(side) for side in sides):
+        raise argparse.ArgumentTypeError(f"expected HEIGHTxWIDTH or one side, got {text!r}")
+    return int(sides[0]), int(sides[-1])

@@ -1,0 +1,73 @@
+"""Describes a model's results, and saves them as arrays or as a picture."""
+
+from __future__ import annotations
+
+import re
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ...dtypes import Array
+from ...errors import ArgumentError
+from ...files import replacing
+from ...pictures import write_picture
+from .inputs import CHANNELS
+
+_SHOWN_VALUES = 8
+# What would let a name in an archive leave the folder that it is unpacked into, or reach a
+# terminal: `..`, a root, a drive, backslashes and control codes. `%` is the escape itself.
+_UNSAFE = re.compile(r"(?<![^/])\.(?=\.?/)|^/|:(?=/)|[%\\\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def summarize(values: Array) -> str:
+    text = f"shape {values.shape}, {values.dtype}"
+    if values.size <= _SHOWN_VALUES or values.dtype.kind not in "fib":
+        shown = values.ravel()
+        return f"{text}, {np.array2string(shown, 200, 5, separator=', ', threshold=_SHOWN_VALUES)}"
+    return f"{text}, min {values.min():.5g}, mean {values.mean():.5g}, max {values.max():.5g}"
+
+
+def save(out: Path, arrays: dict[str, Array], span: Sequence[float] | None) -> None:
+    if out.suffix.lower() == ".npz":
+        # np.savez takes names as keywords, so it cannot write an output called "file".
+        with replacing(out) as file, zipfile.ZipFile(file, "w") as archive:
+            for name, array in arrays.items():
+                safe = _UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", name)
+                with archive.open(f"{safe}.npy", "w", force_zip64=True) as stream:
+                    np.save(stream, _unpickled(array))
+        return
+    if len(arrays) != 1:
+        raise ArgumentError(
+            f"{out} can hold one output of one input, and there are {list(arrays)}; "
+            "choose one with --output, or write a .npz file"
+        )
+    (values,) = arrays.values()
+    if out.suffix.lower() == ".npy":
+        with replacing(out) as file:
+            np.save(file, _unpickled(values))
+    else:
+        write_picture(out, _as_picture(values, span))
+
+
+def _unpickled(array: Array) -> Array:
+    """Strings are held as objects, which NumPy would pickle."""
+    return array.astype(bytes) if array.dtype.kind == "O" else array
+
+
+def _as_picture(values: Array, span: Sequence[float] | None) -> Array:
+    values = values[0] if values.ndim > 2 and len(values) == 1 else values
+    if values.dtype.kind not in "fib":
+        raise ArgumentError(f"values of dtype {values.dtype} are not a picture")
+    if values.ndim == 3 and values.shape[2] > 4 and len(values) in CHANNELS:
+        values = values.transpose(1, 2, 0)
+    low, high = span or (0, 1)
+    values = values.astype(np.float32, copy=False)
+    # Filters overshoot a little. Masks and depth maps have ranges of their own, so stretch those.
+    least, most, margin = values.min(initial=np.inf), values.max(initial=-np.inf), abs(high - low)
+    if least < min(low, high) - margin or most > max(low, high) + margin:
+        low, high = min(least, 0), most if most > least else least + 1
+    values -= low  # in place, since an enlarged picture can be huge
+    values /= (high - low) or 1
+    return values
