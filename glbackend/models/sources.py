@@ -159,6 +159,8 @@ def open_source(path: Path) -> Iterator[tuple[Source, str | None]]:
             with _unpacking():
                 tarred = stack.enter_context(tarfile.open(path))
                 infos = [info for info in tarred if info.isfile()]
+                while tarred.fileobj.read(1 << 20):  # gzip checks its checksum at the very end
+                    pass
             yield Archive({info.name: _tar_member(tarred, info) for info in infos}), None
     else:
         yield folder, path.name
