@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import glbackend as gb
-from glbackend import viz
+from glbackend import pictures, viz
 from glbackend.engine.backends import Backend
 from glbackend.engine.registry import GRADIENTS, KERNELS
 from glbackend.parity import ROWS
@@ -34,8 +34,8 @@ _API_INTRODUCTION = """\
 # API reference
 
 Generated from the docstrings by `make docs`. The public API is the `__all__` of `glbackend`,
-`glbackend.optimizers` and `glbackend.viz`. Wherever an op takes a tensor, it also takes an array,
-a nested list or a scalar.
+`glbackend.optimizers`, `glbackend.pictures` and `glbackend.viz`. Wherever an op takes a tensor, it
+also takes an array, a nested list or a scalar.
 """
 
 
@@ -55,7 +55,8 @@ def kernels_page() -> str:
 def _signature(item: Any) -> str:
     parameters = inspect.signature(item).parameters.values()
     bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
-    return re.sub(r"<function (\w+) at \w+>", r"\1", str(inspect.Signature(bare)))
+    text = str(inspect.Signature(bare)).replace(repr(pictures.DEFAULT_PICTURE), "DEFAULT_PICTURE")
+    return re.sub(r"<function (\w+) at \w+>", r"\1", text)
 
 
 def _entry(name: str, item: Any) -> str:
@@ -88,8 +89,9 @@ def api_page() -> str:
     sections["Core"].append(
         "- `Define`, `Size`, `Uniform`: see [Custom kernels](custom-kernels.md)."
     )
-    for module in (gb.optimizers, viz):
-        entries = [_entry(name, getattr(module, name)) for name in module.__all__]
+    for module in (gb.optimizers, pictures, viz):
+        items = {name: getattr(module, name) for name in module.__all__}
+        entries = [_entry(name, item) for name, item in items.items() if callable(item)]
         sections[f"Module `{module.__name__}`"] = entries
     body = [f"\n## {title}\n\n" + "\n".join(sections[title]) + "\n" for title in sorted(sections)]
     return _API_INTRODUCTION + "".join(body)

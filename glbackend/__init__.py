@@ -1,6 +1,6 @@
 """GPU compute and autodiff on OpenGL: TensorFlow.js's WebGL backend, rebuilt for Python."""
 
-from . import gradients, kernels, ops, optimizers  # noqa: F401 - importing them fills the registries
+from . import gradients, kernels, ops, optimizers, pictures  # noqa: F401 - these fill the registries
 from .compiler import jit
 from .debugging import check_gradient, shader_source
 from .device.headless import devices
@@ -65,6 +65,7 @@ __all__ = [
     "load_model",
     "memory",
     "optimizers",
+    "pictures",
     "profile",
     "register_gradient",
     "register_kernel",

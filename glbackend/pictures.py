@@ -33,7 +33,8 @@ def read_picture(
     """Read a picture upright. Unless `channels` is 4, transparent parts are shown over white.
 
     `size` (height, width) stretches it, or with `crop` cuts it to that shape around its centre
-    first. `longest_side` shrinks it if need be, keeping its shape.
+    first. `longest_side` shrinks it if need be, keeping its shape. `DEFAULT_PICTURE` is the path of
+    a small picture that comes with the package.
     """
     if channels not in _MODES:
         raise ArgumentError(f"a picture gives 1, 3 or 4 channels, not {channels}")
