@@ -17,14 +17,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     current = backend()
-    context = current.device.context
+    context, profile = current.device.context, current.device_profile
     facts = {
         "renderer": context.renderer,
         "OpenGL": context.version,
+        "profile": f"{profile.name}, which rests on {profile.basis}",
         "dispatch": current.routes,
-        "compute shaders": "yes" if context.has_compute else "no (they need OpenGL 4.3)",
-        "largest texture": f"{context.max_side} x {context.max_side}",
-        "largest tensor": f"{max_elements(context.max_side):,} elements",
+        "compute shaders": "yes" if profile.has_compute else "no (they need OpenGL 4.3)",
+        "largest texture": f"{profile.max_side} x {profile.max_side}",
+        "largest tensor": f"{max_elements(profile.max_side):,} elements",
         "textures a pass": MAX_INPUTS,
         "texels a block": current.max_block_texels,
         "loop budget": f"{LOOP_BUDGET:,} steps an invocation",

@@ -11,10 +11,11 @@ import moderngl
 
 from ..errors import DeviceError
 from .binding import Binding, current_binding, restore, switch
+from .profile import profile_for
 
 GL_FRAMEBUFFER = 0x8D40
 GL_SCISSOR_TEST = 0x0C11
-_SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swiftshader", "software")
+_CORE_PROFILE = 1
 
 
 class Context:
@@ -25,9 +26,12 @@ class Context:
         self.binding = binding
         self.renderer: str = gl.info["GL_RENDERER"]
         self.version: str = gl.info["GL_VERSION"]
-        self.is_software = any(name in self.renderer.lower() for name in _SOFTWARE_RENDERERS)
-        self.has_compute = gl.version_code >= 430
-        self.max_side: int = min(gl.info["GL_MAX_TEXTURE_SIZE"], *gl.info["GL_MAX_VIEWPORT_DIMS"])
+        self.profile = profile_for(
+            self.renderer,
+            version=gl.version_code,
+            max_side=min(gl.info["GL_MAX_TEXTURE_SIZE"], *gl.info["GL_MAX_VIEWPORT_DIMS"]),
+            is_core=gl.info["GL_CONTEXT_PROFILE_MASK"] == _CORE_PROFILE,
+        )
         self._displaced: Binding | None = None
 
         # moderngl cannot attach the layers of an array texture, so framebuffers bypass it.

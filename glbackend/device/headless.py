@@ -94,7 +94,9 @@ def _probe_devices() -> tuple[DeviceInfo, ...]:
         except DeviceError as error:
             failures.append(str(error))
             continue
-        found.append(DeviceInfo(index, context.renderer, context.version, context.is_software))
+        found.append(
+            DeviceInfo(index, context.renderer, context.version, context.profile.is_software)
+        )
         previous = current_binding()
         switch(previous, context.binding)
         context.gl.release()

@@ -83,12 +83,16 @@ class Plan:
         if self.target == "fragment":
             output.bind_as_target()
             width, height = self._extent
-            scale = 2 if 2 * max(width, height) <= context.max_side else 1  # see vertex.glsl
+            scale = (
+                2 if 2 * max(width, height) <= context.profile.max_side else 1
+            )  # see vertex.glsl
             context.viewport(0, 0, scale * width, scale * height)
             context.scissor(0, 0, width, height)
             program.vertex_array.render(moderngl.TRIANGLES, 3, first=0 if scale == 2 else 3)
             return
-        if context.is_software:  # its other stages may overtake fragment shaders still in flight
+        if (
+            context.profile.is_software
+        ):  # its other stages may overtake fragment shaders still in flight
             context.gl.finish()
         output.gl.bind_to_image(0, read=False, write=True)
         if self.target == "compute":

@@ -24,7 +24,7 @@ class Inline(NamedTuple):
 
 
 class Texture:
-    """An RGBA texture of 32-bit floats or integers. Use it with its context current."""
+    """An RGBA texture of floats or integers. Use it with its context current."""
 
     __slots__ = ("_context", "_framebuffer", "gl", "layout")
 
@@ -33,8 +33,8 @@ class Texture:
         self._context = context
         self._framebuffer = 0
         self.layout = layout
-        width, height, planes, is_integer = layout
-        dtype = "i4" if is_integer else "f4"
+        width, height, planes, is_integer, is_half = layout
+        dtype = "i4" if is_integer else "f2" if is_half else "f4"
         self.gl: Any
         if planes == 1:
             self.gl = context.gl.texture((width, height), 4, dtype=dtype)
@@ -76,9 +76,9 @@ class Texture:
         self._context.check("uploading a tensor")
 
     def read(self, count: int) -> Array:
-        """Download the first `count` 32-bit values."""
-        width, height, planes, is_integer = self.layout
-        words = np.empty((planes, height * width, 4), np.int32 if is_integer else np.float32)
+        """Download the first `count` values."""
+        width, height, planes, *_ = self.layout
+        words = np.empty((planes, height * width, 4), self.gl.dtype)
         # llvmpipe does not wait for a pending write while an earlier draw still reads the texture.
         self._context.gl.finish()
         self.gl.read_into(words)

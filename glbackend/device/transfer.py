@@ -80,7 +80,7 @@ class Transfers:
 
     def create(self, height: int, width: int, channels: int) -> HostTexture:
         """Return a float texture of the host's own, as if it had made it itself."""
-        if max(height, width) > (limit := self._context.max_side):
+        if max(height, width) > (limit := self._context.profile.max_side):
             raise LimitError(f"a texture's sides stop at {limit:,}, not {height:,} by {width:,}")
         texture = self._context.host.texture((width, height), channels, dtype="f4")
         if (error := self._context.gl.error) != "GL_NO_ERROR":
@@ -124,7 +124,9 @@ class Transfers:
             self._draw("to_texture", target, source)
         finally:  # or its memory would outlive the host's release()
             context.attach_texture(GL_FRAMEBUFFER, _COLOR_ATTACHMENT0, 0, 0)
-        if context.is_software:  # llvmpipe's read() misses a write that follows a pending read
+        if (
+            context.profile.is_software
+        ):  # llvmpipe's read() misses a write that follows a pending read
             context.gl.finish()
         context.check("writing the texture")
 
@@ -141,7 +143,7 @@ class Transfers:
                 f"the attached context has no texture {texture.glo} of size {texture.size}: it "
                 "could not be allocated, or another context was current when it was created"
             )
-        if self._context.has_compute:  # the host may have written it as an image
+        if self._context.profile.has_compute:  # the host may have written it as an image
             self._context.gl.memory_barrier()
 
     @staticmethod

@@ -19,7 +19,8 @@ from ..device.device import Device
 from ..device.headless import open_context
 from ..device.plan import Plan
 from ..device.process import check_process
-from ..device.routes import BLOCK_TEXELS, choose_routes
+from ..device.profile import DeviceProfile
+from ..device.routes import Routes
 from ..device.textures import Inline, Texture
 from ..dtypes import BOOL, COMPLEX64, FLOAT32, STRING, Array, DType, as_dtype, to_array
 from ..errors import DeviceError, DTypeError
@@ -31,7 +32,6 @@ from ..glsl.layout import (
     TEXEL_BYTES,
     Layout,
     check_size,
-    layout_for,
     max_elements,
 )
 from ..shapes import Shape
@@ -76,7 +76,9 @@ class Backend:
         self.on_new_plan: Callable[[Plan], None] | None = None
         self.plan = lru_cache(maxsize=4096)(self._make_plan)
         self._always_bake = False
-        self.dispatch = os.environ.get("GLBACKEND_DISPATCH") or "auto"
+        self.device_profile = context.profile.with_dispatch(
+            os.environ.get("GLBACKEND_DISPATCH") or "auto"
+        )
 
     @property
     def renderer(self) -> str:
@@ -89,8 +91,21 @@ class Backend:
 
     @dispatch.setter
     def dispatch(self, mode: str) -> None:
-        self.routes = choose_routes(self.device.context, mode)
+        self.device_profile = self._device_profile.with_dispatch(mode)
+
+    @property
+    def device_profile(self) -> DeviceProfile:
+        """The capabilities, workarounds and sizes that kernels build their programs for."""
+        return self._device_profile
+
+    @device_profile.setter
+    def device_profile(self, profile: DeviceProfile) -> None:
+        self._device_profile = profile
         self.plan.cache_clear()
+
+    @property
+    def routes(self) -> Routes:
+        return self.device_profile.routes
 
     @property
     def always_bake(self) -> bool:
@@ -105,7 +120,7 @@ class Backend:
     @property
     def max_block_texels(self) -> int:
         """The most texels that a block program may compute in one invocation."""
-        return BLOCK_TEXELS[self.dispatch]
+        return self.device_profile.max_block_texels
 
     def run_webgl_program(
         self,
@@ -155,10 +170,10 @@ class Backend:
 
     def check_size(self, *shape: int) -> None:
         # For refusing a result before any work goes into it. NumPy's ints could overflow.
-        check_size(math.prod(map(int, shape)), max_elements(self.device.context.max_side))
+        check_size(math.prod(map(int, shape)), max_elements(self.device.context.profile.max_side))
 
     def layout_for(self, elements: int, dtype: DType, planes: int = 1) -> Layout:
-        return layout_for(elements, dtype.is_integer, planes, self.device.context.max_side)
+        return self._device_profile.layout_for(elements, dtype.is_integer, planes)
 
     def _make_plan(
         self, description: Description, inputs: tuple[tuple[Shape, Layout], ...], output: Layout

@@ -23,10 +23,11 @@ class Layout(NamedTuple):
     height: int
     planes: int
     is_integer: bool
+    is_half: bool = False  # 16-bit floats, which only a capture's own textures have
 
     @property
     def nbytes(self) -> int:
-        return self.width * self.height * self.planes * TEXEL_BYTES
+        return self.width * self.height * self.planes * TEXEL_BYTES >> self.is_half
 
 
 INLINE_FLOAT = Layout(0, 0, 1, False)
@@ -43,7 +44,9 @@ def check_size(elements: int, limit: int = MAX_ELEMENTS) -> None:
 
 
 @lru_cache(maxsize=4096)
-def layout_for(elements: int, is_integer: bool, planes: int, max_side: int) -> Layout:
+def layout_for(
+    elements: int, is_integer: bool, planes: int, max_side: int, is_half: bool = False
+) -> Layout:
     """Choose the texture for a tensor. Sizes come in buckets, so that the pool can reuse them."""
     check_size(elements, max_elements(max_side))
     positions = ceil_div(elements, 4 * planes)
@@ -61,7 +64,7 @@ def layout_for(elements: int, is_integer: bool, planes: int, max_side: int) -> L
     rows = round_up(rows, 1 << max(0, rows.bit_length() - 4))
     # Mesa recompiles a program when a side changes between a power of two and not.
     rows += rows == _power_of_two(rows)
-    return Layout(width, min(rows, max_side), planes, is_integer)
+    return Layout(width, min(rows, max_side), planes, is_integer, is_half)
 
 
 def _power_of_two(at_least: int) -> int:

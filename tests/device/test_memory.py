@@ -73,7 +73,7 @@ def test_limits_and_real_exhaustion_under_a_memory_cap():
             lambda: gb.grad(gb.sum)(nested),
             lambda: gb.tensor(nested),
         ]
-        if gb.backend().device.context.is_software:  # its textures count against the cap
+        if gb.backend().device.context.profile.is_software:  # its textures count against the cap
             attempts.append(lambda: gb.ones(2**28).numpy())
         for attempt in attempts:
             try:
@@ -85,7 +85,7 @@ def test_limits_and_real_exhaustion_under_a_memory_cap():
         """,
         timeout=60,
     )
-    exhausted = ["OutOfMemoryError"] * gb.backend().device.context.is_software
+    exhausted = ["OutOfMemoryError"] * gb.backend().device.context.profile.is_software
     assert printed.split() == [*["LimitError"] * 8, "ArgumentError", *exhausted, "2000.0"]
 
 

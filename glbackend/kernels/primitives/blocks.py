@@ -59,7 +59,7 @@ def split_sum(backend: Backend, steps: int, blocks: int) -> tuple[int, int]:
 
     Returns the number of parts and the steps in each.
     """
-    busy = 512 if backend.device.context.is_software else 32_768
+    busy = backend.device_profile.busy_invocations
     parts = max(ceil_div(steps, _LONGEST_PART), min(busy // blocks, steps // _SHORTEST_PART))
     steps_per_part = ceil_div(steps, min(parts, LOOP_BUDGET // 4))
     return ceil_div(steps, steps_per_part), steps_per_part

@@ -1,0 +1,146 @@
+"""All that depends on the driver, in one value that is chosen once and passed down."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from ..errors import DeviceError
+from ..glsl.layout import Layout, layout_for
+from ..shapes import as_choice
+from .routes import Routes
+
+_SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swiftshader", "software")
+
+
+class Block(NamedTuple):
+    """The part of a product that one invocation computes: rows, by texels of columns."""
+
+    rows: int
+    columns: int
+
+
+class Tile(NamedTuple):
+    """The part of a product that one work group computes, through shared memory."""
+
+    block: Block
+    row_blocks: int
+    column_blocks: int
+
+
+@dataclass(frozen=True)
+class DeviceProfile:
+    """Capabilities, workarounds and sizes. The defaults are the cautious ones."""
+
+    name: str
+    basis: str  # what the numbers rest on
+
+    # What the driver can do. `profile_for` fills these in.
+    has_compute: bool = False
+    max_side: int = 2048  # of a texture
+    draw_buffers: int = 8  # as OpenGL 3.3 promises
+
+    # The shader stages that `auto` dispatch uses if there are compute shaders, and those in use.
+    auto_routes: Routes = Routes("compute", has_big_blocks=True)  # noqa: RUF009 - immutable
+    routes: Routes = Routes("fragment")  # noqa: RUF009 - immutable
+
+    # Workarounds.
+    is_software: bool = False  # later stages and readbacks can overtake draws, so wait for those
+    band_work: int | None = 1_000_000_000  # more fetches than this are cut up, for the watchdog
+
+    # Sizes.
+    big_blocks: tuple[Block, ...] = ()  # for compute shaders, beside those that fit draw buffers
+    tiles: tuple[Tile, ...] = ()
+    fewest_tiles: int = 16  # with fewer work groups than this, most of the device would idle
+    busy_invocations: int = 8192  # sums are shared out until a pass has this many invocations
+    largest_team: int = 16  # of invocations that share one block's sum within a work group
+
+    @property
+    def max_block_texels(self) -> int:
+        return 32 if self.routes.usual == "compute" else self.draw_buffers
+
+    def layout_for(
+        self, elements: int, is_integer: bool, planes: int = 1, *, is_half: bool = False
+    ) -> Layout:
+        return layout_for(elements, is_integer, planes, self.max_side, is_half)
+
+    def with_dispatch(self, mode: str) -> DeviceProfile:
+        """Return the profile for "auto", "fragment" or "compute" dispatch."""
+        if as_choice(mode, "GLBACKEND_DISPATCH", ("auto", "fragment", "compute")) == "auto":
+            routes = self.auto_routes if self.has_compute else Routes("fragment")
+        elif mode == "compute" and not self.has_compute:
+            raise DeviceError(
+                "compute dispatch needs OpenGL 4.3, which this driver lacks; "
+                "set GLBACKEND_DISPATCH to fragment or auto"
+            )
+        else:
+            routes = Routes(mode, has_big_blocks=mode == "compute")
+        return replace(self, routes=routes)
+
+
+_LARGE_TILE, _NARROW_TILE = Tile(Block(8, 2), 16, 16), Tile(Block(8, 2), 16, 8)
+_SMALL_TILE = Tile(Block(4, 1), 16, 16)
+
+GENERIC = DeviceProfile("generic", "cautious guesses; nothing was measured")
+
+LLVMPIPE = DeviceProfile(
+    "llvmpipe",
+    "timings on Mesa 22.3",
+    auto_routes=Routes("fragment", has_big_blocks=True, has_vertex=True),
+    is_software=True,
+    band_work=None,
+    big_blocks=(Block(8, 2), Block(16, 2)),
+    tiles=(_LARGE_TILE,),
+    fewest_tiles=64,
+    busy_invocations=512,
+    largest_team=1,
+)
+
+INTEL = DeviceProfile(
+    "Intel",
+    "the register counts of Mesa's compiler for Skylake and Tiger Lake; nothing was timed",
+    tiles=(_LARGE_TILE, _NARROW_TILE, _SMALL_TILE),
+)
+
+AMD = DeviceProfile(
+    "AMD",
+    "the register counts of Mesa's compiler for Renoir and Navi 21; nothing was timed",
+    tiles=(_LARGE_TILE, _NARROW_TILE, _SMALL_TILE),
+    busy_invocations=16_384,
+)
+
+NVIDIA = DeviceProfile(
+    "NVIDIA",
+    "timings of prototype shaders on an H200",
+    band_work=8_000_000_000,
+    big_blocks=(Block(8, 2), Block(16, 2)),
+    tiles=(_LARGE_TILE, _NARROW_TILE, _SMALL_TILE),
+    fewest_tiles=64,
+    busy_invocations=32_768,
+)
+
+APPLE = DeviceProfile(
+    "Apple",
+    "OpenGL 4.1, which has only fragment shaders; nothing was compiled or timed",
+    band_work=2_000_000_000,
+    busy_invocations=16_384,
+)
+
+# The first of these words that a renderer's name holds decides. zink names the device under it.
+_BY_KEYWORD = {
+    **dict.fromkeys(_SOFTWARE_RENDERERS, LLVMPIPE),
+    **dict.fromkeys(("nvidia", "geforce", "quadro"), NVIDIA),
+    **dict.fromkeys(("radeon", "amd"), AMD),
+    "intel": INTEL,
+    "apple": APPLE,
+}
+
+
+def profile_for(renderer: str, *, version: int, max_side: int, is_core: bool) -> DeviceProfile:
+    """Choose a context's profile. `version` is 330 for OpenGL 3.3."""
+    name = renderer.lower()
+    profile = next((found for word, found in _BY_KEYWORD.items() if word in name), GENERIC)
+    # Only llvmpipe gains from the vertex stage, and a compatibility profile refuses to draw into
+    # integers without a fragment shader.
+    routes = profile.auto_routes._replace(has_vertex=is_core and "llvmpipe" in name)
+    return replace(profile, has_compute=version >= 430, max_side=max_side, auto_routes=routes)
