@@ -4,9 +4,18 @@ from __future__ import annotations
 
 import math
 import threading
+import weakref
 from typing import ClassVar
 
-from .device.attached import HostContext, borrow_context, check_host, is_released
+from .device.attached import borrow_context
+from .device.hosts import (
+    HostContext,
+    check_host,
+    is_released,
+    keeps_handle,
+    require_current_binding,
+    wrap_current_context,
+)
 from .device.textures import Texture
 from .device.transfer import HostTexture, Transfers
 from .dtypes import FLOAT32, REAL
@@ -22,47 +31,59 @@ from .shapes import Shape
 
 class AttachedBackend(Backend):
     def __init__(self, host: HostContext) -> None:
-        context = borrow_context(host)
+        self.context = context = borrow_context(host)
         super().__init__(context)
         self.host = host
         self.transfers = self.device.call(Transfers, context, self.device.programs)
 
     def close(self) -> None:
-        if not is_released(self.host):  # which would have freed everything already
-            self.device.call(self.transfers.release)
-            self.device.close()
+        self.device.close(self.transfers.release, self.context.marker.release)
 
 
 class _Backends:
     attached: ClassVar[dict[HostContext, AttachedBackend]] = {}
+    # Wrappers that hold the handles of a context that has gone. Entering one would crash.
+    dangling: ClassVar[weakref.WeakSet[HostContext]] = weakref.WeakSet()
     headless: Backend | None = None
     lock = threading.Lock()
 
 
-def attach(ctx: HostContext) -> None:
-    """Compute in `ctx`, a `moderngl.Context` of OpenGL 3.3 or later, from now on.
+def attach(ctx: HostContext | None = None) -> None:
+    """Compute in your own context, of OpenGL 3.3 or later, from now on.
 
-    Every call gives the context's state back as it found it. Tensors belong to the context that
-    they were made in, so make them, and load models, after this. Attaching a context again
-    brings its tensors back into use.
+    That is `ctx`, a `moderngl.Context`, or by default the context that is current, whichever
+    toolkit made it. Every call gives the context's state back as it found it. Tensors belong to
+    the context that they were made in, so make them, and load models, after this. Attaching a
+    context again brings its tensors back into use.
     """
-    check_host(ctx)
+    if ctx is not None:
+        check_host(ctx)
     _refuse_capture("attach")
     with _Backends.lock:
         attached = _Backends.attached
-        for released in [host for host in attached if is_released(host)]:
-            del attached[released]
-        if ctx not in attached:
-            attached[ctx] = AttachedBackend(ctx)
-        if not isinstance(replaced := set_backend(attached[ctx]), AttachedBackend):
+        handle = require_current_binding().context if ctx is None else None
+        found = None
+        for host, known in list(attached.items()):
+            is_meant = host is ctx or known.context.binding.context == handle
+            if (is_meant or is_released(host)) and known.device.has_gone():
+                _forget(known)
+            elif is_meant and (found is None or known is backend_in_use()):
+                found = known
+        if found is None:
+            if ctx in _Backends.dangling:
+                raise DeviceError("cannot attach a context that has gone, with its window")
+            found = AttachedBackend(wrap_current_context() if ctx is None else ctx)
+            attached[found.host] = found
+        if not isinstance(replaced := set_backend(found), AttachedBackend):
             _Backends.headless = replaced
 
 
 def detach(ctx: HostContext | None = None) -> None:
     """Free all that the backend holds in `ctx` (by default the one in use), tensors included.
 
-    Call it before destroying a window. If `ctx` was in use, work goes back to the headless
-    context. Textures from `to_texture` are the caller's, and stay.
+    If `ctx` was in use, work goes back to the headless context. Textures from `to_texture` are
+    the caller's, and stay. A context whose window has gone is simply forgotten. So is the
+    headless one, if it was lost in a reset of the GPU: the next op opens another.
     """
     _refuse_capture("detach")
     with _Backends.lock:
@@ -70,9 +91,17 @@ def detach(ctx: HostContext | None = None) -> None:
         leaving = current if ctx is None else _Backends.attached.get(ctx)
         if isinstance(leaving, AttachedBackend):
             leaving.close()
-            del _Backends.attached[leaving.host]
+            _forget(leaving)
             if leaving is current:
                 set_backend(_Backends.headless)
+        elif leaving is not None and leaving.device.context.loss:
+            set_backend(None)
+
+
+def _forget(gone: AttachedBackend) -> None:
+    _Backends.attached.pop(host := gone.host, None)
+    if gone.context.loss and not is_released(host) and keeps_handle(host):
+        _Backends.dangling.add(host)
 
 
 def from_texture(texture: HostTexture) -> Tensor:
@@ -136,7 +165,7 @@ def _attached_backend(name: str) -> AttachedBackend:
     _refuse_capture(name)
     if not isinstance(current := backend_in_use(), AttachedBackend):
         raise DeviceError(
-            f"{name} works in your own OpenGL context: call attach(ctx) first, "
+            f"{name} works in your own OpenGL context: call attach() or attach(ctx) first, "
             "and create the tensors after that"
         )
     return current

@@ -1,6 +1,7 @@
 import os
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +60,17 @@ def dispatch(request):
     backend.dispatch = request.param
     yield request.param
     backend.dispatch = os.environ.get("GLBACKEND_DISPATCH") or "auto"
+
+
+@pytest.fixture(scope="session")
+def display():
+    """The name of a virtual X server's display."""
+    if not shutil.which("Xvfb") and not os.environ.get("CI"):
+        pytest.skip("needs Xvfb")
+    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1024x768x24", "-nolisten", "tcp"]
+    with subprocess.Popen([*command, "-noreset"], stdout=subprocess.PIPE, text=True) as server:
+        yield f":{server.stdout.readline().strip()}"
+        server.terminate()
 
 
 @pytest.fixture(scope="session")

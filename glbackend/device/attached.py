@@ -3,27 +3,22 @@
 from __future__ import annotations
 
 import copy
+import secrets
 import threading
-from ctypes import c_float, c_int, c_uint
+from ctypes import byref, c_float, c_int, c_ubyte, c_uint, c_void_p
 from functools import partial
-from typing import Any, TypeAlias
+from typing import NoReturn
 
-import moderngl
-
-from ..errors import DeviceError, DTypeError
-from .binding import Binding, current_binding, restore, switch
+from ..errors import DeviceError
+from .binding import Binding, current_binding, restore
 from .context import GL_SCISSOR_TEST, Context
 from .host_state import HostState
+from .hosts import HostContext, is_released, make_current
 from .process import note_driver_use
 
-HostContext: TypeAlias = moderngl.Context
-
 _MOST_ERROR_FLAGS = 16  # a lost context may report errors for ever
-_LEGACY_ADVICE = """Ask for a core profile before creating the window. With glfw:
-  glfw.window_hint(glfw.CONTEXT_VERSION_MAJOR, 3)
-  glfw.window_hint(glfw.CONTEXT_VERSION_MINOR, 3)
-  glfw.window_hint(glfw.OPENGL_PROFILE, glfw.OPENGL_CORE_PROFILE)
-  glfw.window_hint(glfw.OPENGL_FORWARD_COMPAT, True)"""
+_MIN_LOD = 0x813A
+_GONE = "the attached context has gone, with its window or in a reset of the GPU"
 
 
 class AttachedContext(Context):
@@ -45,27 +40,25 @@ class AttachedContext(Context):
             )
         self._state = HostState(self)
         self._has_switched = False
-        self._thread = threading.get_ident()
+        self._thread = threading.current_thread()  # where it was last seen to be current
+        self._has_window = binding.has_window
+        self._is_safe_to_bind = binding.watch()
+        self.marker = Marker(self)
         self._clear_errors()
 
     def enter(self) -> None:
+        self.loss = None  # found out afresh: a toolkit may give its context a new window
         if is_released(self.host):
-            raise DeviceError(
-                "the attached context has been released, and its tensors with it. "
-                "Call detach() to compute without it, or attach() another"
-            )
+            self._report_loss("the attached context has been released")
         current = current_binding()
         if current is not None and current.context == self.binding.context:
-            self.binding, self._thread = current, threading.get_ident()
-        elif self._thread != threading.get_ident() and _has_surface(self.binding):
-            # Not worth a try: if it is current over there, Xlib ends the process.
-            raise DeviceError(
-                "the attached context is a window's, and belongs to another thread. "
-                "Compute on that thread, or make the context current on this one"
-            )
+            self._check_identity()
+            if current != self.binding:
+                self.binding, self._has_window = current, current.has_window
+            self._thread = threading.current_thread()
         else:
-            self._has_switched = True
-            super().enter()
+            self._switch_in()
+            self._check_identity()
         self._clear_errors()  # or the host's errors would be taken for ours
         self._state.take()
         self.disable_scissor()
@@ -81,28 +74,61 @@ class AttachedContext(Context):
                 self._has_switched = False
                 super().leave()
 
+    def _switch_in(self) -> None:
+        if not self._is_safe_to_bind():
+            self._report_loss(_GONE)
+        thread = self._thread
+        is_elsewhere = thread is not threading.current_thread() and thread in threading.enumerate()
+        if is_elsewhere and self._has_window:  # toolkits are not safe to call from two threads
+            raise DeviceError(
+                "the attached context is a window's, and belongs to another thread. "
+                "Compute on that thread, or make the context current on this one"
+            )
+        self._has_switched = True
+        try:
+            super().enter()
+        except DeviceError:
+            if is_elsewhere:
+                raise
+            self._report_loss(f"{_GONE} (unless it is now current on another thread)")
+
+    def _check_identity(self) -> None:
+        if not self.marker.is_present():
+            self._report_loss(_GONE)
+
+    def _report_loss(self, cause: str) -> NoReturn:
+        self.loss = cause
+        raise self.loss_error() from None
+
     def _clear_errors(self) -> None:
         for _ in range(_MOST_ERROR_FLAGS):
             if self.gl.error == "GL_NO_ERROR":
                 return
 
 
-def is_released(wrapper: Any) -> bool:
-    """Whether `release()` has been called on a moderngl object."""
-    return isinstance(wrapper.mglo, moderngl.InvalidObject)
+class Marker:
+    """A sampler object that holds a random number, by which we know a context again.
 
+    A handle is not enough: a new context often gets the address of the one destroyed before it.
+    """
 
-def check_host(host: Any) -> None:
-    if not isinstance(host, moderngl.Context):
-        raise DTypeError(f"expected a moderngl.Context, got {type(host).__name__}")
-    if is_released(host):
-        raise DeviceError("cannot attach a context that has been released")
-    if host.version_code < 330:
-        major, minor = divmod(host.version_code // 10, 10)
-        found = f"OpenGL {major}.{minor}" if major else "older than OpenGL 3"
-        raise DeviceError(
-            f"this is a legacy context ({found}), and 3.3 is the least that works. {_LEGACY_ADVICE}"
-        )
+    def __init__(self, context: Context) -> None:
+        load = context.load
+        self._exists = load("glIsSampler", c_uint, result=c_ubyte)
+        self._read = load("glGetSamplerParameterfv", c_uint, c_uint, c_void_p)
+        self._delete = load("glDeleteSamplers", c_int, c_void_p)
+        self._name, self._number = c_uint(), 2000 + secrets.randbelow(1 << 23)
+        load("glGenSamplers", c_int, c_void_p)(1, byref(self._name))
+        load("glSamplerParameterf", c_uint, c_uint, c_float)(self._name, _MIN_LOD, self._number)
+
+    def is_present(self) -> bool:
+        if not self._exists(self._name):
+            return False
+        self._read(self._name, _MIN_LOD, byref(number := c_float()))
+        return number.value == self._number
+
+    def release(self) -> None:
+        self._delete(1, byref(self._name))
 
 
 def borrow_context(host: HostContext) -> AttachedContext:
@@ -110,31 +136,7 @@ def borrow_context(host: HostContext) -> AttachedContext:
     note_driver_use()
     previous = current_binding()
     try:
-        return AttachedContext(host, _make_current(host, previous))
+        return AttachedContext(host, make_current(host, previous))
     finally:
         if (current := current_binding()) != previous:
             restore(current, previous)
-
-
-def _make_current(host: HostContext, previous: Binding | None) -> Binding:
-    """moderngl does not show a context's handle, so enter the context and see what is current."""
-    if hasattr(host.mglo._context, "standalone"):  # made by glcontext, which keeps the handle
-        switch(previous, None)
-        host.__enter__()  # type: ignore[no-untyped-call]
-        binding = current_binding()
-    else:
-        # moderngl merely found this one, and kept nothing of it. It is taken to be the current
-        # context, unless that is plainly another: one without a window, where this had one.
-        had_window = all(host.screen.size)
-        is_another = previous and previous.surfaces and had_window and not _has_surface(previous)
-        binding = None if is_another else previous
-    if binding is None:
-        raise DeviceError(
-            "cannot make this context current. Do so before attach(), on this thread: "
-            "for a glfw window, with glfw.make_context_current(window)"
-        )
-    return binding
-
-
-def _has_surface(binding: Binding) -> bool:
-    return bool(binding.surfaces and binding.surfaces[-1])

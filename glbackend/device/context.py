@@ -16,6 +16,7 @@ from .profile import profile_for
 GL_FRAMEBUFFER = 0x8D40
 GL_SCISSOR_TEST = 0x0C11
 _CORE_PROFILE = 1
+_RESET = "the OpenGL context was lost in a reset of the GPU (a driver's crash, or a long pass)"
 
 
 class Context:
@@ -32,6 +33,7 @@ class Context:
             max_side=min(gl.info["GL_MAX_TEXTURE_SIZE"], *gl.info["GL_MAX_VIEWPORT_DIMS"]),
             is_core=gl.info["GL_CONTEXT_PROFILE_MASK"] == _CORE_PROFILE,
         )
+        self.loss: str | None = None  # why the context can never be used again
         self._displaced: Binding | None = None
 
         # moderngl cannot attach the layers of an array texture, so framebuffers bypass it.
@@ -55,6 +57,8 @@ class Context:
 
     def enter(self) -> None:
         """Make the context current, in the state that draws expect."""
+        if self.loss:
+            raise self.loss_error()
         current = current_binding()
         # Ours is still current only if an interrupt cut `leave` short.
         if current is None or current.context != self.binding.context:
@@ -71,5 +75,16 @@ class Context:
 
     def check(self, doing: str) -> None:
         """moderngl never looks at glGetError, and failed calls look like successful ones."""
-        if (error := self.gl.error) != "GL_NO_ERROR":
-            raise DeviceError(f"OpenGL reported {error} while {doing}")
+        if (error := self.gl.error) == "GL_NO_ERROR":
+            return
+        if error == "GL_OUT_OF_MEMORY":  # `Device` frees what it can, and tries again
+            raise MemoryError(f"{error} while {doing}")
+        if error == "GL_CONTEXT_LOST":
+            self.loss = _RESET
+            raise self.loss_error()
+        raise DeviceError(f"OpenGL reported {error} while {doing}")
+
+    def loss_error(self) -> DeviceError:
+        return DeviceError(
+            f"{self.loss}, and its tensors with it. Call detach() to compute without it"
+        )

@@ -7,27 +7,21 @@ import os
 import sys
 from ctypes import CFUNCTYPE, c_char_p, c_int, c_uint, c_void_p
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import moderngl
 
 from ..errors import DeviceError
-from .binding import (
-    Binding,
-    current_binding,
-    egl_library_name,
-    function,
-    gl_library_name,
-    restore,
-    switch,
-)
+from .binding import Binding, current_binding, restore, switch
 from .context import Context
+from .hosts import keeping_default_context
+from .interrupts import uninterrupted
+from .libraries import egl_library_name, function, gl_library_name
+from .owner_thread import on_owner_thread
 from .process import note_driver_use
 from .workers import spread_over_cores, worker_threads
 
-# NVIDIA gives exactly the version that is asked for, so ask from the top.
-_VERSIONS = (460, 450, 440, 430, 420, 410, 400, 330)
 _EGL_EXTENSIONS = 0x3055
 _USES_EGL = sys.platform not in ("darwin", "win32")
 
@@ -76,6 +70,15 @@ def open_context() -> Context:
     raise _no_driver("; ".join(failures))
 
 
+def release_context(context: Context) -> None:
+    """Destroy a context from `open_context`. If another one is current, it stays so."""
+    previous = current_binding()
+    switch(previous, None)
+    on_owner_thread(context.gl.release)
+    if previous is not None and previous.context != context.binding.context:
+        restore(None, previous)
+
+
 def _find_device(wanted: str) -> DeviceInfo:
     for device in (found := devices()):
         by_index = wanted.lstrip("-").isdigit()
@@ -97,46 +100,56 @@ def _probe_devices() -> tuple[DeviceInfo, ...]:
         found.append(
             DeviceInfo(index, context.renderer, context.version, context.profile.is_software)
         )
-        previous = current_binding()
-        switch(previous, context.binding)
-        context.gl.release()
-        restore(current_binding(), previous)
+        release_context(context)
     if not found:
         raise _no_driver("; ".join(failures))
     return tuple(found)
 
 
 def _open(index: int) -> Context:
+    return on_owner_thread(partial(_open_here, index))
+
+
+def _open_here(index: int) -> Context:
     settings: dict[str, Any] = {}
     if _USES_EGL:
         libraries = {"libegl": egl_library_name(), "libgl": gl_library_name()}
         settings = {"backend": "egl", "device_index": index, **libraries}
     previous = current_binding()
-    # moderngl remembers the newest context and hands it to whoever asks for "the" context.
-    store = moderngl._store  # type: ignore[attr-defined]
-    default = store.default_context
     switch(previous, None)
     earlier_workers = worker_threads()  # those are someone else's, or have been placed already
     try:
-        context = Context(*_create(index, settings))
+        with keeping_default_context():
+            context = Context(*_create(index, settings))
         spread_over_cores(worker_threads() - earlier_workers)
         return context
     finally:
-        store.default_context = default
         restore(current_binding(), previous)
 
 
 def _create(index: int, settings: dict[str, Any]) -> tuple[moderngl.Context, Binding]:
-    failure: object = "no context became current"
-    for version in _VERSIONS:
+    failure = "no context became current"
+    for version in _versions_to_ask():
         try:
-            gl = moderngl.create_context(version, standalone=True, **settings)
+            gl = uninterrupted(moderngl.create_context, version, standalone=True, **settings)
         except Exception as error:  # glcontext raises nothing more specific
             failure = str(error)  # the error itself would keep every caller's frame alive
             continue
-        if binding := current_binding():
+        if gl.version_code < 330:
+            failure = f"it has OpenGL {gl.info['GL_VERSION']}"
+        elif binding := current_binding():
             return gl, binding
+        gl.release()
     raise DeviceError(f"device {index} gives no OpenGL 3.3 context ({failure})")
+
+
+def _versions_to_ask() -> tuple[int, ...]:
+    if sys.platform == "darwin":
+        # It gives its best whatever is asked, and moderngl would refuse a lesser context without
+        # releasing it. So ask once, for anything.
+        return (0,)
+    # NVIDIA gives exactly the version that is asked for, so ask from the top.
+    return (460, 450, 440, 430, 420, 410, 400, 330)
 
 
 def _software_flags() -> list[bool]:

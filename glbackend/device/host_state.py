@@ -48,7 +48,7 @@ _LEGACY_SWITCHES = {"ALPHA_TEST": 0x0BC0, "POLYGON_STIPPLE": 0x0B42}
 _PIXEL_STORE = (*range(0x0CF0, 0x0CF5), *range(0x0D00, 0x0D05), *range(0x806B, 0x806F))
 _ALIGNMENTS, _PACK_INVERT_MESA = (0x0CF5, 0x0D05), 0x8758
 _PIXEL_BUFFERS = {0x88EB: 0x88ED, 0x88EC: 0x88EF}  # target: its query; pack, then unpack
-_FRAMEBUFFERS = {0x8CA9: 0x8CA6, 0x8CA8: 0x8CAA}  # draw, then read
+FRAMEBUFFER_QUERIES = {0x8CA9: 0x8CA6, 0x8CA8: 0x8CAA}  # draw, then read
 _CLAMP_FRAGMENT_COLOR, _CLAMP_READ_COLOR, _FIXED_ONLY = 0x891B, 0x891C, 0x891D
 _PIXEL_SCALES = (0x0D14, 0x0D18, 0x0D1A, 0x0D1C)  # each is followed by its bias
 _MAP_COLOR = 0x0D10
@@ -239,7 +239,7 @@ class HostState:
         bind_framebuffer = self._load("glBindFramebuffer", c_uint, c_uint)
         use_program = self._load("glUseProgram", c_uint)
         is_program = self._load("glIsProgram", c_uint, result=c_ubyte)
-        for target, query in _FRAMEBUFFERS.items():
+        for target, query in FRAMEBUFFER_QUERIES.items():
             yield _Setting(partial(self._int, query), partial(bind_framebuffer, target))
         yield _Setting(
             partial(self._int, _VERTEX_ARRAY_BINDING), self._load("glBindVertexArray", c_uint)

@@ -9,18 +9,9 @@ import moderngl
 from ..dtypes import Array
 from ..glsl.assemble import VERSIONS
 from ..glsl.includes import load
+from .interrupts import uninterrupted
 
 Rectangle = tuple[int, int, int, int]  # x, y, width and height in pixels, from the bottom left
-
-
-def wrap_current_context() -> moderngl.Context:
-    """Wrap a new window's context, and leave alone which one moderngl takes for "the" context."""
-    store = moderngl._store  # type: ignore[attr-defined]
-    default, store.default_context = store.default_context, None
-    try:
-        return moderngl.create_context()
-    finally:
-        store.default_context = default
 
 
 class Painter:
@@ -28,10 +19,10 @@ class Painter:
         self._gl, self._target = gl, target
         header = f"#version {VERSIONS['fragment']}\n"
         vertex = header + load("viz/box.glsl").text
-        self._boxes = {
-            name: gl.vertex_array(gl.program(vertex, header + load(f"viz/{name}.glsl").text), [])
-            for name in ("picture", "curve")
-        }
+        self._boxes = {}
+        for name in ("picture", "curve"):
+            program = uninterrupted(gl.program, vertex, header + load(f"viz/{name}.glsl").text)
+            self._boxes[name] = gl.vertex_array(program, [])
         self._samplers = {
             smooth: gl.sampler(False, False, filter=(moderngl.LINEAR, enlarging))
             for smooth, enlarging in ((False, moderngl.NEAREST), (True, moderngl.LINEAR))

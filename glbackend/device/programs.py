@@ -11,6 +11,8 @@ from ..errors import ShaderError
 from ..glsl.assemble import Shader
 from ..glsl.parameters import UNIFORM_ARRAY
 from .context import Context
+from .interrupts import uninterrupted
+from .memory import require_headroom
 
 # Mesa writes "0:12(5): error", NVIDIA "0(12) : error", and the others "ERROR: 0:12:".
 _LOG_LINE = re.compile(r"(?:ERROR: )?\d+[:(](\d+)\)?(?:\(\d+\))? ?: *(.*)")
@@ -22,6 +24,7 @@ class CompiledProgram:
     __slots__ = ("gl", "last_used", "parameter_bytes", "parameters", "vertex_array")
 
     def __init__(self, context: Context, shader: Shader) -> None:
+        require_headroom()
         gl = context.gl
         self.gl: Any
         self.vertex_array: Any = None
@@ -36,6 +39,7 @@ class CompiledProgram:
                     self.gl = gl.program(shader.vertex_text, shader.text)
                 self.vertex_array = gl.vertex_array(self.gl, [])
         except moderngl.Error as error:
+            context.check("compiling a shader")  # it may be no fault of the shader's
             raise ShaderError(_explain(str(error), shader)) from None
 
         unset = [
@@ -78,8 +82,9 @@ class ProgramCache:
         return self._programs.get(shader.text)
 
     def compile(self, shader: Shader) -> CompiledProgram:
-        if program := self.find(shader):
-            return program
+        return self.find(shader) or uninterrupted(self._add, shader)
+
+    def _add(self, shader: Shader) -> CompiledProgram:
         program = CompiledProgram(self._context, shader)
         self._shrink_to(self.capacity - 1)
         self._programs[shader.text] = program

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import ctypes
 from collections import OrderedDict, deque
+from collections.abc import Container
 from typing import Any, NamedTuple
 
 import moderngl
 import numpy as np
 
 from ..dtypes import Array
+from ..errors import DeviceError
 from ..glsl.layout import Layout
 from .context import GL_FRAMEBUFFER, Context
+from .memory import require_headroom
 
 _GL_COLOR_ATTACHMENT0 = 0x8CE0
 
@@ -26,13 +29,15 @@ class Inline(NamedTuple):
 class Texture:
     """An RGBA texture of floats or integers. Use it with its context current."""
 
-    __slots__ = ("_context", "_framebuffer", "gl", "layout")
+    __slots__ = ("_context", "_framebuffer", "failure", "gl", "is_new", "layout")
 
     def __init__(self, context: Context, layout: Layout) -> None:
         """Raises MemoryError if the driver cannot allocate it."""
         self._context = context
         self._framebuffer = 0
         self.layout = layout
+        self.is_new = True  # nothing has written it, so a lazy driver has yet to find its memory
+        self.failure: str | None = None  # why the pass that should have written it did not
         width, height, planes, is_integer, is_half = layout
         dtype = "i4" if is_integer else "f2" if is_half else "f4"
         self.gl: Any
@@ -40,9 +45,14 @@ class Texture:
             self.gl = context.gl.texture((width, height), 4, dtype=dtype)
         else:
             self.gl = context.gl.texture_array((width, height, planes), 4, dtype=dtype)
-        if (error := context.gl.error) != "GL_NO_ERROR":
+        try:
+            context.check("making a texture")
+            require_headroom(layout.nbytes)
+        except (DeviceError, MemoryError) as error:
+            if context.loss:
+                raise
             self.gl.release()
-            raise MemoryError(error)
+            raise MemoryError(str(error)) from None
         self.gl.filter = (moderngl.NEAREST, moderngl.NEAREST)
         self.gl.repeat_x = self.gl.repeat_y = False
 
@@ -74,9 +84,15 @@ class Texture:
             last_row[:rest] = words[-rest:]
             self.gl.write(last_row, viewport=(0, rows, width, 1))
         self._context.check("uploading a tensor")
+        self.is_new, self.failure = False, None
+
+    def check_written(self) -> None:
+        if self.failure:
+            raise DeviceError(f"this tensor was never computed: {self.failure}")
 
     def read(self, count: int) -> Array:
         """Download the first `count` values."""
+        self.check_written()
         width, height, planes, *_ = self.layout
         words = np.empty((planes, height * width, 4), self.gl.dtype)
         # llvmpipe does not wait for a pending write while an earlier draw still reads the texture.
@@ -139,15 +155,24 @@ class TexturePool:
         limit = max(self.max_bytes, self.bytes_allocated - self.bytes_pooled)
         return self.bytes_pooled > limit or len(self._by_age) > self.max_textures
 
-    def trim(self, everything: bool = False) -> None:
+    def trim(self) -> None:
         """Delete the longest-unused textures. No queued draw may still refer to them."""
-        while self._by_age and (everything or self.is_overfull):
-            texture, _ = self._by_age.popitem(last=False)
-            self._by_layout.get(texture.layout, {}).pop(texture, None)
-            self.bytes_pooled -= texture.layout.nbytes
-            self.bytes_allocated -= texture.layout.nbytes
-            self._allocated.discard(texture)
-            texture.release()
+        while self._by_age and self.is_overfull:
+            self._delete(next(iter(self._by_age)))
+
+    def empty(self, keep: Container[Buffer]) -> None:
+        """Delete every free texture but those in `keep`."""
+        self.collect()
+        for texture in [texture for texture in self._by_age if texture not in keep]:
+            self._delete(texture)
+
+    def _delete(self, texture: Texture) -> None:
+        del self._by_age[texture]
+        self._by_layout.get(texture.layout, {}).pop(texture, None)
+        self.bytes_pooled -= texture.layout.nbytes
+        self.bytes_allocated -= texture.layout.nbytes
+        self._allocated.discard(texture)
+        texture.release()
 
     def close(self) -> None:
         """Delete the textures that tensors still hold: a borrowed context lives on without us."""

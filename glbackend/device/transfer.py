@@ -13,9 +13,10 @@ from ..errors import ArgumentError, DeviceError, DTypeError, LimitError, OutOfMe
 from ..glsl.assemble import VERSIONS, Shader
 from ..glsl.includes import generated, load
 from ..shapes import ceil_div
-from .attached import AttachedContext, is_released
+from .attached import AttachedContext
 from .context import GL_FRAMEBUFFER
 from .host_state import GL_TEXTURE_2D
+from .hosts import is_released
 from .programs import ProgramCache
 from .textures import Texture
 
@@ -106,10 +107,12 @@ class Transfers:
             for name in unusual:
                 self._set_parameter(GL_TEXTURE_2D, name, view[name])
         context.check("reading the texture")
+        target.is_new, target.failure = False, None
 
     def write(self, source: Texture, target: HostTexture) -> None:
         """`source` holds floats, in one plane."""
         context = self._context
+        source.check_written()
         self._bind_host_texture(target)
         source.gl.use(0)
         context.bind_framebuffer(GL_FRAMEBUFFER, self._framebuffer)

@@ -10,8 +10,8 @@ from typing import Any, Self
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from ..device.attached import HostContext
 from ..device.binding import current_binding, restore, switch
+from ..device.hosts import HostContext
 from ..device.painter import Painter, Rectangle
 from ..device.transfer import HostTexture
 from ..dtypes import Array

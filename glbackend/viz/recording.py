@@ -12,7 +12,7 @@ from typing import Any
 from PIL import Image
 from tqdm import tqdm
 
-from ..device.headless import open_context
+from ..device.headless import open_context, release_context
 from ..device.painter import Painter
 from ..errors import ArgumentError, LimitError
 from ..shapes import as_int
@@ -44,7 +44,7 @@ class Recording(Canvas):
         context.binding.bind()
         self._earlier: list[Image.Image] = []
         self.ctx = context.gl
-        cleanup.callback(self.ctx.release)
+        cleanup.callback(release_context, context)
         if max(self.size) > context.profile.max_side:
             raise LimitError(
                 f"a recording's sides stop at {context.profile.max_side:,}, not {self.size}"

@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from ..device.painter import Painter, wrap_current_context
+from ..device.hosts import wrap_current_context
+from ..device.painter import Painter
 from ..device.process import note_driver_use
 from ..errors import DeviceError
 from ..shapes import as_int

@@ -41,6 +41,18 @@ def test_tensors_may_be_used_and_dropped_on_any_thread():
     assert gb.memory().bytes_in_use <= before
 
 
+def test_the_backend_outlives_the_thread_that_ran_the_first_op():
+    printed = run_script("""
+        import threading
+        made = []
+        first = threading.Thread(target=lambda: made.append(gb.tensor([1.0, 2.0]) + 1))
+        first.start()
+        first.join()
+        print(gb.square(made[0]).tolist())
+    """)
+    assert printed.strip() == "[4.0, 9.0]"
+
+
 def test_after_fork_every_use_advises_spawn():
     printed = run_script("""
         import os, sys
@@ -113,6 +125,32 @@ def test_interrupts_at_any_moment_leave_the_backend_usable():
     assert printed == "300\n"
 
 
+@pytest.mark.parametrize("helper", ["resolve_includes", "make_uniform"])
+def test_ctrl_c_inside_moderngls_compiler(helper):
+    """moderngl's C code calls these Python helpers, and crashes if they raise."""
+    printed = run_script(f"""
+        import signal, _moderngl
+        from glbackend import viz
+        x = gb.tensor([0.0, 0.0])
+        original = _moderngl.{helper}
+
+        def interrupted(*arguments):
+            signal.raise_signal(signal.SIGINT)
+            return original(*arguments)
+
+        _moderngl.{helper} = interrupted
+        for compiles in (lambda: gb.exp(x), viz.Recording("never.png").__enter__):
+            try:
+                compiles()
+            except KeyboardInterrupt:
+                print("interrupted")
+        _moderngl.{helper} = original
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        print(gb.exp(x).tolist())
+    """)
+    assert printed.splitlines() == ["interrupted", "interrupted", "[1.0, 1.0]"]
+
+
 @pytest.mark.skipif("llvmpipe" not in gb.backend().renderer, reason="only llvmpipe has workers")
 def test_llvmpipes_workers_get_a_core_each_and_the_caller_keeps_all():
     code = """
@@ -127,3 +165,4 @@ def test_llvmpipes_workers_get_a_core_each_and_the_caller_keeps_all():
     assert set(run_script(code, LP_NUM_THREADS="2").split()) == {"1"}
     free = str(min(2, len(os.sched_getaffinity(0))))
     assert run_script(code, LP_NUM_THREADS="3").split() == [free] * 3
+    assert run_script(code, LP_NUM_THREADS="2", GLBACKEND_PIN_THREADS="0").split() == [free] * 2

@@ -89,6 +89,33 @@ def test_limits_and_real_exhaustion_under_a_memory_cap():
     assert printed.split() == [*["LimitError"] * 8, "ArgumentError", *exhausted, "2000.0"]
 
 
+@pytest.mark.skipif(
+    not gb.backend().device.context.profile.is_software, reason="the cap is the host's"
+)
+def test_filling_memory_with_small_tensors_leaves_the_driver_room_to_work():
+    printed = run_script(
+        """
+        import resource
+        x, huge = gb.ones(1 << 18), gb.ones(3 << 23)
+        assert (x + 1).numpy()[0] == 2
+        mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (mapped + (120 << 20),) * 2)
+        held = []
+        try:
+            while True:
+                held.append(x + 1)
+        except gb.OutOfMemoryError:
+            print(len(held) > 10, held[-1].numpy()[-1], gb.cos([0.0]).item())
+        try:
+            huge.numpy()
+        except gb.OutOfMemoryError:
+            held.clear()
+            print(gb.add_n([x + 1 for _ in range(8)]).numpy()[-1])
+        """
+    )
+    assert printed.split() == ["True", "2.0", "1.0", "16.0"]
+
+
 def test_the_highest_rank():
     x = np.arange(8.0).reshape((2, *(1,) * 61, 2, 2))
     np.testing.assert_array_equal(gb.sum(gb.transpose(x) + 1, 0).numpy(), (x.T + 1).sum(0))

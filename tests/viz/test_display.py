@@ -37,14 +37,6 @@ def still_draws(ctx):
 """
 
 
-@pytest.fixture(scope="module")
-def display():
-    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1024x768x24", "-nolisten", "tcp"]
-    with subprocess.Popen([*command, "-noreset"], stdout=subprocess.PIPE, text=True) as server:
-        yield f":{server.stdout.readline().strip()}"
-        server.terminate()
-
-
 @pytest.fixture
 def run_host(display):
     return lambda code, **environment: run_script(
