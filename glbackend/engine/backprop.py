@@ -10,6 +10,7 @@ from ..errors import GradientError
 from ..shapes import broadcasts_to
 from .convert import as_tensor
 from .dispatch import run_kernel
+from .gradient_sums import RESHAPING_GRADIENTS, GradientSums, SparseGradient
 from .tape import Call, TensorInfo
 from .tensors import Tensor
 
@@ -21,33 +22,26 @@ def backpropagate(
     sources: Sequence[Tensor],
 ) -> list[Tensor]:
     """Return the gradient for each source. `calls` is emptied, which frees saved tensors early."""
-    gradients: dict[int, Tensor] = {}
-
-    def accumulate(key: int, gradient: Tensor) -> None:
-        earlier = gradients.get(key)
-        gradients[key] = gradient if earlier is None else run_kernel("Add", [earlier, gradient])
-
+    sums = GradientSums()
     for key, seed in seeds:
-        accumulate(key, seed)
+        sums.add(key, seed)
     while calls:
         call = calls.pop()
-        if not any(info.id in gradients for info in call.outputs):
+        if call.gradient and call.gradient.function in RESHAPING_GRADIENTS:
+            sums.move_sparse(call.outputs[0], call.inputs[0][-1])
+        if not any(info in sums for info in call.outputs):
             continue
         if call.gradient is None:
             raise GradientError(f"the kernel {call.kernel} has no gradient")
-        dys = [_take(gradients, info) for info in call.outputs]
+        dys = [sums.take(info) for info in call.outputs]
         thunks = call.gradient.function(dys if call.returns_list else dys[0], **call.arguments)
         for name, place, info in call.inputs:
-            if info.id in tracked and (found := _evaluate(call, thunks, name, place)) is not None:
-                accumulate(info.id, _fit(as_tensor(found), info, f"{call.kernel}'s input {name}"))
-    return [_take(gradients, TensorInfo.of(source)) for source in sources]
-
-
-def _take(gradients: dict[int, Tensor], info: TensorInfo) -> Tensor:
-    if info.id in gradients:
-        return gradients.pop(info.id)
-    zeros: Tensor = run_kernel("Fill", {}, {"shape": info.shape, "value": 0, "dtype": info.dtype})
-    return zeros
+            found = _evaluate(call, thunks, name, place) if info.id in tracked else None
+            if isinstance(found, SparseGradient):
+                sums.add_sparse(info, found)
+            elif found is not None:
+                sums.add(info.id, _fit(as_tensor(found), info, f"{call.kernel}'s input {name}"))
+    return [sums.take(TensorInfo.of(source)) for source in sources]
 
 
 def _evaluate(call: Call, thunks: Any, name: str, place: int | None) -> Any:

@@ -2,15 +2,28 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from .. import ops
 from ..engine import Tensor, register_gradient
 from ..shapes import Shape
 from .base import Gradients
+from .picks import Cut, Picks
 
 
 @register_gradient("DynamicSlice", inputs_to_save=("starts",), shapes_to_save=("x",))
 def dynamic_slice_grad(dy: Tensor, starts: Tensor, x_shape: Shape) -> Gradients:
-    return {"x": lambda: ops.dynamic_update_slice(ops.zeros(x_shape, dy.dtype), dy, starts)}
+    at_origin = Cut(x_shape, [range(size) for size in dy.shape])
+
+    def positions() -> Tensor:
+        wrapped = ops.where(starts < 0, starts + x_shape, starts)
+        first = ops.minimum(ops.maximum(wrapped, 0), np.subtract(x_shape, dy.shape))
+        return ops.sum(first[at_origin.axes] * at_origin.strides) + at_origin.positions()
+
+    def alone() -> Tensor:
+        return ops.dynamic_update_slice(ops.zeros(x_shape, dy.dtype), dy, starts)
+
+    return {"x": lambda: Picks(dy, at_origin.group, positions, alone) if dy.size else None}
 
 
 @register_gradient("DynamicUpdateSlice", inputs_to_save=("starts",), shapes_to_save=("update",))

@@ -3,12 +3,22 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 from .. import ops
 from ..engine import Tensor, register_gradient
 from ..kernels.gathering import gather_axes
-from ..shapes import Shape
+from ..shapes import Shape, around_axis, strides_of
 from .base import Gradients
+from .picks import Picks, sum_at
+
+
+def _picks(
+    dy: Tensor, group: tuple[int, int, int], positions: Callable[[], Tensor]
+) -> Picks | None:
+    if not dy.size or not math.prod(group):
+        return None
+    return Picks(dy, group, positions, alone=lambda: sum_at(dy, positions(), group))
 
 
 @register_gradient("GatherV2", inputs_to_save=("indices",), shapes_to_save=("x",))
@@ -16,33 +26,33 @@ def gather_grad(
     dy: Tensor, indices: Tensor, x_shape: Shape, axis: int, batch_dims: int
 ) -> Gradients:
     axis, batch_dims = gather_axes(x_shape, indices.shape, axis, batch_dims)
-    batch, picks = math.prod(x_shape[:batch_dims]), math.prod(indices.shape[batch_dims:])
-    outer, inner = math.prod(x_shape[batch_dims:axis]), math.prod(x_shape[axis + 1 :])
+    outer, extent, inner = around_axis(x_shape, axis)
+    if (batch := math.prod(x_shape[:batch_dims])) == 1:
+        return {"x": lambda: _picks(dy, (outer, extent, inner), lambda: indices)}
 
-    def for_x() -> Tensor | None:
-        if not dy.size or not x_shape[axis]:
-            return None
-        updates = dy.reshape(batch, outer, picks, inner).transpose([0, 2, 1, 3])
-        if batch == 1:
-            rows = updates.reshape(picks, outer, inner)
-            sums = ops.unsorted_segment_sum(rows, indices.reshape(picks), x_shape[axis])
-        else:
-            items = ops.broadcast_to(ops.range(batch, dtype="int32")[:, None], (batch, picks))
-            places = ops.stack([items, indices.reshape(batch, picks)], -1)
-            sums = ops.scatter_nd(places, updates, (batch, x_shape[axis], outer, inner))
-        return sums.reshape(batch, -1, outer, inner).transpose([0, 2, 1, 3]).reshape(x_shape)
+    def positions() -> Tensor:
+        """Each batch item has picks of its own, so they count along all the axes up to `axis`."""
+        picked = indices.reshape(batch, 1, -1)
+        firsts = ops.range(0, outer * extent, extent, "int32").reshape(batch, -1, 1)
+        return ops.where((picked >= 0) & (picked < extent), picked, -outer * extent) + firsts
 
-    return {"x": for_x}
+    return {"x": lambda: _picks(dy, (1, outer * extent, inner), positions)}
 
 
 @register_gradient("GatherNd", inputs_to_save=("indices",), shapes_to_save=("params",))
 def gather_nd_grad(dy: Tensor, indices: Tensor, params_shape: Shape) -> Gradients:
-    def for_params() -> Tensor | None:
-        if not dy.size or not math.prod(params_shape):
-            return None
-        if not (depth := indices.shape[-1]):  # every pick is the whole of params: a broadcast
-            return dy
+    if not (depth := indices.shape[-1]):  # every pick is the whole of params: a broadcast
+        return {"params": lambda: dy}
+    extents = params_shape[:depth]
+
+    def positions() -> Tensor:
+        inside = ops.all((indices >= 0) & (indices < extents), -1)
+        return ops.where(inside, ops.sum(indices * strides_of(extents), -1), -1)
+
+    def alone() -> Tensor:
         updates = dy.reshape(-1, *params_shape[depth:])
         return ops.scatter_nd(indices.reshape(-1, depth), updates, params_shape)
 
-    return {"params": for_params}
+    group = (1, math.prod(extents), math.prod(params_shape[depth:]))
+    is_empty = not dy.size or not math.prod(group)
+    return {"params": lambda: None if is_empty else Picks(dy, group, positions, alone)}

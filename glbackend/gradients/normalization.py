@@ -3,17 +3,11 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import Any
 
 from .. import ops
-from ..engine import Tensor, register_gradient, run_kernel
+from ..engine import Tensor, register_gradient
 from ..shapes import broadcast_shapes
 from .base import Gradients
-
-
-@register_gradient("LRN", inputs_to_save=("x",), outputs_to_save=("y",))
-def lrn_grad(dy: Tensor, x: Tensor, y: Tensor, **attrs: Any) -> Gradients:
-    return {"x": lambda: run_kernel("LRNGrad", {"x": x, "y": y, "dy": dy}, attrs)}
 
 
 @register_gradient("Softmax", outputs_to_save=("y",))

@@ -6,7 +6,8 @@ import math
 
 from .. import ops
 from ..engine import Tensor, register_gradient
-from ..shapes import Axes, Shape, as_axes, reduced_shape
+from ..engine.state import state
+from ..shapes import Axes, Shape, around_axis, as_axes, as_axis, reduced_shape
 from .base import Gradients
 
 
@@ -58,6 +59,9 @@ def cumsum_grad(dy: Tensor, axis: int, exclusive: bool, reverse: bool) -> Gradie
 @register_gradient("Cumprod", inputs_to_save=("x",))
 def cumprod_grad(dy: Tensor, x: Tensor, axis: int, exclusive: bool, reverse: bool) -> Gradients:
     """Divides each element back out of the products that hold it, with the zeros set apart."""
+    # Setting zeros apart loses the higher derivatives at them, which an outer tape will ask for.
+    if x.size and any(tape.watches(x) for tape in state.tapes):
+        return {"x": lambda: _cumprod_grad_by_products(dy, x, axis, exclusive, reverse)}
 
     def later_terms(factors: Tensor) -> Tensor:
         products = ops.cumprod(factors, axis, exclusive, reverse)
@@ -68,3 +72,31 @@ def cumprod_grad(dy: Tensor, x: Tensor, axis: int, exclusive: bool, reverse: boo
     at_first_zero = later_terms(ops.where(is_first_zero, 1.0, x))
     elsewhere = later_terms(x) / ops.where(is_zero, 1.0, x)  # 0 after the first zero
     return {"x": lambda: ops.where(is_first_zero, at_first_zero, elsewhere)}
+
+
+def _cumprod_grad_by_products(
+    dy: Tensor, x: Tensor, axis: int, exclusive: bool, reverse: bool
+) -> Tensor:
+    """The same gradient without a division: right to every order, but in more passes."""
+    rows = around_axis(x.shape, as_axis(axis, x.ndim))
+    order = slice(None, None, -1 if reverse else 1)
+    factors, terms = (item.reshape(rows)[:, order] for item in (x, dy))
+    later = _nested_sums(_next(factors), _next(terms) if exclusive else terms)
+    return (ops.cumprod(factors, 1, exclusive=True) * later)[:, order].reshape(x.shape)
+
+
+def _next(x: Tensor) -> Tensor:
+    """Each element's successor along the middle one of three axes, and 0 at the end."""
+    return ops.pad(x[:, 1:], [(0, 0), (0, 1), (0, 0)])
+
+
+def _nested_sums(a: Tensor, b: Tensor) -> Tensor:
+    """Solve s[i] = b[i] + a[i] * s[i + 1] along the middle axis, by halving its length."""
+    outer, length, inner = a.shape
+    if length == 1:
+        return b
+    a, b = (ops.pad(item, [(0, 0), (0, length % 2), (0, 0)]) for item in (a, b))
+    a_even, a_odd, b_even, b_odd = a[:, ::2], a[:, 1::2], b[:, ::2], b[:, 1::2]
+    even = _nested_sums(a_even * a_odd, b_even + a_even * b_odd)
+    odd = b_odd + a_odd * _next(even)
+    return ops.stack([even, odd], 2).reshape(outer, -1, inner)[:, :length]

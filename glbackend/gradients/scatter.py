@@ -11,6 +11,7 @@ from .. import ops
 from ..engine import Tensor, register_gradient
 from ..shapes import Shape
 from .base import Gradients
+from .gathering import gather_grad
 
 
 def _with_depth_axis(indices: Tensor) -> Tensor:
@@ -67,7 +68,7 @@ def sparse_segment_sum_grad(
     dy: Tensor, indices: Tensor, segment_ids: Tensor, data_shape: Shape
 ) -> Gradients:
     rows = ops.gather(dy, segment_ids)
-    return {"data": lambda: ops.unsorted_segment_sum(rows, indices, data_shape[0])}
+    return {"data": gather_grad(rows, indices, data_shape, axis=0, batch_dims=0)["x"]}
 
 
 @register_gradient(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from .. import ops
 from ..engine import Tensor, register_gradient
+from ..engine.gradient_sums import only_reshapes
 from ..kernels.shape import depth_to_space_plan
 from ..shapes import Shape, as_ints
 from .base import Gradients
@@ -18,6 +19,7 @@ def identity_grad(dy: Tensor) -> Gradients:
 
 
 @register_gradient("Reshape", shapes_to_save=("x",))
+@only_reshapes
 def reshape_grad(dy: Tensor, x_shape: Shape) -> Gradients:
     return {"x": lambda: ops.reshape(dy, x_shape)}
 
@@ -28,6 +30,7 @@ def transpose_grad(dy: Tensor, perm: Sequence[int]) -> Gradients:
 
 
 @register_gradient("ExpandDims", shapes_to_save=("input",))
+@only_reshapes
 def expand_dims_grad(dy: Tensor, input_shape: Shape) -> Gradients:
     return {"input": lambda: ops.reshape(dy, input_shape)}
 

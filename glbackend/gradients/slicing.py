@@ -10,6 +10,7 @@ from ..engine import Tensor, register_gradient
 from ..kernels.slicing import slice_ranges, strided_ranges, subscripts
 from ..shapes import Axes, Shape, ceil_div
 from .base import Gradients
+from .picks import Cut, Picks
 
 
 def put_back(dy: Tensor, ranges: Sequence[range], shape: Shape) -> Tensor:
@@ -29,14 +30,21 @@ def put_back(dy: Tensor, ranges: Sequence[range], shape: Shape) -> Tensor:
     return ops.slice(ops.pad(dy.reshape(split), paddings).reshape(rounded_up), [], shape)
 
 
+def _picks(dy: Tensor, ranges: Sequence[range], shape: Shape) -> Picks | None:
+    if not dy.size:
+        return None
+    cut = Cut(shape, ranges)
+    return Picks(dy, cut.group, cut.positions, alone=lambda: put_back(dy, ranges, shape))
+
+
 @register_gradient("Slice", shapes_to_save=("x",))
 def slice_grad(dy: Tensor, x_shape: Shape, begin: Any, size: Any) -> Gradients:
-    return {"x": lambda: put_back(dy, slice_ranges(x_shape, begin, size), x_shape)}
+    return {"x": lambda: _picks(dy, slice_ranges(x_shape, begin, size), x_shape)}
 
 
 @register_gradient("StridedSlice", shapes_to_save=("x",))
 def strided_slice_grad(dy: Tensor, x_shape: Shape, **attrs: Any) -> Gradients:
-    return {"x": lambda: put_back(dy, strided_ranges(x_shape, subscripts(**attrs))[0], x_shape)}
+    return {"x": lambda: _picks(dy, strided_ranges(x_shape, subscripts(**attrs))[0], x_shape)}
 
 
 @register_gradient("Reverse")

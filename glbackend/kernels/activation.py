@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..dtypes import INT32
+from ..dtypes import FLOAT32, INT32, INT32_MAX, INT32_MIN
 from ..engine import Backend, Tensor, register_kernel
 from ..shapes import as_float
 from .primitives.elementwise import Function, elementwise, register_elementwise
@@ -25,4 +25,7 @@ def leaky_relu(backend: Backend, x: Tensor, *, alpha: float = 0.2) -> Tensor:
 
 @register_kernel("Step")
 def step(backend: Backend, x: Tensor, *, alpha: float = 0.0) -> Tensor:
-    return elementwise(backend, _STEP, [x, as_float(alpha, "alpha")])
+    alpha = as_float(alpha, "alpha")
+    # int32 stays int32, as in TF.js, unless that would change alpha.
+    is_whole = x.dtype is INT32 and alpha.is_integer() and INT32_MIN <= alpha <= INT32_MAX
+    return elementwise(backend, _STEP, [x, alpha], INT32 if is_whole else FLOAT32)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Container
-from itertools import combinations
 from typing import NamedTuple
 
 from ..dtypes import NUMBER, promote
@@ -18,7 +17,6 @@ from .primitives.reduce import SUM, reduce
 from .primitives.remap import Axis, remap
 
 _MULTIPLY = Function("opMultiply", "elementwise/arithmetic.glsl")
-_CANDIDATES = 16  # the operands among which the next pair is sought
 
 
 class _Operand(NamedTuple):
@@ -40,19 +38,9 @@ def einsum(backend: Backend, tensors: list[Tensor], *, equation: str) -> Tensor:
         diagonal = _Operand(_arrange(backend, whole, distinct(letters)), distinct(letters))
         operands.append(_sum_out(backend, diagonal, [c for c in letters if uses[c] > 1]))
 
-    def kept_by(pair: tuple[int, int]) -> str:
-        letters = operands[pair[0]].letters + operands[pair[1]].letters
-        return "".join(c for c in distinct(letters) if uses[c] > letters.count(c))
-
-    while len(operands) > 1:
-        # Greedily take the pair with the smallest product.
-        pairs = combinations(range(min(len(operands), _CANDIDATES)), 2)
-        pair = min(pairs, key=lambda pair: math.prod(parsed.shape_of(kept_by(pair))))
-        kept = kept_by(pair)
-        b, a = operands.pop(pair[1]), operands.pop(pair[0])
+    for first, second, kept in parsed.pairings():
+        b, a = operands.pop(second), operands.pop(first)
         operands.insert(0, _contract(backend, a, b, kept))
-        uses.subtract(a.letters + b.letters)
-        uses.update(kept)
     return _arrange(backend, operands[0], parsed.output).view(parsed.output_shape)
 
 

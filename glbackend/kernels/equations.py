@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import combinations
 from string import ascii_letters
 from typing import Any, NamedTuple
 
@@ -12,6 +14,7 @@ from ..errors import ArgumentError, LimitError
 from ..shapes import Shape
 
 _TERM = re.compile(r"[A-Za-z]*(\.\.\.)?[A-Za-z]*")
+_CANDIDATES = 16  # the operands among which the next pair is sought
 
 
 class Equation(NamedTuple):
@@ -27,6 +30,28 @@ class Equation(NamedTuple):
 
     def shape_of(self, letters: str) -> Shape:
         return tuple(self.sizes[letter] for letter in letters)
+
+    def pairings(self) -> Iterator[tuple[int, int, str]]:
+        """The order in which to multiply: greedily, the pair with the smallest product first.
+
+        Yields two places in the list of operands, and the letters that their product keeps.
+        The two then leave the list, and the product goes to its front.
+        """
+        uses = Counter(self.output + "".join(map(distinct, self.terms)))
+        terms = ["".join(c for c in distinct(term) if uses[c] > 1) for term in self.terms]
+
+        def kept_by(pair: tuple[int, int]) -> str:
+            letters = terms[pair[0]] + terms[pair[1]]
+            return "".join(c for c in distinct(letters) if uses[c] > letters.count(c))
+
+        while len(terms) > 1:
+            pairs = combinations(range(min(len(terms), _CANDIDATES)), 2)
+            first, second = min(pairs, key=lambda pair: math.prod(self.shape_of(kept_by(pair))))
+            kept = kept_by((first, second))
+            yield first, second, kept
+            uses.subtract(terms.pop(second) + terms.pop(first))
+            uses.update(kept)
+            terms.insert(0, kept)
 
 
 def distinct(letters: str) -> str:

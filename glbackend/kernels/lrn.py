@@ -103,12 +103,22 @@ def lrn_grad(
     return _formula(backend, "opLrnGrad", x, dy, norm, shares, alpha, beta)
 
 
+@register_kernel("LRNWindowSum", dtypes=FLOAT)
+def lrn_window_sum(backend: Backend, x: Tensor, *, depth_radius: int) -> Tensor:
+    """The sum over each channel's window, with which LRNGrad is written out to differentiate it."""
+    return _window_sum(backend, x, _radius(x, depth_radius))
+
+
+def _radius(x: Tensor, radius: int) -> int:
+    if not x.ndim:
+        raise ArgumentError("x needs a last axis to normalise across, got a scalar")
+    return min(as_int(radius, "depth_radius", minimum=0), x.shape[-1])
+
+
 def _check(
     x: Tensor, radius: int, bias: float, alpha: float, beta: float
 ) -> tuple[int, float, float, float]:
-    if not x.ndim:
-        raise ArgumentError("x needs a last axis to normalise across, got a scalar")
-    radius = min(as_int(radius, "depth_radius", minimum=0), x.shape[-1])
+    radius = _radius(x, radius)
     return radius, as_float(bias, "bias"), as_float(alpha, "alpha"), as_float(beta, "beta")
 
 

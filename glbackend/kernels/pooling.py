@@ -1,4 +1,4 @@
-"""Max and average pools, grey-scale dilation, and the kernels for their gradients."""
+"""Max and average pools, and the kernels for their gradients."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ import math
 from ..dtypes import FLOAT, INT32, NUMBER
 from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError
-from ..shapes import Shape, check_rank, check_shape
+from ..shapes import Shape, check_shape
 from ..windows import Geometry, Padding, PerAxis, slide_window
 from .data_formats import DataFormat
+from .gathering import gather
 from .primitives.elementwise import Function, elementwise
 from .primitives.pool import Fold, in_stages, pool
-from .primitives.reduce import SUM, reduce
 
 _POOL_INDEX = Function("opPoolIndex", "pooling/argmax.glsl")
 _IMAGES = DataFormat(2, channels_first=False)
@@ -58,22 +58,34 @@ class _Pool:
             dx = pool(backend, Fold.SHARE, dx, stage)
         return self.format.from_channels_last(backend, dx)
 
-    def route(
-        self, backend: Backend, fold: Fold, dy: Tensor, x: Tensor, weights: Tensor | None = None
-    ) -> Tensor:
+    def route(self, backend: Backend, dy: Tensor, x: Tensor) -> Tensor:
         """The gradient of the maximum: all of it goes to the first of the largest."""
         check_shape(dy.shape, "dy", self.output_shape)
-        x, dy = (self.format.to_channels_last(backend, item) for item in (x, dy))
-        _, winners = self.argmax(backend, x, weights)
-        routed = pool(backend, fold, dy, self.window, targets=winners)
-        return self.format.from_channels_last(backend, routed)
+        x, dx = (self.format.to_channels_last(backend, item) for item in (x, dy))
+        _, winners = self.argmax(backend, x)
+        for stage in reversed(in_stages(self.window)):
+            targets = winners.pop()
+            origins = winners[-1] if winners else None
+            dx = pool(backend, Fold.ROUTE, dx, stage, targets=targets, origins=origins)
+        return self.format.from_channels_last(backend, dx)
 
-    def argmax(
-        self, backend: Backend, x: Tensor, weights: Tensor | None = None
-    ) -> tuple[Tensor, Tensor]:
-        """The maxima of `x`, whose channels are last, and their flat indices."""
-        largest = pool(backend, Fold.MAXIMUM, x, self.window, weights)
-        return largest, pool(backend, Fold.FIND, x, self.window, weights, largest)
+    def pick(self, backend: Backend, values: Tensor, x: Tensor) -> Tensor:
+        """The elements of `values` at the places of the maxima of `x`."""
+        x, values = (self.format.to_channels_last(backend, item) for item in (x, values))
+        picked = gather(backend, values.view((values.size,)), self.argmax(backend, x)[1][-1])
+        return self.format.from_channels_last(backend, picked)
+
+    def argmax(self, backend: Backend, x: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """The maxima of `x`, whose channels are last, and after each stage their flat indices."""
+        winners: list[Tensor] = []
+        for stage in in_stages(self.window):
+            largest, origins = (
+                pool(backend, Fold.MAXIMUM, x, stage),
+                winners[-1] if winners else None,
+            )
+            winners.append(pool(backend, Fold.FIND, x, stage, targets=largest, origins=origins))
+            x = largest
+        return x, winners
 
 
 def _register_pool(name: str, fold: Fold, spatial_axes: int) -> None:
@@ -125,7 +137,26 @@ def _register_pool(name: str, fold: Fold, spatial_axes: int) -> None:
         call = checked(input.shape, *attrs)
         if fold is Fold.MEAN:
             return call.share(backend, dy)
-        return call.route(backend, Fold.ROUTE, dy, input)
+        return call.route(backend, dy, input)
+
+    def backward_twice(
+        backend: Backend,
+        ddx: Tensor,
+        input: Tensor,
+        *,
+        filter_size: PerAxis,
+        strides: PerAxis = 1,
+        pad: Padding = "valid",
+        data_format: str | None = None,
+        dilations: PerAxis | None = 1,
+        dim_rounding_mode: str | None = None,
+    ) -> Tensor:
+        attrs = (filter_size, strides, pad, data_format, dilations, dim_rounding_mode)
+        check_shape(ddx.shape, "ddx", input.shape)
+        return checked(input.shape, *attrs).pick(backend, ddx, input)
+
+    if fold is Fold.MAXIMUM:  # a mean is its own second gradient
+        register_kernel(f"{name}GradGrad", dtypes=FLOAT)(backward_twice)
 
 
 _register_pool("MaxPool", Fold.MAXIMUM, 2)
@@ -146,50 +177,4 @@ def max_pool_with_argmax(
 ) -> list[Tensor]:
     largest, winners = _Pool(_IMAGES, x.shape, filter_size, strides, pad).argmax(backend, x)
     period = x.size if include_batch_in_index else math.prod(x.shape[1:])
-    return [largest, elementwise(backend, _POOL_INDEX, [winners, max(period, 1)], INT32)]
-
-
-def _dilation(
-    x: Tensor, filters: Tensor, strides: PerAxis, pad: Padding, dilations: PerAxis | None
-) -> _Pool:
-    check_rank(filters.shape, "the filter", 3)
-    call = _Pool(_IMAGES, x.shape, filters.shape[:2], strides, pad, dilations)
-    if x.shape[3] != filters.shape[2]:
-        raise ArgumentError(
-            f"x of shape {x.shape} and the filter of shape {filters.shape} differ in channels"
-        )
-    return call
-
-
-@register_kernel("Dilation2D", dtypes=FLOAT)
-def dilation2d(
-    backend: Backend,
-    x: Tensor,
-    filter: Tensor,
-    *,
-    strides: PerAxis = 1,
-    pad: Padding = "valid",
-    dilations: PerAxis | None = 1,
-) -> Tensor:
-    window = _dilation(x, filter, strides, pad, dilations).window
-    return pool(backend, Fold.MAXIMUM, x, window, filter)
-
-
-def _register_dilation_backprop(name: str, fold: Fold) -> None:
-    @register_kernel(name, dtypes=FLOAT)
-    def backward(
-        backend: Backend,
-        x: Tensor,
-        filter: Tensor,
-        dy: Tensor,
-        *,
-        strides: PerAxis = 1,
-        pad: Padding = "valid",
-        dilations: PerAxis | None = 1,
-    ) -> Tensor:
-        routed = _dilation(x, filter, strides, pad, dilations).route(backend, fold, dy, x, filter)
-        return routed if fold is Fold.ROUTE else reduce(backend, routed, SUM, [0])
-
-
-_register_dilation_backprop("Dilation2DBackpropInput", Fold.ROUTE)
-_register_dilation_backprop("Dilation2DBackpropFilter", Fold.ROUTE_TO_TAPS)
+    return [largest, elementwise(backend, _POOL_INDEX, [winners[-1], max(period, 1)], INT32)]

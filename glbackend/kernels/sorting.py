@@ -10,8 +10,14 @@ from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError
 from ..glsl import Define, GPGPUProgram, Size, Uniform
 from ..shapes import Shape, as_choice, as_int
+from .joining import concat
 from .primitives.elementwise import cast, fill
-from .primitives.sort import SEARCH_STEPS, sort_pairs
+from .primitives.sort import SEARCH_STEPS, padded_length, sort_pairs
+from .slicing import take_ranges
+
+# A sort pads short rows and pairs each element with its place, which takes up to eight times the
+# input's memory. So it works on bands of rows, of at most this many pairs.
+_MOST_SORTED = 2**25
 
 
 @dataclass(frozen=True)
@@ -49,8 +55,24 @@ def top_k(
     shape = (*outer, k)
     if not math.prod(shape):
         return [fill(backend, shape, 0, dtype) for dtype in (x.dtype, INT32)]
-    pairs = sort_pairs(backend, x.view((math.prod(outer), extent)), k, bool(largest))
-    program = TopProgram(shape, k, pairs.shape[1], extent)
+    if extent == 1:
+        return [x.view(shape), fill(backend, shape, 0, INT32)]
+    rows = math.prod(outer)
+    x, band = x.view((rows, extent)), max(1, _MOST_SORTED // padded_length(extent))
+    if rows <= band:
+        return [item.view(shape) for item in _top_of_rows(backend, x, k, largest)]
+    bands = (range(first, min(first + band, rows)) for first in range(0, rows, band))
+    tops = [
+        _top_of_rows(backend, take_ranges(backend, x, [kept, range(extent)]), k, largest)
+        for kept in bands
+    ]
+    return [concat(backend, list(parts)).view(shape) for parts in zip(*tops, strict=True)]
+
+
+def _top_of_rows(backend: Backend, x: Tensor, k: int, largest: bool) -> list[Tensor]:
+    rows, extent = x.shape
+    pairs = sort_pairs(backend, x, k, bool(largest))
+    program = TopProgram((rows, k), k, pairs.shape[1], extent)
     return [
         backend.run_webgl_program(replace(program, values=True), [pairs, x], x.dtype),
         backend.run_webgl_program(program, [pairs, x], INT32),

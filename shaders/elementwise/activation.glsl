@@ -15,6 +15,7 @@ vec4 opPrelu(vec4 x, vec4 alpha) { return choose(lessThan(x, vec4(0.0)), alpha *
 vec4 opStep(vec4 x, vec4 alpha) {
   return mathKeepNan(x, choose(greaterThan(x, vec4(0.0)), vec4(1.0), alpha));
 }
+ivec4 opStep(ivec4 x, ivec4 alpha) { return choose(greaterThan(x, ivec4(0)), ivec4(1), alpha); }
 
 vec4 opElu(vec4 x) { return choose(mathIsNegative(x), opExpm1(x), x); }
 

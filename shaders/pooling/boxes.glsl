@@ -29,12 +29,10 @@ Box windowOf(ivec3 place) {
   return clippedBox(place * strides - pad_before, filter_size, dilations, input_size);
 }
 
-// The outputs whose windows hold an input. Along an axis that has both a stride and a dilation,
-// it also has the outputs whose windows step over that input.
+// The outputs whose windows hold an input. No axis may have both a stride and a dilation.
 Box readersOf(ivec3 place) {
-  ivec3 gap = 1 + (dilations - 1) * ivec3(equal(strides, ivec3(1)));
   ivec3 last = dividePlace(place + pad_before, strides);
   ivec3 intoLast = place + pad_before - last * strides;
-  ivec3 count = stepsWithin((filter_size - 1) * dilations + 1 - intoLast, strides * gap);
-  return clippedBox(last - (count - 1) * gap, count, gap, output_size);
+  ivec3 count = stepsWithin((filter_size - 1) * dilations + 1 - intoLast, strides * dilations);
+  return clippedBox(last - (count - 1) * dilations, count, dilations, output_size);
 }

@@ -1,15 +1,19 @@
 // Pools and their gradients: each result folds a box of pixels of `x` into one. The output is
 // [batch, *result_size, chunks, channels], where each chunk takes a share of a long loop.
 // `channels` counts Values. With WEIGHTED, each tap's weight is added to what it sees.
+//
+// A wide window is folded an axis at a time. After the first such stage, TRACED is set, and
+// `origins` holds for each of the stage's inputs its flat index in the first stage's input.
 
 #include "pooling/boxes.glsl"
 
 #define MAXIMUM 0        // of the window, skipping NaN
 #define FIND 1           // the lowest index in the window at which x equals `targets`
 #define MEAN 2           // of the window, padding left out
-#define SHARE 3          // MEAN's gradient; here and below, x is dy
-#define ROUTE 4          // to the input that `targets`, the result of FIND, names
-#define ROUTE_TO_TAPS 5  // to the tap that saw that input
+#define PICK 3           // the value at the index that `targets`, the result of FIND, names
+#define SHARE 4          // MEAN's gradient; here and below, x is dy
+#define ROUTE 5          // to the input that `targets` names
+#define ROUTE_TO_TAPS 6  // to the tap that saw that input
 
 #if INTEGER_INPUT
 #define Pixel ivec4
@@ -21,6 +25,11 @@
 
 // The flat indices of the elements in a Value.
 #define elementsOf(value) (VECTORIZED == 1 ? laneIndices(value) : ivec4(value))
+#if TRACED
+#define originsOf(value) ivec4(readOriginsValue(value))
+#else
+#define originsOf(value) elementsOf(value)
+#endif
 
 Value computeValue(int index) {
   int rest = index;
@@ -43,6 +52,10 @@ Value computeValue(int index) {
 
 #if MODE == FIND
   Pixel target = Pixel(readTargetsValue(result));
+#elif MODE == PICK
+  ivec4 target = ivec4(readTargetsValue(result));
+#elif MODE == ROUTE
+  ivec4 own = originsOf(result);
 #endif
   Texel total = texelOfBits(identity_bits);
   // With the test at the end, software renderers do not run the body once more than is needed.
@@ -58,15 +71,15 @@ Value computeValue(int index) {
 #if MODE == MAXIMUM
     total = choose(isLarger(value, total), value, total);
 #elif MODE == FIND
-    total = choose(equal(value, target), min(total, elementsOf(source)), total);
+    total = choose(equal(value, target), min(total, originsOf(source)), total);
+#elif MODE == PICK
+    total = choose(equal(elementsOf(source), target), value, total);
 #elif MODE == MEAN
     total += value;
 #elif MODE == SHARE
     total += value / float(volumeOf(windowOf(there)));
 #else
-#if MODE == ROUTE
-    ivec4 own = elementsOf(result);
-#else
+#if MODE == ROUTE_TO_TAPS
     ivec3 seen = there * strides - pad_before + place * dilations;
     ivec4 own = elementsOf(pixelAt(image, seen, input_size) * channels + channel);
     own = isWithin(seen.z, widthAt(seen, input_size)) ? own : ivec4(-1);

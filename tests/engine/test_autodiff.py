@@ -80,7 +80,9 @@ def test_the_tape_keeps_only_what_gradients_ask_for():
     assert pullback(1.0)[0].numpy().max() == 1 and result.item() == -2 * x.size
 
 
-def test_a_missing_gradient_names_the_kernel():
+def test_a_missing_gradient_names_the_kernel(monkeypatch):
+    monkeypatch.delitem(GRADIENTS, "LRNGrad")
+
     def loss(x):
         return gb.sum(gb.local_response_normalization(x))
 

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import glbackend as gb
 from glbackend.parity.rows import pooling as reference
+from glbackend.parity.windows import sources_of, windows_of
 
 
 def gradient(function, x):
@@ -82,6 +83,18 @@ def test_max_pooling_skips_nan():
     assert_array_equal(gradient(lambda x: gb.max_pool(x, (1, 2), 2), x).ravel(), [0, 1, 0, 0, 1, 0])
 
 
+def test_a_window_taken_in_stages_skips_nan_and_prefers_the_first_of_equals(rng):
+    x = rng.choice([np.nan, -np.inf, 0, 1], (1, 20, 20, 3), p=[0.9, 0.06, 0.02, 0.02])
+    x[0, :6, :6] = np.nan
+    seen = windows_of(x, 9, 1, "same", fill=np.nan)
+    is_best = seen == np.fmax.reduce(seen, -1, keepdims=True)
+    want = np.where(is_best, sources_of(x.shape, 9, 1, "same"), x.size).min(-1)
+    _, indices = gb.max_pool_with_argmax(x, 9, 1, "same")
+    assert_array_equal(indices, np.where(want < x.size, want, -1))
+    wins = np.bincount(want.ravel(), minlength=x.size + 1)[:-1]
+    assert_array_equal(gradient(lambda x: gb.max_pool(x, 9, 1, "same"), x).ravel(), wins)
+
+
 def test_argmax_at_the_edges_of_a_split_window():
     x = np.eye(600).reshape(600, 20, 30, 1)
     _, indices = gb.max_pool_with_argmax(x, (20, 30))
@@ -119,10 +132,13 @@ def test_empty_results_have_zero_gradients(name, shape):
 IMAGE = np.ones((1, 4, 4, 3))
 
 
-def test_second_order_through_a_maximum_names_the_kernel():
-    slope = gb.grad(lambda x: gb.sum(gb.max_pool(x, 2) ** 2))
-    with pytest.raises(gb.GradientError, match="MaxPoolGrad has no gradient"):
-        gradient(slope, IMAGE)
+@pytest.mark.parametrize("data_format", ["NHWC", "NCHW"])
+def test_higher_orders_through_a_maximum(data_format):
+    x = np.reshape([1, 2, 4, 3], (1, 1, 4, 1) if data_format == "NHWC" else (1, 1, 1, 4))
+    first = gb.grad(lambda x: gb.sum(gb.max_pool(x, (1, 2), 2, data_format=data_format) ** 3))
+    second = gb.grad(lambda x: gb.sum(first(x)))
+    assert_allclose(gradient(first, x).ravel(), [0, 12, 24, 0], rtol=1e-5)
+    assert_allclose(gradient(second, x).ravel(), [0, 6, 6, 0], rtol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+from costs import blank, cost_of
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import glbackend as gb
+from glbackend.kernels import sorting
 
 
 @given(st.integers(0, 5), st.integers(0, 700), st.data())
@@ -56,3 +58,19 @@ def test_bounds():
 def test_bad_arguments(call, message):
     with pytest.raises(gb.ArgumentError, match=message):
         call()
+
+
+@pytest.mark.parametrize("shape", [(21_000_000, 1), (2**28, 1), (2**27, 2), (2**24, 9)])
+def test_short_rows_are_not_padded_past_the_size_limit(shape):
+    (values, indices), cost = cost_of(gb.topk, blank(*shape))
+    assert values.shape == indices.shape == (shape[0], 1)
+    assert cost.largest <= shape[0] * shape[1]
+
+
+@pytest.mark.parametrize("extent", [1, 3])
+def test_rows_sorted_in_bands(extent, rng, monkeypatch):
+    monkeypatch.setattr(sorting, "_MOST_SORTED", 32)
+    x = rng.integers(0, 4, (3, 7, extent))
+    values, indices = gb.topk(x, extent)
+    assert_array_equal(indices, np.argsort(-x, kind="stable"))
+    assert_array_equal(values, -np.sort(-x))

@@ -26,9 +26,10 @@ class Fold(Enum):
     MAXIMUM = 0
     FIND = 1
     MEAN = 2
-    SHARE = 3
-    ROUTE = 4
-    ROUTE_TO_TAPS = 5
+    PICK = 3
+    SHARE = 4
+    ROUTE = 5
+    ROUTE_TO_TAPS = 6
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class PoolProgram(SlidingProgram):
     variable_names: tuple[str, ...]
     mode: Define[str]
     weighted: Define[bool]
+    traced: Define[bool]
     dilated: Define[bool]
     integer_input: Define[bool]
     channels: Size[int]
@@ -57,8 +59,10 @@ def pool(
     fold: Fold,
     x: Tensor,
     window: Geometry,
+    *,
     weights: Tensor | None = None,
     targets: Tensor | None = None,
+    origins: Tensor | None = None,
 ) -> Tensor:
     """Fold x [batch, *space, channels] into the window's outputs, its inputs or its taps."""
     volume = as_volume(window)
@@ -71,23 +75,26 @@ def pool(
             backend, shape, math.nan if fold is Fold.MEAN else reducer.identity(dtype), dtype
         )
 
-    given = {"x": x, "weights": weights, "targets": targets}
+    given = {"x": x, "weights": weights, "targets": targets, "origins": origins}
     inputs = {name: item for name, item in given.items() if item is not None}
     chunks = ceil_div(steps, _CHUNK)
+    channels, vectorized = in_values(shape[-1])
     program = PoolProgram(
         (math.prod(shape[:-1]), chunks, shape[-1]),
         *volume,
-        tuple(inputs),
-        fold.name,
-        weights is not None,
-        max(window.dilations) > 1,
-        x.dtype.is_integer,
-        *in_values(shape[-1]),
-        getattr(volume, side),
-        chunks > 1,
-        chunks,
-        ceil_div(steps, chunks),
-        bits_of(reducer.identity(dtype), dtype),
+        variable_names=tuple(inputs),
+        mode=fold.name,
+        weighted=weights is not None,
+        traced=origins is not None,
+        dilated=max(window.dilations) > 1,
+        integer_input=x.dtype.is_integer,
+        channels=channels,
+        vectorized=vectorized,
+        result_size=getattr(volume, side),
+        is_split=chunks > 1,
+        chunks=chunks,
+        chunk_size=ceil_div(steps, chunks),
+        identity_bits=bits_of(reducer.identity(dtype), dtype),
     )
     result = backend.run_webgl_program(program, list(inputs.values()), dtype)
     return (reduce(backend, result, reducer, [1]) if chunks > 1 else result).view(shape)
@@ -117,9 +124,6 @@ def _extent_of(fold: Fold, volume: Volume) -> tuple[str, int]:
     if fold is Fold.ROUTE_TO_TAPS:
         return "filter_size", math.prod(volume.output_size)
     if fold in (Fold.SHARE, Fold.ROUTE):
-        readers = [
-            taps if stride == 1 else ceil_div((taps - 1) * gap + 1, stride)
-            for taps, stride, gap in zip(*volume[1:4], strict=True)
-        ]
+        readers = map(ceil_div, volume.filter_size, volume.strides)
         return "input_size", math.prod(map(min, readers, volume.output_size))
     return "output_size", math.prod(map(min, volume.filter_size, volume.input_size))

@@ -47,9 +47,12 @@ class _RowsProgram(GPGPUProgram):
 class DirectScatterProgram(_RowsProgram):
     shader = "scatter/direct.glsl"
     variable_names = ("slots", "updates", "base")
-    loop_steps = _MOST_DIRECT_UPDATES
     count: Size[int]
     replace: Size[bool]
+
+    @property
+    def loop_steps(self) -> int:
+        return self.count
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,11 @@ class MergeProgram(GPGPUProgram):
     merged_run: Uniform[int]
 
 
+def padded_length(extent: int) -> int:
+    """The pairs that a row of this many elements starts out as."""
+    return round_up(extent, _BLOCK)
+
+
 def sort_pairs(backend: Backend, x: Tensor, keep: int, descending: bool = False) -> Tensor:
     """Sort each row of [rows, extent] into int32 [rows, at least `keep`, 2].
 
@@ -46,7 +51,7 @@ def sort_pairs(backend: Backend, x: Tensor, keep: int, descending: bool = False)
     place that it came from. Pairs past the first `keep` mean nothing.
     """
     rows, extent = x.shape
-    length, run = round_up(extent, _BLOCK), _BLOCK
+    length, run = padded_length(extent), _BLOCK
     first = FirstRunsProgram((rows, length, 2), extent, length // _BLOCK, -int(descending))
     pairs = backend.run_webgl_program(first, [x], INT32)
     while run < length:

@@ -30,6 +30,13 @@ def prelu(x: Array, alpha: Array | float = 0.2) -> Array:
     return np.where(x < 0, alpha * x, x)
 
 
-@row("Step", *unary_cases(), case(normal(7), alpha=0.1), second_order=True)
+@row(
+    "Step",
+    *unary_cases(),
+    case(normal(7), alpha=0.1),
+    case(SPECIAL_INTS, alpha=-(2**24) - 1),
+    case(SPECIAL_INTS, alpha=0.5),
+    second_order=True,
+)
 def step(x: Array, alpha: float = 0) -> Array:
     return np.where(np.isnan(x), x, np.where(x > 0, 1, alpha))

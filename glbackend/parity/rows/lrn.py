@@ -22,16 +22,28 @@ def _window_sum(x: Array, radius: int) -> Array:
     return total
 
 
+row(
+    "LRNWindowSum",
+    *(case(normal(*shape), depth_radius=attrs["depth_radius"]) for shape, attrs in _SHAPES),
+    second_order=True,
+)(lambda x, depth_radius: _window_sum(x, depth_radius))
+
+
 @row(
     "LRN",
     *(case(normal(*shape), **attrs) for shape, attrs in _SHAPES),
     case(normal(1, 1, 1, 9001), depth_radius=9000, bias=1, alpha=0.01, beta=0.5).values_only(),
+    second_order=True,
 )
 def lrn(x: Array, depth_radius: int, bias: float, alpha: float, beta: float) -> Array:
     return x / (bias + alpha * _window_sum(x * x, depth_radius)) ** beta
 
 
-@row("LRNGrad", *(case(*[normal(*shape)] * 3, **attrs) for shape, attrs in _SHAPES))
+@row(
+    "LRNGrad",
+    *(case(*[normal(*shape)] * 3, **attrs) for shape, attrs in _SHAPES),
+    second_order=True,
+)
 def lrn_grad(
     x: Array, y: Array, dy: Array, depth_radius: int, bias: float, alpha: float, beta: float
 ) -> Array:

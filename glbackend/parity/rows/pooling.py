@@ -32,6 +32,10 @@ def max_pool_grad(dy: Array, x: Array, **attrs: Any) -> Array:
     return scatter_back(x.shape, _argmax(x, **attrs), dy)
 
 
+def max_pool_grad_grad(ddx: Array, x: Array, **attrs: Any) -> Array:
+    return np.take(ddx, _argmax(x, **attrs))
+
+
 def avg_pool(x: Array, filter_size: Any, **attrs: Any) -> Array:
     sources = sources_of(x.shape, filter_size, **attrs)
     return np.asarray(_seen(x, sources, 0).sum(-1) / (sources >= 0).sum(-1))
@@ -63,13 +67,19 @@ def _pools(suffix: str, *calls: tuple[Shape, Shape, dict[str, Any]]) -> None:
             *(case(distinct(*x), **attrs) for x, _, attrs in small),
             case(uniform(0, 1, *long_x), **long).values_only(),
             *extra,
-            second_order=kind == "Avg",
+            second_order=True,
         )(forward)
         row(
             f"{kind}Pool{suffix}Grad",
             *(case(normal(*y), distinct(*x), **attrs) for x, y, attrs in small),
             case(normal(*long_y), uniform(0, 1, *long_x), **long).values_only(),
+            second_order=True,
         )(backward)
+    row(
+        f"MaxPool{suffix}GradGrad",
+        *(case(normal(*x), distinct(*x), **attrs) for x, _, attrs in small),
+        second_order=True,
+    )(max_pool_grad_grad)
 
 
 _pools(
@@ -84,6 +94,7 @@ _pools(
     "3D",
     ((2, 5, 4, 7, 3), (2, 3, 4, 3, 3), _window([2, 3, 3], [2, 1, 3], "same")),
     ((1, 3, 4, 3, 4), (1, 3, 3, 3, 4), _window([1, 2, 1], 1, "valid")),
+    ((1, 6, 5, 7, 4), (1, 6, 3, 7, 4), _window([5, 4, 6], [1, 2, 1], "same")),
     ((1, 41, 41, 42, 1), (1, 1, 1, 2, 1), _window(41, 1, "valid")),
 )
 
@@ -93,7 +104,9 @@ _pools(
     case(distinct(2, 7, 9, 3), **_window(3, 2, "same")),
     case(distinct(3, 5, 4, 4), **_window([2, 3], 1, "valid", include_batch_in_index=True)),
     case(integers(0, 3, 2, 5, 7, 3), **_window(3, 1, "same")),
+    case(integers(0, 9, 2, 9, 8, 4), **_window(7, 1, "same")),
     case(normal(2, 260, 259, 1), **_window(259, 1, "valid")).values_only(),
+    second_order=True,
 )
 def max_pool_with_argmax(
     x: Array, include_batch_in_index: bool = False, **attrs: Any
@@ -124,15 +137,27 @@ _DILATIONS: list[tuple[Shape, Shape, Shape, dict[str, Any]]] = [
 ]
 _FORWARD = [case(distinct(*x), normal(*f), **attrs) for x, f, _, attrs in _DILATIONS]
 _BACKWARD = [case(distinct(*x), normal(*f), normal(*y), **attrs) for x, f, y, attrs in _DILATIONS]
+_BACKWARD[2:] = [long.values_only() for long in _BACKWARD[2:]]
+_TWICE = [
+    case(distinct(*x), normal(*f), normal(*x), normal(*f), **at) for x, f, _, at in _DILATIONS
+]
 
-row("Dilation2D", *_FORWARD[:2], _FORWARD[2].values_only())(dilation2d)
+row("Dilation2D", *_FORWARD[:2], _FORWARD[2].values_only(), second_order=True)(dilation2d)
 
 
-@row("Dilation2DBackpropInput", *_BACKWARD[:3])
+@row("Dilation2DBackpropInput", *_BACKWARD[:3], second_order=True)
 def dilation2d_backprop_input(x: Array, filter: Array, dy: Array, **attrs: Any) -> Array:
     return scatter_back(x.shape, _dilate(x, filter, attrs)[0], dy)
 
 
-@row("Dilation2DBackpropFilter", *_BACKWARD)
+@row("Dilation2DBackpropFilter", *_BACKWARD, second_order=True)
 def dilation2d_backprop_filter(x: Array, filter: Array, dy: Array, **attrs: Any) -> Array:
     return scatter_back(filter.shape, _dilate(x, filter, attrs)[1], dy)
+
+
+@row("Dilation2DGradGrad", *_TWICE[:2], _TWICE[2].values_only(), second_order=True)
+def dilation2d_grad_grad(
+    x: Array, filter: Array, ddx: Array, ddfilter: Array, **attrs: Any
+) -> Array:
+    inputs, weights = _dilate(x, filter, attrs)
+    return np.asarray(np.take(ddx, inputs) + np.take(ddfilter, weights))

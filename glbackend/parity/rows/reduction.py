@@ -119,4 +119,5 @@ row(
     case(_ZEROS, axis=1, exclusive=True, reverse=True),
     case(integers(-9, 9, 9, 3), axis=0),
     case(_signs(70_001), axis=0).values_only(floor=0),
+    second_order=True,
 )(_scan(np.multiply))

@@ -70,7 +70,7 @@ def resize_nearest(images: Array, size: tuple[int, int], **flags: bool) -> Array
     return images[:, rows][:, :, columns]
 
 
-@row("ResizeNearestNeighborGrad", *_GRADIENT_CASES)
+@row("ResizeNearestNeighborGrad", *_GRADIENT_CASES, second_order=True)
 def resize_nearest_grad(dy: Array, images: Array, size: tuple[int, int], **flags: bool) -> Array:
     rows, columns = (_nearest(images.shape[i + 1], size[i], **flags) for i in (0, 1))
     result = np.zeros(images.shape)
@@ -84,7 +84,7 @@ def resize_bilinear(images: Array, size: tuple[int, int], **flags: bool) -> Arra
     return np.asarray(sum(images[index] * weights for index, weights in corners))
 
 
-@row("ResizeBilinearGrad", *_GRADIENT_CASES)
+@row("ResizeBilinearGrad", *_GRADIENT_CASES, second_order=True)
 def resize_bilinear_grad(dy: Array, images: Array, size: tuple[int, int], **flags: bool) -> Array:
     result = np.zeros(images.shape)
     for index, weights in _corners(images.shape[1:3], size, **flags):

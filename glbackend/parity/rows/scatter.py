@@ -76,6 +76,7 @@ def unsorted_segment_sum(x: Array, segment_ids: Array, num_segments: int) -> Arr
     "Bincount",
     case(integers(-1, 8, 33), normal(33), size=7),
     case(_ONE_SLOT, normal(0), size=3).values_only(),
+    second_order=True,
 )
 def bincount(x: Array, weights: Array, size: int) -> Array:
     inside = (x >= 0) & (x < size)
@@ -88,6 +89,7 @@ def bincount(x: Array, weights: Array, size: int) -> Array:
     case(integers(-1, 8, 3, 11), normal(3, 11), size=7),
     case(integers(-1, 8, 3, 5), normal(3, 5), size=7, binary_output=True),
     case(integers(0, 2, 2, 140_001), integers(0, 9, 0), size=3),
+    second_order=True,
 )
 def dense_bincount(x: Array, weights: Array, size: int, binary_output: bool = False) -> Array:
     if binary_output or not weights.size:
