@@ -25,6 +25,7 @@ class DType(str):
         self.name = name
         self.is_integer = name in ("int32", "bool")  # held in integer textures
         self.is_inexact = name in ("float32", "complex64")  # can be differentiated
+        self.words = 2 if name == "complex64" else 1  # 32-bit words in an element
         self.numpy = np.dtype(object if name == "string" else name)
 
     def __eq__(self, other: object) -> bool:

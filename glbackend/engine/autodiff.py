@@ -6,15 +6,17 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..errors import ArgumentError, DTypeError, GradientError
+from ..errors import ArgumentError, DTypeError, GradientError, GradientWarning
 from ..trees import flatten, leaves_like, unflatten
 from .backprop import backpropagate
+from .callers import warn_user
 from .convert import as_tensor, tensor
 from .dispatch import run_kernel
 from .registry import VARIADIC, Gradient
 from .state import state
-from .tape import Tape, record
+from .tape import CustomScope, Tape, record
 from .tensors import Tensor
+from .watching import LIVE_TAPES, ON_PURPOSE, is_watched, recording_tapes
 
 Function = Callable[..., Any]
 
@@ -23,7 +25,7 @@ def vjp(function: Function, *primals: Any) -> tuple[Any, Callable[[Any], tuple[A
     """Return `function(*primals)` and its pullback.
 
     The pullback takes a cotangent laid out like the result, and returns a tuple with one
-    gradient for each primal. Primals and results may be nested lists, tuples and dicts.
+    gradient for each primal. Primals and results may be trees.
     """
     result, tape, sources, structure = _trace(function, primals)
     leaves, result_structure = flatten(result)
@@ -73,7 +75,7 @@ def value_and_grad(
         if has_aux and not (isinstance(result, (tuple, list)) and len(result) == 2):
             raise GradientError("with has_aux, the function must return (value, aux)")
         value = _scalar(result[0] if has_aux else result)
-        seeds = [(value.id, tensor(1.0).view(value.shape))]
+        seeds = [(value.id, Tensor(tensor(1.0).storage, value.shape, value.dtype))]
         gradients = unflatten(structure, backpropagate(tape.calls, tape.tracked, seeds, sources))
         return (
             (value, result[1]) if has_aux else value,
@@ -101,7 +103,7 @@ def custom_grad(function: Function) -> Function:
     `function(*arguments, **options)` returns `(result, pullback)`. `pullback(dy)` returns a
     tuple with a gradient (or None) for each positional argument, or just the gradient if there
     is one argument. The decorated function returns `result`. Tensors that it closes over or
-    gets by keyword receive no gradient.
+    gets by keyword receive no gradient, and there is a warning if one is being differentiated.
     """
     name = f"custom_grad({getattr(function, '__name__', 'function')})"
 
@@ -109,8 +111,16 @@ def custom_grad(function: Function) -> Function:
     def wrapped(*arguments: Any, **options: Any) -> Any:
         leaves, structure = flatten(arguments)
         inputs = [as_tensor(leaf) for leaf in leaves]
-        # Run it on the tape, so that what the pullback closes over has higher derivatives.
-        pair = function(*unflatten(structure, inputs), **options)
+        # New identities tell an argument from the same tensor reached through a closure.
+        aliases = [run_kernel("Identity", [item]) if is_watched(item) else item for item in inputs]
+        tapes, outer = recording_tapes(), state.custom_scope
+        scope = CustomScope(tapes, aliases)
+        try:
+            state.custom_scope = scope
+            # Run it on the tape, so that what the pullback closes over has higher derivatives.
+            pair = function(*unflatten(structure, aliases), **options)
+        finally:
+            state.custom_scope = outer
         if not (isinstance(pair, tuple) and len(pair) == 2 and callable(pair[1])):
             raise GradientError(f"{name} must return (result, pullback)")
         outputs, output_structure = flatten(pair[0])
@@ -125,7 +135,13 @@ def custom_grad(function: Function) -> Function:
 
         count = len(arguments)
         results = [as_tensor(output) for output in outputs]
-        results = record(state.tapes, name, Gradient(gradient), {VARIADIC: inputs}, results, {})
+        if any(map(is_watched, inputs)) and not all(scope.covers(t, results) for t in tapes):
+            warn_user(
+                f"{name} closes over a tensor that is being differentiated, or gets it by keyword, "
+                f"and gives it no gradient. Make it a positional argument. {ON_PURPOSE}",
+                GradientWarning,
+            )
+        results = record(tapes, name, Gradient(gradient), {VARIADIC: inputs}, results, {})
         return unflatten(output_structure, results)
 
     return wrapped
@@ -134,7 +150,7 @@ def custom_grad(function: Function) -> Function:
 def stop_gradient(x: Any) -> Tensor:
     """Return `x`'s value as a constant, through which no gradient flows."""
     value = as_tensor(x)
-    return value.view(value.shape)
+    return Tensor(value.storage, value.shape, value.dtype)
 
 
 def _trace(function: Function, primals: Sequence[Any]) -> tuple[Any, Tape, list[Tensor], Any]:
@@ -142,16 +158,22 @@ def _trace(function: Function, primals: Sequence[Any]) -> tuple[Any, Tape, list[
     sources = []
     for leaf in map(as_tensor, leaves):
         if not leaf.dtype.is_inexact:
-            raise DTypeError(f"cannot differentiate with respect to {leaf.dtype}; pass floats")
+            raise DTypeError(
+                f"cannot differentiate with respect to {leaf.dtype}; pass floats. A dataclass can "
+                "keep other values in a field(metadata={'static': True})"
+            )
         # Each source needs an identity of its own, and outer tapes must see where it came from.
         alias: Tensor = run_kernel("Identity", [leaf])
         sources.append(alias)
     tape, outer = Tape(sources), state.tapes
     try:
+        LIVE_TAPES.append(tape)
         state.tapes = (*outer, tape)
         return function(*unflatten(structure, sources)), tape, sources, structure
     finally:
         state.tapes = outer
+        if tape in LIVE_TAPES:  # an interrupt may have come first
+            LIVE_TAPES.remove(tape)
 
 
 def _scalar(result: Any) -> Tensor:

@@ -8,8 +8,7 @@ from types import FrameType
 
 _PACKAGE = __name__.partition(".")[0]
 _GO_BETWEENS = {_PACKAGE, "numpy", *sys.stdlib_module_names}
-_CONVERTERS = {f"{__package__}.{name}" for name in ("callers", "readback", "tensors", "watching")}
-_TRANSFORMS = (f"{__package__}.autodiff", f"{_PACKAGE}.compiler")  # they call users' functions
+_OPS = (f"{_PACKAGE}.ops", f"{_PACKAGE}.numpy")
 _OP_WRAPPER = f"{_PACKAGE}.ops.base"
 
 
@@ -21,17 +20,13 @@ def warn_user(message: str, category: type[Warning]) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
-def library_caller() -> str | None:
-    """Name the library function that is converting a tensor, or None if the user's code is."""
+def calling_op() -> str | None:
+    """Name the op that the user's code called to get here, if it called one."""
     frame: FrameType | None = sys._getframe()
-    while frame and frame.f_globals.get("__name__") in _CONVERTERS:
-        frame = frame.f_back
     name = None
-    while frame and (package := _package_of(frame)) in _GO_BETWEENS:
+    while frame and _package_of(frame) in _GO_BETWEENS:
         module = frame.f_globals["__name__"]
-        if module.startswith(_TRANSFORMS):
-            break
-        if package == _PACKAGE and module != _OP_WRAPPER:
+        if module.startswith(_OPS) and module != _OP_WRAPPER:
             name = frame.f_code.co_name
         frame = frame.f_back
     return name

@@ -5,9 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from ..dtypes import as_dtype
+from ..trees import tree_map
 from .backends import backend
 from .dispatch import run_kernel
-from .tensors import OPS, Tensor, TensorLike
+from .state import state
+from .tensors import OPS, Tensor, TensorLike, is_traced, tensors_in
+from .watching import LIVE_TAPES
 
 
 def tensor(values: TensorLike, dtype: Any = None) -> Tensor:
@@ -15,9 +18,12 @@ def tensor(values: TensorLike, dtype: Any = None) -> Tensor:
 
     Floats narrow to float32, integers to int32 (one that does not fit is an error) and complex
     numbers to complex64. Text becomes a string tensor of UTF-8 bytes, which stays on the host.
-    A tensor is returned as it is, or cast to `dtype`.
+    A tensor is returned as it is, or cast to `dtype`. Tensors inside a list are stacked, and
+    gradients flow to them.
     """
     wanted = None if dtype is None else as_dtype(dtype)
+    if _needs_stacking(values):
+        values = _stacked(values)
     if not isinstance(values, Tensor):
         return backend().upload(values, wanted)
     if wanted is None or wanted is values.dtype:
@@ -27,7 +33,26 @@ def tensor(values: TensorLike, dtype: Any = None) -> Tensor:
 
 
 def as_tensor(value: TensorLike) -> Tensor:
-    return value if isinstance(value, Tensor) else backend().upload(value)
+    if isinstance(value, Tensor):
+        return value
+    return _stacked(value) if _needs_stacking(value) else backend().upload(value)
+
+
+def _needs_stacking(value: Any) -> bool:
+    """Whether `value` is a list with a tensor in it that must not be read back."""
+    return (
+        isinstance(value, (list, tuple))
+        and bool(LIVE_TAPES or state.recorder)
+        and any(map(is_traced, tensors_in(value)))
+    )
+
+
+def _stacked(items: Any) -> Tensor:
+    if any(item.dtype.is_inexact for item in tensors_in(items)):
+        # Beside floats, a Python int need not fit in int32.
+        items = tree_map(lambda item: float(item) if type(item) is int else item, items)
+    stacked: Tensor = run_kernel("Pack", items)
+    return stacked
 
 
 OPS["tensor"] = tensor

@@ -14,7 +14,10 @@ from .backends import Backend, backend
 from .registry import GRADIENTS, KERNELS, VARIADIC, Kernel
 from .state import state
 from .tape import record
-from .tensors import Tensor
+from .tensors import OPS, Tensor, tensors_in
+from .watching import LIVE_TAPES, is_watched, recording_tapes, setting_error
+
+_PLAIN = {int, float, bool, str, type(None)}
 
 
 def run_kernel(
@@ -31,9 +34,11 @@ def run_kernel(
     attrs = attrs or {}
     tapes, outer = state.tapes, state.kernel
     try:
+        named = _check_inputs(current, kernel, inputs)
+        if LIVE_TAPES:
+            _refuse_watched_attrs(name, attrs)
         # What a kernel does inside is not differentiated: its registered gradient speaks for it.
         state.tapes, state.kernel = (), outer or name
-        named = _check_inputs(current, kernel, inputs)
         if kernel.attrs is not None and (attrs or kernel.attrs):
             _check_attrs(kernel, kernel.attrs, attrs)
         result = kernel.function(current, *map(named.get, kernel.inputs), **attrs)
@@ -46,7 +51,7 @@ def run_kernel(
         raise OutOfMemoryError(f"{name}: the host is out of memory: {error}") from None
     finally:
         state.tapes, state.kernel = tapes, outer
-    if tapes:
+    if LIVE_TAPES and (tapes := recording_tapes()):
         return record(tapes, name, GRADIENTS.get(name), named, result, {**kernel.defaults, **attrs})
     return result
 
@@ -80,11 +85,19 @@ def _check_inputs(current: Backend, kernel: Kernel, inputs: Any) -> dict[str, An
 
 
 def _check_input(current: Backend, kernel: Kernel, key: str, value: Any) -> Tensor:
-    tensor = current.adopt(kernel.convert(value) if kernel.convert else value)
+    if kernel.convert:
+        value = kernel.convert(value)
+    tensor: Tensor = current.adopt(value if type(value) is Tensor else OPS["tensor"](value))
     allowed = (INT32,) if key in kernel.indices else kernel.dtypes
     if tensor.dtype not in allowed:
         raise DTypeError(f"{key} must be {' or '.join(allowed)}, got {tensor.dtype}")
     return tensor
+
+
+def _refuse_watched_attrs(name: str, attrs: Mapping[str, Any]) -> None:
+    for key, value in attrs.items():
+        if type(value) not in _PLAIN and any(map(is_watched, tensors_in(value))):
+            raise setting_error(name, f"the setting {key}")
 
 
 def _check_attrs(kernel: Kernel, known: frozenset[str], attrs: Mapping[str, Any]) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..errors import CaptureError
-from .callers import library_caller
+from .callers import calling_op
 from .registry import KERNELS
 from .state import state
 
@@ -23,9 +23,9 @@ def readback_error(how: str) -> CaptureError:
     if kernel and kernel.host:
         cause = f"{kernel.name} is a host kernel, which computes on the CPU"
         advice = "Call it outside, between two jit functions"
-    elif caller := state.kernel or library_caller():
-        cause = f"{caller} needs a tensor's value on the CPU, as a size or another setting"
-        advice = "Pass that value as a Python number or list, not as a tensor or an array"
+    elif caller := calling_op() or state.kernel:
+        cause = f"{caller} needs a tensor's value on the CPU, for a size or another setting"
+        advice = "Give it a Python number or list there, or call it outside"
     else:
         cause, advice = f"a tensor's value is needed for {how}", _ADVICE.get(how, _RETURN_IT)
     return CaptureError(f"{cause}, but a jit function cannot read tensors back. {advice}")

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import builtins
 import inspect
+from collections import ChainMap, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from types import UnionType
+from typing import Any, TypeVar, get_args, get_origin
 
 from ..dtypes import REAL, DType, as_dtype
 from ..errors import ArgumentError
@@ -52,12 +55,14 @@ def register_kernel(
     host: bool = False,
     inputs: Sequence[str] | None = None,
     convert: Callable[[Any], Any] | None = None,
+    lists: Sequence[str] = (),
 ) -> Callable[[Function], Function]:
     """Register `function(backend, *inputs, **attrs)` as a kernel, replacing any of that name.
 
     Its positional parameters name the inputs (or `inputs` does), and its keyword-only ones the
     attrs. A kernel over a list of tensors has one input, called `tensors`; any other input that
-    is a list is annotated `list[Tensor]`. The kernel returns a tensor or a list of them.
+    is a list is named in `lists`, or has the type `list[Tensor]`. An attr of type `bool` refuses
+    text such as "false". The kernel returns a tensor or a list of them.
 
     Inputs named in `indices` must be int32, and the others one of `dtypes`.
     `host` declares a kernel that reads its inputs back and computes on the CPU.
@@ -68,14 +73,16 @@ def register_kernel(
         parameters = list(inspect.signature(function).parameters.values())[1:]
         positional = [p for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
         keywords = [p for p in parameters if p.kind is p.KEYWORD_ONLY]
+        types = _types_of(function, parameters)
+        typed_lists = [p.name for p in positional if _is_list(types[p.name])]
         KERNELS[name] = Kernel(
             name,
             function,
             tuple(inputs or (p.name for p in positional)),
             frozenset(inputs or (p.name for p in positional if p.default is p.empty)),
-            frozenset([VARIADIC, *(p.name for p in positional if _is_list(p))]),
+            frozenset([VARIADIC, *_names(lists), *typed_lists]),
             None if _takes_any(parameters) else frozenset(p.name for p in keywords),
-            frozenset(p.name for p in keywords if p.annotation in (bool, "bool")),
+            frozenset(p.name for p in keywords if types[p.name] is bool),
             {p.name: p.default for p in keywords if p.default is not p.empty},
             tuple(map(as_dtype, dtypes)),
             _names(indices),
@@ -120,8 +127,38 @@ def register_gradient(
     return register
 
 
-def _is_list(parameter: inspect.Parameter) -> bool:
-    return str(parameter.annotation).startswith("list[")
+class _Unknown:
+    """Stands for a name that is imported only for type checkers, and for anything made from it."""
+
+    def __getitem__(self, other: Any) -> _Unknown:
+        return self
+
+    def __getattr__(self, name: str) -> _Unknown:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return self
+
+    __or__ = __ror__ = __getitem__
+
+
+def _is_list(annotation: Any) -> bool:
+    if isinstance(annotation, UnionType):  # such as `list[Tensor] | None`
+        annotation = get_args(annotation)[0]
+    return get_origin(annotation) is list
+
+
+def _types_of(function: Any, parameters: list[inspect.Parameter]) -> dict[str, Any]:
+    """Evaluate each annotation, so that aliases and other spellings of a type mean that type."""
+    module = getattr(inspect.unwrap(function), "__globals__", {})
+    names = ChainMap(module, vars(builtins), defaultdict(_Unknown))
+    types = {}
+    for parameter in parameters:
+        found = parameter.annotation
+        try:
+            types[parameter.name] = eval(found, {}, names) if isinstance(found, str) else found
+        except (AttributeError, SyntaxError, TypeError):  # Python lets an annotation be any text
+            types[parameter.name] = Any
+    return types
 
 
 def _takes_any(parameters: list[inspect.Parameter]) -> bool:

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .backends import Executor
     from .profiler import Profile
-    from .tape import Tape
+    from .tape import CustomScope, Tape
 
 
 class _ThreadState(threading.local):
     tapes: tuple[Tape, ...] = ()  # recording now, outermost first
+    custom_scope: CustomScope | None = None  # the innermost custom_grad function being run
     recorder: Executor | None = None  # takes passes in the backend's place while jit captures
     profile: Profile | None = None
     kernel: str | None = None  # the outermost kernel being run

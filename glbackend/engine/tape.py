@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import array
+import copy
+import threading
+from collections import deque
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -9,6 +13,7 @@ from ..dtypes import DType
 from ..errors import GradientError
 from ..shapes import Shape
 from .registry import Gradient
+from .state import state
 from .tensors import Tensor
 
 
@@ -37,9 +42,29 @@ class Tape:
     def __init__(self, watched: Iterable[Tensor]) -> None:
         self.tracked = {tensor.id for tensor in watched}
         self.calls: list[Call] = []
+        self.thread = threading.get_ident()
 
     def watches(self, value: Any) -> bool:
         return isinstance(value, Tensor) and value.id in self.tracked
+
+
+class CustomScope:
+    """One run of a `custom_grad` function. Its pullback covers `arguments`, and nothing else."""
+
+    def __init__(self, tapes: Iterable[Tape], arguments: Iterable[Tensor]) -> None:
+        self._starts = {tape: len(tape.calls) for tape in tapes}
+        self._arguments = {tensor.id for tensor in arguments}
+
+    def covers(self, tape: Tape, tensors: Iterable[Tensor]) -> bool:
+        """Whether `tensors` depend on what `tape` watches through the arguments alone."""
+        if tape not in self._starts:
+            return False
+        origins = {tensor.id for tensor in tensors} & tape.tracked
+        for call in reversed(tape.calls[self._starts[tape] :]):
+            if made := origins.intersection(info.id for info in call.outputs):
+                origins -= made
+                origins.update(info.id for _, _, info in call.inputs if info.id in tape.tracked)
+        return origins <= self._arguments
 
 
 def record(
@@ -60,10 +85,15 @@ def record(
     ids = [info.id for _, _, info in infos]
     if not (watching := [tape for tape in tapes if not tape.tracked.isdisjoint(ids)]):
         return result
+    if state.recorder and any(tape.thread != threading.get_ident() for tape in watching):
+        raise GradientError(
+            "a jit function closes over a tensor that another thread is differentiating, and a "
+            "capture would make it a constant. Pass the tensor as an argument"
+        )
 
     # A kernel may return one of its inputs, so the outputs get identities of their own.
     returns_list = not isinstance(result, Tensor)
-    outputs = [item.view(item.shape) for item in (result if returns_list else [result])]
+    outputs = [Tensor(t.storage, t.shape, t.dtype) for t in (result if returns_list else [result])]
     if differentiable := [item.id for item in outputs if item.dtype.is_inexact]:
         arguments = _saved(kernel, gradient, inputs, outputs, attrs) if gradient else {}
         results = list(map(TensorInfo.of, outputs))
@@ -82,7 +112,7 @@ def _saved(
     attrs: dict[str, Any],
 ) -> dict[str, Any]:
     wanted = gradient.attrs
-    arguments = {key: value for key, value in attrs.items() if wanted is None or key in wanted}
+    arguments = {key: _copied(attrs[key]) for key in attrs if wanted is None or key in wanted}
     for name in gradient.inputs_to_save:
         # The incoming gradient is passed first, so an input that is itself called dy is renamed.
         arguments["input_dy" if name == "dy" else name] = inputs.get(name)
@@ -96,3 +126,16 @@ def _saved(
         )
         arguments[f"{name}_shape"] = shape
     return arguments
+
+
+def _copied(attr: Any) -> Any:
+    """The caller may change a list or an array before the backward pass reads it."""
+    kind = type(attr)
+    if kind in (int, float, bool, str, type(None), Tensor):
+        return attr
+    if kind is list or kind is tuple:
+        return kind(map(_copied, attr))
+    if kind is dict:
+        return {key: _copied(value) for key, value in attr.items()}
+    is_mutable = isinstance(attr, (list, tuple, dict, set, deque, bytearray, array.array))
+    return copy.deepcopy(attr) if is_mutable or hasattr(kind, "__array__") else attr

@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..device.transfer import HostTexture
-from ..dtypes import Array, DType
-from ..errors import ArgumentError, DTypeError
-from ..shapes import Axes, Shape
+from ..dtypes import STRING, Array, DType, as_dtype
+from ..errors import ArgumentError, DTypeError, GradientError, LimitError
+from ..shapes import MAX_RANK, Axes, Shape, infer_shape
 from .readback import readback_error
 from .state import state
 from .storage import Storage
+from .watching import check_leaving, is_watched
 
 # The ops behind Tensor's operators and methods, by name. They live in a higher layer, and put
 # themselves here when they are defined.
@@ -88,28 +89,56 @@ class Tensor:
     def T(self) -> Tensor:
         return self.transpose()
 
-    def view(self, shape: Shape, dtype: DType | None = None) -> Tensor:
-        """For kernels: the same storage under another shape, unseen by the tape and unchecked."""
-        return Tensor(self.storage, shape, dtype or self.dtype)
+    def view(self, shape: Any, dtype: Any = None, *sizes: int) -> Tensor:
+        """The same storage under another shape: `reshape`, by PyTorch's name for it.
+
+        For kernels, `dtype` reads complex64 as pairs of float32, bool as int32, or the reverse.
+        """
+        if state.kernel and type(shape) is tuple and (dtype is None or type(dtype) is DType):
+            # The common case, kept short. A kernel may also view just the first elements.
+            dtype = dtype or self.dtype
+            fits = math.prod(shape) * dtype.words <= math.prod(self.shape) * self.dtype.words
+            if fits and (not shape or min(shape) >= 0):
+                return Tensor(self.storage, shape, dtype)
+        if sizes or isinstance(dtype, (int, np.integer)):
+            return self.reshape(shape, dtype, *sizes)
+        if dtype is None or (dtype := as_dtype(dtype)) is self.dtype:
+            return self.reshape(shape)
+        if dtype.is_integer != self.dtype.is_integer or STRING in (dtype, self.dtype):
+            raise DTypeError(f"view: {self.dtype} cannot be read as {dtype}; use astype")
+        if is_watched(self):
+            raise GradientError(f"view: reading {self.dtype} as {dtype} has no gradient")
+        count, spare = divmod(self.size * self.dtype.words, dtype.words)
+        if spare:
+            raise ArgumentError(f"view: the elements of shape {self.shape} do not make pairs")
+        return Tensor(self.storage, infer_shape(shape, (count,)), dtype)
 
     def numpy(self) -> Array:
         """Wait for the value, and copy it to a new array."""
         return self._read("numpy()")
 
-    def _read(self, how: str) -> Array:
-        storage = self.storage
-        if storage.buffer is None and storage.strings is None and state.recorder is not None:
-            raise readback_error(how)
-        return storage.backend.download(storage, self.shape, self.dtype)
-
     def item(self) -> Any:
         """Return the only element as a Python value."""
-        if self.size != 1:
-            raise ArgumentError(f"a tensor of shape {self.shape} is not a single value")
-        return self.numpy().item()
+        return self._read_one("item()")
 
     def tolist(self) -> Any:
-        return self.numpy().tolist()
+        return self._read("tolist()").tolist()
+
+    def _read(self, how: str) -> Array:
+        if state.recorder is not None and _is_captured(self):
+            raise readback_error(how)
+        return self.storage.backend.download(self.storage, self.shape, self.dtype)
+
+    def _read_one(self, how: str) -> Any:
+        if self.size != 1:
+            raise ArgumentError(f"a tensor of shape {self.shape} is not a single value")
+        return self._read(how).item()
+
+    def _convert(self, how: str) -> Any:
+        """`item`, for conversions that Python may make without the user's asking."""
+        value = self._read_one(how)
+        check_leaving(self, how)
+        return value
 
     def reshape(self, *shape: Any) -> Tensor:
         """Takes the shape as one sequence, or as separate arguments."""
@@ -127,6 +156,7 @@ class Tensor:
         Returns `texture`, whose size and channels must match, or else a new float
         `moderngl.Texture` that is the caller's to release. Nothing passes through the CPU.
         """
+        check_leaving(self, "to_texture")
         result: HostTexture = OPS["to_texture"](self, texture)
         return result
 
@@ -165,38 +195,72 @@ class Tensor:
         return (self[index] for index in range(len(self)))
 
     def __bool__(self) -> bool:
-        return bool(self.item())
+        return bool(self._convert("bool()"))
 
     def __int__(self) -> int:
-        return int(self.item())
+        return int(self._convert("int()"))
 
     def __float__(self) -> float:
-        return float(self.item())
+        return float(self._convert("float()"))
 
     def __complex__(self) -> complex:
-        return complex(self.item())
+        return complex(self._convert("complex()"))
 
     def __index__(self) -> int:
         if not self.dtype.is_integer or self.shape:
             raise DTypeError(f"a {self.dtype} tensor of shape {self.shape} is not an index")
-        return int(self)
+        return int(self._read_one("an index"))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if copy is False:
             raise ArgumentError("a tensor cannot become an array without a copy")
-        return np.asarray(self.numpy(), dtype)
+        values = self._read("NumPy")
+        check_leaving(self, "NumPy")
+        return np.asarray(values, dtype)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return OPS["tensor"], (self.numpy(), self.dtype.name)
+        values = self._read("pickle")
+        check_leaving(self, "pickle")
+        return OPS["tensor"], (values, self.dtype.name)
+
+    def __copy__(self) -> Tensor:
+        # A tensor never changes, so under grad and jit it can serve as its own copy.
+        copied: Tensor = self if is_traced(self) else OPS["tensor"](self.numpy(), self.dtype)
+        return copied
+
+    def __deepcopy__(self, memo: Any) -> Tensor:
+        return self.__copy__()
 
     def __format__(self, spec: str) -> str:
-        return format(self.item(), spec) if spec else repr(self)
+        return format(self._read_one("printing"), spec) if spec else repr(self)
 
     def __repr__(self) -> str:
         values = "<being captured>"
-        if self.storage.buffer is not None or self.storage.strings is not None:
+        if not _is_captured(self):
             values = np.array2string(self.numpy(), separator=", ", prefix="Tensor(")
         return f"Tensor({values}, shape={self.shape}, dtype={self.dtype})"
 
 
 TensorLike: TypeAlias = Tensor | ArrayLike
+
+
+def is_traced(value: Any) -> bool:
+    """Whether `value` is a tensor that `grad` watches or `jit` has yet to compute."""
+    return isinstance(value, Tensor) and (_is_captured(value) or is_watched(value))
+
+
+def tensors_in(value: Any, depth_left: int = MAX_RANK) -> Iterator[Tensor]:
+    """Find the tensors in nested lists, tuples and dicts. Long lists of numbers pass quickly."""
+    if isinstance(value, Tensor):
+        yield value
+    elif isinstance(value, (list, tuple, dict)):
+        if not depth_left:
+            raise LimitError(f"lists may nest {MAX_RANK} deep; is there a cycle?")
+        items = value.values() if isinstance(value, dict) else value
+        if not {int, float}.issuperset(map(type, items)):
+            for item in items:
+                yield from tensors_in(item, depth_left - 1)
+
+
+def _is_captured(tensor: Tensor) -> bool:
+    return tensor.storage.buffer is None and tensor.storage.strings is None

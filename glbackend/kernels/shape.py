@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 from ..dtypes import ANY, COMPLEX64, INT32, STRING
@@ -46,7 +47,7 @@ def transpose_kernel(backend: Backend, x: Tensor, *, perm: Sequence[int]) -> Ten
 def broadcast_to(backend: Backend, x: Tensor, *, shape: Sequence[int]) -> Tensor:
     target = as_shape(shape)
     strides = broadcast_strides(x.shape, target)
-    if x.dtype in (COMPLEX64, STRING) or x.size == x.view(target).size:
+    if x.dtype in (COMPLEX64, STRING) or x.size == math.prod(target):
         return remap(backend, x, list(map(Axis, target, strides)))
     return elementwise(backend, IDENTITY, [x], x.dtype, shape=target)  # jit can fuse this one
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ..engine import Tensor, TensorLike
 from ..errors import DTypeError
-from .base import op, operands, run
+from .base import is_traced_number, op, operands, run
 from .logic import equal, where
 
 __all__ = [
@@ -119,6 +119,9 @@ def add_n(tensors: Sequence[TensorLike]) -> Tensor:
 
 
 @op
-def clip_by_value(x: TensorLike, clip_value_min: float, clip_value_max: float) -> Tensor:
+def clip_by_value(x: TensorLike, clip_value_min: TensorLike, clip_value_max: TensorLike) -> Tensor:
     """Limit x to the range between two numbers. int32 stays int32 unless one has a fraction."""
+    if is_traced_number(clip_value_min) or is_traced_number(clip_value_max):
+        value, low, high = operands(x, clip_value_min, clip_value_max)
+        return where(value < low, low, where(value > high, high, value))
     return run("ClipByValue", [x], clip_value_min=clip_value_min, clip_value_max=clip_value_max)

@@ -6,10 +6,10 @@ import functools
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
-from ..dtypes import BOOL, FLOAT32, INT32, DType
+from ..dtypes import BOOL, FLOAT32, INT32, REAL, DType
 from ..engine import Tensor, TensorLike, as_tensor, run_kernel, tensor
 from ..engine.dispatch import blame
-from ..engine.tensors import OPS
+from ..engine.tensors import OPS, is_traced
 from ..errors import ArgumentError, DTypeError
 from ..shapes import check_rank
 
@@ -55,6 +55,11 @@ def operands(*values: TensorLike) -> list[Tensor]:
     has_floats = any(item is not None and item.dtype.is_inexact for item in tensors)
     dtype: DType = FLOAT32 if has_floats else INT32
     return [tensor(v, dtype) if t is None else t for v, t in zip(values, tensors, strict=True)]
+
+
+def is_traced_number(value: Any) -> bool:
+    """Whether a setting is a real scalar tensor that `grad` or `jit` must see used as a tensor."""
+    return is_traced(value) and not value.shape and value.dtype in REAL
 
 
 def batched(x: Tensor, rank: int, name: str, function: Callable[[Tensor], Tensor]) -> Tensor:

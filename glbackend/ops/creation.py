@@ -7,7 +7,7 @@ from typing import Any
 
 from ..engine import Tensor, TensorLike, as_tensor, tensor
 from ..shapes import as_choice, as_float, as_int, as_shape, check_rank
-from .base import op, run
+from .base import is_traced_number, op, run
 from .gathering import one_hot
 from .shape import broadcast_to
 
@@ -28,6 +28,8 @@ __all__ = [
 @op
 def fill(shape: int | Sequence[int], value: Any, dtype: Any = None) -> Tensor:
     """A tensor with one value throughout. Numbers give float32 unless `dtype` says otherwise."""
+    if is_traced_number(value):
+        return broadcast_to(tensor(value, "float32" if dtype is None else dtype), as_shape(shape))
     return run("Fill", {}, shape=shape, value=value, dtype=dtype)
 
 

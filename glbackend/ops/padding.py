@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ..engine import Tensor, TensorLike
-from .base import op, run
+from ..engine import Tensor, TensorLike, as_tensor, tensor
+from .base import is_traced_number, op, run
+from .logic import where
 
 __all__ = ["batch_to_space_nd", "mirror_pad", "pad", "space_to_batch_nd"]
 
@@ -14,6 +15,10 @@ __all__ = ["batch_to_space_nd", "mirror_pad", "pad", "space_to_batch_nd"]
 @op
 def pad(x: TensorLike, paddings: Sequence[Sequence[int]], constant_value: Any = 0) -> Tensor:
     """Surround `x` with `constant_value`. `paddings` has a (before, after) pair for each axis."""
+    if is_traced_number(constant_value):
+        x = as_tensor(x)
+        inside = pad(run("Fill", {}, shape=x.shape, value=True, dtype="bool"), paddings)
+        return where(inside, pad(x, paddings), tensor(constant_value, x.dtype))
     return run("PadV2", [x], paddings=paddings, constant_value=constant_value)
 
 

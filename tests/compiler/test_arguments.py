@@ -4,12 +4,14 @@ import collections
 import datetime
 import functools
 import logging
+import math
 import threading
 import types
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+import layer_files
 import numpy as np
 import pytest
 
@@ -95,6 +97,17 @@ def test_an_object_is_captured_again_only_when_it_has_changed(kind):
     check_follows(*CHANGING[kind]())
 
 
+def test_a_model_whose_weights_are_replaced(tmp_path):
+    dense = layer_files.layer("Dense", "d", units=1, use_bias=False)
+    topology = layer_files.sequential(layer_files.source([1]), dense)
+    model = layer_files.load(tmp_path, topology, {"d/kernel": [[2.0]]})
+
+    def change():
+        model.weights["d/kernel"] = gb.tensor([[5.0]])
+
+    check_follows(model, lambda model: model.predict(np.ones((1, 1)))[0, 0], change)
+
+
 @pytest.mark.ci("torch")
 def test_torch_tensors_and_modules_that_change():
     import torch
@@ -165,6 +178,12 @@ def on_another_thread(x):
     ("function", "words"),
     [
         (lambda x: x.numpy(), r"numpy\(\).*Return the tensor"),
+        (lambda x: x if x[0] > 0 else -x, r"bool\(\).*choose with `where`"),
+        (np.exp, "ops in place of NumPy"),
+        (lambda x: math.exp(x[0]), "ops in place of `math`"),
+        (lambda x: [1, 2][gb.argmax(x)], "an index.*Python ints"),
+        (lambda x: f"{x[0]:.1f}", "printing.*Return the tensor"),
+        (lambda x: gb.zeros(gb.argmax(x)), "zeros needs a tensor's value.*Python number"),
         (lambda x: gb.unique(x), "Unique is a host kernel.*outside"),
         (on_another_thread, "another thread"),
     ],
