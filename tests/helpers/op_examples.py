@@ -51,7 +51,8 @@ def each(names, **arguments):
 
 BY_OP = {
     **each("logical_and logical_or logical_xor bitwise_and", a=MASK, b=~MASK),
-    **each("logical_not all any", x=MASK),
+    **each("logical_not bitwise_not all any", x=MASK),
+    **each("bitwise_or bitwise_xor left_shift right_shift", a=(5, 6), b=(1, 2)),
     **each("matmul dot", b=floats(3, 2)),
     **each("conv2d depthwise_conv2d", **CONVOLUTION),
     **each("max_pool avg_pool max_pool_with_argmax local_response_normalization", x=IMAGES),
