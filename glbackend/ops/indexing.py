@@ -139,6 +139,8 @@ def _true_coordinates(mask: Any, shape: Shape, axis: int) -> list[Tensor]:
 
 def _slice(x: Tensor, items: list[Any]) -> Tensor:
     """Apply ints, slices and None."""
+    if all(isinstance(i, slice) and i.start is i.stop is i.step is None for i in items):
+        return x  # the gradient of a slice would cost a whole copy of x
     slices = [item if isinstance(item, slice) else slice(item, None) for item in items]
 
     def numbers(field: str, default: int) -> list[int]:
