@@ -16,7 +16,7 @@ from ..engine import Backend, Tensor, register_kernel
 from ..engine.state import state
 from ..errors import ArgumentError, CaptureError, DTypeError
 from ..glsl import GPGPUProgram, Size, Uniform
-from ..shapes import Shape, as_float, as_int, as_shape, check_rank, check_shape, round_up
+from ..shapes import Shape, as_float, as_int, as_shape, ceil_div, check_rank, check_shape
 from .primitives.elementwise import Function, elementwise, fill
 from .primitives.reduce import MAX, SUM, reduce
 from .primitives.remap import pad_to
@@ -74,7 +74,7 @@ class DescendProgram(GPGPUProgram):
     stream: Size[int]
     level: Size[int]
     samples: Size[int]
-    parents_per_row: Size[int]
+    width: Size[int]
 
 
 def as_seed(backend: Backend, seed: Any) -> Tensor:
@@ -165,12 +165,11 @@ def multinomial(
         largest = reduce(backend, logits, MAX, [1], keep_dims=True)
         weights = elementwise(backend, _FROM_LOGIT, [logits, largest])
 
-    levels: list[Tensor] = []  # leaves first, each [rows, parents, children]
-    while not levels or weights.shape[1] > 1:
-        width = round_up(weights.shape[1], _CHILDREN)
-        padded = pad_to(backend, weights, (rows, width))
-        levels.append(padded.view((rows, width // _CHILDREN, _CHILDREN)))
-        weights = reduce(backend, levels[-1], SUM, [2])
+    levels = [weights]  # leaves first, each [rows, width]
+    while (width := levels[-1].shape[1]) > _CHILDREN:
+        parents = ceil_div(width, _CHILDREN)
+        padded = pad_to(backend, levels[-1], (rows, parents * _CHILDREN))
+        levels.append(reduce(backend, padded.view((rows, parents, _CHILDREN)), SUM, [2]))
     nodes = fill(backend, (rows, samples), 0, INT32)
     for level, children in reversed(list(enumerate(levels))):
         program = DescendProgram(nodes.shape, 5, level, samples, children.shape[1])

@@ -14,14 +14,19 @@ int pickLane(vec4 weights, float fraction) {
   return passed.x + passed.y + passed.z;
 }
 
+// Four weights of a row, from `first` on. Those past the row's end weigh 0.
+vec4 weightsFrom(int row, int first) {
+  bvec4 inside = lessThan(first + ivec4(0, 1, 2, 3), ivec4(width));
+  return choose(inside, readWeightsRun(row * width + first), vec4(0));
+}
+
 int computeValue(int index) {
-  int parent = readParents(index);
-  int first = 4 * (divideIndex(index, samples) * parents_per_row + parent);
-  vec4 a = readWeightsTexel(first), b = readWeightsTexel(first + 1);
-  vec4 c = readWeightsTexel(first + 2), d = readWeightsTexel(first + 3);
+  int row = divideIndex(index, samples), first = 16 * readParents(index);
+  vec4 a = weightsFrom(row, first), b = weightsFrom(row, first + 4);
+  vec4 c = weightsFrom(row, first + 8), d = weightsFrom(row, first + 12);
   vec4 fractions = toFractions(randomBits(index, level));
   vec4 ones = vec4(1);
   int group = pickLane(vec4(dot(a, ones), dot(b, ones), dot(c, ones), dot(d, ones)), fractions.x);
   vec4 lanes = group < 2 ? (group == 0 ? a : b) : (group == 2 ? c : d);
-  return 16 * parent + 4 * group + pickLane(lanes, fractions.y);
+  return first + 4 * group + pickLane(lanes, fractions.y);
 }

@@ -1,15 +1,18 @@
 """Whatever a kernel is given, it answers with a result or with a GLBackendError that names it."""
 
+from functools import partial
+
 import numpy as np
 import pytest
+from costs import cost_of
 
 import glbackend as gb
+from glbackend.dtypes import to_array
 from glbackend.engine.registry import KERNELS
-from glbackend.engine.state import state
 from glbackend.parity import ROWS
 from glbackend.trees import tree_map
 
-BAD_ATTRS = [
+DOUBTFUL_ATTRS = [
     None,
     "x",
     -1,
@@ -20,18 +23,11 @@ BAD_ATTRS = [
     [],
     [-1, 3, 2],
     [[1, 2]],
-    {},
     2**40,
     np.ones((2, 2)),
 ]
-
-
-class ChecksWithoutDrawing:
-    """Spares the test thousands of compiles. Host kernels need values, so they do draw."""
-
-    def execute(self, work):
-        output = work.output
-        gb.backend().layout_for(output.size, output.dtype, work.description.block_texels)
+NONSENSE = [{}, object()]  # for any attr
+READ_ONLY_WITH = {"leakyrelu_alpha": {"activation": "leakyrelu"}}
 
 
 def spoiled(x):
@@ -47,30 +43,50 @@ def modest(maker):
     return np.asarray(x.clip(-100, 100)) if x.dtype.kind == "i" else x
 
 
-def bad_calls(name):
+def is_refused(name, inputs, attrs):
+    """Any error that is not ours, or that does not name the kernel, fails the test."""
+    call = partial(
+        gb.run_kernel, name, dict(zip(KERNELS[name].inputs, inputs, strict=False)), attrs
+    )
+    try:
+        # Not drawing spares thousands of compiles. Host kernels need values, so they do draw.
+        call() if KERNELS[name].host else cost_of(call)
+    except gb.CaptureError:  # moving strings reads an index back
+        return False
+    except gb.GLBackendError as error:
+        assert str(error).startswith(f"{name}: ")
+        return True
+    return False
+
+
+def good_call(name):
     case = ROWS[name].cases[0]
     inputs = list(tree_map(modest, case.inputs))
-    for attr in sorted(KERNELS[name].attrs or ()):
-        yield from ((inputs, {**case.attrs, attr: value}) for value in BAD_ATTRS)
-    for place, given in enumerate(inputs):
-        for value in () if given is None else spoiled(given):
-            yield [*inputs[:place], value, *inputs[place + 1 :]], case.attrs
+    assert not is_refused(name, inputs, case.attrs), "every refusal would be for another reason"
+    return inputs, case.attrs
 
 
 @pytest.mark.parametrize("name", sorted(ROWS))
-def test_bad_attrs_shapes_and_dtypes(name, monkeypatch):
-    kernel, refusals = KERNELS[name], []
-    if not kernel.host:
-        monkeypatch.setattr(state, "recorder", ChecksWithoutDrawing())
-    calls = list(bad_calls(name))
-    for inputs, attrs in [*calls, (calls[-1][0], {"no_such_attr": 1})]:
-        try:
-            gb.run_kernel(name, dict(zip(kernel.inputs, inputs, strict=False)), attrs)
-        except gb.CaptureError:  # moving strings reads an index back
-            continue
-        except gb.GLBackendError as error:
-            refusals.append(str(error))
-    assert refusals and all(message.startswith(f"{name}: ") for message in refusals)
+def test_bad_attrs(name):
+    inputs, attrs = good_call(name)
+    assert is_refused(name, inputs, {**attrs, "no_such_attr": 1})
+    for attr in sorted(KERNELS[name].attrs or ()):
+        others = {**attrs, **READ_ONLY_WITH.get(attr, {})}
+        for value in DOUBTFUL_ATTRS:
+            is_refused(name, inputs, {**others, attr: value})
+        for value in NONSENSE:
+            assert is_refused(name, inputs, {**others, attr: value}), f"{attr}={value!r} is ignored"
+
+
+@pytest.mark.parametrize("name", sorted(ROWS))
+def test_bad_shapes_and_dtypes(name):
+    kernel, (inputs, attrs) = KERNELS[name], good_call(name)
+    for place, (key, given) in enumerate(zip(kernel.inputs, inputs, strict=False)):
+        allowed = ("int32",) if key in kernel.indices else kernel.dtypes
+        for value in () if given is None else spoiled(given):
+            refused = is_refused(name, [*inputs[:place], value, *inputs[place + 1 :]], attrs)
+            if isinstance(value, np.ndarray) and not kernel.convert:
+                assert refused or to_array(value)[1] in allowed, f"{key} takes {value.dtype}"
 
 
 def test_a_flag_is_not_read_by_its_truthiness():

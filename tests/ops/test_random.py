@@ -2,6 +2,7 @@ from statistics import NormalDist
 
 import numpy as np
 import pytest
+from costs import blank, cost_of
 from numpy.testing import assert_allclose, assert_array_equal
 
 import glbackend as gb
@@ -132,3 +133,8 @@ def test_gradients_reach_the_mean_and_deviation():
 def test_bad_arguments_are_named(call, message):
     with pytest.raises(gb.GLBackendError, match=message):
         call()
+
+
+def test_few_classes_are_not_padded_past_the_size_limit():
+    _, cost = cost_of(lambda logits: gb.multinomial(logits, 1, seed=1), blank(2**26, 2))
+    assert cost.largest == 2**27
