@@ -51,6 +51,20 @@ def rng():
     return np.random.default_rng(0)
 
 
+@pytest.fixture
+def no_programs():
+    """For tests that count programs: once the cache is full, its size shows no new compile.
+
+    It also keeps to one shader stage, since "auto" compiles small passes for another.
+    """
+    backend = gb.backend()
+    backend.dispatch = "fragment"
+    backend.synchronize()
+    backend.device.call(backend.device.programs.clear)
+    yield
+    backend.dispatch = os.environ.get("GLBACKEND_DISPATCH") or "auto"
+
+
 @pytest.fixture(params=["fragment", "compute"])
 def dispatch(request):
     """Runs the test on each dispatch path that the driver has."""

@@ -16,9 +16,12 @@ def test_dropped_tensors_are_reused():
     del x
     assert gb.memory().bytes_in_use == before
     assert gb.zeros((500, 499)).numpy().max() == 0
-    assert gb.memory().peak_bytes == held.peak_bytes
+    # Not the peak, which an earlier test may have set far higher.
+    now = gb.memory()
+    assert now.bytes_in_use + now.bytes_pooled <= held.bytes_in_use + held.bytes_pooled
 
 
+@pytest.mark.usefixtures("no_programs")
 def test_the_pool_and_programs_level_off_over_many_shapes(monkeypatch):
     monkeypatch.setattr(gb.backend().device.pool, "max_bytes", 4 << 20)
     before = gb.memory()

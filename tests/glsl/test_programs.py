@@ -81,6 +81,7 @@ class Affine(gb.GPGPUProgram):
     sign: gb.Define[int] = -1
 
 
+@pytest.mark.usefixtures("no_programs")
 def test_uniforms_and_shapes_do_not_recompile():
     backend = gb.backend()
     backend.run_webgl_program(Affine((2,), 1.0, (0, 0)), [np.ones(2)])

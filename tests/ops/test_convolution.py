@@ -201,6 +201,7 @@ def test_empty_tensors_have_zero_gradients(name, x_shape, filter_shape):
     assert_array_equal(dweights, np.zeros(filter_shape))
 
 
+@pytest.mark.usefixtures("no_programs")
 def test_one_depthwise_program_serves_every_size():
     def run(side, channels):
         gb.depthwise_conv2d(

@@ -34,6 +34,7 @@ def test_segments_do_not_disturb_each_other(length):
     np.testing.assert_allclose(sums, values * length, rtol=1e-6)
 
 
+@pytest.mark.usefixtures("no_programs")
 def test_one_set_of_programs_serves_all_sizes(rng):
     def count(size):
         ids = rng.integers(0, size, size)

@@ -57,6 +57,7 @@ def test_more_inputs_than_texture_units(count, width):
     assert_same(gb.stack(parts), np.stack(parts))
 
 
+@pytest.mark.usefixtures("no_programs")
 def test_concat_shares_programs_across_shapes_and_counts():
     before = gb.memory().programs
     for count in range(2, 30):
