@@ -10,6 +10,7 @@ import dataclasses
 import enum
 import functools
 import hashlib
+import inspect
 import logging
 import random
 import threading
@@ -22,12 +23,12 @@ from typing import Any
 import numpy as np
 
 from ..engine import Tensor
-from ..engine.callers import is_library
+from ..engine.callers import is_go_between, is_library
 from ..trees import Static
 
-# What never changes, what is no data, and what only leads to the rest of the process.
 _ATOMS = (int, str, bytes, range, np.dtype, enum.Enum, types.NoneType)
-_OPAQUE = (types.ModuleType, logging.Logger, threading.Thread)
+# These hold no data of the user's, and lead to much of the process.
+_OPAQUE = (logging.Logger, threading.Thread)
 _CONTAINERS = (list, tuple, dict, set, frozenset, deque, slice, types.MappingProxyType, Static)
 _IMMUTABLE_TYPE = 1 << 8  # the bit of `type.__flags__` that classes written in C have
 
@@ -112,9 +113,8 @@ def contents(value: Any) -> Iterable[Any]:
         yield from list(value)
     elif _is_array(kind):
         yield _as_array(value)
-        return
-    elif is_library(kind.__module__) and not dataclasses.is_dataclass(kind):
-        return
+    if is_library(kind.__module__) and not dataclasses.is_dataclass(kind):
+        return  # this library's objects change only their caches, or register their contents
     if not kind.__flags__ & _IMMUTABLE_TYPE:
         yield kind
         yield from _slots(value)
@@ -137,6 +137,15 @@ def _of_class(value: type) -> Iterable[Any]:
             for name, member in list(vars(base).items()):
                 if not name.startswith("__") and not hasattr(type(member), "__get__"):
                     yield member
+
+
+@contents.register
+def _of_module(value: types.ModuleType) -> Iterable[Any]:
+    """A user's module may be a file of settings."""
+    if not is_go_between(value.__name__):
+        for name, member in list(vars(value).items()):
+            if not (name.startswith("__") or callable(member) or inspect.ismodule(member)):
+                yield member
 
 
 @contents.register(np.ndarray)

@@ -15,7 +15,7 @@ _OP_WRAPPER = f"{_PACKAGE}.ops.base"
 def warn_user(message: str, category: type[Warning]) -> None:
     """Warn at the innermost line that is not in this library, NumPy or the standard library."""
     frame, level = sys._getframe(), 1
-    while frame.f_back and _package_of(frame) in _GO_BETWEENS:
+    while frame.f_back and is_go_between(frame.f_globals.get("__name__")):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 
@@ -24,7 +24,7 @@ def calling_op() -> str | None:
     """Name the op that the user's code called to get here, if it called one."""
     frame: FrameType | None = sys._getframe()
     name = None
-    while frame and _package_of(frame) in _GO_BETWEENS:
+    while frame and is_go_between(frame.f_globals.get("__name__")):
         module = frame.f_globals["__name__"]
         if module.startswith(_OPS) and module != _OP_WRAPPER:
             name = frame.f_code.co_name
@@ -36,5 +36,6 @@ def is_library(module: str | None) -> bool:
     return str(module).partition(".")[0] == _PACKAGE
 
 
-def _package_of(frame: FrameType) -> str:
-    return str(frame.f_globals.get("__name__")).partition(".")[0]
+def is_go_between(module: str | None) -> bool:
+    """Whether `module` is part of this library, NumPy or the standard library."""
+    return str(module).partition(".")[0] in _GO_BETWEENS

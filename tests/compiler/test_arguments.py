@@ -58,6 +58,17 @@ def class_attribute():
     return kind(), Box.get, lambda: setattr(kind, "value", 5.0)
 
 
+def settings_module(value):
+    module = types.ModuleType("settings")
+    module.value, module.np = value, np
+    return module
+
+
+class ArrayLike(Box):
+    def __array__(self, dtype=None, copy=None):
+        return X
+
+
 def call(function):
     return function()
 
@@ -67,6 +78,8 @@ CHANGING = {
     "tensor": lambda: attribute(gb.tensor),
     "date": lambda: attribute(datetime.timedelta, read=lambda box: box.value.days),
     "namespace": lambda: attribute(make=lambda value: types.SimpleNamespace(value=value)),
+    "module": lambda: attribute(make=settings_module),
+    "array-like": lambda: attribute(make=ArrayLike),
     "method": lambda: attribute(wrap=lambda box: box.get, read=call),
     "closure": lambda: attribute(wrap=lambda box: lambda: box.value, read=call),
     "jitted closure": lambda: attribute(wrap=lambda box: gb.jit(lambda: box.value), read=call),
