@@ -25,3 +25,5 @@ def _register_resize(forward: str) -> None:
 
 _register_resize("ResizeNearestNeighbor")
 _register_resize("ResizeBilinear")
+_register_resize("ResizeBicubic")
+_register_resize("ResizeArea")

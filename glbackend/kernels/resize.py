@@ -94,7 +94,7 @@ def resize_nearest_neighbor(
     align_corners: bool = False,
     half_pixel_centers: bool = False,
 ) -> Tensor:
-    old, new = _sizes(images, size, align_corners, half_pixel_centers)
+    old, new = resize_sizes(images, size, align_corners, half_pixel_centers)
     rows, columns = (
         _nearest_ratio(old[i], new[i], align_corners, half_pixel_centers) for i in (0, 1)
     )
@@ -115,7 +115,7 @@ def resize_nearest_neighbor_grad(
     align_corners: bool = False,
     half_pixel_centers: bool = False,
 ) -> Tensor:
-    old, new = _gradient_sizes(dy, images, size, align_corners, half_pixel_centers)
+    old, new = gradient_sizes(dy, images, size, align_corners, half_pixel_centers)
     batch, channels = images.shape[0], images.shape[3]
     if not dy.size:
         return fill(backend, images.shape, 0, FLOAT32)
@@ -146,9 +146,9 @@ def resize_bilinear(
     align_corners: bool = False,
     half_pixel_centers: bool = False,
 ) -> Tensor:
-    old, new = _sizes(images, size, align_corners, half_pixel_centers)
+    old, new = resize_sizes(images, size, align_corners, half_pixel_centers)
     x = cast(backend, images, FLOAT32)
-    for axis in _axes_to_resize(old, new):
+    for axis in axes_to_resize(old, new):
         _, extent, inner = around_axis(x.shape, axis)
         wanted = new[axis - 1]
         ratio = _linear_ratio(extent, wanted, align_corners, half_pixel_centers)
@@ -168,11 +168,11 @@ def resize_bilinear_grad(
     align_corners: bool = False,
     half_pixel_centers: bool = False,
 ) -> Tensor:
-    old, new = _gradient_sizes(dy, images, size, align_corners, half_pixel_centers)
+    old, new = gradient_sizes(dy, images, size, align_corners, half_pixel_centers)
     if not dy.size:
         return fill(backend, images.shape, 0, FLOAT32)
     dx = cast(backend, dy, FLOAT32)
-    for axis in _axes_to_resize(new, old):
+    for axis in axes_to_resize(new, old):
         outer, extent, inner = around_axis(dx.shape, axis)
         wanted = old[axis - 1]
         ratio = _linear_ratio(wanted, extent, align_corners, half_pixel_centers)
@@ -186,22 +186,22 @@ def resize_bilinear_grad(
     return dx
 
 
-def _axes_to_resize(before: Extents, after: Extents) -> list[int]:
+def axes_to_resize(before: Extents, after: Extents) -> list[int]:
     """The axes that change, in order. Columns are the slower, so they go where rows are fewer."""
     order = (1, 2) if after[0] < before[0] else (2, 1)
     return [axis for axis in order if before[axis - 1] != after[axis - 1]]
 
 
-def _gradient_sizes(
+def gradient_sizes(
     dy: Tensor, images: Tensor, size: Sequence[int] | None, *flags: bool
 ) -> tuple[Extents, Extents]:
     check_rank(dy.shape, "dy", 4)
-    old, new = _sizes(images, dy.shape[1:3] if size is None else size, *flags)
+    old, new = resize_sizes(images, dy.shape[1:3] if size is None else size, *flags)
     check_shape(dy.shape, "dy", (images.shape[0], *new, images.shape[3]))
     return old, new
 
 
-def _sizes(
+def resize_sizes(
     images: Tensor, size: Sequence[int], align_corners: bool, half_pixel_centers: bool
 ) -> tuple[Extents, Extents]:
     check_rank(images.shape, "images", 4)

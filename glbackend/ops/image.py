@@ -9,16 +9,21 @@ from PIL import Image
 from ..dtypes import INT32
 from ..engine import Tensor, TensorLike, as_tensor
 from ..errors import ArgumentError
-from .base import batched, op, run
+from ..shapes import as_choice, as_int, check_rank
+from .base import as_float_tensor, batched, op, run
 
 __all__ = [
     "crop_and_resize",
     "from_pixels",
     "grayscale_to_rgb",
+    "grid_sample",
+    "resize_area",
+    "resize_bicubic",
     "resize_bilinear",
     "resize_nearest_neighbor",
     "rgb_to_grayscale",
     "rotate_with_offset",
+    "space_to_depth",
     "transform",
 ]
 
@@ -50,6 +55,89 @@ def resize_bilinear(
     The batch axis is optional, and the flags are those of `resize_nearest_neighbor`.
     """
     return _resize("ResizeBilinear", images, size, align_corners, half_pixel_centers)
+
+
+@op
+def resize_bicubic(
+    images: TensorLike,
+    size: Sequence[int],
+    align_corners: bool = False,
+    half_pixel_centers: bool | None = None,
+    *,
+    convention: str = "pytorch",
+) -> Tensor:
+    """Resize to `size` (height, width) with cubic curves, giving float32, which may overshoot.
+
+    The batch axis is optional, and the flags are those of `resize_nearest_neighbor`, except that
+    `half_pixel_centers` is on unless `align_corners` is. Libraries differ, so `convention` names
+    one: "pytorch", "tensorflow", or "pillow", which smooths when it shrinks, as PyTorch's
+    `antialias=True` does.
+    """
+    attrs = {
+        "size": size,
+        "align_corners": align_corners,
+        "half_pixel_centers": not align_corners
+        if half_pixel_centers is None
+        else half_pixel_centers,
+        "convention": convention,
+    }
+    return batched(
+        as_float_tensor(images), 4, "images", lambda x: run("ResizeBicubic", [x], **attrs)
+    )
+
+
+@op
+def resize_area(images: TensorLike, size: Sequence[int], *, convention: str = "pytorch") -> Tensor:
+    """Resize to `size` (height, width) by averaging the pixels that each new one covers.
+
+    The batch axis is optional. A partly covered pixel counts in full under the "pytorch"
+    convention (adaptive average pooling), and by its covered part under "tensorflow".
+    """
+    attrs = {"size": size, "convention": convention}
+    return batched(as_float_tensor(images), 4, "images", lambda x: run("ResizeArea", [x], **attrs))
+
+
+@op
+def grid_sample(
+    images: TensorLike,
+    grid: TensorLike,
+    mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: bool = False,
+) -> Tensor:
+    """Read images at the points of grid [batch, height, width, 2], as PyTorch's `grid_sample`.
+
+    A point is (x, y), where -1 and 1 are the image's outer edges, or with `align_corners` the
+    centres of its outermost pixels. `mode` is "bilinear", "nearest" or "bicubic". Outside the
+    image, `padding_mode` is "zeros", "border" or "reflection". Volumes
+    [batch, depth, height, width, channels] take points (x, y, z).
+    """
+    inputs = [as_float_tensor(images), as_float_tensor(grid)]
+    return run(
+        "GridSample", inputs, mode=mode, padding_mode=padding_mode, align_corners=align_corners
+    )
+
+
+@op
+def space_to_depth(x: TensorLike, block_size: int, data_format: str = "NHWC") -> Tensor:
+    """Undo `depth_to_space`: make each square of `block_size` by `block_size` pixels one pixel.
+
+    Channels come in the order (row, column, channel). `data_format` is "NHWC" or "NCHW".
+    """
+    x, block = as_tensor(x), as_int(block_size, "block_size", minimum=1)
+    check_rank(x.shape, "x", 4)
+    channels_last = as_choice(data_format, "data_format", ("NHWC", "NCHW")) == "NHWC"
+    batch, height, width, channels = (
+        x.shape[axis] for axis in ((0, 1, 2, 3) if channels_last else (0, 2, 3, 1))
+    )
+    if height % block or width % block:
+        raise ArgumentError(f"block_size {block} does not divide the size {height} x {width}")
+    rows, columns, depth = height // block, width // block, block * block * channels
+    if channels_last:
+        blocks = x.reshape(batch, rows, block, columns, block, channels)
+        return blocks.transpose([0, 1, 3, 2, 4, 5]).reshape(batch, rows, columns, depth)
+    blocks = x.reshape(batch, channels, rows, block, columns, block)
+    return blocks.transpose([0, 3, 5, 1, 2, 4]).reshape(batch, depth, rows, columns)
 
 
 @op

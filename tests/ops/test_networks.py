@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 from support import run_script
 
 import glbackend as gb
@@ -75,6 +76,26 @@ def test_attention_over_nothing(queries, keys):
     np.testing.assert_array_equal(gb.attention(q, k, k, mask, True).numpy(), np.zeros((queries, 4)))
 
 
+@pytest.mark.parametrize("data_format", ["NHWC", "NCHW"])
+def test_space_to_depth_undoes_depth_to_space(data_format):
+    x = np.arange(2 * 8 * 3 * 12).reshape(2, 8, 3, 12)
+    spread = gb.depth_to_space(x, 2, data_format)
+    np.testing.assert_array_equal(gb.space_to_depth(spread, 2, data_format).numpy(), x)
+
+
+def test_bicubic_resizing_can_match_pillow(rng):
+    picture = rng.random((37, 11), np.float32)
+    want = Image.fromarray(picture).resize((20, 9), Image.Resampling.BICUBIC)
+    got = gb.resize_bicubic(picture[..., None], (9, 20), convention="pillow")
+    np.testing.assert_allclose(got.numpy()[..., 0], want, atol=1e-6)
+
+
+def test_a_box_on_the_edge_has_the_slope_inside_the_image():
+    ramp = np.arange(1.0, 6.0).reshape(1, 1, 5, 1)
+    crop = lambda boxes: gb.crop_and_resize(ramp, boxes, [0], (1, 2)).sum()  # noqa: E731
+    assert gb.grad(crop)(gb.tensor([[0.0, 0, 1, 1]])).numpy().tolist() == [[0, 4, 0, 4]]
+
+
 X = np.ones((1, 4, 4, 6), np.float32)
 
 
@@ -89,6 +110,9 @@ X = np.ones((1, 4, 4, 6), np.float32)
         (lambda: gb.conv2d(X, np.ones((1, 1, 6, 4)), groups=2), "6 input channels in 2 groups"),
         (lambda: gb.conv2d(X, np.ones((1, 1, 1, 4)), groups=6), "a multiple of 6"),
         (lambda: gb.conv2d(X, np.ones((1, 1, 1, 4)), groups=2), "6 input channels in 2 groups"),
+        (lambda: gb.grid_sample(X, X), r"be \[1, ..., 2\]"),
+        (lambda: gb.space_to_depth(X, 3), "does not divide"),
+        (lambda: gb.resize_area(X, (2, 2), convention="pillow"), "must be one of"),
         (lambda: gb.attention(X, X[..., :3], X), "q, k and v must be"),
         (lambda: gb.attention(X, X, X, np.ones((4, 4), int)), "mask != 0"),
         (lambda: gb.attention(X, X, X, np.ones((4, 5), bool)), "does not broadcast"),

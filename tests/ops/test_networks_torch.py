@@ -136,3 +136,44 @@ def test_masked_attention(torch, functional, rng, blocks, shape):
     assert_matches_torch(
         partial(ours, mask=mask, causal=True), partial(theirs, attn_mask=both), q, k, v
     )
+
+
+@pytest.mark.parametrize("align_corners", [False, True])
+@pytest.mark.parametrize("padding_mode", ["zeros", "border", "reflection"])
+@pytest.mark.parametrize(
+    ("mode", "size"),
+    [
+        ("bilinear", (5, 9)),
+        ("bilinear", (1, 4)),
+        ("bilinear", (3, 4, 5)),
+        ("nearest", (5, 9)),
+        ("nearest", (3, 4, 5)),
+        ("bicubic", (5, 9)),
+        ("bicubic", (1, 2)),
+    ],
+)
+def test_grid_sample(functional, rng, mode, size, padding_mode, align_corners):
+    options = {"mode": mode, "padding_mode": padding_mode, "align_corners": align_corners}
+    grid = rng.normal(0, 1.5, (2, *(6, 7, 2)[: len(size)], len(size)))
+    grid[0, 0] = np.round(grid[0, 0].clip(-1, 1) * 4) / 4  # on pixels, edges and ties
+    theirs = channels_first(partial(functional.grid_sample, **options))
+    images = rng.normal(size=(2, *size, 3))
+    assert_matches_torch(partial(gb.grid_sample, **options), theirs, images, grid)
+
+
+@pytest.mark.parametrize("size", [(23, 4), (1, 13), (3, 1)])
+@pytest.mark.parametrize(
+    ("ours", "options"),
+    [
+        (gb.resize_bicubic, {"mode": "bicubic"}),
+        (
+            partial(gb.resize_bicubic, align_corners=True),
+            {"mode": "bicubic", "align_corners": True},
+        ),
+        (partial(gb.resize_bicubic, convention="pillow"), {"mode": "bicubic", "antialias": True}),
+        (gb.resize_area, {"mode": "area"}),
+    ],
+)
+def test_resizing(functional, rng, ours, options, size):
+    theirs = channels_first(partial(functional.interpolate, size=size, **options))
+    assert_matches_torch(partial(ours, size=size), theirs, rng.normal(size=(2, 10, 13, 3)))

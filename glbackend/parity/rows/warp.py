@@ -11,6 +11,10 @@ from ..table import case, integers, normal, row, uniform
 
 _BOXES = np.array([[0, 0, 1, 1], [0.93, 0.71, 0.12, 0.2], [-0.31, 0.4, 0.8, 1.27], [0, 0, 1, 1]])
 _MAPS = np.array([[1.9, 0.31, -9.27, -0.43, 2.1, -3.13, 0.02, 0.01], [1, 0, 0.5, 0, 1, -2, 0, 0]])
+# These put no pixel on a kink, so that differences can find their slopes.
+_SKEWED = np.array(
+    [[1.13, 0.31, -0.87, -0.43, 0.9, 0.63, 0.02, 0.01], [2.1, 0.2, -1.41, 0.3, 1.7, -0.77, 0, 0]]
+)
 
 
 def _sample(image: Array, y: float, x: float, method: str, outside: Any) -> Any:
@@ -30,8 +34,15 @@ def _sample(image: Array, y: float, x: float, method: str, outside: Any) -> Any:
     "CropAndResize",
     case(
         normal(2, 5, 7, 3), _BOXES, np.array([1, 0, 1, 2]), crop_size=(3, 8), extrapolation_value=9
+    ).values_only(),
+    case(
+        normal(2, 4, 3, 4), _BOXES, np.array([0, 1, 1, -1]), crop_size=(1, 5), method="nearest"
+    ).values_only(),
+    *(
+        case(normal(2, 5, 4, 3), uniform(-0.2, 1.2, 4, 4), np.array([1, 0, 1, 2]), **attrs)
+        for attrs in ({"crop_size": (1, 4)}, {"crop_size": (3, 2), "method": "nearest"})
     ),
-    case(normal(2, 4, 3, 4), _BOXES, np.array([0, 1, 1, -1]), crop_size=(1, 5), method="nearest"),
+    second_order=True,
 )
 def crop_and_resize(
     image: Array,
@@ -57,6 +68,7 @@ def crop_and_resize(
     "RotateWithOffset",
     case(normal(2, 5, 7, 3), radians=0.7, fill_value=(1, 2, 3), center=(0.25, 0.625)),
     case(integers(0, 2**30, 1, 6, 3, 4), radians=-2.1, fill_value=5, center=(0.5, 0.5)),
+    second_order=True,
 )
 def rotate(image: Array, radians: float, fill_value: Any, center: tuple[float, float]) -> Array:
     pivot = complex(center[0] * image.shape[2], center[1] * image.shape[1])
@@ -77,8 +89,8 @@ def _brought_inside(at: float, size: int, fill_mode: str) -> float:
 
 @row(
     "Transform",
-    case(normal(2, 5, 7, 3), _MAPS, fill_value=2),
-    case(normal(2, 5, 7, 4), _MAPS[:1], interpolation="bilinear", fill_value=2),
+    case(normal(2, 5, 7, 3), _MAPS, fill_value=2).values_only(),
+    case(normal(2, 5, 7, 4), _MAPS[:1], interpolation="bilinear", fill_value=2).values_only(),
     *(
         case(
             uniform(0, 1, 2, 4, 3, 1),
@@ -86,9 +98,15 @@ def _brought_inside(at: float, size: int, fill_mode: str) -> float:
             interpolation="bilinear",
             fill_mode=mode,
             output_shape=(7, 11),
-        )
+        ).values_only()
         for mode in ("reflect", "wrap", "nearest")
     ),
+    case(normal(2, 3, 3, 3), _SKEWED, fill_value=2),
+    *(
+        case(normal(2, 3, 3, 1), maps, interpolation="bilinear", fill_mode=mode, fill_value=2)
+        for maps, mode in ((_SKEWED[:1], "constant"), (_SKEWED, "reflect"), (_SKEWED, "wrap"))
+    ),
+    second_order=True,
 )
 def transform(
     image: Array,
