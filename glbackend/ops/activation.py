@@ -95,5 +95,5 @@ def log_sigmoid(x: TensorLike) -> Tensor:
 
 @op
 def step(x: TensorLike, alpha: float = 0.0) -> Tensor:
-    """1.0 where x is positive, and alpha elsewhere."""
+    """1 where x is positive, and alpha elsewhere. int32 stays int32 if alpha is whole."""
     return run("Step", [x], alpha=alpha)
