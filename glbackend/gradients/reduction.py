@@ -6,7 +6,7 @@ import math
 
 from .. import ops
 from ..engine import Tensor, register_gradient
-from ..engine.state import state
+from ..engine.watching import is_watched
 from ..shapes import Axes, Shape, around_axis, as_axes, as_axis, reduced_shape
 from .base import Gradients
 
@@ -60,7 +60,7 @@ def cumsum_grad(dy: Tensor, axis: int, exclusive: bool, reverse: bool) -> Gradie
 def cumprod_grad(dy: Tensor, x: Tensor, axis: int, exclusive: bool, reverse: bool) -> Gradients:
     """Divides each element back out of the products that hold it, with the zeros set apart."""
     # Setting zeros apart loses the higher derivatives at them, which an outer tape will ask for.
-    if x.size and any(tape.watches(x) for tape in state.tapes):
+    if x.size and is_watched(x):
         return {"x": lambda: _cumprod_grad_by_products(dy, x, axis, exclusive, reverse)}
 
     def later_terms(factors: Tensor) -> Tensor:
