@@ -25,6 +25,7 @@ from .primitives.reduce import SUM, reduce
 Ratio = tuple[int, int, int]  # (a, b, d): resized position p reads from (p * a + b) / d
 Extents = tuple[int, int]
 _PIXELS_PER_PART = 1024
+_UNCHANGED: Ratio = (1, 0, 1)
 
 
 @dataclass(frozen=True)
@@ -116,18 +117,29 @@ def resize_nearest_neighbor_grad(
     half_pixel_centers: bool = False,
 ) -> Tensor:
     old, new = gradient_sizes(dy, images, size, align_corners, half_pixel_centers)
-    batch, channels = images.shape[0], images.shape[3]
     if not dy.size:
         return fill(backend, images.shape, 0, FLOAT32)
     rows, columns = (
         _nearest_ratio(old[i], new[i], align_corners, half_pixel_centers) for i in (0, 1)
     )
+    if (new[0] - old[0]) * (new[1] - old[1]) < 0:
+        # The axis that grew is summed first, so that the pixels that the other axis dropped do
+        # not each look through its copies.
+        between = (min(old[0], new[0]), min(old[1], new[1]))
+        grown = (rows, _UNCHANGED) if new[0] > old[0] else (_UNCHANGED, columns)
+        shrunk = (_UNCHANGED, columns) if new[0] > old[0] else (rows, _UNCHANGED)
+        return _sum_copies(backend, _sum_copies(backend, dy, between, *grown), old, *shrunk)
+    return _sum_copies(backend, dy, old, rows, columns)
+
+
+def _sum_copies(backend: Backend, dy: Tensor, old: Extents, rows: Ratio, columns: Ratio) -> Tensor:
+    batch, height, width, channels = dy.shape
     most_copies = ceil_div(rows[2], rows[0]) * ceil_div(columns[2], columns[0])
     parts = ceil_div(most_copies, _PIXELS_PER_PART)
     program = ResizeNearestNeighborGradProgram(
-        (parts, *images.shape),
+        (parts, batch, *old, channels),
         old,
-        new,
+        (height, width),
         rows,
         columns,
         *in_values(channels),

@@ -88,6 +88,18 @@ CASES = {
     "bilinear down": lambda n: (windowed(gb.resize_bilinear, (4, 4)), (1, n, n, 3)),
     "bilinear across": lambda n: (windowed(gb.resize_bilinear, (2, n * n)), (1, n * n, 2, 4)),
     "nearest up": lambda n: (windowed(gb.resize_nearest_neighbor, (4 * n, 4 * n)), (1, 4, 4, 3)),
+    "nearest across": lambda n: (
+        windowed(gb.resize_nearest_neighbor, (n * n, 2)),
+        (1, 2, n * n, 4),
+    ),
+    "bicubic across": lambda n: (windowed(gb.resize_bicubic, (2, n * n)), (1, n * n, 2, 4)),
+    "area across": lambda n: (windowed(gb.resize_area, (n * n, 2)), (1, 2, n * n, 4)),
+    "grid sample": lambda n: (gb.grid_sample, (1, n, n, 4), (1, n, n, 2)),
+    "transform": lambda n: (lambda x: gb.transform(x, blank(1, 8), "bilinear"), (1, n, n, 4)),
+    "many small crops": lambda n: (
+        lambda x: gb.crop_and_resize(x, blank(n, 4), ids(n), (4, 4)),
+        (1, n, n, 4),
+    ),
     "patches": lambda n: (lambda x, w: gb.conv2d(x, w, n), (1, 4 * n, 4 * n, 4), (n, n, 4, 4)),
     "sparse convolution": lambda n: (
         lambda x, w: gb.conv2d(x, w, 1, "same", dilations=n),
