@@ -24,7 +24,7 @@ from .errors import (
     ShaderError,
 )
 from .glsl import Define, GPGPUProgram, Size, Uniform
-from .interop import attach, detach, from_texture
+from .interop import attach, detach, from_buffer, from_texture, to_pixels
 from .kernels.lrn import LRNGradProgram, LRNProgram
 from .models import Model, load_model
 from .ops import *
@@ -59,6 +59,7 @@ __all__ = [
     "custom_grad",
     "detach",
     "devices",
+    "from_buffer",
     "from_texture",
     "grad",
     "jit",
@@ -75,6 +76,7 @@ __all__ = [
     "stop_gradient",
     "synchronize",
     "tensor",
+    "to_pixels",
     "tree_leaves",
     "tree_map",
     "value_and_grad",

@@ -2,6 +2,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -79,6 +80,9 @@ def dispatch(request):
 @pytest.fixture(scope="session")
 def display():
     """The name of a virtual X server's display."""
+    if sys.platform != "linux":  # windows open on the desktop
+        yield ""
+        return
     if not shutil.which("Xvfb") and not os.environ.get("CI"):
         pytest.skip("needs Xvfb")
     command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1024x768x24", "-nolisten", "tcp"]

@@ -5,15 +5,17 @@ from __future__ import annotations
 import copy
 import secrets
 import threading
+import weakref
+from contextlib import suppress
 from ctypes import byref, c_float, c_int, c_ubyte, c_uint, c_void_p
 from functools import partial
 from typing import NoReturn
 
 from ..errors import DeviceError
-from .binding import Binding, current_binding, restore
+from .binding import Binding, current_binding, restore, switch
 from .context import GL_SCISSOR_TEST, Context
 from .host_state import HostState
-from .hosts import HostContext, is_released, make_current
+from .hosts import HostContext, is_our_wrapper, is_released, make_current
 from .process import note_driver_use
 
 _MOST_ERROR_FLAGS = 16  # a lost context may report errors for ever
@@ -39,6 +41,7 @@ class AttachedContext(Context):
                 for name in ("glEnablei", "glDisablei")
             )
         self._state = HostState(self)
+        self._wrappers = weakref.WeakSet([host])
         self._has_switched = False
         self._thread = threading.current_thread()  # where it was last seen to be current
         self._has_window = binding.has_window
@@ -73,6 +76,26 @@ class AttachedContext(Context):
             if self._has_switched:
                 self._has_switched = False
                 super().leave()
+
+    def is_wrapped_by(self, wrapper: HostContext) -> bool:
+        """Call it with the context current. After `attach()`, the host may have a wrapper too."""
+        if wrapper not in self._wrappers and is_our_wrapper(self.host) and not is_released(wrapper):
+            try:
+                with suppress(DeviceError):
+                    if make_current(wrapper, self.binding).context == self.binding.context:
+                        self._wrappers.add(wrapper)
+            finally:
+                switch(current_binding(), self.binding)
+        return wrapper in self._wrappers
+
+    def order_memory(self) -> None:
+        """Keep later work from overtaking earlier work, around a transfer.
+
+        OpenGL orders everything but the stores of shaders. Without this, a transfer could miss the
+        host's stores, and our next pass could overwrite a texture that it is still reading.
+        """
+        if self.profile.has_compute:
+            self.gl.memory_barrier()
 
     def _switch_in(self) -> None:
         if not self._is_safe_to_bind():

@@ -15,6 +15,7 @@ from ..glsl import MAX_INPUTS
 from .context import GL_SCISSOR_TEST, Context
 
 GL_TEXTURE0, GL_TEXTURE_2D = 0x84C0, 0x0DE1
+GL_PIXEL_PACK_BUFFER, GL_PIXEL_UNPACK_BUFFER = 0x88EB, 0x88EC
 SCRATCH_UNIT = MAX_INPUTS  # where moderngl binds a texture to fill or read it
 
 _DRAW_BUFFERS = 8
@@ -47,7 +48,11 @@ _LEGACY_SWITCHES = {"ALPHA_TEST": 0x0BC0, "POLYGON_STIPPLE": 0x0B42}
 # Swap bytes, bit order, row length and skips for unpacking and for packing, then their 3D twins.
 _PIXEL_STORE = (*range(0x0CF0, 0x0CF5), *range(0x0D00, 0x0D05), *range(0x806B, 0x806F))
 _ALIGNMENTS, _PACK_INVERT_MESA = (0x0CF5, 0x0D05), 0x8758
-_PIXEL_BUFFERS = {0x88EB: 0x88ED, 0x88EC: 0x88EF}  # target: its query; pack, then unpack
+_PIXEL_BUFFERS = {
+    GL_PIXEL_PACK_BUFFER: 0x88ED,
+    GL_PIXEL_UNPACK_BUFFER: 0x88EF,
+}  # with their queries
+_ARRAY_BUFFER, _ARRAY_BUFFER_BINDING = 0x8892, 0x8894
 FRAMEBUFFER_QUERIES = {0x8CA9: 0x8CA6, 0x8CA8: 0x8CAA}  # draw, then read
 _CLAMP_FRAGMENT_COLOR, _CLAMP_READ_COLOR, _FIXED_ONLY = 0x891B, 0x891C, 0x891D
 _PIXEL_SCALES = (0x0D14, 0x0D18, 0x0D1A, 0x0D1C)  # each is followed by its bias
@@ -178,6 +183,9 @@ class HostState:
             yield _Setting(partial(self._int, name), partial(store, name))
         for target, query in _PIXEL_BUFFERS.items():
             yield _Setting(partial(self._int, query), partial(bind_buffer, target), 0)
+        yield _Setting(
+            partial(self._int, _ARRAY_BUFFER_BINDING), partial(bind_buffer, _ARRAY_BUFFER)
+        )
         if self._is_legacy:
             transfer = self._load("glPixelTransferf", c_uint, c_float)
             neutral = {scale + bias: 1 - bias for scale in _PIXEL_SCALES for bias in (0, 1)}

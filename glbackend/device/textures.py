@@ -84,6 +84,9 @@ class Texture:
             last_row[:rest] = words[-rest:]
             self.gl.write(last_row, viewport=(0, rows, width, 1))
         self._context.check("uploading a tensor")
+        self.mark_written()
+
+    def mark_written(self) -> None:
         self.is_new, self.failure = False, None
 
     def check_written(self) -> None:

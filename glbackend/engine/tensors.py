@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..device.transfer import HostTexture
+from ..device.host_objects import HostBuffer, HostTexture
 from ..dtypes import STRING, Array, DType, as_dtype
 from ..errors import ArgumentError, DTypeError, GradientError, LimitError
 from ..shapes import MAX_RANK, Axes, Shape, infer_shape
@@ -150,15 +150,24 @@ class Tensor:
         result: Tensor = OPS["transpose"](self, perm[0] if len(perm) == 1 else perm or None)
         return result
 
-    def to_texture(self, texture: HostTexture | None = None) -> HostTexture:
+    def to_texture(self, texture: HostTexture | int | None = None) -> Any:
         """Copy [height, width] or [height, width, 1 to 4] to a texture of the attached context.
 
-        Returns `texture`, whose size and channels must match, or else a new float
-        `moderngl.Texture` that is the caller's to release. Nothing passes through the CPU.
+        `texture` is a `moderngl.Texture` or a texture's name, of the same size and channels; RGB
+        also goes into RGBA, as opaque. Returns it, or without one a new float `moderngl.Texture`
+        that is the caller's to release. Nothing passes through the CPU.
         """
         check_leaving(self, "to_texture")
-        result: HostTexture = OPS["to_texture"](self, texture)
-        return result
+        return OPS["to_texture"](self, texture)
+
+    def to_buffer(self, buffer: HostBuffer | int | None = None, offset: int = 0) -> Any:
+        """Copy float32 or int32 values to a buffer of the attached context, `offset` bytes in.
+
+        `buffer` is a `moderngl.Buffer` or a buffer's name. Returns it, or without one a new
+        `moderngl.Buffer` that is the caller's to release. Nothing passes through the CPU.
+        """
+        check_leaving(self, "to_buffer")
+        return OPS["to_buffer"](self, buffer, offset)
 
     astype = _method("cast")
     sum, mean, max, min = map(_reduction, ("sum", "mean", "max", "min"))

@@ -11,9 +11,9 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ..device.binding import current_binding, restore, switch
+from ..device.host_objects import HostTexture
 from ..device.hosts import HostContext
 from ..device.painter import Painter, Rectangle
-from ..device.transfer import HostTexture
 from ..dtypes import Array
 from ..engine import Tensor
 from ..engine.backends import backend_in_use, set_backend

@@ -1,7 +1,6 @@
 """Attached contexts and textures, headless. tests/viz/test_display.py has the windows."""
 
 import gc
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import c_ubyte, c_uint
 from dataclasses import dataclass
@@ -9,48 +8,14 @@ from dataclasses import dataclass
 import moderngl
 import numpy as np
 import pytest
+from contexts import FORMATS, SETTINGS, contents
 from hostile import Host, check_under_trouble
 from hypothesis import given
 from hypothesis import strategies as st
 from support import ROOT, run_script
 
 import glbackend as gb
-from glbackend.device.binding import current_binding, switch
-
-SETTINGS = {"backend": "egl"} if sys.platform == "linux" else {}
-FORMATS = {"f1": np.uint8, "f2": np.float16, "f4": np.float32}
-
-
-@pytest.fixture
-def new_context():
-    """Makes contexts, each current when it is made, and clears them all away."""
-    made = []
-
-    def create():
-        made.append(moderngl.create_context(standalone=True, **SETTINGS))
-        return made[-1]
-
-    yield create
-    for context in made:
-        gb.detach(context)
-        context.release()
-    switch(current_binding(), None)
-
-
-@pytest.fixture
-def ctx(new_context):
-    gb.attach(context := new_context())
-    return context
-
-
-@pytest.fixture
-def both_paths(ctx, dispatch):
-    return ctx
-
-
-def contents(texture):
-    shape = texture.height, texture.width, texture.components
-    return np.frombuffer(texture.read(), FORMATS[texture.dtype]).reshape(shape)
+from glbackend.device.binding import current_binding
 
 
 def test_every_format_goes_in_and_out(ctx):
@@ -321,7 +286,7 @@ def test_refusals(ctx):
     for shape in [(), (4,), (2, 2, 5), (2, 2, 2, 3), (0, 2)]:
         with pytest.raises(gb.ArgumentError, match="a picture is"):
             gb.ones(shape).to_texture()
-    for shape in [(3, 2, 4), (2, 3, 3)]:
+    for shape in [(3, 2, 4), (3, 2, 3), (2, 3, 2)]:
         with pytest.raises(gb.ArgumentError, match=r"does not fit.*\(2, 3, 4\)"):
             gb.ones(shape).to_texture(texture)
     with pytest.raises(gb.DTypeError, match="complex64"):

@@ -22,6 +22,7 @@ PIXEL_STORE |= {0x0D00: 1, 0x0D02: 999, 0x0D03: 2, 0x0D04: 3, 0x0D05: 8, 0x806B:
 # polygon mode, cull mode, logic op, blend function and read clamping.
 QUERIES = [0x84E0, 0x8B8D, 0x85B5, 0x8CA6, 0x8CAA, 0x88ED, 0x88EF, 0x8894, 0x0BA2, 0x0C10, 0x0B40]
 QUERIES += [0x0B45, 0x0BF0, 0x80C9, 0x80C8, 0x891C, *SWITCHES, *PIXEL_STORE]
+QUERIES += [0x80CB, 0x80CA, 0x884F, 0x8F9D, 0x8F9E, 0x8CA7]  # what moderngl sets as it wraps
 ALPHA_TEST, POLYGON_STIPPLE, RED_SCALE, CLAMP_FRAGMENT_COLOR = 0x0BC0, 0x0B42, 0x0D14, 0x891B
 
 
@@ -116,6 +117,7 @@ def check_under_trouble(ctx):
     pixels = rng.integers(0, 256, (9, 7, 3), np.uint8)
     source, target = ctx.texture((7, 9), 3, pixels), ctx.texture((7, 9), 3, dtype="f4")
     a, b = rng.standard_normal((2, 40, 40), np.float32)
+    vertices = ctx.buffer(a)
     host = Host(ctx)
     host.make_trouble()
     before = host.snapshot()
@@ -128,6 +130,8 @@ def check_under_trouble(ctx):
     gb.jit(lambda x: 10 * x - 4)(gb.from_texture(source)).to_texture(target)
     fresh = gb.from_texture(target).to_texture()
     np.testing.assert_allclose(gb.from_texture(fresh).numpy(), pixels / 25.5 - 4, atol=1e-5)
+    moved = (gb.from_buffer(vertices.glo, (333, 3)) + 1).to_buffer()
+    np.testing.assert_array_equal(gb.from_buffer(moved).numpy(), a.ravel()[:999] + 1)
     assert host.snapshot() == before
 
     gb.detach()

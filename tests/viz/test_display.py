@@ -1,25 +1,16 @@
 """Real windows on a virtual X server. Each runs in a process of its own."""
 
-import os
-import shutil
-import subprocess
-import sys
 import textwrap
-import time
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from PIL import ImageGrab
+from desktop import needs_desktop, running
 from support import ROOT, run_script
-
-pytestmark = pytest.mark.skipif(
-    not (shutil.which("Xvfb") and shutil.which("xdotool")), reason="needs Xvfb and xdotool"
-)
 
 PRELUDE = f"""
 import sys, glfw, moderngl, pytest
 sys.path.append({str(ROOT / "tests/helpers")!r})
+from contexts import SETTINGS
 from glbackend.device.binding import current_binding
 
 def open_window(core=True):
@@ -44,53 +35,11 @@ def run_host(display):
     )
 
 
-class Desktop:
-    """Someone at the screen, keyboard and mouse, with one program running."""
-
-    def __init__(self, display, program, title):
-        self.display, self.program = display, program
-        self.window = self.until(lambda: self.do("search", "--onlyvisible", "--name", title))
-        self.do("windowmove", self.window, 0, 0, "windowfocus", "--sync", self.window)
-
-    def do(self, *words):
-        environment = {**os.environ, "DISPLAY": self.display}
-        command = ["xdotool", *map(str, words)]
-        return subprocess.run(command, env=environment, capture_output=True).stdout.decode().strip()
-
-    def pixels(self, *places):
-        screen = ImageGrab.grab(xdisplay=self.display)
-        return [screen.getpixel(place)[:3] for place in places]
-
-    def until(self, condition):
-        deadline = time.monotonic() + 120
-        while not (result := condition()):
-            assert self.program.poll() is None, self.program.stderr.read()
-            assert time.monotonic() < deadline, "it never happened"
-            time.sleep(0.1)
-        return result
-
-    def quit(self):
-        self.do("key", "Escape")
-        output, errors = self.program.communicate(timeout=120)
-        assert self.program.returncode == 0, errors
-        return output
-
-
-@contextmanager
-def running(display, title, *arguments):
-    environment = {**os.environ, "DISPLAY": display, "WAYLAND_DISPLAY": "", "PYTHONPATH": str(ROOT)}
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, *arguments], env=environment, **pipes) as program:
-        try:
-            yield Desktop(display, program, title)
-        finally:
-            program.kill()
-
-
 RED, GREEN, BLUE, WHITE = (255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 255)
 QUARTERS = "gb.tensor([[[1., 0, 0], [0, 1, 0]], [[0, 0, 1], [1, 1, 1]]])"
 
 
+@needs_desktop
 def test_a_window_shows_tensors_and_follows_keys_mouse_and_size(display):
     script = f"""
 import glbackend as gb
@@ -124,6 +73,7 @@ print(*where)
         assert desktop.quit().split() == ["50.0", "150.0"]
 
 
+@needs_desktop
 def test_show_leaves_the_backend_as_it_was(display):
     script = f"""
 import glbackend as gb
@@ -138,6 +88,7 @@ print(x.sum().item())
         assert float(desktop.quit()) == 6 * 255
 
 
+@needs_desktop
 def test_the_mouse_stirs_the_simulation(display):
     example = ROOT / "examples" / "reaction_diffusion.py"
     with running(display, "Reaction", example, "--size", "64", "48") as desktop:
@@ -159,7 +110,7 @@ def test_hostile_state_in_a_window(run_host, core):
 
 
 @pytest.mark.parametrize("backend_first", [True, False])
-def test_headless_beside_a_window_and_an_egl_context(run_host, backend_first):
+def test_headless_beside_a_window_and_a_standalone_context(run_host, backend_first):
     run_host(f"""
         early = gb.tensor([1., 2.]) if {backend_first} else [1., 2.]
         open_window()
@@ -170,7 +121,7 @@ def test_headless_beside_a_window_and_an_egl_context(run_host, backend_first):
         still_draws(ctx)
 
         glfw.make_context_current(None)
-        other = moderngl.create_context(standalone=True, backend="egl")
+        other = moderngl.create_context(standalone=True, **SETTINGS)
         texture = other.texture((1, 1), 1, b"a")
         assert (x + 1).tolist() == [2, 5] and texture.read() == b"a"
     """)
