@@ -9,7 +9,7 @@ from types import FrameType
 _PACKAGE = __name__.partition(".")[0]
 _GO_BETWEENS = {_PACKAGE, "numpy", *sys.stdlib_module_names}
 _OPS = (f"{_PACKAGE}.ops", f"{_PACKAGE}.numpy")
-_OP_WRAPPER = f"{_PACKAGE}.ops.base"
+_OP_WRAPPERS = tuple(f"{package}.base" for package in _OPS)
 
 
 def warn_user(message: str, category: type[Warning]) -> None:
@@ -26,7 +26,7 @@ def calling_op() -> str | None:
     name = None
     while frame and is_go_between(frame.f_globals.get("__name__")):
         module = frame.f_globals["__name__"]
-        if module.startswith(_OPS) and module != _OP_WRAPPER:
+        if module.startswith(_OPS) and module not in _OP_WRAPPERS:
             name = frame.f_code.co_name
         frame = frame.f_back
     return name

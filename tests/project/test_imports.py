@@ -14,7 +14,7 @@ LAYERS = [
     {"kernels"},
     {"ops"},
     {"gradients"},
-    {"compiler"},
+    {"compiler", "numpy"},
 ]
 ONLY_IMPORTER = {"moderngl": {"device"}, "glfw": {"viz"}}
 

@@ -1,0 +1,53 @@
+"""Ops whose gradient at a tie or a kink is JAX's here, and TF.js's at the top level."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from .. import ops
+from ..dtypes import FLOAT32
+from ..engine import Tensor
+from ..engine.autodiff import custom_grad
+from ..engine.state import state
+
+
+def _is_differentiated(x: Tensor) -> bool:
+    return bool(state.tapes) and x.dtype is FLOAT32
+
+
+def extreme_of_two(pick: Callable[[Tensor, Tensor], Tensor], a: Tensor, b: Tensor) -> Tensor:
+    """`pick` is `maximum` or `minimum`. At a tie each operand gets half of the gradient."""
+
+    def halving(a: Tensor, b: Tensor) -> Any:
+        def pullback(dy: Tensor) -> tuple[Tensor, Tensor]:
+            share = ops.where(a == b, 0.5 * dy, dy)
+            return ops.where(a == y, share, 0.0), ops.where(b == y, share, 0.0)
+
+        y = pick(a, b)
+        return y, pullback
+
+    return custom_grad(halving)(a, b) if _is_differentiated(a) else pick(a, b)
+
+
+def extreme_over(reduce: Callable[..., Tensor], x: Tensor, axes: tuple[int, ...]) -> Tensor:
+    """`reduce` is `max` or `min`, and keeps the axes. Elements that tie share the gradient."""
+
+    def sharing(x: Tensor) -> Any:
+        def pullback(dy: Tensor) -> Tensor:
+            is_chosen = x == y
+            return ops.where(is_chosen, dy / ops.maximum(ops.sum(is_chosen, axes, True), 1), 0.0)
+
+        y = reduce(x, axes, True)
+        return y, pullback
+
+    return custom_grad(sharing)(x) if _is_differentiated(x) else reduce(x, axes, True)
+
+
+def magnitude(x: Tensor) -> Tensor:
+    """|x|, with a slope of 1 at 0."""
+
+    def rising_at_zero(x: Tensor) -> Any:
+        return ops.abs(x), lambda dy: ops.where(x >= 0, dy, -dy)
+
+    return custom_grad(rising_at_zero)(x) if _is_differentiated(x) else ops.abs(x)
