@@ -26,7 +26,7 @@ from .errors import (
 from .glsl import Define, GPGPUProgram, Size, Uniform
 from .interop import attach, detach, from_buffer, from_texture, to_pixels
 from .kernels.lrn import LRNGradProgram, LRNProgram
-from .models import Model, load_model
+from .models import Model, load_model, register_layer
 from .ops import *
 from .trees import register_tree, tree_leaves, tree_map
 
@@ -70,6 +70,7 @@ __all__ = [
     "profile",
     "register_gradient",
     "register_kernel",
+    "register_layer",
     "register_tree",
     "run_kernel",
     "shader_source",

@@ -2,10 +2,10 @@
 
 from ..compiler.snapshots import contents
 from .base import InputSpec, Model
-from .layers import LayersModel
+from .layers import LayersModel, register_layer
 from .loading import load_model
 
-__all__ = ["InputSpec", "LayersModel", "Model", "load_model"]
+__all__ = ["InputSpec", "LayersModel", "Model", "load_model", "register_layer"]
 
 # As an argument of a jit function, a model changes only when its weights are replaced.
 contents.register(Model, lambda model: [model._current()])

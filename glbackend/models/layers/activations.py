@@ -8,29 +8,42 @@ from collections.abc import Callable
 from ... import ops
 from ...engine import Tensor
 from ...shapes import as_axes
+from .calls import taking
 from .config import Config
-from .layer import Call, Compute, Layer, keeping_mask, layer
+from .layer import Call, Layer, Mask, as_list, build_wrapped, keeping_mask, layer, same_mask
 
-Activation = Callable[[Tensor], Tensor]
+Activation = Callable[[Call, Tensor], Tensor]
+
+MASKED_LOGIT = -1e9  # what Keras puts in the place of a masked input to a softmax
 
 
 def _relu6_sigmoid(x: Tensor) -> Tensor:
     return ops.relu6(x + 3.0) / 6.0
 
 
-def _gelu_by_tanh(x: Tensor) -> Tensor:
-    return 0.5 * x * (1.0 + ops.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
+def _gated(x: Tensor) -> Tensor:
+    values, gates = ops.split(x, 2, -1)
+    return values * ops.sigmoid(gates)
 
 
-ACTIVATIONS: dict[str, Activation] = {
+def _sparse_plus(x: Tensor) -> Tensor:
+    return ops.where(x < 1, ops.square(ops.relu(x + 1)) / 4, x)
+
+
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "linear": lambda x: x,
+    "celu": ops.elu,
     "elu": ops.elu,
     "exponential": ops.exp,
-    "gelu": lambda x: 0.5 * x * (1.0 + ops.erf(x * math.sqrt(0.5))),
-    "gelu_new": _gelu_by_tanh,
+    "gelu": ops.gelu,
+    "gelu_new": lambda x: ops.gelu(x, approximate=True),
+    "glu": _gated,
+    "hard_shrink": lambda x: ops.where(ops.abs(x) > 0.5, x, 0.0),
     "hard_sigmoid": lambda x: ops.clip_by_value(0.2 * x + 0.5, 0, 1),
     "hard_swish": lambda x: x * _relu6_sigmoid(x),
+    "hard_tanh": lambda x: ops.clip_by_value(x, -1, 1),
     "leaky_relu": lambda x: ops.leaky_relu(x, 0.2),
+    "log_sigmoid": ops.log_sigmoid,
     "log_softmax": ops.log_softmax,
     "mish": lambda x: x * ops.tanh(ops.softplus(x)),
     "relu": ops.relu,
@@ -38,23 +51,46 @@ ACTIVATIONS: dict[str, Activation] = {
     "relu6_sigmoid": _relu6_sigmoid,  # what Keras 3 means by hard_sigmoid
     "selu": ops.selu,
     "sigmoid": ops.sigmoid,
+    "soft_shrink": lambda x: x - ops.clip_by_value(x, -0.5, 0.5),
     "softmax": ops.softmax,
     "softplus": ops.softplus,
     "softsign": lambda x: x / (1.0 + ops.abs(x)),
-    "swish": lambda x: x * ops.sigmoid(x),
+    "sparse_plus": _sparse_plus,
+    "sparse_sigmoid": lambda x: ops.clip_by_value(0.5 * x + 0.5, 0, 1),
+    "squareplus": lambda x: (x + ops.sqrt(x * x + 4)) / 2,
+    "swish": ops.silu,
     "tanh": ops.tanh,
+    "tanh_shrink": lambda x: x - ops.tanh(x),
 }
 
 
 def activation_of(config: Config, key: str = "activation", default: str = "linear") -> Activation:
-    """An absent setting means `default`, and a null one means none."""
-    return ACTIVATIONS[config.values.get(key, default) or "linear"]
+    """An absent setting means `default`, and a null one means none. It may also be a layer."""
+    value = config.get(key, "linear" if key in config.values else default)
+    if isinstance(value, dict):
+        inner = build_wrapped(config.inner(value, key))
+        return lambda call, x: as_list(inner.compute(Call(call.run, [x], [None], False, [x])))[0]
+    function = ACTIVATIONS[value]
+    return lambda _, x: function(x)
+
+
+def masked_softmax(
+    x: Tensor, allowed: Mask, *, zeros: bool, axis: tuple[int, ...] = (-1,)
+) -> Tensor:
+    """Where nothing is allowed, the shares are equal, or else `zeros`: Keras's releases differ."""
+    if allowed is not None:
+        x = ops.where(allowed, x, MASKED_LOGIT)
+    if len(axes := as_axes(axis, x.ndim)) == 1:
+        y = ops.softmax(x, axes[0])
+    else:
+        y = ops.exp(x - ops.logsumexp(x, axes, True))
+    return ops.where(allowed, y, 0.0) if zeros and allowed is not None else y
 
 
 @layer("Activation")
 def activation(config: Config) -> Layer:
     function = activation_of(config)
-    return keeping_mask(lambda call: function(call.x))
+    return keeping_mask(lambda call: function(call, call.x))
 
 
 @layer("ReLU")
@@ -81,6 +117,7 @@ def leaky_relu(config: Config) -> Layer:
 
 @layer("PReLU")
 def prelu(config: Config) -> Layer:
+    config.ignore("shared_axes")  # the shape of the weight says the same
     alpha = config.weight("alpha", None)
     return keeping_mask(lambda call: ops.prelu(call.x, call[alpha]))
 
@@ -103,13 +140,11 @@ def thresholded_relu(config: Config) -> Layer:
 
 
 @layer("Softmax")
-def softmax(config: Config) -> Compute:
+def softmax(config: Config) -> Layer:
     axis = config.integers("axis", default=-1, minimum=None)
 
     def compute(call: Call) -> Tensor:
-        x = call.x
-        if len(axes := as_axes(axis, x.ndim)) == 1:
-            return ops.softmax(x, axes[0])
-        return ops.exp(x - ops.logsumexp(x, axes, True))
+        allowed = call.masks[0] if config.by_keras else None
+        return masked_softmax(call.x, allowed, zeros=config.keras >= (3, 10), axis=axis)
 
-    return compute
+    return Layer(compute, same_mask if config.by_keras else None, bind=taking("mask"))

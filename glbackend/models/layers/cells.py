@@ -16,7 +16,7 @@ from .noise import rate_of
 
 Drop = Callable[[Tensor], Tensor]
 # From a step's projected input and the states to the new states. The first is the output.
-Step = Callable[[Tensor, list[Tensor]], list[Tensor]]
+Advance = Callable[[Tensor, list[Tensor]], list[Tensor]]
 
 
 class Cell(ABC):
@@ -28,6 +28,7 @@ class Cell(ABC):
     channels_first = False
 
     def __init__(self, config: Config, units: str = "units", taps: tuple[int, ...] = ()) -> None:
+        config.ignore("implementation", "unit_forget_bias", "use_cudnn")
         self.units = config.integer(units)
         self.activation = activation_of(config, default="tanh")
         self.gate = activation_of(config, "recurrent_activation", "hard_sigmoid")
@@ -45,14 +46,14 @@ class Cell(ABC):
         return call.biased(project(x, call[self.kernel]), self.bias)
 
     @abstractmethod
-    def stepper(self, call: Call, drop: Drop) -> Step:
+    def stepper(self, call: Call, drop: Drop) -> Advance:
         """`drop` applies recurrent dropout to the state that enters a product."""
 
 
 class SimpleCell(Cell):
-    def stepper(self, call: Call, drop: Drop) -> Step:
+    def stepper(self, call: Call, drop: Drop) -> Advance:
         recurrent = call[self.recurrent]
-        return lambda x, states: [self.activation(x + drop(states[0]) @ recurrent)]
+        return lambda x, states: [self.activation(call, x + drop(states[0]) @ recurrent)]
 
 
 class GRUCell(Cell):
@@ -71,7 +72,7 @@ class GRUCell(Cell):
             return project(x, call[self.kernel]) + call[self.bias][0]
         return super().project(call, x)
 
-    def stepper(self, call: Call, drop: Drop) -> Step:
+    def stepper(self, call: Call, drop: Drop) -> Advance:
         widths = [2 * self.units, self.units]
         gate_kernel, candidate_kernel = ops.split(call[self.recurrent], widths, -1)
         gate_bias: Tensor | float = 0.0
@@ -81,12 +82,14 @@ class GRUCell(Cell):
 
         def step(x: Tensor, states: list[Tensor]) -> list[Tensor]:
             (to_gates, to_candidate), seen = ops.split(x, widths, -1), drop(states[0])
-            update, reset = ops.split(self.gate(seen @ gate_kernel + gate_bias + to_gates), 2, -1)
+            update, reset = ops.split(
+                self.gate(call, seen @ gate_kernel + gate_bias + to_gates), 2, -1
+            )
             if self.reset_after:
                 recalled = reset * (seen @ candidate_kernel + candidate_bias)
             else:
                 recalled = (reset * seen) @ candidate_kernel
-            candidate = self.activation(recalled + to_candidate)
+            candidate = self.activation(call, recalled + to_candidate)
             return [update * states[0] + (1.0 - update) * candidate]
 
         return step
@@ -99,12 +102,14 @@ class LSTMCell(Cell):
     def _recur(self, hidden: Tensor, kernel: Tensor) -> Tensor:
         return hidden @ kernel
 
-    def stepper(self, call: Call, drop: Drop) -> Step:
+    def stepper(self, call: Call, drop: Drop) -> Advance:
         def step(x: Tensor, states: list[Tensor]) -> list[Tensor]:
             sums = self._recur(drop(states[0]), call[self.recurrent]) + x
             admit, retain, candidate, emit = ops.split(sums, 4, -1)
-            carry = self.gate(retain) * states[1] + self.gate(admit) * self.activation(candidate)
-            return [self.gate(emit) * self.activation(carry), carry]
+            carry = self.gate(call, retain) * states[1] + self.gate(call, admit) * self.activation(
+                call, candidate
+            )
+            return [self.gate(call, emit) * self.activation(call, carry), carry]
 
         return step
 
@@ -113,6 +118,7 @@ class ConvLSTMCell(LSTMCell):
     rank = 2
 
     def __init__(self, config: Config) -> None:
+        config.require(rank=self.rank)
         self.geometry = Geometry.of(config, self.rank)
         self.channels_first = config.channels_first
         super().__init__(config, "filters", self.geometry.size)

@@ -1,17 +1,36 @@
-"""A layer's settings, checked as they are read, and the weights that it declares."""
+"""A layer's settings, checked as they are read, and the weights that it declares.
+
+A setting that no builder has read or ignored is one that we do not understand: it is refused.
+"""
 
 from __future__ import annotations
 
+import re
 import reprlib
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ...dtypes import ANY, DType, as_dtype
 from ...errors import ModelError
 from ...shapes import as_choice, as_float, as_int, as_ints
 
 Entry = dict[str, Any]  # {"class_name": ..., "config": ...}
 
+Release = tuple[int, int]  # of the Keras that wrote the file
+
+TFJS: Release = (0, 0)
+
 _LARGEST_SETTING = 2**31 - 1
+# Settings that any layer may have, and that change no prediction.
+_HARMLESS = re.compile(
+    r"dtype|input_dtype|autocast|dynamic|seed|(batch_)?input_shape|input_(dim|length)|batch_size"
+    r"|__passive_serialization__|shared_object_id|\w+_(initializer|regularizer|constraint)"
+)
+_WIDER_DTYPES = {
+    **dict.fromkeys(("float16", "bfloat16", "float64", "mixed_float16"), "float32"),
+    **dict.fromkeys(("int8", "uint8", "int16", "uint16", "uint32", "int64"), "int32"),
+}
 
 
 @dataclass(frozen=True)
@@ -22,6 +41,7 @@ class Place:
     owners: tuple[str, ...] = ()  # the end of `path`: a weight's name has one of these in it
     prefix: str = ""  # how TF.js starts its weights' names
     trainable: bool = True
+    position: tuple[str, ...] = ()  # the path under which a .keras file keeps its weights
 
 
 @dataclass(eq=False)
@@ -32,6 +52,7 @@ class Weight:
     roles: tuple[str, ...]  # the last part of its name: TF.js's, and then others in use
     shape: tuple[int | None, ...] | None
     trainable: bool
+    number: int  # among its layer's weights
     name: str = ""  # in the model's weights, once they are matched
 
 
@@ -39,29 +60,48 @@ class Weight:
 class Inventory:
     """What building a model has come across."""
 
+    keras: Release
+    configs: list[Config] = field(default_factory=list)
     weights: list[Weight] = field(default_factory=list)
     scopes: set[str] = field(default_factory=set)  # names that belong to one part of the model
     kinds: list[str] = field(default_factory=list)
+    stateful: list[str] = field(default_factory=list)  # layers that remember between calls
 
 
 class Config:
     def __init__(self, entry: Entry, place: Place, inventory: Inventory) -> None:
         self.kind: str = entry["class_name"]
         self.values: dict[str, Any] = entry["config"]
+        self._understood: set[str] = set()
         self.name: str = self.get("name", "")
         self.place = replace(place, trainable=place.trainable and self.flag("trainable", True))
         self.inventory = inventory
+        self.keras = inventory.keras
+        self.by_keras = inventory.keras != TFJS
         self._weight_count = 0
+        inventory.configs.append(self)
 
-    def member(self, entry: Entry) -> Config:
-        """The config of a layer of this model."""
-        name = entry["config"]["name"]
-        self.inventory.scopes.add(name)
-        place = Place((*self.place.path, name), (name,), f"{name}/", self.place.trainable)
-        return Config(entry, place, self.inventory)
+    def members(self, entries: list[Entry]) -> list[Config]:
+        """The configs of this model's layers."""
+        configs = []
+        for entry, position in zip(entries, positions(entries), strict=True):
+            name = entry["config"]["name"]
+            self.inventory.scopes.add(name)
+            place = Place(
+                path=(*self.place.path, name),
+                owners=(name,),
+                prefix=f"{name}/",
+                trainable=self.place.trainable,
+                position=(*self.place.position, "layers", position),
+            )
+            configs.append(Config(entry, place, self.inventory))
+        return configs
 
-    def inner(self, entry: Entry, scope: str | None = None) -> Config:
-        """The config of a layer or cell inside this layer. TF.js puts `scope` in weights' names."""
+    def inner(self, entry: Entry, attribute: str, scope: str | None = None) -> Config:
+        """The config of a layer or cell that this layer holds, as `attribute` in Keras.
+
+        TF.js puts `scope` in its weights' names.
+        """
         names = tuple(filter(None, (entry["config"].get("name"), scope)))
         self.inventory.scopes.update([scope] if scope else [])
         place = replace(
@@ -69,8 +109,29 @@ class Config:
             path=self.place.path + names,
             owners=self.place.owners + names,
             prefix=self.place.prefix + (f"{scope}/" if scope else ""),
+            position=(*self.place.position, attribute),
         )
         return Config(entry, place, self.inventory)
+
+    def part(self, name: str, attribute: str | None = None) -> Config:
+        """The owner of the weights of an inner layer that the file does not describe."""
+        return self.inner({"class_name": self.kind, "config": {}}, attribute or name, name)
+
+    def ignore(self, *keys: str) -> None:
+        """Accept settings that cannot change this layer's results."""
+        self._understood.update(keys)
+
+    def require(self, **supported: Any) -> None:
+        """Accept settings that have the only value that is implemented."""
+        self.ignore(*(key for key, value in supported.items() if self.values.get(key) == value))
+
+    def not_understood(self) -> list[str]:
+        """The settings that nothing has read. A null one is an option that was left unset."""
+        return [
+            f"the setting {key}={reprlib.repr(value)}"
+            for key, value in self.values.items()
+            if not (value is None or key in self._understood or _HARMLESS.fullmatch(key))
+        ]
 
     def weight(
         self,
@@ -80,9 +141,9 @@ class Config:
         aliases: tuple[str, ...] = (),
     ) -> Weight:
         """Declare weights in Keras's order, since some files only number them."""
-        roles = (role, *aliases, str(self._weight_count))
+        trainable = trainable and self.place.trainable
+        weight = Weight(self.place, (role, *aliases), shape, trainable, self._weight_count)
         self._weight_count += 1
-        weight = Weight(self.place, roles, shape, trainable and self.place.trainable)
         self.inventory.weights.append(weight)
         return weight
 
@@ -91,6 +152,7 @@ class Config:
 
     def get(self, key: str, default: Any = None) -> Any:
         """A setting as it is written. One that is null or absent needs a default."""
+        self.ignore(key)
         if (value := self.values.get(key)) is None and default is None:
             raise ModelError(f"{key} is missing")
         return default if value is None else value
@@ -145,6 +207,28 @@ class Config:
     def rank(self) -> int:
         """The number of spatial axes, as in Conv2DTranspose."""
         return next(rank for rank in (1, 2, 3) if f"{rank}D" in self.kind)
+
+
+def snake_case(name: str) -> str:
+    """As Keras does it: Conv2DTranspose is conv2d_transpose, and PReLU is p_re_lu."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", name).lower()
+
+
+def positions(entries: list[Entry]) -> list[str]:
+    """What a .keras file calls each of these layers: dense, dense_1, conv2d, dense_2."""
+    seen: Counter[str] = Counter()
+    names = []
+    for entry in entries:
+        kind = snake_case(entry["class_name"].rpartition(">")[2])  # "Package>Class" is registered
+        names.append(f"{kind}_{seen[kind]}" if seen[kind] else kind)
+        seen[kind] += 1
+    return names
+
+
+def dtype_named(name: Any) -> DType:
+    """The dtype that holds the values of one of Keras's."""
+    wider = _WIDER_DTYPES.get(name, name) if isinstance(name, str) else name
+    return as_dtype(as_choice(wider, "dtype", ANY))
 
 
 def some(names: list[str], most: int = 8) -> str:

@@ -1,164 +1,172 @@
-"""Rewrites how a functional model's layers are connected, in the form of Keras 2 and TF.js.
-
-There a call is a list of [layer, call, output, options], one for each input. Keras 3 writes
-{"args": ..., "kwargs": ...} with tensors inside, and spells out the ops that compute masks.
-"""
+"""Rewrites how a functional model's layers are connected, as near to TF.js's form as it can."""
 
 from __future__ import annotations
 
-import reprlib
 from collections import defaultdict
-from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from ...errors import ModelError
-from ...shapes import as_int
-from .config import Entry
-from .network import MODELS
+from .calls import Arguments, Link, is_keras3_call, leaves, read_call, read_links, write_call
+from .config import Entry, Release
+from .layer import LAYERS, MODELS
+from .operations import KERAS_OP
+from .recurrent import RECURRENT, SEQUENCES_LOSE_MASKS
 
-Link = list[Any]
-Node = list[Link]
-
-_OPS_THAT_ARE_LAYERS = ("Add", "Subtract", "Multiply", "Maximum", "Minimum", "Concatenate")
+_OPS_THAT_TFJS_HAS = ("Add", "Multiply", "Maximum", "Minimum", "Concatenate")
+_KEEP_THEIR_MASK = ("Dense", "Dropout", "SpatialDropout1D", "LayerNormalization", "Activation")
 
 
-def connect(config: dict[str, Any]) -> None:
+@dataclass
+class _Member:
+    """A layer of the model, and its calls."""
+
+    entry: Entry
+    kind: str
+    calls: list[Arguments]
+
+
+Members = dict[str, _Member]
+
+
+def connect(config: dict[str, Any], keras: Release) -> None:
     """Replace the layers, inputs and outputs in `config`, and drop the layers that none needs."""
-    layers: dict[str, Entry] = {}
-    for given in config["layers"]:
-        name = given.get("name") or given["config"]["name"]
-        if name in layers:
+    members: Members = {}
+    for entry in config["layers"]:
+        name = entry.get("name") or entry["config"]["name"]
+        if name in members:
             raise ModelError(f"two layers are named {name!r}")
-        nodes = given.get("inbound_nodes", [])
-        layers[name] = {**given, "name": name, "inbound_nodes": list(map(_node, nodes))}
-        if _is_op(given) and not all(_is_layer_call(given, node) for node in nodes):
-            layers[name]["class_name"] = f"keras.ops.{given['class_name']}"
-    inputs, outputs = (list(_links(config[key])) for key in ("input_layers", "output_layers"))
-    if any(
-        isinstance(node, dict) for it in config["layers"] for node in it.get("inbound_nodes", [])
-    ):
-        _align_keras3_outputs(layers, outputs)
-    _drop_implied_masks(layers)
-    _number_nested_calls(layers, outputs)
-    needed = _upstream(layers, [link[0] for link in inputs + outputs])
-    config["layers"] = [entry for name, entry in layers.items() if name in needed]
-    config["input_layers"], config["output_layers"] = inputs, outputs
+        members[name] = _read_member(entry)
+    inputs, outputs = read_links(config["input_layers"]), read_links(config["output_layers"])
+    if any(is_keras3_call(call) for it in config["layers"] for call in it.get("inbound_nodes", [])):
+        _align_keras3_outputs(members, outputs)
+    if keras < SEQUENCES_LOSE_MASKS:
+        for member in members.values():
+            member.calls = [_without_implied_mask(members, call) for call in member.calls]
+    _number_nested_calls(members, outputs)
+    needed = _upstream(members, [link.layer for link in inputs + outputs])
+    config["layers"] = [
+        {
+            **member.entry,
+            "class_name": member.kind,
+            "name": name,
+            "inbound_nodes": [write_call(call) for call in member.calls],
+        }
+        for name, member in members.items()
+        if name in needed
+    ]
+    config["input_layers"] = [link.written() for link in inputs]
+    config["output_layers"] = [link.written() for link in outputs]
 
 
-def _links(value: Any) -> Iterator[Link]:
-    """Every [layer, call, output] in nested arguments, in the order that Keras flattens them."""
-    if isinstance(value, dict):
-        if value.get("class_name") == "__keras_tensor__":
-            yield from _links(value["config"]["keras_history"])
-        else:
-            yield from _links([value[key] for key in sorted(value)])
-    elif isinstance(value, list):
-        if len(value) in (3, 4) and isinstance(value[0], str) and isinstance(value[1], int):
-            yield [value[0], value[1], as_int(value[2], "the number of an output")]
-        else:
-            for item in value:
-                yield from _links(item)
-
-
-def _node(node: Any) -> Node:
-    """Initial states become further inputs; only the options `mask` and `training` remain."""
-    if isinstance(node, dict):
-        # Keras 3 records the default of `training`, and overrides it when it trains.
-        options = {**node.get("kwargs", {}), "training": None}
-        arguments = [node.get("args"), options.get("inputs"), options.get("sequences")]
-    else:
-        arguments, options = node, _options(node)
-    links = [*_links(arguments), *_links(options.get("initial_state"))]
-    kept: dict[str, Any] = {"training": False} if options.get("training") is False else {}
-    if masks := list(_links(options.get("mask"))):
-        kept["mask"] = masks[0]
-    return [[*link, kept] for link in links]
-
-
-def _options(node: Any) -> dict[str, Any]:
-    while isinstance(node, (list, dict)) and node:
-        first = node[0] if isinstance(node, list) else next(iter(node.values()))
-        if isinstance(first, str):
-            return dict(node[3] or {}) if len(node) > 3 else {}
-        node = first
-    raise ModelError(f"a layer is called on no tensor: {reprlib.repr(node)}")
+def _read_member(entry: Entry) -> _Member:
+    kind, written = entry["class_name"], entry.get("inbound_nodes", [])
+    calls = [read_call(call) for call in written]
+    if kind in (*RECURRENT, "Bidirectional"):
+        return _Member(entry, kind, [_with_states_as_inputs(call) for call in calls])
+    if not (any(map(is_keras3_call, written)) and _is_op(entry)):
+        return _Member(entry, kind, calls)
+    if kind in _OPS_THAT_TFJS_HAS and all(_merges_like_a_layer(kind, call) for call in written):
+        as_layer = {**entry, "config": {**entry["config"], "ends_mask": True}}
+        return _Member(as_layer, kind, [Arguments([call.links]) for call in calls])
+    return _Member(entry, KERAS_OP + kind, calls)
 
 
 def _is_op(entry: Entry) -> bool:
-    return str(entry.get("module")).startswith("keras.src.ops")
+    """Whether a Keras 3 entry is an op, such as `a + b`. Some ops have the names of layers."""
+    if "module" in entry:  # the converter removes this key, so most files lack it
+        return str(entry["module"]).startswith("keras.src.ops")
+    kind, config = entry["class_name"], entry["config"]
+    is_layer = "trainable" in config or isinstance(config.get("dtype"), dict) or "layers" in config
+    return not is_layer and (KERAS_OP + kind in LAYERS or kind not in LAYERS)
 
 
-def _is_layer_call(entry: Entry, node: Any) -> bool:
-    """Whether an op, such as `a + b`, does what the layer of its name does."""
-    arguments = node["args"][0] if entry["class_name"] == "Concatenate" else node["args"]
-    return (
-        entry["class_name"] in _OPS_THAT_ARE_LAYERS
-        and len(list(_links(arguments))) == len(arguments) > 1
-        and len({len(item["config"]["shape"]) for item in arguments}) == 1
-    )
+def _merges_like_a_layer(kind: str, call: dict[str, Any]) -> bool:
+    """Whether an op's operands are all tensors of one rank: a layer broadcasts otherwise."""
+    operands = call["args"][0] if kind == "Concatenate" else call["args"]
+    if call.get("kwargs") or not isinstance(operands, list) or len(operands) < 2:
+        return False
+    if not all(isinstance(it, dict) and "keras_history" in it.get("config", {}) for it in operands):
+        return False
+    ranks = {len(operand["config"]["shape"]) for operand in operands}
+    return len(ranks) == 1 and 0 not in ranks
 
 
-def _all_links(entry: Entry) -> Iterator[Link]:
-    for node in entry["inbound_nodes"]:
-        yield from node
-        if node and "mask" in node[0][3]:
-            yield node[0][3]["mask"]
+def _with_states_as_inputs(call: Arguments) -> Arguments:
+    """TF.js takes a recurrent layer's initial states as further inputs."""
+    kwargs = dict(call.kwargs)
+    if len(call.args) != 1 or not (states := list(leaves(kwargs.get("initial_state"), Link))):
+        return call
+    del kwargs["initial_state"]
+    return Arguments([[*leaves(call.args, Link), *states]], kwargs)
 
 
-def _upstream(layers: dict[str, Entry], names: list[str]) -> set[str]:
+def _upstream(members: Members, names: list[str]) -> set[str]:
     found: set[str] = set()
     while names:
-        if (name := names.pop()) not in layers:
+        if (name := names.pop()) not in members:
             raise ModelError(f"no layer is named {name!r}")
         if name not in found:
             found.add(name)
-            names += [link[0] for link in _all_links(layers[name])]
+            names += [link.layer for call in members[name].calls for link in call.links]
     return found
 
 
-def _drop_implied_masks(layers: dict[str, Entry]) -> None:
-    """Forget the masks that come from Embedding and Masking layers: they travel by themselves."""
-    masked = {
-        link[0]
-        for entry in layers.values()
-        if entry["class_name"] in ("Embedding", "Masking", "TimeDistributed", *MODELS)
-        for link in _all_links(entry)
-    }
-    users = defaultdict(list)
-    for name in filter(lambda name: _is_op(layers[name]), layers):
-        for link in _all_links(layers[name]):
-            users[link[0]].append(name)
-    implied: set[str] = set()
-    waiting = [op for name in masked for op in users[name] if _is_zero_test(layers[op])]
-    while waiting:
-        if (name := waiting.pop()) not in implied:
-            implied.add(name)
-            waiting += users[name]
-    for entry in layers.values():
-        for node in filter(None, entry["inbound_nodes"]):
-            if node[0][3].get("mask", [None])[0] in implied:
-                del node[0][3]["mask"]
+def _without_implied_mask(members: Members, call: Arguments) -> Arguments:
+    """Drop a `mask` argument that is just the mask that the input carries.
+
+    Early Keras 3 spells an Embedding's mask out, as an op that TF.js lacks.
+    """
+    mask = call.kwargs.get("mask")
+    if not isinstance(mask, Link) or len(call.links) != 2:
+        return call
+    test, operands = _origin(members, mask)
+    tokens = _masked_tokens(members, next(leaves(call.args, Link), None))
+    if test is None or test.kind != f"{KERAS_OP}NotEqual" or tokens is None:
+        return call
+    if [it.written() if isinstance(it, Link) else it for it in operands] != [tokens.written(), 0]:
+        return call
+    return Arguments(call.args, {key: it for key, it in call.kwargs.items() if key != "mask"})
 
 
-def _is_zero_test(entry: Entry) -> bool:
-    return bool(entry["class_name"] == "keras.ops.NotEqual")
+def _masked_tokens(members: Members, link: Link | None) -> Link | None:
+    """The input of the Embedding whose mask `link` is sure to carry, if there is one."""
+    for _ in members:  # a damaged file may hold a cycle
+        member, args = _origin(members, link)
+        if member is None or not (link := next(leaves(args, Link), None)):
+            break
+        config = member.entry["config"]
+        if member.kind == "Embedding":
+            return link if config.get("mask_zero") else None
+        inner = config["layer"]["config"] if member.kind == "Bidirectional" else config
+        if member.kind not in _KEEP_THEIR_MASK and not inner.get("return_sequences"):
+            break
+    return None
 
 
-def _align_keras3_outputs(layers: dict[str, Entry], outputs: list[Link]) -> None:
+def _origin(members: Members, link: Link | None) -> tuple[_Member | None, list[Any]]:
+    """The layer whose first output `link` is, and its positional arguments."""
+    member = members.get(link.layer) if link and not link.output else None
+    if link is None or member is None or link.call >= len(member.calls):
+        return None, []
+    return member, member.calls[link.call].args
+
+
+def _align_keras3_outputs(members: Members, outputs: list[Link]) -> None:
     """Keras 3 counts a nested functional model's calls from 1 here, and from 0 elsewhere."""
     for link in outputs:
-        if link[1] and layers.get(link[0], {}).get("class_name") == "Functional":
-            link[1] -= 1
+        if link.call and link.layer in members and members[link.layer].kind == "Functional":
+            link.call -= 1
 
 
-def _number_nested_calls(layers: dict[str, Entry], outputs: list[Link]) -> None:
+def _number_nested_calls(members: Members, outputs: list[Link]) -> None:
     """Make a nested model's calls count from 1, whichever way the file counts them."""
     uses = defaultdict(list)
-    for link in [*outputs, *(link for entry in layers.values() for link in _all_links(entry))]:
-        uses[link[0]].append(link)
+    inner = [link for member in members.values() for call in member.calls for link in call.links]
+    for link in outputs + inner:
+        uses[link.layer].append(link)
     for name, links in uses.items():
-        if layers.get(name, {}).get("class_name") in MODELS:
-            shift = 1 - min(link[1] for link in links)
-            only_call = len(layers[name]["inbound_nodes"]) == 1
+        if name in members and members[name].kind in MODELS:
+            shift = 1 - min(link.call for link in links)
             for link in links:
-                link[1] = 1 if only_call else link[1] + shift
+                link.call = 1 if len(members[name].calls) == 1 else link.call + shift

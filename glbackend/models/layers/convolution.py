@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ... import ops
-from ...engine import Tensor
+from ...dtypes import FLOAT32
+from ...engine import Tensor, tensor
 from ...errors import ModelError
 from ...shapes import Shape, check_rank
 from .activations import activation_of
+from .calls import taking
 from .config import Config
-from .layer import Call, Compute, Layer, Margins, layer, spatial
+from .layer import Call, Compute, Layer, Margins, layer, spatial, spread_mask, to_channels_last
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,9 @@ class Geometry:
         pad = padding if isinstance(padding, str) else [(0, 0), *padding, (0, 0)]
         return op(x, kernel, self.strides, pad, dilations=self.dilations)
 
-    def convolve(self, x: Tensor, kernel: Tensor) -> Tensor:
-        return self.slide(ops.conv3d if len(self.size) == 3 else ops.conv2d, x, kernel)
+    def convolve(self, x: Tensor, kernel: Tensor, groups: int = 1) -> Tensor:
+        op = ops.conv3d if len(self.size) == 3 else ops.conv2d
+        return self.slide(functools.partial(op, groups=groups), x, kernel)
 
 
 Convolve = Callable[[Call, Tensor, Geometry], Tensor]
@@ -52,6 +56,7 @@ Convolve = Callable[[Call, Tensor, Geometry], Tensor]
 def _convolution(
     config: Config, geometry: Geometry, filters: int | None, convolve: Convolve
 ) -> Layer:
+    config.require(rank=config.rank, groups=1)
     bias, activation, own_format = (
         config.bias(filters),
         activation_of(config),
@@ -62,7 +67,7 @@ def _convolution(
         linear = spatial(
             config, config.rank, lambda call, x: call.biased(convolve(call, x, actual), bias)
         )
-        return Layer(lambda call: activation(linear(call)))
+        return Layer(lambda call: activation(call, linear(call)))
 
     def with_padding(margins: Margins, channels_first: bool) -> Layer | None:
         fits = geometry.padding == "valid" and len(margins) == config.rank
@@ -82,13 +87,7 @@ def conv(config: Config) -> Layer:
     kernel = config.weight("kernel", (*geometry.size, None, filters))
 
     def convolve(call: Call, x: Tensor, geometry: Geometry) -> Tensor:
-        if groups == 1:
-            return geometry.convolve(x, call[kernel])
-        if x.shape[-1] == groups and config.rank < 3:
-            per_channel = call[kernel].reshape((*geometry.size, groups, filters // groups))
-            return geometry.slide(ops.depthwise_conv2d, x, per_channel)
-        parts = zip(ops.split(x, groups, -1), ops.split(call[kernel], groups, -1), strict=True)
-        return ops.concat([geometry.convolve(*pair) for pair in parts], -1)
+        return geometry.convolve(x, call[kernel], groups)
 
     return _convolution(config, geometry, filters, convolve)
 
@@ -98,6 +97,7 @@ def depthwise_conv(config: Config) -> Layer:
     geometry = Geometry.of(config, config.rank)
     shape = (*geometry.size, None, config.integer("depth_multiplier", 1))
     depthwise = config.weight("depthwise_kernel", shape, aliases=("kernel",))
+    config.ignore("filters", "groups")  # some writers inherit them from the plain convolution
     filters = pointwise = None
     ones = (1,) * config.rank
     if config.kind.startswith("Separable"):
@@ -159,13 +159,19 @@ def pooling(config: Config) -> Compute:
 
 
 @layer("GlobalMaxPooling{}", "GlobalAveragePooling{}")
-def global_pooling(config: Config) -> Compute:
+def global_pooling(config: Config) -> Layer:
     rank, keep_dims = config.rank, config.flag("keepdims")
     first = 2 if config.channels_first else 1
     op = ops.max if config.kind.startswith("GlobalMax") else ops.mean
+    skips_masked = config.by_keras and config.kind == "GlobalAveragePooling1D"
 
     def compute(call: Call) -> Tensor:
         check_rank(call.input.shape, "its input", rank + 2)
-        return op(call.x, range(first, first + rank), keep_dims)
+        if not skips_masked or (mask := call.masks[0]) is None:
+            return op(call.x, range(first, first + rank), keep_dims)
+        x = to_channels_last(call.x) if first == 2 else call.x
+        live = spread_mask(mask, x)
+        mean = ops.sum(ops.where(live, x, 0.0), 1) / ops.sum(tensor(live, FLOAT32), 1)
+        return ops.expand_dims(mean, first) if keep_dims else mean
 
-    return compute
+    return Layer(compute, bind=taking("mask") if skips_masked else taking())

@@ -3,15 +3,26 @@
 from __future__ import annotations
 
 import math
+import string
 
 from ... import ops
 from ...dtypes import INT32
 from ...engine import Tensor, tensor
-from ...errors import ArgumentError
+from ...errors import ArgumentError, ModelError
 from ...shapes import check_rank, infer_shape
 from .activations import activation_of
 from .config import Config
-from .layer import Call, Compute, Layer, Mask, keeping_mask, layer, to_channels_last
+from .layer import (
+    Call,
+    Compute,
+    Layer,
+    Mask,
+    batch_size,
+    keeping_mask,
+    layer,
+    same_mask,
+    to_channels_last,
+)
 
 
 def project(x: Tensor, kernel: Tensor) -> Tensor:
@@ -22,20 +33,55 @@ def project(x: Tensor, kernel: Tensor) -> Tensor:
     return ops.matmul(rows, kernel).reshape((*x.shape[:-1], kernel.shape[1]))
 
 
-@layer("Identity", "ActivityRegularization", "RandomWidth", "RandomHeight")
+@layer("Identity", "ActivityRegularization")
 def identity(config: Config) -> Layer:
-    return keeping_mask(lambda call: call.input)
+    config.ignore("l1", "l2")
+    ends_mask = config.kind == "Identity" and config.keras[0] == 2
+    return Layer(lambda call: call.input, None if ends_mask else same_mask)
 
 
 @layer("Dense")
 def dense(config: Config) -> Layer:
     units, activation = config.integer("units"), activation_of(config)
     kernel, bias = config.weight("kernel", (None, units)), config.bias(units)
-    return keeping_mask(lambda call: activation(call.biased(project(call.x, call[kernel]), bias)))
+    return keeping_mask(
+        lambda call: activation(call, call.biased(project(call.x, call[kernel]), bias))
+    )
+
+
+@layer("EinsumDense")
+def einsum_dense(config: Config) -> Compute:
+    config.ignore("output_shape")  # the kernel's shape says the same
+    equation, activation = config.get("equation").replace(" ", ""), activation_of(config)
+    result, bias_axes = equation.partition("->")[2], config.get("bias_axes", "")
+    kernel, bias = config.weight("kernel", None), config.weight("bias", None) if bias_axes else None
+    if not set(bias_axes) <= set(result):
+        raise ModelError(f"bias_axes {bias_axes!r} are not all among the result's, {result!r}")
+    first = equation.partition(",")[0]
+    spare = [letter for letter in string.ascii_letters if letter not in equation]
+
+    def compute(call: Call) -> Tensor:
+        hidden = "".join(spare[: call.input.ndim - len(first.replace("...", ""))])
+        y = ops.einsum(equation.replace("...", hidden), call.x, call[kernel])
+        if bias is not None:
+            sizes = zip(result.replace("...", hidden), y.shape, strict=True)
+            y += call[bias].reshape([size if axis in bias_axes else 1 for axis, size in sizes])
+        return activation(call, y)
+
+    return compute
+
+
+@layer("LayerScale")
+def layer_scale(config: Config) -> Compute:
+    """From ConvNeXt in keras.applications."""
+    config.ignore("init_values")
+    gamma = config.weight("gamma", (config.integer("projection_dim"),))
+    return lambda call: call.x * call[gamma]
 
 
 @layer("Embedding")
 def embedding(config: Config) -> Layer:
+    config.ignore("sparse")  # how Keras stores the result
     table = config.weight("embeddings", (config.integer("input_dim"), config.integer("output_dim")))
 
     def mask(call: Call) -> Mask:
@@ -63,7 +109,7 @@ def flatten(config: Config) -> Compute:
 
     def compute(call: Call) -> Tensor:
         x = to_channels_last(call.input) if channels_first and call.input.ndim > 2 else call.input
-        return x.reshape(len(x), math.prod(x.shape[1:]))
+        return x.reshape(batch_size(x), math.prod(x.shape[1:]))
 
     return compute
 
@@ -74,7 +120,7 @@ def reshape(config: Config) -> Compute:
 
     def compute(call: Call) -> Tensor:
         x = call.input
-        return x.reshape((len(x), *infer_shape(sizes, x.shape[1:])))
+        return x.reshape((batch_size(x), *infer_shape(sizes, x.shape[1:])))
 
     return compute
 

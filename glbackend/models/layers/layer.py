@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ... import ops
 from ...dtypes import FLOAT32
@@ -13,9 +13,13 @@ from ...engine import Tensor, tensor
 from ...errors import ArgumentError
 from ...shapes import check_rank
 from ..document import malformed
+from .calls import Arguments, Binder, Link, taking
 from .config import Config, Weight
 
-Mask = Tensor | None  # [batch, time]: false for the steps that recurrent layers skip
+CHAINS = ("Sequential", "Pipeline")
+MODELS = (*CHAINS, "Functional", "Model")
+
+Mask = Tensor | None  # [batch, time]: false for the steps that are only padding
 Margins = list[tuple[int, ...]]
 States = dict[str, list[Tensor]]
 
@@ -43,8 +47,10 @@ class Call:
 
     run: Run
     inputs: list[Tensor]
-    masks: list[Mask]
+    masks: list[Mask]  # one for each input
     training: bool
+    args: list[Any] = field(default_factory=list)  # as the layer's `bind` has arranged them
+    kwargs: dict[str, Any] = field(default_factory=dict)
 
     def __getitem__(self, weight: Weight) -> Tensor:
         return self.run.weights[weight.name]
@@ -60,6 +66,16 @@ class Call:
         """The only input, as floats."""
         return tensor(self.input, FLOAT32)
 
+    def flag(self, name: str) -> bool:
+        if not isinstance(value := self.kwargs.get(name, False), bool):
+            raise ArgumentError(f"{name} must be true or false, got {value!r}")
+        return value
+
+    def on(self, *inputs: Tensor) -> Call:
+        """The call of an inner layer. The first input keeps the mask of this call's."""
+        masks = [self.masks[0], *[None] * len(inputs[1:])]
+        return Call(self.run, list(inputs), masks, self.training, list(inputs), self.kwargs)
+
     def biased(self, x: Tensor, bias: Weight | None) -> Tensor:
         return x if bias is None else x + self[bias]
 
@@ -71,9 +87,12 @@ Compute = Callable[[Call], Tensor | Sequence[Tensor]]
 class Layer:
     compute: Compute
     mask: Callable[[Call], Mask] | None = None  # of its results; without it, masking ends here
-    outputs: int = 1
+    outputs: int | None = 1  # None: as many as the model uses
     masked_outputs: int = 1  # how many of the outputs, from the first, have the mask
     size: int = 1  # the layer calls that one call makes
+    bind: Binder = field(default_factory=taking)
+    takes_arrays: bool = False  # shapes come as arrays, and so only in the call's arguments
+    takes_masks_away: bool = False  # later readers of its inputs find them without masks
     # A zero padding, and a convolution's way to take it over: this saves a pass.
     padding: tuple[Margins, bool] | None = None
     with_padding: Callable[[Margins, bool], Layer | None] | None = None
@@ -102,6 +121,14 @@ def build(config: Config) -> Layer:
     return built if isinstance(built, Layer) else Layer(built)
 
 
+def build_wrapped(config: Config) -> Layer:
+    """Build a layer that another one calls, with one tensor."""
+    built = build(config)
+    with malformed(label(config)):
+        built.bind(Arguments([Link()]))
+    return built
+
+
 def label(config: Config) -> str:
     return f"layer {config.name!r} ({config.kind})"
 
@@ -112,6 +139,19 @@ def same_mask(call: Call) -> Mask:
 
 def keeping_mask(compute: Compute) -> Layer:
     return Layer(compute, same_mask)
+
+
+def spread_mask(mask: Tensor, x: Tensor) -> Tensor:
+    """`mask`, shaped to broadcast against `x` along the axes that follow its own."""
+    if mask.shape != x.shape[: max(mask.ndim, 2)]:
+        raise ArgumentError(f"a mask of shape {mask.shape} does not fit an input of {x.shape}")
+    return mask.reshape(mask.shape + (1,) * (x.ndim - mask.ndim))
+
+
+def batch_size(x: Tensor) -> int:
+    if not x.ndim:
+        raise ArgumentError("its input is a scalar, with no batch axis")
+    return x.shape[0]
 
 
 def as_list(result: Tensor | Sequence[Tensor]) -> list[Tensor]:

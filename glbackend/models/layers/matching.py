@@ -1,7 +1,8 @@
-"""Finds each layer's weights among a file's, by name.
+"""Finds each layer's weights among a file's, by name or by position.
 
 Writers differ in how much of a layer's surroundings they put in a name: one kernel may be
 "lstm/kernel", "lstm/lstm_cell_2/kernel:0", "model/lstm/lstm_cell/kernel" or "lstm/vars/0".
+A .keras file goes by position: "layers/dense_1/vars/0" is in the second Dense, whatever its name.
 """
 
 from __future__ import annotations
@@ -20,6 +21,8 @@ Rank = tuple[int, list[bool], int]
 _LONGEST_LAYER_NAME = 8  # in parts between slashes
 _DIRECTION = re.compile(r"(forward|backward)_")
 _COUNTER = re.compile(r"_\d+$")
+_UNNAMED = re.compile(r"variable(?:_(\d{1,9}))?")  # Keras 3's names for weights without one
+_POSITIONAL = re.compile(r"layers/[^/]+(/.+)?/vars/\d+")
 
 
 def match_weights(inventory: Inventory, arrays: Mapping[str, Array]) -> dict[str, Array]:
@@ -27,8 +30,10 @@ def match_weights(inventory: Inventory, arrays: Mapping[str, Array]) -> dict[str
 
     What no layer declares, such as an optimiser's state, is left out.
     """
-    index = _Index(inventory.scopes, arrays)
-    found = _assign({weight: index.candidates(weight) for weight in inventory.weights})
+    found = _by_position(inventory, arrays)
+    if not (positional := bool(found)):
+        index = _Index(inventory.scopes, arrays)
+        found = _assign({weight: index.candidates(weight) for weight in inventory.weights})
     claims = defaultdict(set)
     for weight, name in found.items():
         claims[_tfjs_name(weight)].add(name)
@@ -38,14 +43,44 @@ def match_weights(inventory: Inventory, arrays: Mapping[str, Array]) -> dict[str
         own, parts = _tfjs_name(weight), name.split("/")
         resolves = own in (name, "/".join(parts[:-2] + parts[-1:]))
         clashes = len(claims[own]) > 1 or own in arrays
+        if positional and clashes:  # a file's names must be all positions, or none
+            own, clashes = "/".join([*weight.place.path[1:], weight.roles[0]]), False
         weight.name = renamed.setdefault(name, name if resolves or clashes else own)
     return {renamed[name]: array for name, array in arrays.items() if name in renamed}
 
 
+def _by_position(inventory: Inventory, arrays: Mapping[str, Array]) -> dict[Weight, str]:
+    """The weights of a .keras file, or nothing if the file's names are not positions."""
+    names = {path: name for name in arrays if _POSITIONAL.fullmatch(path := _position(name))}
+    places = {config.place.position[:2] for config in inventory.configs}
+    if not names or not {tuple(path.split("/")[:2]) for path in names} <= places:
+        return {}
+    found = {}
+    by_name = defaultdict(set)
+    for weight in inventory.weights:
+        if (path := "/".join([*weight.place.position, "vars", str(weight.number)])) in names:
+            found[weight] = names[path]
+            by_name[_tfjs_name(weight)].add(names[path])
+    # A layer that two models share is stored once, in the first.
+    absent = [weight for weight in inventory.weights if weight not in found]
+    _refuse_missing([weight for weight in absent if len(by_name[_tfjs_name(weight)]) != 1])
+    return found | {weight: min(by_name[_tfjs_name(weight)]) for weight in absent}
+
+
+def _position(name: str) -> str:
+    """Releases and systems differ in separators, in private names, and in the list of layers."""
+    parts = [part.lstrip("_") for part in re.split(r"[/\\]", name)]
+    return "/".join("layers" if it == "layer_checkpoint_dependencies" else it for it in parts)
+
+
+def _refuse_missing(weights: list[Weight]) -> None:
+    if weights:
+        raise ModelError(f"these weights are missing: {some(list(map(_tfjs_name, weights)))}")
+
+
 def _assign(candidates: dict[Weight, dict[str, Rank]]) -> dict[Weight, str]:
     """The clearest matches go first. Only a layer that two models share takes a name twice."""
-    if missing := [_tfjs_name(weight) for weight, ranks in candidates.items() if not ranks]:
-        raise ModelError(f"these weights are missing: {some(missing)}")
+    _refuse_missing([weight for weight, ranks in candidates.items() if not ranks])
     found: dict[Weight, str] = {}
     taken: set[str] = set()
     for weight in sorted(candidates, key=lambda it: max(candidates[it].values()), reverse=True):
@@ -64,11 +99,20 @@ class _Index:
         self._scopes = scopes | {"forward_", "backward_"}
         self._mentions: dict[str, set[str]] = {}
         self._names: dict[tuple[str, str], list[str]] = defaultdict(list)  # by mention and role
+        unnamed = defaultdict(list)
         for name in names:
             *parts, role = name.removesuffix(":0").split("/")
             self._mentions[name] = self._mentioned(parts)
-            for mention in self._mentions[name]:
-                self._names[mention, role].append(name)
+            self._add(name, role)
+            if counted := _UNNAMED.fullmatch(role):
+                unnamed[tuple(parts)].append((int(counted[1] or 0), name))
+        for group in unnamed.values():
+            for number, (_, name) in enumerate(sorted(group)):
+                self._add(name, str(number))
+
+    def _add(self, name: str, role: str) -> None:
+        for mention in self._mentions[name]:
+            self._names[mention, role].append(name)
 
     def candidates(self, weight: Weight) -> dict[str, Rank]:
         """The names that mention the weight's place and no other, ranked by how much they say."""
@@ -76,7 +120,10 @@ class _Index:
         own = {run for name in place.path for run in _runs(name.split("/"))}
         own |= {found[0] for name in place.owners[1:] if (found := _DIRECTION.match(name))}
         ranks = {}
-        for key in itertools.product(place.owners, weight.roles):
+        keys = list(itertools.product(place.owners, (*weight.roles, str(weight.number))))
+        if not weight.trainable:  # Keras 2 names a Normalization's just "mean" and "variance"
+            keys.append(("", weight.roles[0]))
+        for key in keys:
             for name in self._names.get(key, ()):
                 mentions = self._mentions[name]
                 if (mentions - own).isdisjoint(self._scopes):

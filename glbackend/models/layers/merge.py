@@ -12,7 +12,8 @@ from ...engine import Tensor
 from ...errors import ArgumentError
 from ...shapes import as_axis
 from .config import Config
-from .layer import Call, Compute, Layer, Mask, layer, to_channels_last
+from .layer import Call, Compute, Layer, Mask, batch_size, layer, spread_mask, to_channels_last
+from .normalization import unit_length
 
 _COMBINE: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "Add": ops.add,
@@ -22,34 +23,86 @@ _COMBINE: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "Multiply": ops.mul,
     "Subtract": ops.sub,
 }
-_LEAST_SQUARED_NORM = 1e-7
+# From this release on, a step of a merge is live if it is in any input, and not only if in all.
+_ANY_INPUT_COUNTS = (3, 4)
 
 
-def _common_mask(call: Call) -> Mask:
+def _live_in_all(call: Call) -> Mask:
     masks = [mask for mask in call.masks if mask is not None]
     return functools.reduce(ops.logical_and, masks) if masks else None
 
 
+def _live_in_any(call: Call) -> Mask:
+    masks = [mask for mask in call.masks if mask is not None]
+    return functools.reduce(ops.logical_or, masks) if len(masks) == len(call.masks) else None
+
+
+def _mask_rule(config: Config) -> Callable[[Call], Mask] | None:
+    if config.flag("ends_mask"):  # it stands for an op, such as `a + b`
+        return None
+    return _live_in_any if config.keras >= _ANY_INPUT_COUNTS else _live_in_all
+
+
+def _skipping_masked(kind: str, inputs: list[Tensor], masks: list[Mask]) -> Tensor:
+    """A product, maximum or minimum of only those inputs that are live at each step."""
+    neutral = {"Multiply": 1.0, "Maximum": -math.inf, "Minimum": math.inf}[kind]
+    live = [
+        None if mask is None else spread_mask(mask, x)
+        for x, mask in zip(inputs, masks, strict=True)
+    ]
+    parts = [
+        x if on is None else ops.where(on, x, neutral) for x, on in zip(inputs, live, strict=True)
+    ]
+    result = functools.reduce(_COMBINE[kind], parts)
+    known = [on for on in live if on is not None]
+    if len(known) < len(live):
+        return result
+    # Where no input is live, Keras gives a product of zero, and otherwise the first input.
+    otherwise = 0.0 if kind == "Multiply" else inputs[0]
+    return ops.where(functools.reduce(ops.logical_or, known), result, otherwise)
+
+
 @layer(*_COMBINE)
 def elementwise(config: Config) -> Layer:
+    rule = _mask_rule(config)
+    skips = rule is _live_in_any and config.kind in ("Multiply", "Maximum", "Minimum")
+
     def compute(call: Call) -> Tensor:
         # An input of lower rank gains axes after the batch's, not before it.
         rank = max(x.ndim for x in call.inputs)
-        aligned = [x.reshape((len(x), *[1] * (rank - x.ndim), *x.shape[1:])) for x in call.inputs]
+        aligned = [
+            x.reshape((batch_size(x), *[1] * (rank - x.ndim), *x.shape[1:])) for x in call.inputs
+        ]
+        if skips and any(mask is not None for mask in call.masks):
+            return _skipping_masked(config.kind, aligned, call.masks)
         result = functools.reduce(_COMBINE[config.kind], aligned)
         return result * (1 / len(aligned)) if config.kind == "Average" else result
 
-    return Layer(compute, _common_mask)
+    return Layer(compute, rule)
+
+
+@layer("CustomScaleLayer")
+def scaled_sum(config: Config) -> Compute:
+    """From InceptionResNetV2 in keras.applications."""
+    scale = config.number("scale")
+
+    def compute(call: Call) -> Tensor:
+        x, residual = _pair(call)
+        return x + residual * scale
+
+    return compute
 
 
 @layer("Concatenate")
 def concatenate(config: Config) -> Layer:
-    axis = config.integer("axis", -1, minimum=None)
+    axis, rule = config.integer("axis", -1, minimum=None), _mask_rule(config)
 
     def mask(call: Call) -> Mask:
         ranks = [mask.ndim for mask in call.masks if mask is not None]
-        if not ranks or (along := as_axis(axis, call.inputs[0].ndim)) >= ranks[0]:
-            return _common_mask(call)
+        if not ranks or rule is None:
+            return None
+        if (along := as_axis(axis, call.inputs[0].ndim)) >= ranks[0]:
+            return rule(call)
         parts = [
             ops.ones(x.shape[: ranks[0]], BOOL) if mask is None else mask
             for x, mask in zip(call.inputs, call.masks, strict=True)
@@ -57,6 +110,12 @@ def concatenate(config: Config) -> Layer:
         return ops.concat(parts, along)
 
     return Layer(lambda call: ops.concat(call.inputs, axis), mask)
+
+
+def _pair(call: Call) -> list[Tensor]:
+    if len(call.inputs) != 2:
+        raise ArgumentError(f"it takes two inputs, got {len(call.inputs)}")
+    return call.inputs
 
 
 @layer("Dot")
@@ -69,13 +128,11 @@ def dot(config: Config) -> Compute:
             raise ArgumentError("it cannot sum over the batch axis")
         x = to_channels_last(x, axis % x.ndim)
         if normalize:
-            x = x * ops.rsqrt(ops.maximum(ops.sum(x * x, -1, True), _LEAST_SQUARED_NORM))
+            x = unit_length(x, -1, 1e-12 if config.by_keras else 1e-7)
         return x.reshape(len(x), math.prod(x.shape[1:-1]), x.shape[-1]), x.shape[1:-1]
 
     def compute(call: Call) -> Tensor:
-        if len(call.inputs) != 2:
-            raise ArgumentError(f"it takes two inputs, got {len(call.inputs)}")
-        (a, a_sizes), (b, b_sizes) = map(rows, call.inputs, axes)
+        (a, a_sizes), (b, b_sizes) = map(rows, _pair(call), axes)
         product = ops.matmul(a, b, transpose_b=True)
         return product.reshape((len(product), *(a_sizes + b_sizes or (1,))))
 

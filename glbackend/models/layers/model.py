@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import difflib
-from collections import Counter
+import secrets
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Any
 
 from ...compiler import jit
 from ...dtypes import INT32, Array
-from ...engine import TensorLike, tensor
-from ...errors import ArgumentError
+from ...engine import Tensor, TensorLike, tensor
+from ...engine.state import state
+from ...errors import ArgumentError, CaptureError
 from ..base import Model, Predictor, Tensors, shaped_like
 from ..document import Document
 from ..weights import Weights
 from . import (  # noqa: F401 - importing them fills the table of layers
     activations,
+    attention,
+    augmentation,
     convolution,
     core,
     merge,
@@ -25,11 +29,12 @@ from . import (  # noqa: F401 - importing them fills the table of layers
     recurrent,
     resizing,
 )
-from .config import Config, Inventory, Place
+from .config import Config, Inventory, Place, some
+from .execution import Ref, evaluate
 from .layer import Run, States
 from .matching import match_weights
-from .network import Network, Ref
-from .schema import normalize
+from .network import Network
+from .schema import normalize, refuse, writer_of
 
 
 class LayersModel(Model):
@@ -40,8 +45,13 @@ class LayersModel(Model):
     def __init__(self, document: Document, arrays: Mapping[str, Array]) -> None:
         topology = normalize(document["modelTopology"])
         root = topology.get("model_config", topology)
-        self._inventory = Inventory()
+        self._inventory = Inventory(writer_of(topology))
         self._network = Network(Config(root, Place((root["config"]["name"],)), self._inventory))
+        unsupported = defaultdict(list)
+        for config in self._inventory.configs:
+            for setting in config.not_understood():
+                unsupported[setting].append(config.name)
+        refuse(unsupported)
         matched = match_weights(self._inventory, arrays)
         super().__init__({**document, "modelTopology": topology}, matched)
         self._trainable = {weight.name for weight in self._inventory.weights if weight.trainable}
@@ -90,13 +100,23 @@ class LayersModel(Model):
         return self._run(_start(weights, seed), inputs, outputs, training)
 
     def _predictor(self, weights: Weights, outputs: tuple[str, ...]) -> Predictor:
+        stateful = self._inventory.stateful
+        draws = any(placement.training for placement in self._network.placements)
+
         @jit
-        def advance(inputs: Tensors, states: States) -> tuple[Tensors, States]:
-            run = Run(weights, states=dict(states))
+        def advance(inputs: Tensors, states: States, seed: Tensor | None) -> tuple[Tensors, States]:
+            run = Run(weights, seed, dict(states))
             return self._run(run, inputs, outputs, False), run.states
 
         def predict(inputs: Tensors) -> Tensors:
-            advanced: tuple[Tensors, States] = advance(inputs, self._states)
+            if stateful and state.recorder is not None:
+                raise CaptureError(
+                    f"jit cannot replay the stateful layer {some(stateful)}, whose state changes "
+                    "at each call. Call predict outside jit: it is compiled already"
+                )
+            # A call that the file fixes in training mode, such as a dropout, draws anew each time.
+            seed = tensor(secrets.randbits(31), INT32) if draws and not state.recorder else None
+            advanced: tuple[Tensors, States] = advance(inputs, self._states, seed)
             results, self._states = advanced
             return results
 
@@ -110,8 +130,9 @@ class LayersModel(Model):
 
     def _run(self, run: Run, inputs: Tensors, outputs: tuple[str, ...], training: bool) -> Tensors:
         given = [(inputs[spec.name], None) for spec in self.inputs]
-        values = self._network.evaluate(run, given, list(map(self._find, outputs)), training)
-        return {name: value for name, (value, _) in zip(outputs, values, strict=True)}
+        wanted = [self._find(name) for name in outputs]
+        values = evaluate(self._network.placements, run, given, wanted, training)
+        return dict(zip(outputs, values, strict=True))
 
     def _find(self, name: str) -> Ref:
         if name in self._refs:

@@ -38,6 +38,18 @@ def dropout(config: Config) -> Layer:
     return _in_training(rate, lambda call: drop(call, call.x))
 
 
+@layer("StochasticDepth")
+def stochastic_depth(config: Config) -> Layer:
+    """From ConvNeXt in keras.applications: it drops whole items of the batch."""
+    rate = rate_of(config, "drop_path_rate")
+
+    def drop(call: Call) -> Tensor:
+        shape = call.input.shape[:1] + (1,) * (call.input.ndim - 1)
+        return ops.dropout(call.x, rate, shape, call.run.next_seed())
+
+    return _in_training(rate, drop)
+
+
 @layer("AlphaDropout")
 def alpha_dropout(config: Config) -> Layer:
     drop = _dropper(config, rate := rate_of(config))

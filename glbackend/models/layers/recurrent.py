@@ -6,12 +6,13 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ... import ops
-from ...dtypes import BOOL, FLOAT32
+from ...dtypes import FLOAT32
 from ...engine import Tensor, tensor
 from ...errors import ArgumentError, ModelError
 from ...shapes import check_rank, check_shape
+from .calls import taking
 from .cells import CELLS, Cell, Drop
-from .config import Config
+from .config import Config, positions
 from .layer import (
     LAYERS,
     Call,
@@ -19,12 +20,20 @@ from .layer import (
     Mask,
     as_list,
     build,
+    build_wrapped,
     layer,
     same_mask,
+    spread_mask,
     to_channels_first,
     to_channels_last,
 )
 
+RECURRENT = ("RNN", "SimpleRNN", "GRU", "LSTM", "ConvLSTM2D")
+
+# From this release on, recurrent layers and their wrappers obey a mask, but do not pass it on.
+SEQUENCES_LOSE_MASKS = (3, 16)
+
+_BIND = taking("initial_state", "mask", "training", more_inputs=("initial_state",))
 _MERGES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "concat": lambda a, b: ops.concat([a, b], -1),
     "sum": ops.add,
@@ -35,11 +44,17 @@ _MERGES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
 
 def _cells_of(config: Config) -> list[Cell]:
     if config.kind != "RNN":
+        config.place = replace(config.place, position=(*config.place.position, "cell"))
         return [CELLS[f"{config.kind}Cell"](config)]
-    inner = config.inner(config.get("cell"))
+    inner = config.inner(config.get("cell"), "cell")
+    config.ignore(*inner.values)  # TF.js repeats the cell's settings in the layer's
     if inner.kind != "StackedRNNCells":
         return [CELLS[inner.kind](inner)]
-    stack = [inner.inner(entry, f"RNNCell_{n}") for n, entry in enumerate(inner.get("cells"))]
+    entries = inner.get("cells")
+    stack = [
+        inner.inner(entry, f"cells/{position}", f"RNNCell_{n}")
+        for n, (entry, position) in enumerate(zip(entries, positions(entries), strict=True))
+    ]
     return [CELLS[member.kind](member) for member in stack]
 
 
@@ -75,16 +90,27 @@ def _scan(
     return outputs, states
 
 
-@layer("RNN", "SimpleRNN", "GRU", "LSTM", "ConvLSTM2D")
+def _masked_outputs(outputs: list[Tensor], live: list[Tensor], zeros: bool) -> list[Tensor]:
+    """What Keras gives at a masked step: zeros, or else the output before, which starts at zero."""
+    results: list[Tensor] = []
+    for y, on in zip(outputs, live, strict=True):
+        results.append(ops.where(on, y, results[-1] if results and not zeros else 0.0))
+    return results
+
+
+@layer(*RECURRENT)
 def rnn(config: Config) -> Layer:
-    if config.flag("time_major") or config.get("num_constants", 0):
-        raise ModelError("time_major and constants are not supported")
+    config.ignore("unroll")
+    config.require(time_major=False, num_constants=0)
     if not (cells := _cells_of(config)):
         raise ModelError("it has no cells")
     sequences, returns_state = config.flag("return_sequences"), config.flag("return_state")
     backwards, stateful = config.flag("go_backwards"), config.flag("stateful")
     channels_first, count = cells[0].channels_first, sum(cell.states for cell in cells)
+    zeros = config.flag("zero_output_for_mask") and config.by_keras
     key = "/".join(config.place.path)
+    if stateful:
+        config.inventory.stateful.append(config.name)
 
     def compute(call: Call) -> list[Tensor]:
         x, *given = (tensor(item, FLOAT32) for item in call.inputs)
@@ -95,46 +121,59 @@ def rnn(config: Config) -> Layer:
             raise ArgumentError(f"its input has no steps: its shape is {x.shape}")
         if channels_first:
             x, given = to_channels_last(x, 2), [to_channels_last(state) for state in given]
-        live = _live_steps(call.masks[0], x)
+        # Keras 3 hands a layer its input's mask only if no other argument is a tensor.
+        unmasked = given and config.keras >= (3, 0) and "mask" not in call.kwargs
+        live = None if unmasked else _live_steps(call.masks[0], x)
         x = _swap_time_and_batch(x)
         if backwards:
             x, live = ops.reverse(x, 0), live and live[::-1]
 
-        # Lists of states run from the last cell to the first, as in TF.js.
+        # Lists of states start with the first cell's in Keras, and with the last cell's in TF.js.
         waiting, final = given or call.run.states.get(key, []), list[Tensor]()
+        starts_from_zeros = not waiting
         for cell in cells:
-            outputs, states = _scan(call, cell, x, live, waiting[-cell.states :])
-            waiting, final = waiting[: -cell.states], states + final
+            if config.by_keras:
+                start, waiting = waiting[: cell.states], waiting[cell.states :]
+            else:
+                start, waiting = waiting[-cell.states :], waiting[: -cell.states]
+            outputs, states = _scan(call, cell, x, live, start)
+            final = final + states if config.by_keras else states + final
             if cell is not cells[-1]:
                 x = ops.stack(outputs)
+        if live and config.by_keras and (zeros or not starts_from_zeros):
+            outputs = _masked_outputs(outputs, live, zeros)
         if stateful:
             call.run.states[key] = final
         results = [ops.stack(outputs, 1) if sequences else outputs[-1]]
         results += final if returns_state else []
         return [to_channels_first(y, y.ndim - 3) for y in results] if channels_first else results
 
-    return Layer(compute, same_mask if sequences else None, 1 + count * returns_state)
+    keeps_mask = sequences and config.keras < SEQUENCES_LOSE_MASKS
+    return Layer(compute, same_mask if keeps_mask else None, 1 + count * returns_state, bind=_BIND)
 
 
 def _live_steps(mask: Mask, x: Tensor) -> list[Tensor] | None:
     """For each step, which sequences of the batch advance, shaped to broadcast against states."""
-    if mask is None:
-        return None
-    if mask.shape != x.shape[: max(mask.ndim, 2)]:
-        raise ArgumentError(f"a mask of shape {mask.shape} does not fit an input of {x.shape}")
-    spread = tensor(mask, BOOL).reshape(mask.shape + (1,) * (x.ndim - mask.ndim))
-    return ops.unstack(spread, 1)
+    return None if mask is None else ops.unstack(spread_mask(mask, x), 1)
 
 
 @layer("Bidirectional")
 def bidirectional(config: Config) -> Layer:
+    config.require(num_constants=0)
     entry = config.get("layer")
     settings = entry["config"]
     turned = {**entry, "config": {**settings, "go_backwards": not settings.get("go_backwards")}}
-    name = settings.get("name", "")
+    # Keras gives zeros at the masked steps of a sequence, whatever the inner layers' settings say.
+    forced = {}
+    if config.keras >= (2, 4) or "zero_output_for_mask" in settings:
+        forced["zero_output_for_mask"] = settings.get("return_sequences")
     halves = [
-        config.inner(entry, f"forward_{name}"),
-        config.inner(config.get("backward_layer", turned), f"backward_{name}"),
+        config.inner(
+            {**half, "config": half["config"] | forced},
+            f"{way}_layer",
+            f"{way}_{settings.get('name', '')}",
+        )
+        for way, half in [("forward", entry), ("backward", config.get("backward_layer", turned))]
     ]
     if any(LAYERS[half.kind] is not rnn for half in halves):
         raise ModelError("it can only wrap a recurrent layer")
@@ -146,31 +185,33 @@ def bidirectional(config: Config) -> Layer:
     def compute(call: Call) -> list[Tensor]:
         x, *given = call.inputs
         middle = len(given) // 2
-        ahead, *states = as_list(forward.compute(replace(call, inputs=[x, *given[:middle]])))
-        behind, *more = as_list(backward.compute(replace(call, inputs=[x, *given[middle:]])))
+        ahead, *states = as_list(forward.compute(call.on(x, *given[:middle])))
+        behind, *more = as_list(backward.compute(call.on(x, *given[middle:])))
         behind = ops.reverse(behind, 1) if sequences else behind
         return [*([ahead, behind] if apart else [merge(ahead, behind)]), *states, *more]
 
-    outputs = forward.outputs + backward.outputs - 1 + apart
-    return Layer(compute, forward.mask, outputs, masked_outputs=1 + apart)
+    outputs = (forward.outputs or 1) + (backward.outputs or 1) - 1 + apart
+    return Layer(compute, forward.mask, outputs, masked_outputs=1 + apart, bind=_BIND)
 
 
 @layer("TimeDistributed")
 def time_distributed(config: Config) -> Layer:
     """The steps join the batch, so the wrapped layer runs once."""
-    inner = build(config.inner(config.get("layer")))
+    inner = build_wrapped(config.inner(config.get("layer"), "layer"))
 
     def folded(call: Call) -> Call:
         if call.input.ndim < 3:
             raise ArgumentError(f"its input must have rank 3 or more, got {call.input.shape}")
         mask = call.masks[0]
         masks = [_fold(mask) if mask is not None and mask.ndim > 2 else None]
-        return replace(call, inputs=[_fold(call.input)], masks=masks)
+        return replace(call.on(_fold(call.input)), masks=masks, kwargs={})
 
     def unfold(call: Call, y: Tensor) -> Tensor:
         return y.reshape(call.input.shape[:2] + y.shape[1:])
 
     def mask(call: Call) -> Mask:
+        if config.keras >= (3, 0):  # it never asks the inner layer
+            return call.masks[0] if config.keras < SEQUENCES_LOSE_MASKS else None
         if inner.mask is not None and (own := inner.mask(folded(call))) is not None:
             return unfold(call, own)
         outer = call.masks[0]
@@ -179,7 +220,7 @@ def time_distributed(config: Config) -> Layer:
     def compute(call: Call) -> list[Tensor]:
         return [unfold(call, y) for y in as_list(inner.compute(folded(call)))]
 
-    return Layer(compute, mask, inner.outputs, size=inner.size)
+    return Layer(compute, mask, inner.outputs, size=inner.size, bind=taking("training", "mask"))
 
 
 def _fold(x: Tensor) -> Tensor:

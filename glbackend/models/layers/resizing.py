@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from ... import ops
 from ...engine import Tensor
-from ...errors import ArgumentError, ModelError
-from ...shapes import around_axis, check_rank
+from ...errors import ArgumentError
+from ...shapes import check_rank
+from .array_ops import repeat
 from .config import Config
 from .layer import Call, Compute, Layer, Margins, layer, spatial
 
@@ -42,13 +43,13 @@ def up_sampling(config: Config) -> Compute:
     nearest = config.choice("interpolation", "nearest", "bilinear") == "nearest"
 
     def enlarge(call: Call, x: Tensor) -> Tensor:
-        sizes = [size * factor for size, factor in zip(x.shape[1:-1], factors, strict=True)]
         if len(factors) == 2:
-            return (ops.resize_nearest_neighbor if nearest else ops.resize_bilinear)(x, sizes)
-        for axis, size in enumerate(sizes, 1):
-            before, extent, after = around_axis(x.shape, axis)
-            copies = ops.tile(x.reshape(before * extent, 1, after), (1, factors[axis - 1], 1))
-            x = copies.reshape((*x.shape[:axis], size, *x.shape[axis + 1 :]))
+            sizes = [size * factor for size, factor in zip(x.shape[1:-1], factors, strict=True)]
+            if nearest:
+                return ops.resize_nearest_neighbor(x, sizes)
+            return ops.resize_bilinear(x, sizes, half_pixel_centers=config.by_keras)
+        for axis, factor in enumerate(factors, 1):
+            x = repeat(x, factor, axis)
         return x
 
     return spatial(config, config.rank, enlarge)
@@ -60,8 +61,8 @@ def resizing(config: Config) -> Compute:
     nearest = config.choice("interpolation", "bilinear", "nearest") == "nearest"
     resize = ops.resize_nearest_neighbor if nearest else ops.resize_bilinear
     crops = config.flag("crop_to_aspect_ratio")
-    if config.flag("pad_to_aspect_ratio") or config.flag("antialias"):
-        raise ModelError("pad_to_aspect_ratio and antialias are not supported")
+    config.require(pad_to_aspect_ratio=False, antialias=False)
+    config.ignore("fill_mode", "fill_value")  # of that padding
 
     def compute(call: Call, x: Tensor) -> Tensor:
         source = _crop_to_ratio(x, height, width) if crops else x
@@ -77,12 +78,19 @@ def center_crop(config: Config) -> Compute:
     def crop(call: Call, x: Tensor) -> Tensor:
         rows, columns = x.shape[1] - height, x.shape[2] - width
         if min(rows, columns) < 0:
-            source = _crop_to_ratio(x, height, width)
-            return ops.resize_bilinear(source, (height, width), half_pixel_centers=True)
-        top, left = rows // 2, columns // 2 or columns  # TF.js drops a lone column on the left
+            return fit_to(x, height, width)
+        top, left = rows // 2, columns // 2
+        if columns == 1 and not config.by_keras:  # TF.js drops a lone column on the left
+            left = 1
         return x[:, top : top + height, left : left + width]
 
     return spatial(config, 2, crop)
+
+
+def fit_to(x: Tensor, height: int, width: int) -> Tensor:
+    """Resize without distorting, by cropping first."""
+    source = _crop_to_ratio(x, height, width)
+    return ops.resize_bilinear(source, (height, width), half_pixel_centers=True)
 
 
 def _crop_to_ratio(x: Tensor, height: int, width: int) -> Tensor:

@@ -15,16 +15,20 @@ from ...errors import ModelError
 from ...shapes import as_int
 from ..document import malformed
 from .activations import ACTIVATIONS
+from .calls import plain
 from .cells import CELLS
-from .config import Entry, some
+from .config import TFJS, Entry, Release, snake_case, some
 from .connections import connect
-from .layer import LAYERS
-from .network import MODELS
+from .functions import USERS_LAYERS
+from .layer import CHAINS, LAYERS, MODELS
+from .operations import TF_OPS, tf_name
 
 MAX_DEPTH = 32  # models, wrappers and cells inside each other
 
 _CLASSES = {"Convolution1D": "Conv1D", "Convolution2D": "Conv2D", "Convolution3D": "Conv3D"}
-_ACTIVATIONS = {"silu": "swish", "hard_silu": "hard_swish"}
+_CLASSES |= {"Custom>CustomScaleLayer": "CustomScaleLayer"}
+_ACTIVATIONS = {"silu": "swish", "hard_silu": "hard_swish", "softmax_v2": "softmax"}
+_ACTIVATIONS |= {"log_softmax_v2": "log_softmax"}
 _TFJS_INITIALIZERS = (
     *("Zeros", "Ones", "Constant", "Identity", "Orthogonal", "VarianceScaling"),
     *("RandomUniform", "RandomNormal", "TruncatedNormal"),
@@ -32,30 +36,45 @@ _TFJS_INITIALIZERS = (
 )
 
 
+def writer_of(topology: dict[str, Any]) -> Release:
+    """Which Keras wrote the file. TF.js writes "tfjs-layers 4.22.0" in the same place."""
+    found = re.match(r"(\d{1,3})\.(\d{1,3})", str(topology.get("keras_version")))
+    return (int(found[1]), int(found[2])) if found else TFJS
+
+
+def refuse(unsupported: dict[str, list[str]]) -> None:
+    """Raise one error for all that cannot be run, each with the layers that use it."""
+    if items := sorted(f"{what} (in {some(where)})" for what, where in unsupported.items()):
+        advice = ". register_layer adds a layer" * any("the layer " in item for item in items)
+        raise ModelError(f"it uses what glbackend cannot run: {'; '.join(items)}{advice}")
+
+
 def normalize(topology: dict[str, Any]) -> dict[str, Any]:
     """Return `topology` in the common form, or raise one error that lists all it cannot run."""
-    rewriter = _Rewriter(str(topology.get("keras_version")).startswith("3."))
+    rewriter = _Rewriter(writer_of(topology))
     model = rewriter.layer(topology.get("model_config", topology), 0)
-    if rewriter.unsupported:
-        items = [f"{what} (in {some(where)})" for what, where in rewriter.unsupported.items()]
-        raise ModelError(f"it uses what glbackend cannot run: {'; '.join(sorted(items))}")
+    refuse(rewriter.unsupported)
     if model["class_name"] not in MODELS:
         raise ModelError(f"it holds a lone {model['class_name']} layer, not a model")
     return {**topology, **({"model_config": model} if "model_config" in topology else model)}
 
 
 class _Rewriter:
-    def __init__(self, keras3: bool) -> None:
-        self.keras3 = keras3
+    def __init__(self, keras: Release) -> None:
+        self.keras = keras
         self.unsupported: dict[str, list[str]] = defaultdict(list)
 
     def layer(self, entry: Entry, depth: int, cell: bool = False) -> Entry:
         if depth > MAX_DEPTH:
             raise ModelError(f"models and wrappers may nest {MAX_DEPTH} deep")
         kind: str = _CLASSES.get(entry["class_name"]) or entry["class_name"]
+        if (bare := kind.rpartition(">")[2]) in USERS_LAYERS and kind not in LAYERS:
+            kind = bare  # Keras puts "Package>" before a class that was registered with it
         known = (*CELLS, "StackedRNNCells") if cell else LAYERS
         given = entry.get("config", {})
         config = {"layers": given} if isinstance(given, list) else dict(given)
+        if kind not in USERS_LAYERS:  # TF.js also takes settings in camel case
+            config = {snake_case(key): value for key, value in config.items()}
         if "name" in entry:
             config["name"] = entry["name"]
         if not isinstance(name := config.get("name") or kind, str):
@@ -65,16 +84,20 @@ class _Rewriter:
             self.unsupported[f"the {'cell' if cell else 'layer'} {kind}"].append(name)
         elif kind in MODELS:
             self._model(kind, config, depth)
+        elif kind in USERS_LAYERS:
+            config = {key: plain(value) for key, value in config.items()}
+            self._common_settings(config)
         else:
             with malformed(f"layer {name!r} ({kind})"):
-                self._settings(kind, config)
+                self._settings(kind, config, depth)
+                self._common_settings(config)
             self._wrapped(config, depth)
         return {"class_name": kind, "config": config}
 
     def _model(self, kind: str, config: dict[str, Any], depth: int) -> None:
         config.pop("dtype", None)
-        if kind != "Sequential":
-            connect(config)
+        if kind not in CHAINS:
+            connect(config, self.keras)
             config["layers"] = [
                 {"name": it["name"], **self.layer(it, depth + 1), "inbound_nodes": nodes}
                 for it in config["layers"]
@@ -95,10 +118,10 @@ class _Rewriter:
         if "cells" in config:
             config["cells"] = [self.layer(it, depth + 1, cell=True) for it in config["cells"]]
 
-    def _settings(self, kind: str, config: dict[str, Any]) -> None:
+    def _settings(self, kind: str, config: dict[str, Any], depth: int) -> None:
         for key, value in list(config.items()):
             if key in ("activation", "recurrent_activation") and value is not None:
-                config[key] = self._activation(value, config["name"])
+                config[key] = self._activation(value, config["name"], depth)
             elif key.endswith("_initializer") and isinstance(value, dict):
                 # The weights replace its values, but TF.js refuses a class that it lacks.
                 if value.get("class_name") not in _TFJS_INITIALIZERS or "module" in value:
@@ -108,33 +131,35 @@ class _Rewriter:
                     strengths = {"l1": 0, "l2": 0, **value["config"]}
                     config[key] = {"class_name": "L1L2", "config": strengths}
             else:
-                config[key] = _plain(value)
-        if isinstance(config.get("dtype"), dict):  # a policy: every one runs in float32 here
-            config["dtype"] = "float32"
-        if "batch_shape" in config:
-            config["batch_input_shape"] = config.pop("batch_shape")
+                config[key] = plain(value)
         if kind == "LeakyReLU" and "negative_slope" in config:
             config["alpha"] = config.pop("negative_slope")
         axis = config.get("axis")
         if kind == "BatchNormalization" and isinstance(axis, list) and len(axis) == 1:
             config["axis"] = as_int(axis[0], "axis")
-        if config.get("lora_rank"):
-            self.unsupported["LoRA"].append(config["name"])
+        if kind.endswith("OpLambda") and tf_name(config["function"]) not in TF_OPS:
+            self.unsupported[f"the function tf.{config['function']}"].append(config["name"])
 
-    def _activation(self, value: Any, owner: str) -> Any:
-        if isinstance(value, dict):  # a function by its name, or a layer in its place
-            value = value["config"] if value["class_name"] == "function" else value["class_name"]
-        name = (
-            re.sub(r"(?<=[a-z])[A-Z]", r"_\g<0>", value).lower() if value[:1].islower() else value
-        )
+    def _common_settings(self, config: dict[str, Any]) -> None:
+        if isinstance(policy := config.get("dtype"), dict):
+            # Every float policy runs in float32. A quantised one is named like "int8_from_float32".
+            if "_from_" in (name := policy["config"].get("name", "")) or not name:
+                what = f"the dtype policy {name or policy['class_name']}"
+                self.unsupported[what].append(config["name"])
+            config["dtype"] = "float32"
+        if "batch_shape" in config:
+            config["batch_input_shape"] = config.pop("batch_shape")
+        if isinstance(shape := config.get("input_shape"), list):
+            config.setdefault("batch_input_shape", [config.get("batch_size"), *shape])
+            del config["input_shape"]
+
+    def _activation(self, value: Any, owner: str, depth: int) -> Any:
+        if isinstance(value, dict):
+            if value["class_name"] != "function":
+                return self.layer(value, depth + 1)
+            value = value["config"]
+        name = snake_case(value) if value[:1].islower() else value
         name = _ACTIVATIONS.get(name, name)
         if name not in ACTIVATIONS:
             self.unsupported[f"the activation {value}"].append(owner)
-        return "relu6_sigmoid" if self.keras3 and name == "hard_sigmoid" else name
-
-
-def _plain(value: Any) -> Any:
-    """Unwrap the tuples that Keras marks as such."""
-    if isinstance(value, dict) and value.get("class_name") == "__tuple__":
-        value = value["items"] if "items" in value else value["config"]["value"]
-    return [_plain(item) for item in value] if isinstance(value, list) else value
+        return "relu6_sigmoid" if self.keras >= (3, 0) and name == "hard_sigmoid" else name

@@ -214,9 +214,9 @@ def connected(*layers, output="d"):
         (connected(called(dense("x"))), "two layers are named 'x'"),
         (
             connected(
-                keras3(layer("Add", "d"), [keras_tensor("x"), 2], module="keras.src.ops.numpy")
+                keras3(layer("Kron", "d"), [keras_tensor("x"), 2], module="keras.src.ops.numpy")
             ),
-            "the layer keras.ops.Add",
+            "the layer keras.ops.Kron",
         ),
     ],
 )

@@ -115,3 +115,47 @@ def test_recurrent_dropout_holds_for_the_whole_sequence(tmp_path, key, totals):
     assert (
         set(model.apply({}, np.ones((64, 3, 1)), training=True, seed=0).numpy().ravel()) == totals
     )
+
+
+PICTURE = np.arange(25, dtype=np.float32).reshape(1, 5, 5, 1)
+
+
+def augmented(folder, x, kind, **config):
+    model = load(folder, sequential(source(x.shape[1:]), layer(kind, "it", **config)))
+    return model.apply({}, x, training=True, seed=0).numpy()
+
+
+@pytest.mark.parametrize(
+    ("kind", "config", "expected"),
+    [
+        ("RandomRotation", {"factor": [0.25, 0.25]}, np.rot90(PICTURE, 1, (1, 2))),
+        (
+            "RandomTranslation",
+            {"height_factor": [0.2, 0.2], "width_factor": [-0.4, -0.4], "fill_mode": "wrap"},
+            np.roll(PICTURE, (1, -2), (1, 2)),
+        ),
+        ("RandomZoom", {"height_factor": [-0.5, -0.5]}, PICTURE / 2 + 6),
+        (
+            "RandomBrightness",
+            {"factor": [0.1, 0.1], "value_range": [0, 20]},
+            (PICTURE + 2).clip(0, 20),
+        ),
+    ],
+)
+def test_augmentations_with_one_possible_outcome(tmp_path, kind, config, expected):
+    assert_close(augmented(tmp_path, PICTURE, kind, **config), expected)
+
+
+def test_each_picture_is_augmented_by_itself(tmp_path):
+    batch = PICTURE.repeat(64, 0) + 100
+    flipped = augmented(tmp_path, batch, "RandomFlip", mode="horizontal")
+    assert {y.tobytes() for y in flipped} == {batch[0].tobytes(), batch[0, :, ::-1].tobytes()}
+    contrasts = augmented(tmp_path, batch, "RandomContrast", factor=[0.1, 0.5]).std((1, 2, 3))
+    assert (contrasts.min(), contrasts.max()) == pytest.approx(
+        (0.9 * PICTURE.std(), 1.5 * PICTURE.std()), rel=0.05
+    )
+
+
+def test_an_augmentation_that_is_missing_says_so_in_training(tmp_path):
+    with pytest.raises(gb.ModelError, match=r"RandomHue.*not in training"):
+        augmented(tmp_path, PICTURE, "RandomHue", factor=0.1)
