@@ -23,6 +23,7 @@ from .errors import (
     OutOfMemoryError,
     ShaderError,
 )
+from .export import export_mpv
 from .glsl import Define, GPGPUProgram, Size, Uniform
 from .interop import attach, detach, from_buffer, from_texture, to_pixels
 from .kernels.lrn import LRNGradProgram, LRNProgram
@@ -59,6 +60,7 @@ __all__ = [
     "custom_grad",
     "detach",
     "devices",
+    "export_mpv",
     "from_buffer",
     "from_texture",
     "grad",

@@ -51,6 +51,8 @@ def run_kernel(
         raise OutOfMemoryError(f"{name}: the host is out of memory: {error}") from None
     finally:
         state.tapes, state.kernel = tapes, outer
+    if state.on_kernel and not outer:
+        state.on_kernel(kernel, named, attrs, result)
     if LIVE_TAPES and (tapes := recording_tapes()):
         return record(tapes, name, GRADIENTS.get(name), named, result, {**kernel.defaults, **attrs})
     return result

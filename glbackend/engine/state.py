@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ class _ThreadState(threading.local):
     recorder: Executor | None = None  # takes passes in the backend's place while jit captures
     profile: Profile | None = None
     kernel: str | None = None  # the outermost kernel being run
+    on_kernel: Callable[..., None] | None = None  # told of each outermost call, once it has run
 
 
 state = _ThreadState()

@@ -1,0 +1,100 @@
+"""The families of kernels that readers of a record treat alike, and their attrs in one form."""
+
+from __future__ import annotations
+
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels.slicing import slice_ranges, strided_ranges, subscripts
+from ..shapes import as_axes, as_axis
+from ..windows import Geometry, slide_window
+from .recording import KernelCall
+
+_ELEMENTWISE = """
+    Abs Acos Acosh Add AddN Asin Asinh Atan Atan2 Atanh BitwiseAnd BitwiseOr BitwiseXor BroadcastTo
+    Cast Ceil ClipByValue Cos Cosh Elu Equal Erf Exp Expm1 Floor FloorDiv FusedBatchNorm Gelu
+    GeluApproximate Greater GreaterEqual Hypot Invert IsFinite IsInf IsNan LeakyRelu LeftShift Less
+    LessEqual Log Log1p LogicalAnd LogicalNot LogicalOr LogicalXor Maximum Minimum Mod Multiply Neg
+    NotEqual Pow Prelu RealDiv Reciprocal Relu Relu6 RightShift Round Rsqrt Select Selu Sigmoid Sign
+    Silu Sin Sinh Softplus Sqrt Square SquaredDifference Step Sub Tan Tanh
+"""
+
+ELEMENTWISE = tuple(_ELEMENTWISE.split())
+CONVOLUTIONS = (
+    "Conv2D",
+    "DepthwiseConv2dNative",
+    "GroupedConv2D",
+    "FusedConv2D",
+    "FusedDepthwiseConv2D",
+)
+TRANSPOSED_CONVOLUTIONS = (
+    "Conv2DBackpropInput",
+    "DepthwiseConv2dNativeBackpropInput",
+    "GroupedConv2DBackpropInput",
+)
+SLICES = ("Slice", "StridedSlice", "Reverse", "SplitV", "Unpack")
+
+
+class Sliding(NamedTuple):
+    """The window of a convolution or a pool. For a transposed one, that of its forward form."""
+
+    geometry: Geometry
+    spatial_axes: tuple[int, int]
+    channel_axis: int
+
+
+def sliding_of(call: KernelCall) -> Sliding:
+    attrs = call.attrs
+    channels_first = attrs.get("data_format") == "NCHW"
+    rows, columns, channels = (2, 3, 1) if channels_first else (1, 2, 3)
+    image = call.outputs[0] if call.kernel in TRANSPOSED_CONVOLUTIONS else call.tensors[0]
+    if isinstance(pad := attrs.get("pad", "valid"), (list, tuple)):
+        pad = [pair if axis in (rows, columns) else (0, 0) for axis, pair in enumerate(pad)]
+    geometry = slide_window(
+        (image.shape[rows], image.shape[columns]),
+        attrs["filter_size"] if "filter_size" in attrs else call.inputs["filter"].shape[:2],
+        attrs.get("strides", 1),
+        pad,
+        attrs.get("dilations"),
+        attrs.get("dim_rounding_mode"),
+        channels_first,
+    )
+    return Sliding(geometry, (rows, columns), channels)
+
+
+def kept_ranges(call: KernelCall) -> list[list[range]]:
+    """For each output of one of `SLICES`, the coordinates that it keeps on each input axis."""
+    attrs, shape = call.attrs, call.tensors[0].shape
+    whole = [range(extent) for extent in shape]
+    if call.kernel == "Slice":
+        return [slice_ranges(shape, attrs["begin"], attrs["size"])]
+    if call.kernel == "StridedSlice":
+        return [strided_ranges(shape, subscripts(**attrs))[0]]
+    if call.kernel == "Reverse":
+        axes = as_axes(attrs["dims"], len(shape))
+        return [[kept[::-1] if axis in axes else kept for axis, kept in enumerate(whole)]]
+    axis = as_axis(attrs["axis"], len(shape))
+    sizes = [1 if call.kernel == "Unpack" else part.shape[axis] for part in call.outputs]
+    return [
+        [*whole[:axis], range(stop - size, stop), *whole[axis + 1 :]]
+        for size, stop in zip(sizes, accumulate(sizes), strict=True)
+    ]
+
+
+def edge_padding(call: KernelCall) -> tuple[int, int] | None:
+    """How often a GatherV2 repeats the first and the last element, if that is all that it does."""
+    x, indices = call.inputs["x"], call.inputs["indices"]
+    if indices.ndim != 1 or indices.storage.buffer is None:
+        return None
+    places, extent = indices.numpy(), x.shape[call.attrs["axis"]]
+    before = int((places == 0).sum()) - 1
+    after = len(places) - extent - before
+    wanted = np.arange(-before, extent + after).clip(0, extent - 1)
+    return (before, after) if min(before, after) >= 0 and np.array_equal(places, wanted) else None
+
+
+def reduced_axes(call: KernelCall) -> tuple[int, ...]:
+    axes = call.attrs["reduction_indices" if call.kernel == "Max" else "axis"]
+    return as_axes(axes, call.tensors[0].ndim)

@@ -1,0 +1,107 @@
+// What the passes of an exported mpv shader call. Each pass gets only the functions that it names.
+// mpv translates its shaders for many kinds of GPU, so these keep to plain float arithmetic.
+
+// Places are in whole pixels of the pass, counted from its first.
+
+// 1 within a picture of this size, and 0 beyond it.
+float isInside(vec2 place, vec2 size) {
+  return float(all(greaterThan(place, vec2(-0.5))) && all(lessThan(place, size - 0.5)));
+}
+
+// The pixel that mirror padding shows at a place, without and with a second copy of the edge.
+vec2 reflectPlace(vec2 place, vec2 size) { return size - 1.0 - abs(size - 1.0 - abs(place)); }
+vec2 symmetricPlace(vec2 place, vec2 size) { return size - 0.5 - abs(size - abs(place + 0.5)); }
+
+// The video's pixel under a place in a pass that is `scale` times as large, and where in it that is.
+vec2 videoPixel(vec2 place, vec2 scale) { return floor((place + 0.5) / scale); }
+ivec2 phaseOf(vec2 place, vec2 scale) { return ivec2(place - videoPixel(place, scale) * scale); }
+
+// Elementwise kernels. `opName` makes the kernel `Name` exportable. Booleans are 0 and 1.
+
+vec4 opIdentity(vec4 x) { return x; }
+vec4 opSelect(vec4 when, vec4 yes, vec4 no) { return mix(no, yes, greaterThan(when, vec4(0.5))); }
+
+vec4 opEqual(vec4 a, vec4 b) { return vec4(equal(a, b)); }
+vec4 opNotEqual(vec4 a, vec4 b) { return vec4(notEqual(a, b)); }
+vec4 opLess(vec4 a, vec4 b) { return vec4(lessThan(a, b)); }
+vec4 opLessEqual(vec4 a, vec4 b) { return vec4(lessThanEqual(a, b)); }
+vec4 opGreater(vec4 a, vec4 b) { return vec4(greaterThan(a, b)); }
+vec4 opGreaterEqual(vec4 a, vec4 b) { return vec4(greaterThanEqual(a, b)); }
+vec4 opLogicalAnd(vec4 a, vec4 b) { return min(a, b); }
+vec4 opLogicalOr(vec4 a, vec4 b) { return max(a, b); }
+vec4 opLogicalXor(vec4 a, vec4 b) { return abs(a - b); }
+vec4 opLogicalNot(vec4 x) { return 1.0 - x; }
+
+vec4 opAdd(vec4 a, vec4 b) { return a + b; }
+vec4 opSub(vec4 a, vec4 b) { return a - b; }
+vec4 opMultiply(vec4 a, vec4 b) { return a * b; }
+vec4 opRealDiv(vec4 a, vec4 b) { return a / b; }
+vec4 opMaximum(vec4 a, vec4 b) { return max(a, b); }
+vec4 opMinimum(vec4 a, vec4 b) { return min(a, b); }
+vec4 opSquaredDifference(vec4 a, vec4 b) { return (a - b) * (a - b); }
+vec4 opHypot(vec4 a, vec4 b) { return sqrt(a * a + b * b); }
+vec4 opClipByValue(vec4 x, vec4 low, vec4 high) { return clamp(x, low, high); }
+vec4 opNeg(vec4 x) { return -x; }
+vec4 opAbs(vec4 x) { return abs(x); }
+vec4 opSign(vec4 x) { return sign(x); }
+vec4 opSquare(vec4 x) { return x * x; }
+vec4 opReciprocal(vec4 x) { return 1.0 / x; }
+vec4 opSqrt(vec4 x) { return sqrt(x); }
+vec4 opRsqrt(vec4 x) { return inversesqrt(x); }
+
+vec4 opFloor(vec4 x) { return floor(x); }
+vec4 opCeil(vec4 x) { return ceil(x); }
+vec4 opRound(vec4 x) { return roundEven(x); }
+vec4 opTruncate(vec4 x) { return trunc(x); }
+
+// A GPU's 91 / 7 may fall just short of 13, so the remainder corrects the quotient.
+vec4 opFloorDiv(vec4 a, vec4 b) {
+  vec4 nearest = roundEven(a / b);
+  return nearest - opLess((a - nearest * b) * b, vec4(0.0));
+}
+vec4 opMod(vec4 a, vec4 b) { return a - opFloorDiv(a, b) * b; }
+
+vec4 opExp(vec4 x) { return exp(x); }
+vec4 opExpm1(vec4 x) { return exp(x) - 1.0; }
+vec4 opLog(vec4 x) { return log(x); }
+vec4 opLog1p(vec4 x) { return log(1.0 + x); }
+
+// GLSL's pow is undefined for a negative base, and for 0 to the power of 0.
+vec4 opPow(vec4 a, vec4 b) {
+  vec4 flips = opLess(a, vec4(0.0)) * mod(b, 2.0);
+  return opSelect(opEqual(b, vec4(0.0)), vec4(1.0), (1.0 - 2.0 * flips) * pow(abs(a), b));
+}
+
+vec4 opSin(vec4 x) { return sin(x); }
+vec4 opCos(vec4 x) { return cos(x); }
+vec4 opTan(vec4 x) { return tan(x); }
+vec4 opAsin(vec4 x) { return asin(x); }
+vec4 opAcos(vec4 x) { return acos(x); }
+vec4 opAtan(vec4 x) { return atan(x); }
+vec4 opAtan2(vec4 a, vec4 b) { return atan(a, b + opEqual(abs(a) + abs(b), vec4(0.0))); }
+vec4 opSinh(vec4 x) { return sinh(x); }
+vec4 opCosh(vec4 x) { return cosh(x); }
+vec4 opTanh(vec4 x) { return tanh(clamp(x, -10.0, 10.0)); }
+vec4 opAsinh(vec4 x) { return sign(x) * asinh(abs(x)); }
+vec4 opAcosh(vec4 x) { return acosh(x); }
+vec4 opAtanh(vec4 x) { return atanh(x); }
+
+// Abramowitz and Stegun's formula 7.1.26.
+vec4 opErf(vec4 x) {
+  vec4 t = 1.0 / (1.0 + 0.3275911 * abs(x));
+  vec4 high = 1.421413741 + t * (-1.453152027 + t * 1.061405429);
+  return sign(x) * (1.0 - t * (0.254829592 + t * (-0.284496736 + t * high)) * exp(-x * x));
+}
+
+vec4 opRelu(vec4 x) { return max(x, 0.0); }
+vec4 opRelu6(vec4 x) { return clamp(x, 0.0, 6.0); }
+vec4 opPrelu(vec4 x, vec4 alpha) { return max(x, 0.0) + alpha * min(x, 0.0); }
+vec4 opLeakyRelu(vec4 x, vec4 alpha) { return opPrelu(x, alpha); }
+vec4 opStep(vec4 x, vec4 alpha) { return mix(alpha, vec4(1.0), greaterThan(x, vec4(0.0))); }
+vec4 opElu(vec4 x) { return max(x, 0.0) + opExpm1(min(x, 0.0)); }
+vec4 opSelu(vec4 x) { return 1.05070099 * max(x, 0.0) + 1.75809934 * opExpm1(min(x, 0.0)); }
+vec4 opSigmoid(vec4 x) { return 1.0 / (1.0 + exp(-max(x, -80.0))); }
+vec4 opSilu(vec4 x) { return x * opSigmoid(x); }
+vec4 opSoftplus(vec4 x) { return max(x, 0.0) + opLog1p(exp(-abs(x))); }
+vec4 opGelu(vec4 x) { return 0.5 * x * (1.0 + opErf(0.70710678 * x)); }
+vec4 opGeluApproximate(vec4 x) { return x * opSigmoid(x * (1.59576912 + 0.0713548163 * x * x)); }

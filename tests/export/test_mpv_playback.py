@@ -1,0 +1,94 @@
+"""Exported shaders give our own answer in real mpv."""
+
+import mpv
+import numpy as np
+import pytest
+from layer_files import layer, load, sequential, source
+from picture_networks import NETWORKS, graph_model, upscaler, weights
+
+import glbackend as gb
+from glbackend.cli import main
+from glbackend.engine.registry import KERNELS
+from glbackend.export.mpv.glsl import library_functions
+
+pytestmark = pytest.mark.ci("mpv")
+
+
+@pytest.fixture(scope="module")
+def display():
+    with mpv.x_server() as name:
+        yield name
+
+
+@pytest.fixture(params=mpv.VIDEO_OUTPUTS)
+def assert_plays(request, display, rng):
+    def check(shader, function, shape=(22, 38, 3), **options):
+        frame = rng.integers(0, 256, shape, np.uint8)
+        wanted = 255 * function(gb.tensor(frame[None] / 255)).numpy()[0].clip(0, 1)
+        assert wanted.std() > 5, "a flat picture would prove little"
+        size = wanted.shape[:2]
+        shown = mpv.play(shader, frame, size, display=display, output=request.param, **options)
+        np.testing.assert_allclose(shown, wanted, atol=mpv.TOLERANCE)
+
+    return check
+
+
+@pytest.mark.parametrize("network", NETWORKS)
+def test_functions(network, assert_plays, tmp_path):
+    assert_plays(gb.export_mpv(network, tmp_path / "net.glsl"), network)
+
+
+def test_other_sizes_and_half_floats(assert_plays, tmp_path):
+    shader = gb.export_mpv(upscaler, tmp_path / "net.glsl")
+    assert_plays(shader, upscaler, (301, 17, 3), buffers="rgba16f")
+
+
+def test_luma(assert_plays, tmp_path):
+    assert_plays(gb.export_mpv(upscaler, tmp_path / "net.glsl", "LUMA"), upscaler, (22, 38, 1))
+
+
+def test_a_graph_model_of_a_fixed_size_plays_at_another(assert_plays, tmp_path):
+    fixed = gb.load_model(graph_model(tmp_path / "fixed", 1, 8, 6, 3))
+    free = gb.load_model(graph_model(tmp_path / "free"))
+    assert_plays(gb.export_mpv(fixed, tmp_path / "net.glsl"), free.predict)
+
+
+def test_the_command_on_a_layers_model(assert_plays, tmp_path):
+    layers = sequential(
+        source((None, None, 3)),
+        layer("Conv2D", "a", filters=3, kernel_size=3, padding="same", activation="relu"),
+        layer("UpSampling2D", "b", size=2),
+    )
+    model = load(tmp_path, layers, {"a/kernel": weights(3, 3, 3, 3) / 2, "a/bias": [90, 120, 60]})
+    out = tmp_path / "net.glsl"
+    assert main(["export", str(tmp_path), "--to=mpv", "--range", "0", "255", f"--out={out}"]) == 0
+    assert_plays(out, lambda x: model.predict(x * 255) / 255)
+
+
+def test_every_elementwise_function(assert_plays, tmp_path):
+    """Each kernel fills one pixel of a 9 x 9 block, for each pixel of the video."""
+    names = sorted(name[2:] for name in library_functions() if name[2:] in KERNELS)
+    settings = {"ClipByValue": {"clip_value_min": -1.0}, "Step": {"alpha": 0.25}}
+
+    def one(name, x):
+        # Off the grid of 255ths, so that no value lies right on a step.
+        a, b = x * 6 - 3.001, x[..., ::-1] * 2 + 0.503
+        inputs = [a, b][: len(KERNELS[name].inputs)]
+        if name == "Select":
+            inputs = [a > b, a, b]
+        elif name == "Pow":
+            inputs = [a, gb.floor(b)]
+        elif name.startswith("Logical"):
+            inputs = [item > 1 for item in inputs]
+        elif name in ("Sqrt", "Rsqrt", "Log", "Log1p", "Acosh"):
+            inputs = [b + (name == "Acosh")]
+        elif name in ("Asin", "Acos", "Atanh", "Tan"):
+            inputs = [a / 3.1]
+        return gb.run_kernel(name, inputs, settings.get(name)).astype("float32")
+
+    def mosaic(x):
+        results = gb.concat([one(name, x) for name in (names * 2)[:81]], 3)
+        return gb.depth_to_space(results / 6 + 0.5, 9)
+
+    assert 60 < len(names) <= 81
+    assert_plays(gb.export_mpv(mosaic, tmp_path / "net.glsl"), mosaic, (10, 12, 3))

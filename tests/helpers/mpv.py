@@ -1,0 +1,96 @@
+"""Shows one frame in real mpv with a user shader, and takes a screenshot.
+
+`python tests/helpers/mpv.py MODEL WHITE` checks a model of your own in this way.
+"""
+
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+import glbackend as gb
+from glbackend.cli import main
+from glbackend.pictures import read_picture, to_image
+
+TOLERANCE = 1.5  # of 255
+VIDEO_OUTPUTS = ("gpu", "gpu-next")
+
+_SCREENSHOT = """
+mp.register_event("playback-restart", function()
+    mp.commandv("screenshot-to-file", "window.png", "window")
+    mp.commandv("quit")
+end)
+"""
+# Software rendering, and nothing between the shader and the window that would change a pixel.
+_SETTINGS = """
+    no-config pause no-audio no-border osc=no osd-level=0 msg-level=all=error gpu-sw=yes
+    gpu-api=opengl gpu-context=x11egl scale=bilinear dither-depth=no deband=no sigmoid-upscaling=no
+    screenshot-high-bit-depth=no script=screenshot.lua demuxer=rawvideo
+"""
+
+
+@contextlib.contextmanager
+def x_server():
+    """Yields the name of a display of its own."""
+    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1024x768x24", "-nolisten", "tcp"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield f":{int(server.stdout.readline())}"
+        finally:
+            server.terminate()
+
+
+def play(shader, frame, size, *, display, output, buffers="rgba32f"):
+    """`frame` is uint8 with 1 or 3 channels. Returns the window, of `size`, with as many."""
+    folder, (height, width, channels) = shader.parent, frame.shape
+    (folder / "frame.raw").write_bytes(frame.tobytes())
+    (folder / "screenshot.lua").write_text(_SCREENSHOT)
+    (folder / "window.png").unlink(missing_ok=True)
+    layout = {"w": width, "h": height, "size": frame.size}
+    layout["mp-format"] = "rgb24" if channels == 3 else "gray"
+    settings = [
+        *_SETTINGS.split(),
+        *(f"demuxer-rawvideo-{name}={value}" for name, value in layout.items()),
+        *(["vf=format:colorlevels=full"] if channels == 1 else []),
+        f"vo={output}",
+        f"fbo-format={buffers}",
+        f"geometry={size[1]}x{size[0]}",
+        "keepaspect=no",
+        f"glsl-shader={shader.name}",
+    ]
+    done = subprocess.run(
+        ["mpv", *(f"--{setting}" for setting in settings), "frame.raw"],
+        cwd=folder,
+        env={**os.environ, "DISPLAY": display},
+        capture_output=True,
+        text=True,
+        timeout=1200,
+    )
+    log = (done.stdout + done.stderr).strip()
+    assert not done.returncode and not log, log[-3000:]  # mpv exits with 0 after most errors
+    with Image.open(folder / "window.png") as window:
+        return np.asarray(window.convert("RGB"))[..., :channels]
+
+
+def check_model(path, white):
+    """Export an RGB model whose pictures run from 0 to `white`. Returns its largest error."""
+    frame = np.asarray(to_image(read_picture(size=(36, 52))))
+    result = gb.load_model(path).predict(frame[None] * (white / 255)).numpy()[0]
+    wanted, errors = (result * (255 / white)).clip(0, 255), []
+    with tempfile.TemporaryDirectory() as folder, x_server() as display:
+        shader = Path(folder) / "model.glsl"
+        assert not main(["export", path, "--to=mpv", "--range", "0", str(white), f"--out={shader}"])
+        for output in VIDEO_OUTPUTS:
+            shown = play(shader, frame, wanted.shape[:2], display=display, output=output)
+            errors.append(np.abs(shown - wanted).max())
+            print(f"{output}: the largest error is {errors[-1]:.2f} of 255")
+    return max(errors)
+
+
+if __name__ == "__main__":
+    sys.exit(int(not check_model(sys.argv[1], float(sys.argv[2])) <= TOLERANCE))
