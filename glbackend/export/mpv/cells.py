@@ -10,8 +10,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -52,6 +51,8 @@ class Cell:
     size: Pair  # of the stand-in for the video
     border: Border | None = None
     dilation: Pair | None = None  # set between SpaceToBatchND and BatchToSpaceND
+    # All cells that descend from one picture share this, so that no shuffle is made twice.
+    weaves: dict[tuple[Pair, tuple[Operands, ...]], Vector] = field(default_factory=dict)
 
     @property
     def scale(self) -> Pair:
@@ -88,7 +89,8 @@ class Cell:
         for start in range(0, len(scattered), LANES):
             group = scattered[start : start + LANES]
             phases = tuple(filled(tuple(planes[group, y, x])) for y, x in np.ndindex(self.scale))
-            woven = weave(self.scale, phases)
+            if (woven := self.weaves.get((self.scale, phases))) is None:
+                woven = self.weaves[self.scale, phases] = _weave(self.scale, phases)
             for index, number in enumerate(group):
                 found[number] = Lane(woven, index)
         return [channel for channel in found if channel is not None]
@@ -137,8 +139,7 @@ def convolve(cell: Cell, taps: Mapping[Pair, Array], edge: Edge, channel_axis: i
     return cell.with_channels(channels, shape)
 
 
-@lru_cache(maxsize=256)  # so that several readers of one shuffle share it
-def weave(scale: Pair, phases: tuple[Operands, ...]) -> Vector:
+def _weave(scale: Pair, phases: tuple[Operands, ...]) -> Vector:
     """`phases` are in row-major order. Too many textures for one pass make a sum of weaves."""
 
     def only(batch: set[Vector], operands: Operands, keeps_numbers: bool) -> Operands:
