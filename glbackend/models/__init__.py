@@ -1,4 +1,4 @@
-"""TensorFlow.js models: load, run, differentiate and save them."""
+"""ONNX and TensorFlow.js models: load, run, differentiate and save them."""
 
 from ..compiler.snapshots import contents
 from .base import InputSpec, Model

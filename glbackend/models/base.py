@@ -1,4 +1,4 @@
-"""What graph models and layers models share: inputs, weights, jit, saving and pickling."""
+"""What all kinds of model share: inputs, weights, jit, saving and pickling."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from ..compiler import jit
 from ..dtypes import FLOAT32, STRING, Array, DType, promote, to_array
 from ..engine import Tensor, TensorLike, tensor
 from ..errors import ArgumentError, DTypeError
+from ..files import as_path
 from .document import Document, printable
 from .saving import write_model
 from .weights import Weights
@@ -38,7 +39,7 @@ class InputSpec(NamedTuple):
 
 
 class Model(ABC):
-    """A TensorFlow.js model. Make one with `load_model`.
+    """An ONNX or TensorFlow.js model. Make one with `load_model`.
 
     `inputs` lists its `InputSpec`s, `outputs` its outputs' names, and `format` says its kind.
     """
@@ -75,6 +76,10 @@ class Model(ABC):
 
     def _input_name(self, alias: str) -> str:
         return alias
+
+    def _input_value(self, value: Any) -> Any:
+        """Convert an input of a type that only this format knows."""
+        return value
 
     def _predictor(self, weights: Weights, outputs: tuple[str, ...]) -> Predictor:
         model = weakref.proxy(self)  # with no cycle, a dropped model frees its textures at once
@@ -128,12 +133,12 @@ class Model(ABC):
         return shaped_like(inputs, results)
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
-        """Write `folder/model.json` and the current weights, and return that file's path.
+        """Write `folder/model.json` or `folder/model.onnx` with the current weights; return it.
 
         If saving fails or is interrupted, a model that was there before stays whole.
         """
         document = {**self._document, "format": self.format}
-        return write_model(Path(folder).expanduser(), document, self._current().arrays())
+        return write_model(as_path(folder), document, self._current().arrays())
 
     def summary(self, list_weights: bool = False) -> str:
         """Describe the inputs, outputs, weights and ops, without using the GPU."""
@@ -194,7 +199,7 @@ class Model(ABC):
             if len(values) != len(specs):
                 raise ArgumentError(f"{self._expected()}; got {len(values)} inputs")
             named = {spec.name: value for spec, value in zip(specs, values, strict=True)}
-        return {spec.name: _check_input(spec, named[spec.name]) for spec in specs}
+        return {s.name: _check_input(s, self._input_value(named[s.name])) for s in specs}
 
     def _is_list_of_inputs(self, inputs: Any) -> bool:
         """For a model with one input, a nested list of numbers is that input."""

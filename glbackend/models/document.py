@@ -15,6 +15,7 @@ from .wrong_files import check_not_mistaken
 Document = dict[str, Any]
 
 DOCUMENT_NAME = "model.json"
+ONNX_NAME = "model.onnx"
 MAX_DOCUMENT_BYTES = 256 << 20
 MAX_NESTING = 200
 
@@ -50,6 +51,20 @@ def malformed(where: str) -> Iterator[None]:
         raise ModelError(printable(f"{where}: malformed ({error})")) from error
 
 
+def find_onnx(source: Source, given: str | None) -> str | None:
+    """The ONNX file that was given, or the one in a folder or archive with no TF.js model."""
+    if given:  # under another name, it is known by its first field, the version of the format
+        is_onnx = given.lower().endswith(".onnx") or source.read(given, 1) == b"\x08"
+        return given if is_onnx else None
+    names = source.names()
+    files = [name for name in names if name.lower().endswith(".onnx")]
+    if not files or any(_is_model(source, n) for n in names if n.lower().endswith(".json")):
+        return None
+    if len(files) > 1 and ONNX_NAME not in files:
+        raise ModelError(f"it holds {len(files)} models ({', '.join(files)}); name the file")
+    return ONNX_NAME if ONNX_NAME in files else files[0]
+
+
 def find_document(source: Source) -> str:
     """The name of the one model in a folder or archive."""
     files = [name for name in source.names() if name.lower().endswith(".json")]
@@ -61,7 +76,7 @@ def find_document(source: Source) -> str:
         raise ModelError(f"it holds {len(files)} models ({', '.join(files)}); name the file")
     if not files:
         check_not_mistaken(names=source.names())
-        raise ModelError("it holds no JSON file of a TensorFlow.js model")
+        raise ModelError("it holds no JSON file of a TensorFlow.js model, and no ONNX file")
     return files[0]
 
 

@@ -10,49 +10,61 @@ from ..dtypes import Array
 from ..errors import ModelError
 from ..files import as_path
 from .base import Model
-from .document import Document, find_document, located, malformed, read_document
+from .document import Document, find_document, find_onnx, located, malformed, read_document
 from .graph import GraphModel
 from .layers import LayersModel
 from .shards import MissingShardError, read_weights
-from .sources import open_source
+from .sources import Source, open_source
+
+Parts = tuple[type[Model], Document, dict[str, Array]]
 
 _MOST_READS = 100
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
-    """Load a TensorFlow.js graph model or layers model from its JSON file, folder or archive.
+    """Load an ONNX model, or a TensorFlow.js graph or layers model: a file, folder or archive.
 
     Raises `ModelError` if the files are missing or malformed, or use something unsupported.
     """
     path = as_path(path)
     with located(str(path)):
-        document, arrays = _read_files(path)
-        kind = _kind_of(document)
+        kind, document, arrays = _read_files(path)
     with malformed(str(path)):
         return kind(document, arrays)
 
 
-def _read_files(path: Path) -> tuple[Document, dict[str, Array]]:
-    """Read the JSON file and the shards of one and the same save.
+def _read_files(path: Path) -> Parts:
+    """Read a model's file and the shards of one and the same save.
 
-    A save may replace the JSON file just after it is read, and remove the shards that it named.
+    A save may replace the file just after it is read, and remove the shards that it named.
     Readers take no lock, since a folder may be read-only. They start again instead.
     """
     with open_source(path) as (source, given):
-        name = given or find_document(source)
+        onnx_name = find_onnx(source, given)
+        name = onnx_name or given or find_document(source)
         failures: list[object] = []
         while True:
             version = source.version(name)
-            with nullcontext() if given else located(name):
-                document = read_document(source, name)
-            manifest = document.pop("weightsManifest", None) or []
             try:
-                return document, read_weights(manifest, source, beside=name)
+                return _read_onnx(source, name) if onnx_name else _read_tfjs(source, name, given)
             except (MissingShardError, FileNotFoundError):
                 # The same version must fail twice: two quick saves can leave the same time stamp.
                 if failures[-1:] == [version] or len(failures) == _MOST_READS:
                     raise
                 failures.append(version)
+
+
+def _read_onnx(source: Source, name: str) -> Parts:
+    from .onnx import OnnxModel, read_model  # needs the onnx extra
+
+    return OnnxModel, *read_model(source, name)
+
+
+def _read_tfjs(source: Source, name: str, given: str | None) -> Parts:
+    with nullcontext() if given else located(name):
+        document = read_document(source, name)
+    arrays = read_weights(document.pop("weightsManifest", None) or [], source, beside=name)
+    return _kind_of(document), document, arrays
 
 
 def _kind_of(document: Document) -> type[Model]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ..errors import ModelError
 from ..files import as_path
-from .document import find_document, located, read_json
+from .document import find_document, find_onnx, located, read_json
 from .sources import open_source
 
 _PICTURE_PACKAGE = "@teachablemachine/image"
@@ -24,7 +24,7 @@ class Metadata(NamedTuple):
 def read_metadata(path: str | os.PathLike[str]) -> Metadata:
     """`path` is what `load_model` takes. A model works without metadata, so faults only warn."""
     with located(str(path)), open_source(as_path(path)) as (source, given):
-        beside = given or find_document(source)
+        beside = given or find_onnx(source, None) or find_document(source)
         try:
             with located("metadata.json"):
                 name = source.find("metadata.json", beside)

@@ -5,7 +5,7 @@ None is the value on the side of a branch that was not taken.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,8 +30,11 @@ class Environment:
     weights: Weights
     tables: dict[str, Any] = field(default_factory=dict)
     seed: TensorLike | None = None
+    literals: Mapping[str, Array] = field(default_factory=dict)  # constants that are not weights
 
     def constant(self, name: str) -> Value:
+        if (literal := self.literals.get(name)) is not None:
+            return literal
         array = self.weights.on_host(name)
         return array if is_small(array) else self.weights[name]  # type: ignore[return-value]
 
@@ -65,7 +68,7 @@ def host(value: Value) -> Array:
 def scalar(value: Value) -> Any:
     if value.size != 1:
         raise ArgumentError(f"expected a single value, got shape {value.shape}")
-    return host(value).item()
+    return np.asarray(value).item()  # unlike `host`, this is loud if it drops a gradient
 
 
 def integer(value: Value) -> int:

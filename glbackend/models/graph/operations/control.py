@@ -9,7 +9,7 @@ import numpy as np
 
 from ....engine import Tensor
 from ....engine.autodiff import stop_gradient
-from ....errors import ModelError
+from ....errors import ModelError, printable
 from ...runtime import Environment, Routine, Value, host, int32, iterations
 from .registry import define, operation, takes
 
@@ -65,5 +65,5 @@ def loop(*initial: Any, cond: Routine, body: Routine, environment: Environment) 
 @operation("Print")
 def log_values(x: Any, *data: Value, message: str = "", summarize: int = 3) -> list[Any]:
     shown = [host(item).ravel()[:summarize].tolist() for item in data]
-    logging.getLogger("glbackend").info("%s%s", message, shown)
+    logging.getLogger("glbackend").info("%s%s", printable(message), shown)
     return [x]

@@ -33,7 +33,12 @@ define(
             row_partition_types=[name.upper() for name in row_partition_types],
         ),
         "StaticRegexReplace": lambda x, *, pattern, rewrite="", replace_global=True: kernel(
-            "StaticRegexReplace", x, pattern=pattern, rewrite=rewrite, replace_global=replace_global
+            "StaticRegexReplace",
+            x,
+            pattern=pattern,
+            rewrite=rewrite,
+            replace_global=replace_global,
+            syntax="re2",
         ),
         "StringSplit": lambda x, delimiter, *, skip_empty=True: kernel(
             "StringSplit", x, delimiter, skip_empty=skip_empty

@@ -1,0 +1,88 @@
+"""Makes a node callable: chooses between its op's two forms, and keeps its integers right.
+
+The GPU has only int32. Results of a narrower type are wrapped around as that type would wrap them.
+Results of a wider type are checked, because int32 would wrap where they must not.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...dtypes import FLOAT32, Array
+from ...engine import Tensor, tensor
+from ...errors import ArgumentError, ModelError
+from ..runtime import Environment, host, is_small, needs_64_bits, verify
+from .elements import Element, is_narrow, is_wide, on_host
+from .nodes import OnnxNode
+from .operations.integers import beyond_int32, wrapped
+from .operations.registry import keywords_of
+
+Bound = Callable[[Environment, list[Any], Mapping[str, Any]], Any]
+
+
+def bind(node: OnnxNode) -> Bound:
+    """Return a function of the environment, the inputs, and the subgraphs as functions."""
+    definition = node.definition
+    assert definition
+    function = _with_attrs(definition.function, node)
+    numpy_form = definition.on_host and _with_attrs(definition.on_host, node)
+    takes_environment = "environment" in keywords_of(definition.function)
+    may_be_wide = any(element is not None and is_wide(element) for element in node.input_types)
+    element = node.output_type
+
+    def run(environment: Environment, inputs: list[Any], bodies: Mapping[str, Any]) -> Any:
+        given = [value for value in inputs if value is not None]
+        if not definition.containers and not all(isinstance(v, _ARRAYS) for v in given):
+            raise ModelError("it takes tensors, and got a sequence or an empty optional")
+        if numpy_form and (
+            all(map(is_small, given)) or (may_be_wide and any(map(needs_64_bits, given)))
+        ):
+            return _run_on_host(numpy_form, inputs, node)
+        shared = {"environment": environment} if takes_environment else {}
+        result = function(*inputs, **bodies, **shared)
+        if definition.grows and is_narrow(element):
+            return wrapped(result, element)
+        if definition.grows and is_wide(element):
+            floats = [
+                tensor(value, FLOAT32) if place in definition.grows and value is not None else value
+                for place, value in enumerate(inputs)
+            ]
+            verify(partial(_check_unwrapped, node), result, function(*floats))
+        return result
+
+    return run
+
+
+_ARRAYS = (Tensor, np.ndarray)
+
+
+def _with_attrs(function: Callable[..., Any], node: OnnxNode) -> Callable[..., Any]:
+    offered = {**node.attrs, "node": node}
+    names = keywords_of(function) & offered.keys() - node.subgraphs.keys()
+    return partial(function, **{name: offered[name] for name in names})
+
+
+def _run_on_host(function: Callable[..., Any], inputs: Sequence[Any], node: OnnxNode) -> Any:
+    arrays = [_as_host(*pair) for pair in zip(inputs, node.input_types, strict=True)]
+    with np.errstate(all="ignore"):
+        try:
+            result = function(*arrays)
+        except (ValueError, IndexError) as error:  # how NumPy refuses shapes and axes
+            raise ArgumentError(str(error)) from None
+        return np.asarray(result).astype(on_host(node.output_type), copy=False)
+
+
+def _as_host(value: Any, element: Element | None) -> Array | None:
+    return None if element is None else host(value).astype(on_host(element), copy=False)
+
+
+def _check_unwrapped(node: OnnxNode, result: Array, estimate: Array) -> None:
+    """`estimate` is the same op in float32: too coarse to be the result, but it cannot wrap."""
+    is_unsigned = node.output_type.kind == "u"
+    far = np.abs(estimate - result) > 2**30
+    if far.any() or (is_unsigned and (result < 0).any()):
+        raise beyond_int32(node)

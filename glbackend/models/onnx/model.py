@@ -1,0 +1,105 @@
+"""The OnnxModel class."""
+
+from __future__ import annotations
+
+import difflib
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from onnx import ModelProto, ValueInfoProto
+
+from ...dtypes import Array
+from ...engine import TensorLike
+from ...errors import ArgumentError, ModelError
+from ...files import as_path
+from ..base import InputSpec
+from ..document import Document
+from ..runtime import WEIGHT, DataflowModel, Edge, Environment, Routine
+from ..weights import Weights
+from .compiler import all_needed, compile_graph
+from .elements import element_of, is_float, on_gpu, on_host
+from .files import write_model
+from .parser import Parser, tensor_type
+
+_FIRST_IR_WITH_DEFAULTS = 4  # before it, every initializer had to be listed as an input
+
+
+class OnnxModel(DataflowModel):
+    format = "onnx"
+
+    def __init__(self, document: Document, arrays: Mapping[str, Array]) -> None:
+        super().__init__(document, arrays)
+        skeleton = ModelProto.FromString(document["skeleton"])
+        parser = Parser(skeleton, arrays)
+        self._graph, self._names, self._types = parser.graph, parser.names, parser.types
+        self._literals = parser.literals
+        self.inputs = list(map(_spec, parser.inputs))
+        self.outputs = list(dict.fromkeys(value.name for value in skeleton.graph.output))
+        if not self.outputs:
+            raise ModelError("the graph has no outputs")
+        if skeleton.ir_version >= _FIRST_IR_WITH_DEFAULTS:
+            defaulted = [v for v in skeleton.graph.input if self._names[v.name].port == WEIGHT]
+            self._optional_inputs = list(map(_spec, defaulted))
+        self._compile_usual()
+
+    def save(self, folder: str | os.PathLike[str]) -> Path:
+        """Write `folder/model.onnx` with the current weights, and return that file's path."""
+        return write_model(as_path(folder), self._document["skeleton"], self._current().arrays())
+
+    def _compile(self, inputs: tuple[str, ...], outputs: tuple[str, ...]) -> Routine:
+        graph = replace(self._graph, outputs=list(map(self._output_edge, outputs)))
+        return compile_graph(graph, [self._names[name] for name in inputs[len(self.inputs) :]])
+
+    def _output_edge(self, name: str) -> Edge:
+        """A value by its own name, or else the first output of the node of that name."""
+        if edge := self._names.get(name):
+            return edge
+        for node in self._graph.nodes:
+            if node.name == name and node.outputs[0]:
+                return node.outputs[0]
+        close = "".join(f"; try {c!r}" for c in difflib.get_close_matches(name, self._names, 1))
+        raise ArgumentError(f"the graph has no value or node {name!r}{close}")
+
+    def _environment(self, weights: Weights, seed: TensorLike | None = None) -> Environment:
+        return Environment(weights, seed=seed, literals=self._literals)
+
+    def _input_value(self, value: Any) -> Any:
+        is_foreign = isinstance(value, np.ndarray) and value.dtype.kind == "V"  # such as bfloat16
+        return value.astype(on_host(value.dtype)) if is_foreign else value
+
+    def _operations(self) -> list[str]:
+        return [node.op for node in all_needed(self._graph)]
+
+    def _is_trainable(self, name: str) -> bool:
+        """Scalars are left out: they are a graph's fixed numbers, such as a scale or an epsilon."""
+        shape = self._weights.shape(name)
+        return bool(shape) and all(shape) and Edge(name, WEIGHT) in self._reached_by_gradients
+
+    @cached_property
+    def _reached_by_gradients(self) -> set[Edge]:
+        makers = {edge: node for node in all_needed(self._graph) for edge in node.outputs}
+        reached: set[Edge] = set()
+        pending: list[Edge | None] = list(self._graph.outputs)
+        while pending:
+            edge = pending.pop()
+            if edge is None or edge in reached or not is_float(self._types[edge]):
+                continue
+            reached.add(edge)
+            if (node := makers.get(edge)) and node.definition:
+                fixed = node.definition.fixed
+                pending += [item for place, item in enumerate(node.inputs) if place not in fixed]
+                pending += [item for graph in node.subgraphs.values() for item in graph.outputs]
+        return reached
+
+
+def _spec(value: ValueInfoProto) -> InputSpec:
+    """A size that is named, unknown or not positive is free."""
+    declared = tensor_type(value.type)
+    sizes = tuple(size.dim_value if size.dim_value > 0 else None for size in declared.shape.dim)
+    shape = sizes if declared.HasField("shape") else None
+    return InputSpec(value.name, shape, on_gpu(element_of(declared.elem_type)))

@@ -1,0 +1,145 @@
+"""Branches and loops. A loop whose length is known on the host is unrolled into the capture."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .... import ops
+from ....engine import Tensor
+from ....errors import ArgumentError, ModelError
+from ....shapes import as_axis
+from ...runtime import Value, integer, integers, is_small, iterations, scalar
+from ..elements import Element, on_gpu
+from ..nodes import OnnxNode
+from .registry import operation
+from .shapes import along
+
+Body = Callable[..., list[Any]]
+
+
+def as_value(value: Any) -> Value:
+    if not isinstance(value, (Tensor, np.ndarray)):
+        raise ModelError("expected a tensor, got a sequence or nothing")
+    return value
+
+
+def _branch_types(node: OnnxNode) -> Sequence[Element]:
+    first, second = (graph.output_types for graph in node.subgraphs.values())
+    if len(first) != len(second):
+        raise ModelError("its branches have different numbers of outputs")
+    return first
+
+
+@operation("If", types=_branch_types)
+def branch(condition: Value, *, then_branch: Body, else_branch: Body) -> list[Any]:
+    return then_branch() if scalar(condition) else else_branch()
+
+
+def _loop_types(node: OnnxNode) -> Sequence[Element]:
+    body, count = node.attrs["body"], len(node.inputs)
+    if (
+        None in node.inputs[2:]
+        or len(body.inputs) != max(count, 2)
+        or len(body.outputs) < max(count - 1, 1)
+    ):
+        raise ModelError("its body does not fit its inputs")
+    return list(body.output_types[1:])
+
+
+@operation("Loop", types=_loop_types, containers=True)
+def loop(
+    count: Value | None = None, going: Any = None, *initial: Any, body: Body, node: OnnxNode
+) -> list[Any]:
+    most = None if count is None else integer(as_value(count))
+    is_while, state = going is not None, list(initial)
+    rows: list[list[Any]] = []
+    for number in iterations():
+        if (most is not None and number >= most) or (is_while and not scalar(as_value(going))):
+            break
+        going, *results = body(np.array(number), np.array(True), *state)
+        state, scanned = results[: len(state)], results[len(state) :]
+        rows += [scanned] if scanned else []
+    types = node.output_types[len(state) :]
+    return [*state, *(_stacked([row[i] for row in rows], 0, t) for i, t in enumerate(types))]
+
+
+def _stacked(items: Sequence[Any], axis: int, element: Element) -> Any:
+    values = list(map(as_value, items))
+    if not values:
+        return ops.zeros([0], on_gpu(element))
+    place = as_axis(axis, values[0].ndim + 1)
+    if all(is_small(value) and value.shape == values[0].shape for value in values):
+        return np.stack(values, place)
+    return ops.stack(values, place)
+
+
+@operation("Scan", types=lambda node: node.attrs["body"].output_types, containers=True)
+def scan(
+    *inputs: Any,
+    body: Body,
+    num_scan_inputs: int,
+    scan_input_axes: Sequence[int] = (),
+    scan_input_directions: Sequence[int] = (),
+    scan_output_axes: Sequence[int] = (),
+    scan_output_directions: Sequence[int] = (),
+    directions: Sequence[int] = (),
+    node: OnnxNode,
+) -> list[Any]:
+    values = list(map(as_value, inputs[1:] if node.opset < 9 else inputs))
+    carried = len(values) - num_scan_inputs
+    if not 0 <= carried < len(values) or carried > len(node.output_types):
+        raise ArgumentError(f"num_scan_inputs is {num_scan_inputs}, of {len(values)} inputs")
+    types = node.output_types[carried:]
+    reading = _walks(scan_input_axes, scan_input_directions or directions, num_scan_inputs)
+    writing = _walks(scan_output_axes, scan_output_directions, len(types))
+
+    def run(state: list[Any], sequences: Sequence[Value]) -> list[Any]:
+        columns = [_slices(x, *walk) for x, walk in zip(sequences, reading, strict=True)]
+        if len(lengths := set(map(len, columns))) != 1:
+            raise ArgumentError(f"the scanned inputs have different lengths: {sorted(lengths)}")
+        rows = []
+        for _, *items in zip(iterations(), *columns, strict=False):
+            results = body(*state, *items)
+            state = results[:carried]
+            rows.append(results[carried:])
+        return state + [
+            _stacked([row[i] for row in rows][:: -1 if backwards else 1], axis, types[i])
+            for i, (axis, backwards) in enumerate(writing)
+        ]
+
+    if node.opset >= 9:
+        return run(values[:carried], values[carried:])
+    return _scan_each_item(run, inputs[0], values, carried, node)
+
+
+def _walks(axes: Sequence[int], directions: Sequence[int], count: int) -> list[tuple[int, int]]:
+    if {len(axes), len(directions)} - {0, count}:
+        raise ArgumentError(f"expected {count} axes and directions, got {axes} and {directions}")
+    return list(zip(axes or [0] * count, directions or [0] * count, strict=True))
+
+
+def _slices(x: Value, axis: int, backwards: int) -> list[Any]:
+    place = as_axis(axis, x.ndim)
+    items = ops.unstack(x, place) if x.shape[place] else []
+    return list(items)[:: -1 if backwards else 1]
+
+
+def _scan_each_item(
+    run: Body, lengths: Value | None, values: list[Value], carried: int, node: OnnxNode
+) -> list[Any]:
+    """Opset 8 scans along axis 1, for each item of a batch, and pads what the short ones give."""
+    if values[-1].ndim < 2 or any(x.shape[:1] != values[-1].shape[:1] for x in values):
+        raise ArgumentError("every input must start with the same batch axis")
+    batch, longest = values[-1].shape[:2]
+    items = []
+    for item, length in enumerate([longest] * batch if lengths is None else integers(lengths)):
+        given = [along(x, 0, as_axis(item, batch)) for x in values]
+        results = run(given[:carried], [along(x, 0, slice(length)) for x in given[carried:]])
+        padded = [
+            ops.pad(y, [(0, longest - len(y)), *[(0, 0)] * (y.ndim - 1)]) for y in results[carried:]
+        ]
+        items.append([*results[:carried], *padded])
+    return [_stacked([item[i] for item in items], 0, t) for i, t in enumerate(node.output_types)]

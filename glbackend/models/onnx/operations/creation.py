@@ -1,0 +1,153 @@
+"""Ops that make tensors, random ones included. Constant nodes become weights or literals."""
+
+from __future__ import annotations
+
+import math
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto
+
+from .... import ops
+from ....dtypes import Array
+from ....engine import backend, tensor
+from ....errors import ArgumentError
+from ....shapes import as_axis, as_shape, check_rank
+from ...runtime import HOST_SIZE, Environment, Value, dtype_of, integers, scalar
+from ..elements import BOOL, FLOAT, element_of, is_integer, on_gpu, on_host
+from ..nodes import OnnxNode
+from .registry import EVERY, define, operation
+
+_ZERO = np.zeros(1, np.float32)
+
+
+@operation("ConstantOfShape", types=lambda node: [node.attr_types.get("value", FLOAT)])
+def constant_of_shape(shape: Value, *, value: Array = _ZERO) -> Any:
+    sizes, fill = as_shape(integers(shape)), scalar(value)
+    if math.prod(size or 1 for size in sizes) <= HOST_SIZE:
+        return np.full(sizes, fill, value.dtype)
+    return ops.broadcast_to(value.reshape(()), sizes)
+
+
+@operation("Range", ignores=("stash_type",), fixed=EVERY)
+def count_up(start: Value, limit: Value, delta: Value, *, node: OnnxNode) -> Any:
+    """The length follows from the inputs, so those are needed on the host."""
+    first, end, step = scalar(start), scalar(limit), scalar(delta)
+    if not step or not all(map(math.isfinite, (first, end, step))):
+        raise ArgumentError(f"cannot count from {first} to {end} by {step}")
+    element = on_host(node.output_type)
+    if is_integer(element):
+        count = max(-((first - end) // step), 0)
+    else:
+        count = max(math.ceil(min(element.type(end - first) / element.type(step), 2.0**62)), 0)
+    backend().check_size(count)
+    if count <= HOST_SIZE or max(abs(first), abs(end)) >= 2**31:
+        return (first + np.arange(count) * step).astype(element)
+    return ops.range(count, dtype=on_gpu(element)) * step + first
+
+
+def _diagonals(rows: int, columns: int) -> Any:
+    """Which diagonal each element of a matrix is on: 0 is the main one, and above is positive."""
+    return ops.range(columns, dtype="int32") - ops.range(rows, dtype="int32").reshape(rows, 1)
+
+
+@operation("EyeLike", fixed=EVERY)
+def eye_like(x: Value, *, k: int = 0, dtype: int = 0, node: OnnxNode) -> Any:
+    check_rank(x.shape, "the input", 2)
+    return tensor(_diagonals(*x.shape) == k, on_gpu(node.output_type))
+
+
+@operation("Trilu")
+def triangle(x: Value, k: Value | None = None, *, upper: int = 1) -> Any:
+    if x.ndim < 2:
+        raise ArgumentError(f"expected matrices, got shape {x.shape}")
+    diagonals, edge = _diagonals(*x.shape[-2:]), 0 if k is None else k.reshape(())
+    kept = diagonals >= edge if upper else diagonals <= edge
+    return ops.where(kept, x, tensor(0, dtype_of(x)))
+
+
+@operation("OneHot", fixed=(0, 1))
+def one_hot(indices: Value, depth: Value, values: Value, *, axis: int = -1) -> Any:
+    place, count = as_axis(axis, indices.ndim + 1), int(scalar(depth))
+    if values.shape != (2,) or count < 1:
+        raise ArgumentError(f"expected two values and a depth, got {values.shape} and {count}")
+    wanted = ops.expand_dims(tensor(indices, "int32"), place)
+    classes = ops.range(count, dtype="int32").reshape(count, *[1] * (indices.ndim - place))
+    is_hot = ops.where(wanted < 0, wanted + count, wanted) == classes
+    return ops.where(is_hot, values[1, ...], values[0, ...])
+
+
+def seed_for(node: OnnxNode, environment: Environment) -> Any:
+    """`apply`'s seed, else the node's. With neither, a draw happens between two stages."""
+    if environment.seed is not None:
+        return ops.add(environment.seed, zlib.crc32(str(node.outputs).encode()) >> 1)
+    return zlib.crc32(repr(node.attrs["seed"]).encode()) >> 1 if "seed" in node.attrs else None
+
+
+def _normal(
+    like: Value | None = None,
+    *,
+    shape: Sequence[int] = (),
+    mean: float = 0.0,
+    scale: float = 1.0,
+    node: OnnxNode,
+    environment: Environment,
+) -> Any:
+    sizes = shape if like is None else like.shape
+    return ops.random_normal(sizes, mean, scale, seed=seed_for(node, environment))
+
+
+def _uniform(
+    like: Value | None = None,
+    *,
+    shape: Sequence[int] = (),
+    low: float = 0.0,
+    high: float = 1.0,
+    node: OnnxNode,
+    environment: Environment,
+) -> Any:
+    sizes = shape if like is None else like.shape
+    return ops.random_uniform(sizes, low, high, seed=seed_for(node, environment))
+
+
+def _bernoulli(x: Value, *, node: OnnxNode, environment: Environment) -> Any:
+    return tensor(_uniform(x, node=node, environment=environment) < x, on_gpu(node.output_type))
+
+
+_DRAWN: dict[str, Any] = {"ignores": ("seed", "dtype"), "fixed": EVERY}
+define({"RandomNormal RandomNormalLike": _normal}, **_DRAWN)
+define({"RandomUniform RandomUniformLike": _uniform, "Bernoulli": _bernoulli}, **_DRAWN)
+
+
+@operation(
+    "Multinomial",
+    types=lambda node: [element_of(node.attrs.get("dtype", TensorProto.INT32))],
+    **_DRAWN,
+)
+def multinomial(x: Value, *, sample_size: int = 1, node: OnnxNode, environment: Environment) -> Any:
+    return ops.multinomial(x, sample_size, seed_for(node, environment))
+
+
+def _dropout_types(node: OnnxNode) -> list[Any]:
+    return [node.input_types[0], BOOL if node.opset >= 10 else node.input_types[0]]
+
+
+@operation("Dropout", types=_dropout_types, ignores=("seed",), fixed=(1,))
+def dropout(
+    x: Value,
+    ratio: Any = None,
+    training_mode: Value | None = None,
+    *,
+    node: OnnxNode,
+    environment: Environment,
+) -> list[Any]:
+    is_training = training_mode is not None and scalar(training_mode)
+    rate = (0.5 if ratio is None else scalar(ratio)) if is_training else 0
+    if not 0 <= rate < 1:
+        raise ArgumentError(f"ratio must be at least 0 and below 1, got {rate}")
+    if not rate:
+        return [x, ops.ones(x.shape, on_gpu(node.output_types[1]))] if node.wants(1) else [x]
+    kept = _uniform(x, node=node, environment=environment) >= rate
+    return [ops.where(kept, ops.mul(x, 1 / (1 - rate)), 0.0), kept]

@@ -1,0 +1,200 @@
+"""Pools of one to three dimensions."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .... import ops
+from ....dtypes import Array
+from ....engine import backend
+from ....errors import ArgumentError
+from ....shapes import Shape, as_ints, as_shape, ceil_div, check_shape, strides_of
+from ...runtime import Value, integers, kernel
+from ..nodes import OnnxNode
+from .convolution import WINDOW
+from .indexing import from_front
+from .registry import define, operation
+from .windows import Sliding, channels_first, channels_last, check_spatial, sliding
+
+
+def _rounded_up(window: Sliding, size: Shape, ceil_mode: int) -> Sliding:
+    """Pad the far ends for the last, partial windows, unless those would start in the padding."""
+    if not ceil_mode:
+        return window
+    pads = []
+    for n, (before, after), span, step in zip(
+        size, window.pads, window.spans, window.strides, strict=True
+    ):
+        last = ceil_div(n + before + after - span, step)
+        last -= last * step >= n + before
+        pads.append((before, max(last * step + span - n - before, 0)))
+    return window._replace(pads=pads)
+
+
+def _pool(name: str, x: Value, window: Sliding) -> Any:
+    """Run a kernel, and return its result with the channels last."""
+    images = channels_last(check_spatial(x))
+    if x.ndim == 3:
+        images, window = images.reshape(x.shape[0], 1, *images.shape[1:]), window.as_row()
+    # The kernels take strides or dilations, so with both, every window is pooled and some kept.
+    is_dilated = max(window.dilations) > 1
+    y = kernel(
+        f"{name}3D" if x.ndim == 5 else name,
+        images,
+        filter_size=window.taps,
+        strides=1 if is_dilated else window.strides,
+        dilations=window.dilations,
+        pad=window.padding,
+    )
+    if is_dilated:
+        y = y[(slice(None), *(slice(None, None, step) for step in window.strides))]
+    return y.reshape(x.shape[0], *y.shape[2:]) if x.ndim == 3 else y
+
+
+def _coordinates(window: Sliding, size: Shape) -> list[Array]:
+    """For each axis, where each tap of each window falls: [windows, taps]."""
+    counts = window.output_size(size)
+    backend().check_size(max(counts), max(window.taps))
+    axes = zip(counts, window.taps, window.strides, window.dilations, window.pads, strict=True)
+    return [
+        np.arange(count)[:, None] * step + np.arange(taps) * gap - before
+        for count, taps, step, gap, (before, _) in axes
+    ]
+
+
+def _taps_inside(window: Sliding, size: Shape, margins: Sequence[tuple[int, int]]) -> Array:
+    """How many taps of each window fall on the input or within `margins` of it: [..., 1]."""
+    counts = [
+        ((-before <= places) & (places < n + after)).sum(1)
+        for places, n, (before, after) in zip(
+            _coordinates(window, size), size, margins, strict=True
+        )
+    ]
+    return np.asarray(functools.reduce(np.multiply.outer, counts), np.float32)[..., None]
+
+
+def _scaled_mean(x: Value, window: Sliding, divisors: Array | float) -> Any:
+    """Each window's sum over `divisors`. The kernel divides by the taps that are not padding."""
+    inside = _taps_inside(window, x.shape[2:], [(0, 0)] * len(window.pads))
+    means, factors = _pool("AvgPool", x, window), inside / divisors
+    if not inside.all():
+        means = ops.where(inside > 0, means, 0.0)
+    return channels_first(means if (factors == 1).all() else means * factors)
+
+
+@operation("AveragePool", **WINDOW)
+def average_pool(
+    x: Value,
+    *,
+    kernel_shape: Sequence[int],
+    auto_pad: str = "NOTSET",
+    ceil_mode: int = 0,
+    count_include_pad: int = 0,
+    node: OnnxNode,
+) -> Any:
+    declared = sliding(x.shape, kernel_shape, node.attrs)
+    window = _rounded_up(declared, x.shape[2:], ceil_mode)
+    if not count_include_pad:
+        return channels_first(_pool("AvgPool", x, window))
+    return _scaled_mean(x, window, _taps_inside(window, x.shape[2:], declared.pads))
+
+
+@operation("LpPool", **WINDOW)
+def norm_pool(
+    x: Value,
+    *,
+    kernel_shape: Sequence[int],
+    auto_pad: str = "NOTSET",
+    ceil_mode: int = 0,
+    p: int = 2,
+    node: OnnxNode,
+) -> Any:
+    window = _rounded_up(sliding(x.shape, kernel_shape, node.attrs), x.shape[2:], ceil_mode)
+    return _scaled_mean(ops.abs(x) ** float(p), window, 1.0) ** _inverse(p)
+
+
+def _inverse(p: float) -> float:
+    if not p > 0:
+        raise ArgumentError(f"p must be positive, got {p}")
+    return 1 / p
+
+
+@operation("MaxPool", **WINDOW)
+def max_pool(
+    x: Value,
+    *,
+    kernel_shape: Sequence[int],
+    auto_pad: str = "NOTSET",
+    ceil_mode: int = 0,
+    storage_order: int = 0,
+    node: OnnxNode,
+) -> list[Any]:
+    window = _rounded_up(sliding(x.shape, kernel_shape, node.attrs), x.shape[2:], ceil_mode)
+    pooled = channels_first(_pool("MaxPool", x, window))
+    if not node.wants(1):
+        return [pooled]
+    return [pooled, _places_of_maxima(x, window, column_major=bool(storage_order))]
+
+
+def _places_of_maxima(x: Value, window: Sliding, *, column_major: bool) -> Any:
+    """Gather each window's taps, and look up where in the flattened input the largest lies."""
+    size, rank, planes = x.shape[2:], x.ndim - 2, x.shape[0] * x.shape[1]
+    counts = window.output_size(size)
+    backend().check_size(*counts, *window.taps)
+    # Each axis's table is spread over [windows..., taps...]. A tap in the padding is moved to
+    # its window's first tap inside, which changes neither the maximum nor which comes first.
+    tables = []
+    for axis, (places, n) in enumerate(zip(_coordinates(window, size), size, strict=True)):
+        inside = (places >= 0) & (places < n)
+        first = np.take_along_axis(places, inside.argmax(1)[:, None], 1).clip(0, n - 1)
+        others = [other for other in range(2 * rank) if other % rank != axis]
+        tables.append(np.expand_dims(np.where(inside, places, first), others))
+
+    def flat(strides: Sequence[int]) -> Array:
+        total: Any = sum(table * stride for table, stride in zip(tables, strides, strict=True))
+        return np.reshape(total, (math.prod(counts), math.prod(window.taps)))
+
+    sources = flat(strides_of(size))
+    names = flat(strides_of(size[::-1])[::-1]) if column_major else sources
+    taps = ops.argmax(ops.gather(x.reshape(planes, math.prod(size)), sources, 1), 2)
+    found = ops.gather(names.ravel(), taps + np.arange(len(names)) * names.shape[1])
+    starts = ops.range(planes, dtype="int32").reshape(planes, 1) * math.prod(size)
+    return (found + starts).reshape(*x.shape[:2], *counts)
+
+
+@operation("MaxUnpool", ignores=("strides", "pads"))
+def max_unpool(
+    x: Value,
+    indices: Value,
+    output_shape: Value | None = None,
+    *,
+    kernel_shape: Sequence[int],
+    node: OnnxNode,
+) -> Any:
+    check_shape(indices.shape, "the indices", x.shape)
+    window = sliding(x.shape, kernel_shape, node.attrs)
+    axes = zip(x.shape[2:], window.strides, window.taps, window.pads, strict=True)
+    shape = as_shape([*x.shape[:2], *((n - 1) * s + taps - sum(pair) for n, s, taps, pair in axes)])
+    if output_shape is not None:
+        shape = as_ints(integers(output_shape), "output_shape", x.ndim, minimum=0)
+    places = from_front(indices.reshape(x.size), math.prod(shape), node)
+    zeros = ops.zeros([math.prod(shape)])
+    return ops.tensor_scatter_update(zeros, places, x.reshape(x.size)).reshape(shape)
+
+
+def _globally(function: Any, x: Value) -> Any:
+    return channels_first(function(channels_last(x), list(range(1, x.ndim - 1)), True))
+
+
+define({"GlobalAveragePool": lambda x: _globally(ops.mean, x)})
+define({"GlobalMaxPool": lambda x: _globally(ops.max, x)})
+
+
+@operation("GlobalLpPool")
+def global_norm_pool(x: Value, *, p: float = 2) -> Any:
+    return _globally(ops.sum, ops.abs(x) ** float(p)) ** _inverse(p)

@@ -1,0 +1,105 @@
+"""Linear quantisation. Quantised values are int32 tensors within their own type's range."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .... import ops
+from ....dtypes import FLOAT32, INT32
+from ....engine import Tensor, tensor
+from ....errors import ArgumentError
+from ....shapes import Shape, as_axis, ceil_div
+from ...runtime import Value
+from ..elements import FLOAT, UINT8, Element, bounds_of, element_of, is_integer
+from ..nodes import OnnxNode
+from .matrices import matmul
+from .registry import EVERY, operation
+
+
+def spread(parameter: Value, shape: Shape, axis: int, block_size: int = 0) -> Any:
+    """Shape a scale or a zero point, which is per tensor, per axis or per block, to broadcast."""
+    if parameter.size == 1:
+        return parameter.reshape(())
+    place = as_axis(axis, len(shape))
+    if not block_size and parameter.shape == (shape[place],):
+        return parameter.reshape(parameter.size, *[1] * (len(shape) - place - 1))
+    blocks = (*shape[:place], ceil_div(shape[place], max(block_size, 1)), *shape[place + 1 :])
+    if block_size < 1 or parameter.shape != blocks:
+        raise ArgumentError(
+            f"a scale or zero point of shape {parameter.shape} does not fit {shape}"
+        )
+    return ops.gather(parameter, ops.range(shape[place], dtype=INT32) // block_size, place)
+
+
+def quantized(x: Any, scale: Any, zero: Any, element: Element) -> Tensor:
+    """Round half to even, and saturate."""
+    steps = ops.round(ops.div(x, scale))
+    return tensor(
+        ops.clip_by_value(steps if zero is None else steps + zero, *bounds_of(element)), INT32
+    )
+
+
+def centered(x: Value, zero: Any) -> Tensor:
+    return tensor(x) if zero is None else ops.sub(x, zero)
+
+
+def _quantized_type(node: OnnxNode) -> list[Element]:
+    if len(node.inputs) > 2 and node.input_types[2] is not None:
+        return [node.input_types[2]]
+    return [element_of(code) if (code := node.attrs.get("output_dtype")) else UINT8]
+
+
+@operation(
+    "QuantizeLinear com.microsoft.QuantizeLinear",
+    types=_quantized_type,
+    accepts=lambda node: is_integer(_quantized_type(node)[0]),
+    ignores=("saturate", "output_dtype", "precision"),
+)
+def quantize(
+    x: Value,
+    scale: Value,
+    zero: Value | None = None,
+    *,
+    axis: int = 1,
+    block_size: int = 0,
+    node: OnnxNode,
+) -> Any:
+    offset = None if zero is None else spread(zero, x.shape, axis, block_size)
+    return quantized(x, spread(scale, x.shape, axis, block_size), offset, node.output_type)
+
+
+def _dequantized_type(node: OnnxNode) -> list[Any]:
+    return [element_of(code) if (code := node.attrs.get("output_dtype")) else node.input_types[1]]
+
+
+@operation(
+    "DequantizeLinear com.microsoft.DequantizeLinear",
+    types=_dequantized_type,
+    ignores=("output_dtype",),
+    fixed=EVERY,
+)
+def dequantize(
+    x: Value, scale: Value, zero: Value | None = None, *, axis: int = 1, block_size: int = 0
+) -> Any:
+    offset = None if zero is None else spread(zero, x.shape, axis, block_size)
+    return tensor(centered(x, offset), FLOAT32) * spread(scale, x.shape, axis, block_size)
+
+
+@operation("DynamicQuantizeLinear", types=lambda node: [UINT8, FLOAT, UINT8], fixed=EVERY)
+def quantize_dynamically(x: Value) -> list[Any]:
+    """The range is the data's own, stretched to take in zero."""
+    if not x.size:
+        return [ops.zeros(x.shape, INT32), tensor(1.0), tensor(0)]
+    low, high = ops.minimum(ops.min(x), 0.0), ops.maximum(ops.max(x), 0.0)
+    scale = ops.where(high == low, 1.0, (high - low) / 255.0)
+    zero = quantized(-low, scale, None, UINT8)
+    return [quantized(x, scale, zero, UINT8), scale, zero]
+
+
+@operation("MatMulInteger")
+def integer_matmul(
+    a: Value, b: Value, a_zero: Value | None = None, b_zero: Value | None = None
+) -> Any:
+    if a_zero is not None and a_zero.ndim == 1:  # one for each row
+        a_zero = a_zero.reshape((a_zero.size, 1) if a_zero.size > 1 else ())
+    return matmul(centered(a, a_zero), centered(b, b_zero))

@@ -1,0 +1,107 @@
+"""The table of ONNX ops.
+
+An op is a function. A node's inputs are its positional arguments, with None for one that is left
+out, and the node's attributes are its keywords. So a setting that moved from an attribute to an
+input, as Squeeze's `axes` did, is one parameter. A subgraph arrives as a function that returns a
+list. An op may also ask for `node`, which knows the opset and the element types, and for
+`environment`. It returns one value, or a list of them.
+
+Values are tensors or, if they are constants or shapes, NumPy arrays. The public ops take both.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from ....errors import ModelError
+from ..elements import Element
+from ..nodes import OnnxNode
+
+Operation = Callable[..., Any]
+Function = TypeVar("Function", bound=Operation)
+
+EVERY = range(2**31)  # as a set of positions: all of the inputs
+
+_signature = functools.cache(inspect.signature)
+
+
+@functools.cache
+def keywords_of(function: Operation) -> frozenset[str]:
+    parameters = _signature(function).parameters.values()
+    return frozenset(p.name for p in parameters if p.kind is not p.VAR_POSITIONAL)
+
+
+@dataclass(frozen=True)
+class Definition:
+    function: Operation
+    # A NumPy form with one output, for small constants and shapes, and for 64-bit values.
+    on_host: Operation | None = None
+    # The outputs' element types, where the schema does not settle them.
+    types: Callable[[OnnxNode], Sequence[Element]] | None = None
+    # The values that each attribute may have. A node with another is unsupported.
+    choices: Mapping[str, Collection[Any]] = field(default_factory=dict)
+    # Attributes that cannot change the answer.
+    ignores: Collection[str] = ()
+    # The positions of the inputs that can make an integer result overflow.
+    grows: Collection[int] = ()
+    # The positions of the float inputs that are settings or statistics, and are not learned.
+    fixed: Collection[int] = ()
+    # Whether inputs may be sequences or empty optionals.
+    containers: bool = False
+    # Whether it reads its data back and works on the CPU, as it must if data decides a shape.
+    host: bool = False
+    # A node that this refuses is left to the op's function body in the standard.
+    accepts: Callable[[OnnxNode], bool] = lambda node: True
+
+    def check(self, node: OnnxNode) -> list[str]:
+        """Return what is unsupported about a node, and raise if it is malformed."""
+        known = keywords_of(self.function) - {"node", "environment"}
+        attrs = {key: value for key, value in node.attrs.items() if key in known}
+        others = node.attrs.keys() - known - set(self.ignores)
+        parts = [f"the attribute {key}" for key in others if not key.startswith("_")]
+        parts += [
+            f"{key}={attrs[key]!r}"
+            for key, allowed in self.choices.items()
+            if key in attrs and attrs[key] not in allowed
+        ]
+        if not parts:
+            self._check_arguments(node, attrs)
+        return [f"{node.op} with {part}" for part in parts]
+
+    def _check_arguments(self, node: OnnxNode, attrs: Mapping[str, Any]) -> None:
+        signature = _signature(self.function)
+        special = dict.fromkeys(keywords_of(self.function) & {"node", "environment"}, True)
+        try:
+            bound = signature.bind(*node.inputs, **attrs, **special)
+        except TypeError as error:
+            count = len(node.inputs)
+            raise ModelError(f"its {count} inputs and its attributes do not fit: {error}") from None
+        for name, value in bound.arguments.items():
+            parameter = signature.parameters[name]
+            is_variadic = parameter.kind is parameter.VAR_POSITIONAL
+            is_missing = None in value if is_variadic else value is None
+            if is_missing and parameter.default is not None and not self.containers:
+                raise ModelError(f"its input {name} is missing")
+
+
+OPERATIONS: dict[str, Definition] = {}
+
+
+def define(operations: Mapping[str, Operation], **options: Any) -> None:
+    """Add ops. A key may hold several names, and `options` are the fields of `Definition`."""
+    for names, function in operations.items():
+        OPERATIONS.update(dict.fromkeys(names.split(), Definition(function, **options)))
+
+
+def operation(names: str, **options: Any) -> Callable[[Function], Function]:
+    """`define`, as a decorator. A name outside ONNX's own domain starts with that domain."""
+
+    def register(function: Function) -> Function:
+        define({names: function}, **options)
+        return function
+
+    return register

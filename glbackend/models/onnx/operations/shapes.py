@@ -1,0 +1,205 @@
+"""Ops that measure, reshape, slice, pad and join. Most work alike on tensors and on arrays."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .... import ops
+from ....dtypes import Array
+from ....engine import Tensor, backend, tensor
+from ....errors import ArgumentError
+from ....shapes import as_axes, as_axis, as_shape, broadcast_shapes, ceil_div, infer_shape
+from ...runtime import HOST_SIZE, Value, integers, is_small, needs_64_bits, scalar
+from ..nodes import OnnxNode
+from .registry import EVERY, define, operation
+
+Ints = Value | Sequence[int]  # an input in some opsets, and an attribute in others
+
+define({"Identity": lambda x: [x]}, containers=True)
+define({"Size": lambda x: np.array(x.size, np.int64)})
+
+
+@operation("Shape")
+def shape_of(x: Value, *, start: int = 0, end: int | None = None) -> Array:
+    return np.array(x.shape[start:end], np.int64)
+
+
+@operation("Reshape")
+def reshape(x: Value, shape: Value, *, allowzero: int = 0) -> Any:
+    sizes = list(integers(shape))
+    if not allowzero:  # 0 keeps the size that the axis has
+        sizes = [size or x.shape[as_axis(i, x.ndim)] for i, size in enumerate(sizes)]
+    return x.reshape(infer_shape(sizes, x.shape))
+
+
+@operation("Flatten")
+def flatten(x: Value, *, axis: int = 1) -> Any:
+    place = axis if axis == x.ndim else as_axis(axis, x.ndim)
+    return x.reshape(math.prod(x.shape[:place]), math.prod(x.shape[place:]))
+
+
+@operation("Squeeze")
+def squeeze(x: Value, axes: Ints | None = None) -> Any:
+    given = () if axes is None else integers(axes)
+    places = as_axes(given or [i for i, size in enumerate(x.shape) if size == 1], x.ndim)
+    if any(x.shape[place] != 1 for place in places):
+        raise ArgumentError(f"cannot squeeze the axes {places} of shape {x.shape}")
+    return x.reshape(tuple(size for place, size in enumerate(x.shape) if place not in places))
+
+
+@operation("Unsqueeze")
+def unsqueeze(x: Value, axes: Ints) -> Any:
+    given, shape = integers(axes), list(x.shape)
+    for place in as_axes(given, x.ndim + len(given)):
+        shape.insert(place, 1)
+    return x.reshape(as_shape(shape))
+
+
+@operation("Transpose")
+def transpose(x: Value, *, perm: Sequence[int] | None = None) -> Any:
+    order = range(x.ndim)[::-1] if perm is None else perm
+    if sorted(order) != list(range(x.ndim)):
+        raise ArgumentError(f"perm {perm} does not order the axes of shape {x.shape}")
+    return x.transpose(order) if is_small(x) else ops.transpose(x, order)
+
+
+@operation("Expand")
+def expand(x: Value, shape: Value) -> Any:
+    sizes = broadcast_shapes(x.shape, as_shape(integers(shape)))
+    stays = isinstance(x, np.ndarray) and _is_small_shape(sizes)
+    return np.broadcast_to(x, sizes) if stays else ops.broadcast_to(x, sizes)
+
+
+@operation("Tile")
+def tile(x: Value, repeats: Value) -> Any:
+    counts = as_shape(integers(repeats), "repeats")
+    stays = isinstance(x, np.ndarray) and _is_small_shape((*x.shape, *counts))
+    return np.tile(x, counts) if stays and len(counts) == x.ndim else ops.tile(x, counts)
+
+
+def _is_small_shape(shape: Sequence[int]) -> bool:
+    return math.prod(size or 1 for size in shape) <= HOST_SIZE
+
+
+def _without_stray_empties(values: Sequence[Any], axis: int) -> list[Any]:
+    """An empty cache is often given with other sizes than what it is joined to."""
+    filled = [value for value in values if value.size]
+    strays = [value for value in values if not value.size]
+    add_nothing = all(value.ndim == 1 or 0 in value.shape[axis:][:1] for value in strays)
+    return filled if filled and add_nothing else list(values)
+
+
+def _concat_on_host(*values: Array, axis: int) -> Array:
+    return np.concatenate(_without_stray_empties(values, axis), axis)
+
+
+@operation("Concat", on_host=_concat_on_host)
+def concat(first: Value, *rest: Value, axis: int) -> Any:
+    return ops.concat(_without_stray_empties([first, *rest], axis), axis)
+
+
+def along(x: Value, axis: int, index: Any) -> Any:
+    """Index one axis. A large array goes to the GPU, and a small one stays an array."""
+    source = x if isinstance(x, Tensor) or is_small(x) or needs_64_bits(x) else tensor(x)
+    return source[(*[slice(None)] * axis, index, ...)]
+
+
+def pieces(x: Value, sizes: Sequence[int], axis: int) -> list[Any]:
+    if min(sizes, default=0) < 0 or sum(sizes) != x.shape[axis]:
+        raise ArgumentError(f"cannot split axis {axis} of shape {x.shape} into {list(sizes)}")
+    if isinstance(x, Tensor) and sizes:
+        return list(ops.split(x, list(sizes), axis))
+    ends = itertools.accumulate(sizes, initial=0)
+    return [along(x, axis, slice(*pair)) for pair in itertools.pairwise(ends)]
+
+
+@operation("Split")
+def split(
+    x: Value, split: Ints | None = None, *, axis: int = 0, num_outputs: int = 0, node: OnnxNode
+) -> list[Any]:
+    place, count = as_axis(axis, x.ndim), len(node.outputs)
+    if num_outputs not in (0, count):
+        raise ArgumentError(f"num_outputs is {num_outputs}, and there are {count} outputs")
+    if split is not None and (sizes := integers(split)):
+        return pieces(x, sizes, place)
+    extent, size = x.shape[place], ceil_div(x.shape[place], count)
+    return pieces(x, [max(min(size, extent - i * size), 0) for i in range(count)], place)
+
+
+@operation("Slice")
+def slice_axes(
+    x: Value, starts: Ints, ends: Ints, axes: Ints | None = None, steps: Value | None = None
+) -> Any:
+    firsts, lasts = integers(starts), integers(ends)
+    places = range(len(firsts)) if axes is None else integers(axes)
+    strides = (1,) * len(firsts) if steps is None else integers(steps)
+    if not len(firsts) == len(lasts) == len(places) == len(strides) or 0 in strides:
+        raise ArgumentError(f"cannot slice from {firsts} to {lasts} by {strides} on axes {places}")
+    index: list[Any] = [slice(None)] * x.ndim
+    for axis, start, end, step in zip(places, firsts, lasts, strides, strict=True):
+        place = as_axis(axis, x.ndim)
+        index[place] = _clamped(start, end, step, x.shape[place])
+    return x[(*index, ...)]
+
+
+def _clamped(start: int, end: int, step: int, extent: int) -> slice:
+    """Python's rule, but a backward slice that starts before the axis still takes its first."""
+    picked = range(extent)[max(start, -extent) : end : step]
+    if len(picked) < 2:
+        return slice(picked[0], picked[0] + 1) if picked else slice(0, 0)
+    return slice(picked.start, picked.stop if picked.stop >= 0 else None, step)
+
+
+@operation("Pad", choices={"mode": ("constant", "reflect", "edge", "wrap")}, fixed=EVERY[1:])
+def pad(
+    x: Value, pads: Ints, value: Any = None, axes: Value | None = None, *, mode: str = "constant"
+) -> Any:
+    """A negative amount crops."""
+    amounts = integers(pads)
+    places = range(x.ndim) if axes is None else [as_axis(a, x.ndim) for a in integers(axes)]
+    if len(amounts) != 2 * len(places):
+        raise ArgumentError(f"expected {2 * len(places)} pads for shape {x.shape}, got {amounts}")
+    pairs = [(0, 0)] * x.ndim
+    for place, before, after in zip(places, amounts, amounts[len(places) :], strict=False):
+        extent = x.shape[place]
+        if extent + before + after < 0:
+            raise ArgumentError(f"the pads {amounts} crop more than there is of shape {x.shape}")
+        if min(before, after) < 0:
+            x = along(x, place, slice(max(-before, 0), max(extent + min(after, 0), 0)))
+        # Cropping past the far end of the data goes on into the padding there.
+        pairs[place] = (
+            max(before + min(extent + after, 0), 0),
+            max(after + min(extent + before, 0), 0),
+        )
+    if not any(map(any, pairs)):
+        return x
+    return _pad_with(x, pairs, value) if mode == "constant" else _pad_from_itself(x, pairs, mode)
+
+
+def _pad_with(x: Value, pairs: Sequence[tuple[int, int]], value: Any) -> Any:
+    if isinstance(value, Tensor) and value.size:  # it may depend on the inputs
+        inside = ops.pad(ops.ones(x.shape, "bool"), pairs)
+        return ops.where(inside, ops.pad(x, pairs), value.reshape(()))
+    fill = scalar(np.asarray(value)) if np.size(value) and value is not None else 0
+    shape = [size + sum(pair) for size, pair in zip(x.shape, pairs, strict=True)]
+    if isinstance(x, np.ndarray) and _is_small_shape(shape):
+        return np.pad(x, pairs, constant_values=fill)
+    return ops.pad(x, pairs, fill)
+
+
+def _pad_from_itself(x: Value, pairs: Sequence[tuple[int, int]], mode: Any) -> Any:
+    axes = list(zip(x.shape, pairs, strict=True))
+    if any(not size and any(pair) for size, pair in axes):
+        raise ArgumentError(f"cannot pad an empty axis of shape {x.shape} in mode {mode}")
+    if mode == "reflect" and all(max(pair) < max(size, 1) for size, pair in axes):
+        return ops.mirror_pad(x, pairs, "reflect")
+    backend().check_size(*[size + sum(pair) for size, pair in axes])
+    for axis, (size, pair) in enumerate(axes):
+        if any(pair):
+            x = ops.gather(x, np.pad(np.arange(size), pair, mode), axis)
+    return x

@@ -1,0 +1,92 @@
+"""What the onnx package's schemas say of an op: its attributes, result types and function body."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping, Sequence
+
+from onnx import AttributeProto, FunctionProto, NodeProto, TensorProto, TypeProto, defs, helper
+
+from ...errors import ModelError
+from .elements import FLOAT, Element, element_of
+from .nodes import OnnxNode
+
+_TYPE_ATTRS = ("to", "dtype", "output_dtype", "output_datatype")
+
+
+@functools.lru_cache(maxsize=4096)
+def find_schema(domain: str, op: str, opset: int) -> defs.OpSchema | None:
+    version = min(opset, 2**31 - 1)
+    return defs.get_schema(op, version, domain) if defs.has(op, version, domain) else None
+
+
+@functools.lru_cache(maxsize=4096)
+def attr_kinds(schema: defs.OpSchema) -> dict[str, int]:
+    return {name: attr.type.value for name, attr in schema.attributes.items()}  # type: ignore[attr-defined]
+
+
+def defaults_of(schema: defs.OpSchema) -> list[AttributeProto]:
+    return [attr.default_value for attr in schema.attributes.values() if attr.default_value.name]
+
+
+def result_types(node: OnnxNode, schema: defs.OpSchema | None) -> list[Element]:
+    """Each output's element type. Declared types are not used: files often lack or mistake them."""
+    given = [element for element in node.input_types if element is not None]
+    named = [node.attrs[name] for name in _TYPE_ATTRS if node.attrs.get(name)]
+    usual = element_of(named[0]) if named else next(iter(given), FLOAT)
+    if schema is None or named:
+        return [usual] * len(node.outputs)
+    inputs, outputs, fixed = _type_variables(schema)
+    pairs = zip(inputs, node.input_types, strict=False)
+    bound = fixed | {variable: element for variable, element in pairs if element is not None}
+    variables = [outputs[min(place, len(outputs) - 1)] for place in range(len(node.outputs))]
+    return [bound.get(variable, usual) for variable in variables]
+
+
+@functools.lru_cache(maxsize=4096)
+def _type_variables(schema: defs.OpSchema) -> tuple[list[str], list[str], dict[str, Element]]:
+    """The variables of the inputs and the outputs, and the outputs' that have just one value."""
+    fixed = {}
+    for output in schema.outputs:
+        if len(output.types) == 1 and (text := min(output.types)).startswith("tensor("):
+            name = text.removeprefix("tensor(").removesuffix(")").upper()
+            fixed[output.type_str] = element_of(TensorProto.DataType.Value(name))
+    return [item.type_str for item in schema.inputs], [o.type_str for o in schema.outputs], fixed
+
+
+def function_body(
+    schema: defs.OpSchema,
+    node: NodeProto,
+    attrs: Mapping[str, AttributeProto],
+    *,
+    opset: int,
+    input_types: Sequence[Element | None],
+) -> FunctionProto | None:
+    """The standard's definition of an op in terms of other ops, if it has one."""
+    if versions := schema.function_opset_versions:  # type: ignore[attr-defined]
+        data = schema.get_function_with_opset_version(_nearest(versions, opset))  # type: ignore[attr-defined]
+        return FunctionProto.FromString(data)
+    if not (versions := schema.context_dependent_function_opset_versions):  # type: ignore[attr-defined]
+        return None
+    call = NodeProto(op_type=node.op_type, domain=node.domain, input=node.input, output=node.output)
+    for name, attr in attrs.items():
+        call.attribute.append(attr)
+        call.attribute[-1].name = name
+    types = [_type_message(element).SerializeToString() for element in input_types]
+    try:
+        data = schema.get_context_dependent_function_with_opset_version(  # type: ignore[attr-defined]
+            _nearest(versions, opset), call.SerializeToString(), types
+        )
+    except RuntimeError as error:
+        raise ModelError(f"its inputs and attributes do not fit: {error}") from None
+    return FunctionProto.FromString(data) if data else None
+
+
+def _nearest(versions: Sequence[int], opset: int) -> int:
+    return max((version for version in versions if version <= opset), default=min(versions))
+
+
+def _type_message(element: Element | None) -> TypeProto:
+    if element is None:
+        return TypeProto()
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(element), None)
