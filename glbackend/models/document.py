@@ -53,9 +53,13 @@ def malformed(where: str) -> Iterator[None]:
 
 def find_onnx(source: Source, given: str | None) -> str | None:
     """The ONNX file that was given, or the one in a folder or archive with no TF.js model."""
+    if given and given.lower().endswith(".onnx"):
+        return given
     if given:  # under another name, it is known by its first field, the version of the format
-        is_onnx = given.lower().endswith(".onnx") or source.read(given, 1) == b"\x08"
-        return given if is_onnx else None
+        if source.read(given, 1) != b"\x08":
+            return None
+        check_not_mistaken(names=[given])
+        return given
     names = source.names()
     files = [name for name in names if name.lower().endswith(".onnx")]
     if not files or any(_is_model(source, n) for n in names if n.lower().endswith(".json")):

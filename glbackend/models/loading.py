@@ -46,7 +46,12 @@ def _read_files(path: Path) -> Parts:
         while True:
             version = source.version(name)
             try:
-                return _read_onnx(source, name) if onnx_name else _read_tfjs(source, name, given)
+                if onnx_name:
+                    return _read_onnx(source, name)
+                with nullcontext() if given else located(name):
+                    document = read_document(source, name)
+                manifest = document.pop("weightsManifest", None) or []
+                return _kind_of(document), document, read_weights(manifest, source, beside=name)
             except (MissingShardError, FileNotFoundError):
                 # The same version must fail twice: two quick saves can leave the same time stamp.
                 if failures[-1:] == [version] or len(failures) == _MOST_READS:
@@ -58,13 +63,6 @@ def _read_onnx(source: Source, name: str) -> Parts:
     from .onnx import OnnxModel, read_model  # needs the onnx extra
 
     return OnnxModel, *read_model(source, name)
-
-
-def _read_tfjs(source: Source, name: str, given: str | None) -> Parts:
-    with nullcontext() if given else located(name):
-        document = read_document(source, name)
-    arrays = read_weights(document.pop("weightsManifest", None) or [], source, beside=name)
-    return _kind_of(document), document, arrays
 
 
 def _kind_of(document: Document) -> type[Model]:

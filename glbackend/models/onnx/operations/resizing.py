@@ -76,7 +76,7 @@ _CHOICES = {
 class _Sampling(NamedTuple):
     mode: str
     transform: str
-    nearest_mode: str = "floor"
+    nearest_mode: str = ""  # before opset 11: down when enlarging, and up when shrinking
     cubic_coeff_a: float = -0.75
     antialias: int = 0
     exclude_outside: int = 0
@@ -88,7 +88,8 @@ class _Sampling(NamedTuple):
         return _TRANSFORMS[self.transform](places, axis)
 
     def nearest(self, axis: _Stretch) -> Array:
-        rounded = _ROUNDING[self.nearest_mode](self.centres(axis))
+        rounding = self.nearest_mode or ("ceil" if axis.scale < 1 else "floor")
+        rounded = _ROUNDING[rounding](self.centres(axis))
         return np.nan_to_num(rounded).clip(0, axis.old - 1).astype(np.int32)
 
     def taps(self, axis: _Stretch) -> tuple[Array, Array]:
@@ -150,10 +151,7 @@ def resize(
 @operation("Upsample", choices={"mode": ("nearest", "linear")}, fixed=EVERY[1:])
 def upsample(x: Value, scales: Any, *, mode: str = "nearest", node: OnnxNode) -> Any:
     stretches = dict(enumerate(_by_scales(x.shape, scales)))
-    shrinks = any(axis.scale < 1 for axis in stretches.values())
-    return _resample(
-        x, stretches, _Sampling(mode, "asymmetric", "ceil" if shrinks else "floor"), node
-    )
+    return _resample(x, stretches, _Sampling(mode, "asymmetric"), node)
 
 
 def _by_scales(olds: Sequence[int], scales: Any) -> list[_Stretch]:
