@@ -1,6 +1,7 @@
 """GPU compute and autodiff on OpenGL: TensorFlow.js's WebGL backend, rebuilt for Python."""
 
 from . import gradients, kernels, ops, optimizers, pictures  # noqa: F401 - these fill the registries
+from .checkpoints import load_weights, save_weights
 from .compiler import jit
 from .debugging import check_gradient, shader_source
 from .device.headless import devices
@@ -26,6 +27,7 @@ from .errors import (
 from .export import export_mpv
 from .glsl import Define, GPGPUProgram, Size, Uniform
 from .interop import attach, detach, from_buffer, from_texture, to_pixels
+from .jacobians import jacobian, jvp
 from .kernels.lrn import LRNGradProgram, LRNProgram
 from .models import Model, load_model, register_layer
 from .ops import *
@@ -64,8 +66,11 @@ __all__ = [
     "from_buffer",
     "from_texture",
     "grad",
+    "jacobian",
     "jit",
+    "jvp",
     "load_model",
+    "load_weights",
     "memory",
     "optimizers",
     "pictures",
@@ -75,6 +80,7 @@ __all__ = [
     "register_layer",
     "register_tree",
     "run_kernel",
+    "save_weights",
     "shader_source",
     "stop_gradient",
     "synchronize",

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
 from ..dtypes import FLOAT, FLOAT32
 from ..engine import Backend, Tensor, register_kernel
@@ -25,22 +25,23 @@ GROUPED_3D = Family("GroupedConv3D", "GroupedConv3DBackpropInput", "GroupedConv3
 GROUPED_FAMILIES = (GROUPED_2D, GROUPED_3D)
 
 
+class _Attrs(NamedTuple):
+    groups: int
+    strides: PerAxis
+    pad: Padding
+    data_format: str | None
+    dilations: PerAxis | None
+    dim_rounding_mode: str | None
+
+
 class _GroupedConvolution:
     """A forward call's checked geometry, and the three computations that share it."""
 
     def __init__(
-        self,
-        spatial_axes: int,
-        input_shape: Shape,
-        filter_shape: Shape,
-        *,
-        groups: int = 1,
-        strides: PerAxis = 1,
-        pad: Padding = "valid",
-        data_format: str | None = None,
-        dilations: PerAxis | None = 1,
-        dim_rounding_mode: str | None = None,
+        self, family: Family, input_shape: Shape, filter_shape: Shape, attrs: _Attrs
     ) -> None:
+        groups, strides, pad, data_format, dilations, dim_rounding_mode = attrs
+        spatial_axes = family.spatial_axes
         self.format = DataFormat.parse(data_format, spatial_axes)
         batch, size, channels = self.format.split(input_shape, "the input")
         check_rank(filter_shape, "the filter", spatial_axes + 2)
@@ -137,25 +138,57 @@ def _flipped(backend: Backend, filters: Tensor, window: Geometry) -> Tensor:
 
 
 def _register(family: Family) -> None:
-    rank = family.spatial_axes
-
     @register_kernel(family.forward, dtypes=FLOAT)
-    def forward(backend: Backend, x: Tensor, filter: Tensor, **attrs: Any) -> Tensor:
-        return _GroupedConvolution(rank, x.shape, filter.shape, **attrs).forward(backend, x, filter)
+    def forward(
+        backend: Backend,
+        x: Tensor,
+        filter: Tensor,
+        *,
+        groups: int = 1,
+        strides: PerAxis = 1,
+        pad: Padding = "valid",
+        data_format: str | None = None,
+        dilations: PerAxis | None = 1,
+        dim_rounding_mode: str | None = None,
+    ) -> Tensor:
+        attrs = _Attrs(groups, strides, pad, data_format, dilations, dim_rounding_mode)
+        return _GroupedConvolution(family, x.shape, filter.shape, attrs).forward(backend, x, filter)
 
     @register_kernel(family.backprop_input, dtypes=FLOAT)
     def backprop_input(
-        backend: Backend, dy: Tensor, filter: Tensor, *, input_shape: Sequence[int], **attrs: Any
+        backend: Backend,
+        dy: Tensor,
+        filter: Tensor,
+        *,
+        input_shape: Sequence[int],
+        groups: int = 1,
+        strides: PerAxis = 1,
+        pad: Padding = "valid",
+        data_format: str | None = None,
+        dilations: PerAxis | None = 1,
+        dim_rounding_mode: str | None = None,
     ) -> Tensor:
+        attrs = _Attrs(groups, strides, pad, data_format, dilations, dim_rounding_mode)
         shape = as_shape(input_shape, "input_shape")
-        call = _GroupedConvolution(rank, shape, filter.shape, **attrs)
+        call = _GroupedConvolution(family, shape, filter.shape, attrs)
         return call.backprop_input(backend, dy, filter)
 
     @register_kernel(family.backprop_filter, dtypes=FLOAT)
     def backprop_filter(
-        backend: Backend, x: Tensor, dy: Tensor, *, filter_shape: Sequence[int], **attrs: Any
+        backend: Backend,
+        x: Tensor,
+        dy: Tensor,
+        *,
+        filter_shape: Sequence[int],
+        groups: int = 1,
+        strides: PerAxis = 1,
+        pad: Padding = "valid",
+        data_format: str | None = None,
+        dilations: PerAxis | None = 1,
+        dim_rounding_mode: str | None = None,
     ) -> Tensor:
-        call = _GroupedConvolution(rank, x.shape, as_shape(filter_shape, "filter_shape"), **attrs)
+        attrs = _Attrs(groups, strides, pad, data_format, dilations, dim_rounding_mode)
+        call = _GroupedConvolution(family, x.shape, as_shape(filter_shape, "filter_shape"), attrs)
         return call.backprop_filter(backend, x, dy)
 
 

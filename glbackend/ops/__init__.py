@@ -25,6 +25,7 @@ from .ragged import *
 from .random import *
 from .reduction import *
 from .scatter import *
+from .seeds import *
 from .selection import *
 from .shape import *
 from .slicing import *

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import math
+
+from ..dtypes import INT32
 from ..engine import Tensor, TensorLike
-from ..errors import ArgumentError
-from ..shapes import as_axis, as_choice, as_float, broadcasts_to, check_shape
+from ..errors import ArgumentError, DTypeError
+from ..shapes import as_axis, as_choice, as_float, as_int, broadcasts_to, check_shape
 from .base import as_float_tensor, op, run
+from .gathering import as_indices, one_hot
 from .normalization import log_softmax
 
 __all__ = [
@@ -18,6 +22,7 @@ __all__ = [
     "mean_squared_error",
     "sigmoid_cross_entropy",
     "softmax_cross_entropy",
+    "sparse_softmax_cross_entropy",
 ]
 
 _DEFAULT = "sum_by_nonzero_weights"
@@ -61,10 +66,15 @@ def _matching(labels: TensorLike, predictions: TensorLike) -> tuple[Tensor, Tens
     return labels, predictions
 
 
-def _smoothed(labels: Tensor, label_smoothing: float, classes: int) -> Tensor:
+def _smoothing(label_smoothing: float) -> float:
     amount = as_float(label_smoothing, "label_smoothing")
     if not 0 <= amount <= 1:
         raise ArgumentError(f"label_smoothing must be between 0 and 1, got {amount}")
+    return amount
+
+
+def _smoothed(labels: Tensor, label_smoothing: float, classes: int) -> Tensor:
+    amount = _smoothing(label_smoothing)
     return labels * (1 - amount) + amount / max(classes, 1) if amount else labels
 
 
@@ -197,3 +207,37 @@ def softmax_cross_entropy(
     logs = log_softmax(logits)
     logs = run("Select", [(labels == 0) & (logs == float("-inf")), 0.0, logs])
     return compute_weighted_loss(-(labels * logs).sum(-1), weights, reduction)
+
+
+@op
+def sparse_softmax_cross_entropy(
+    labels: TensorLike,
+    logits: TensorLike,
+    weights: TensorLike | None = None,
+    label_smoothing: float = 0.0,
+    reduction: str = _DEFAULT,
+    *,
+    ignore_index: int | None = -100,
+) -> Tensor:
+    """`softmax_cross_entropy` for integer labels [...] and logits [..., classes].
+
+    A label equal to `ignore_index` has no loss and no gradient, and does not count in a mean. Any
+    other label that is not a class gives NaN.
+    """
+    labels, logits = as_indices(labels), as_float_tensor(logits)
+    if labels.dtype is not INT32:
+        raise DTypeError(f"labels must be int32 class numbers, got {labels.dtype}")
+    classes = logits.shape[as_axis(-1, logits.ndim)]
+    check_shape(labels.shape, f"the labels for logits of shape {logits.shape}", logits.shape[:-1])
+    is_class = (labels >= 0) & (labels < classes)
+    if ignore_index is not None:
+        counted = labels != as_int(ignore_index, "ignore_index")
+        weights = compute_weighted_loss(counted, weights, "none")
+        # The logits at a padded position may be anything, and NaN would reach the gradient.
+        logits = run("Select", [counted.reshape(*labels.shape, 1), logits, 0.0])
+        is_class = is_class | ~counted
+    logs = log_softmax(logits)
+    losses = -run("Select", [one_hot(labels, classes, dtype="bool"), logs, 0.0]).sum(-1)
+    if amount := _smoothing(label_smoothing):
+        losses = losses * (1 - amount) - logs.mean(-1) * amount
+    return compute_weighted_loss(run("Select", [is_class, losses, math.nan]), weights, reduction)

@@ -96,6 +96,16 @@ def test_a_box_on_the_edge_has_the_slope_inside_the_image():
     assert gb.grad(crop)(gb.tensor([[0.0, 0, 1, 1]])).numpy().tolist() == [[0, 4, 0, 4]]
 
 
+def test_ignored_labels_do_not_count_whatever_their_logits():
+    logits = gb.tensor([[0, 0, -np.inf], [np.nan, 1, 2]])
+    loss = gb.value_and_grad(gb.sparse_softmax_cross_entropy, 1)
+    value, gradient = loss([1, -100], logits)
+    assert value.item() == pytest.approx(np.log(2))
+    np.testing.assert_allclose(gradient.numpy(), [[0.5, -0.5, 0], [0, 0, 0]], atol=1e-6)
+    assert loss([-100, -100], logits)[0].item() == 0
+    assert np.isnan(loss([3, -100], logits)[0].item())
+
+
 X = np.ones((1, 4, 4, 6), np.float32)
 
 
@@ -110,6 +120,8 @@ X = np.ones((1, 4, 4, 6), np.float32)
         (lambda: gb.conv2d(X, np.ones((1, 1, 6, 4)), groups=2), "6 input channels in 2 groups"),
         (lambda: gb.conv2d(X, np.ones((1, 1, 1, 4)), groups=6), "a multiple of 6"),
         (lambda: gb.conv2d(X, np.ones((1, 1, 1, 4)), groups=2), "6 input channels in 2 groups"),
+        (lambda: gb.sparse_softmax_cross_entropy(X[..., 0], X), "must be int32"),
+        (lambda: gb.sparse_softmax_cross_entropy([1], X), r"must have shape \(1, 4, 4\)"),
         (lambda: gb.grid_sample(X, X), r"be \[1, ..., 2\]"),
         (lambda: gb.space_to_depth(X, 3), "does not divide"),
         (lambda: gb.resize_area(X, (2, 2), convention="pillow"), "must be one of"),

@@ -177,3 +177,16 @@ def test_grid_sample(functional, rng, mode, size, padding_mode, align_corners):
 def test_resizing(functional, rng, ours, options, size):
     theirs = channels_first(partial(functional.interpolate, size=size, **options))
     assert_matches_torch(partial(ours, size=size), theirs, rng.normal(size=(2, 10, 13, 3)))
+
+
+@pytest.mark.parametrize("smoothing", [0, 0.2])
+@pytest.mark.parametrize("reduction", ["none", "sum", "mean"])
+@pytest.mark.parametrize("ignored", [-100, 2])
+def test_cross_entropy(torch, functional, rng, ignored, reduction, smoothing):
+    labels = np.array([[0, ignored, 6], [ignored, 3, 3]])
+    options = {"ignore_index": ignored, "reduction": reduction, "label_smoothing": smoothing}
+    assert_matches_torch(
+        partial(gb.sparse_softmax_cross_entropy, labels, **options),
+        lambda x: functional.cross_entropy(x.movedim(-1, 1), torch.tensor(labels), **options),
+        rng.normal(0, 3, (2, 3, 7)),
+    )

@@ -1,0 +1,158 @@
+"""Trees of tensors in safetensors files.
+
+A tensor is named by its path, as in `layers.0.kernel`, so that other libraries can read it. How
+the tree nests is noted in the file's metadata, as JSON.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .dtypes import STRING, Array, to_array
+from .engine import Tensor, tensor
+from .errors import ArgumentError, DTypeError, ModelError
+from .files import as_path, replacing
+from .models.wrong_files import START_BYTES, check_downloaded
+from .trees import Static, Structure, flatten, tree_map, unflatten
+
+_LAYOUT = "glbackend.tree"
+_CONTAINERS = {"list": list, "tuple": tuple, "dict": dict}
+
+
+def save_weights(weights: Any, path: str | os.PathLike[str]) -> None:
+    """Write any tree of tensors or arrays to a safetensors file, whole or not at all."""
+    import safetensors.numpy
+
+    if not isinstance(path, (str, os.PathLike)):
+        raise DTypeError(
+            f"save_weights takes the weights and then a path, not a {type(path).__name__}"
+        )
+    leaves, structure = flatten(weights)
+    layout, names = _describe(structure)
+    arrays = {name: _as_array(leaf, name) for name, leaf in zip(names, leaves, strict=True)}
+    content = safetensors.numpy.save(arrays, {_LAYOUT: json.dumps(layout)})
+    file = as_path(path)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(file) as stream:
+        stream.write(content)
+
+
+def load_weights(path: str | os.PathLike[str], like: Any = None, *, strict: bool = True) -> Any:
+    """Read a safetensors file. Half, bfloat16 and double values become float32.
+
+    A file from `save_weights` gives its tree, with dicts and lists in place of your own classes,
+    and any other file a dict by name. With `like`, the result is built like that tree, whose shapes
+    must match. `strict=False` lets the file hold more than `like` does.
+    """
+    import ml_dtypes  # noqa: F401 - importing it teaches NumPy bfloat16
+    import safetensors
+
+    file = as_path(path)
+    _check_readable(file)
+    try:
+        with safetensors.safe_open(file, "numpy") as reader:
+            if like is not None:
+                return _load_like(reader, like, strict)
+            layout = (reader.metadata() or {}).get(_LAYOUT)
+            names = {name: name for name in reader.offset_keys()}
+            tree = names if layout is None else _parse_layout(layout)
+            return tree_map(lambda name: _read(reader, name), tree)
+    except safetensors.SafetensorError as error:
+        raise ModelError(f"{file} is not a whole safetensors file: {error}") from None
+    except ModelError as error:
+        raise ModelError(f"{file}: {error}") from None
+
+
+def _check_readable(file: Path) -> None:
+    try:
+        with file.open("rb") as stream:
+            check_downloaded(stream.read(START_BYTES), str(file))
+    except OSError as error:
+        raise ModelError(f"cannot read {file}: {error.strerror}") from None
+
+
+def _load_like(reader: Any, like: Any, strict: bool) -> Any:
+    leaves, structure = flatten(like)
+    names, stored = _describe(structure)[1], set(reader.keys())
+    if missing := set(names) - stored:
+        raise ModelError(f"it lacks {_some_of(missing)}")
+    if strict and (extra := stored - set(names)):
+        raise ModelError(f"`like` has no place for {_some_of(extra)}; strict=False skips them")
+    for name, leaf in zip(names, leaves, strict=True):
+        shape, wanted = tuple(reader.get_slice(name).get_shape()), tuple(np.shape(leaf))
+        if shape != wanted:
+            raise ModelError(f"{name} has shape {shape}, but {wanted} in `like`")
+    return unflatten(structure, [_read(reader, name) for name in names])
+
+
+def _read(reader: Any, name: str) -> Tensor:
+    stored = reader.get_slice(name).get_dtype()
+    if stored.startswith(("F4", "F6_", "F8_")):  # these need scales that only the model knows
+        raise ModelError(f"{name} is quantised as {stored}, which cannot be read")
+    array = reader.get_tensor(name)
+    try:
+        return tensor(array.astype(np.float32) if stored == "BF16" else array)
+    except ArgumentError as error:
+        raise ModelError(f"{name}: {error}") from None
+
+
+def _as_array(leaf: Any, name: str) -> Array:
+    try:
+        array, dtype = (leaf.numpy(), leaf.dtype) if isinstance(leaf, Tensor) else to_array(leaf)
+    except (ArgumentError, DTypeError) as error:
+        raise type(error)(f"cannot save {name}: {error}") from None
+    if dtype is STRING:
+        raise DTypeError(f"cannot save {name}: safetensors files hold no strings")
+    return np.asarray(array, order="C")
+
+
+def _describe(structure: Structure) -> tuple[Any, list[str]]:
+    """The tree as JSON with names for leaves, and those names in order."""
+    names: list[str] = []
+
+    def visit(part: Structure, path: tuple[Any, ...]) -> Any:
+        if part is None:
+            names.append(".".join(map(str, path)) if path else "value")
+            return names[-1]
+        kind, keys, children = part
+        if kind is type(None):
+            return None
+        children = tuple(child for child in children if child is None or child[0] is not Static)
+        keys = keys or getattr(kind, "_fields", ())
+        pairs = zip(keys or range(len(children)), children, strict=True)
+        items = [visit(child, (*path, key)) for key, child in pairs]
+        if keys or issubclass(kind, dict):
+            plain = [key if isinstance(key, (str, int, float)) else str(key) for key in keys]
+            return {"dict": list(zip(plain, items, strict=True))}
+        return {"tuple" if kind is tuple else "list": items}
+
+    layout = visit(structure, ())
+    # The format keeps "__metadata__" for itself.
+    if clashes := {name for name, uses in Counter([*names, "__metadata__"]).items() if uses > 1}:
+        raise ArgumentError(f"two things in the file would be named {_some_of(clashes)}")
+    return layout, names
+
+
+def _parse_layout(text: str) -> Any:
+    def container(entry: dict[str, Any]) -> Any:
+        ((kind, items),) = entry.items()
+        return _CONTAINERS[kind](items)
+
+    try:
+        tree = json.loads(text, object_hook=container)
+    except (ValueError, KeyError, TypeError, RecursionError):
+        tree = NotImplemented
+    if not all(isinstance(leaf, str) for leaf in flatten(tree)[0]):
+        raise ModelError(f"its metadata {_LAYOUT} is damaged")
+    return tree
+
+
+def _some_of(names: set[str]) -> str:
+    shown = ", ".join(sorted(names)[:3])
+    return shown if len(names) <= 3 else f"{shown} and {len(names) - 3} more"

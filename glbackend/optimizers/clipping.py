@@ -1,0 +1,28 @@
+"""Gradient clipping."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .. import ops
+from ..dtypes import FLOAT32
+from ..engine import Tensor, TensorLike, tensor
+from ..errors import ArgumentError
+from ..shapes import as_float, check_shape
+from ..trees import tree_leaves, tree_map
+
+
+def global_norm(tree: Any) -> Tensor:
+    """The Euclidean length of all the leaves of `tree`, taken as one vector."""
+    squares = [ops.square(tensor(leaf, FLOAT32)).sum() for leaf in tree_leaves(tree)]
+    return ops.sqrt(ops.stack(squares).sum()) if squares else ops.zeros(())
+
+
+def clip_by_global_norm(grads: Any, max_norm: TensorLike) -> Any:
+    """Return the tree `grads`, scaled down if need be so that its `global_norm` is `max_norm`."""
+    if not isinstance(max_norm, Tensor) and not as_float(max_norm, "max_norm") >= 0:
+        raise ArgumentError(f"max_norm must not be negative, got {max_norm!r}")
+    limit, norm = tensor(max_norm, FLOAT32), global_norm(grads)
+    check_shape(limit.shape, "max_norm", ())
+    factor = ops.where(norm <= limit, 1.0, limit / norm)
+    return tree_map(lambda leaf: factor * leaf, grads)

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+
+import glbackend as gb
+
+
+def network(params, x):
+    return {"y": gb.gelu(gb.layer_norm(x @ params["w"]) + params["b"]), "best": gb.argmax(x, 1)}
+
+
+@pytest.mark.parametrize("transform", [lambda f: f, gb.jit])
+def test_jvp_matches_differences(rng, transform):
+    def draw():
+        return {"w": rng.normal(size=(3, 4)), "b": rng.normal(size=4)}, rng.normal(size=(2, 3))
+
+    primals, tangents = draw(), draw()
+    value, slope = transform(lambda *both: gb.jvp(network, *both))(primals, tangents)
+    ahead, behind = (
+        network(*gb.tree_map(lambda x, dx, t=t: x + t * dx, primals, tangents))["y"].numpy()
+        for t in (1e-3, -1e-3)
+    )
+    np.testing.assert_allclose(value["y"].numpy(), network(*primals)["y"].numpy(), atol=1e-6)
+    np.testing.assert_allclose(slope["y"].numpy(), (ahead - behind) / 2e-3, atol=2e-3)
+    assert slope["best"].numpy().tolist() == [0, 0]
+
+
+def test_jvp_nests_with_grad_and_itself():
+    x, v = gb.tensor([1.0, 2.0]), gb.tensor([1.0, 10.0])
+    cubes = lambda x: (x * x * x).sum()  # noqa: E731
+    slope = lambda x: gb.jvp(cubes, (x,), (v,))[1]  # noqa: E731
+    assert gb.jvp(gb.grad(cubes), (x,), (v,))[1].numpy().tolist() == [6, 120]
+    assert gb.grad(slope)(x).numpy().tolist() == [6, 120]
+    assert gb.jvp(slope, (x,), (v,))[1].item() == 1206
+
+
+@pytest.mark.parametrize("shape", [(2, 5), (5, 2), (0, 2)])
+def test_the_jacobian_of_a_product_is_its_matrix(rng, shape):
+    matrix, x = gb.tensor(rng.normal(size=shape)), rng.normal(size=shape[1])
+    np.testing.assert_allclose(gb.jacobian(lambda x: matrix @ x)(x).numpy(), matrix.numpy())
+
+
+def test_a_jacobian_nests_inputs_in_outputs():
+    def function(a, power, b):
+        return {"y": a["x"] ** power * b[:, None]}, "aux"
+
+    found, aux = gb.jacobian(function, (0, -1), has_aux=True)({"x": gb.ones(3)}, 2, gb.ones(2))
+    by_a, by_b = found["y"]
+    np.testing.assert_allclose(by_a["x"].numpy(), [2 * np.eye(3)] * 2)
+    np.testing.assert_allclose(by_b.numpy(), np.eye(2)[:, None].repeat(3, 1))
+    assert aux == "aux"
+
+
+def test_a_hessian():
+    hessian = gb.jit(gb.jacobian(gb.jacobian(lambda x: x[0] * x[0] * x[1])))
+    assert hessian(gb.tensor([2.0, 3.0])).numpy().tolist() == [[6, 4], [4, 0]]
+
+
+def test_few_inputs_take_few_passes():
+    times = gb.linspace(0, 1, 500)
+    with gb.profile() as profile:
+        found = gb.jacobian(lambda rate: gb.exp(rate * times))(0.0)
+    np.testing.assert_allclose(found.numpy(), times.numpy())
+    assert profile.passes < 20
+
+
+def test_misuse_is_named():
+    x = gb.ones(2)
+    with pytest.raises(gb.DTypeError, match="must be tuples"):
+        gb.jvp(gb.exp, x, x)
+    with pytest.raises(gb.ArgumentError, match=r"a tangent must have shape \(2,\)"):
+        gb.jvp(gb.exp, (x,), (gb.ones(3),))
+    with pytest.raises(gb.DTypeError, match="got int32"):
+        gb.jacobian(gb.argmax)(x)
+    with pytest.raises(gb.ArgumentError, match="argnums"):
+        gb.jacobian(gb.exp, 1)(x)
