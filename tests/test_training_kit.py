@@ -86,6 +86,15 @@ def test_an_optimiser_follows_its_schedule(schedule, want):
         assert x.item() == pytest.approx(total, abs=1e-5)
 
 
+def test_an_optimiser_pickled_by_the_first_release_still_steps():
+    old = (
+        b"ccopy_reg\n_reconstructor\n(cglbackend.optimizers\n_SGD\nc__builtin__\nobject\nNtR"
+        b"(dVlearning_rate\nF0.5\nsVmomentum\nF0.0\nsVnesterov\nI00\nsb."
+    )
+    optimizer = pickle.loads(old)
+    assert optimizer.update(3.0, 2.0, optimizer.init(3.0))[0].item() == 2
+
+
 def test_split_seeds_differ_and_are_the_same_under_jit():
     level = [gb.tensor(0), gb.tensor(1)]
     seen = [0, 1]

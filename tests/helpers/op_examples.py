@@ -87,6 +87,7 @@ BY_OP = {
     "fused_depthwise_conv2d": {"x": IMAGES, "filter": floats(2, 2, 2, 1), **FUSED},
     "fused_matmul": {"a": MATRIX - 1, "b": floats(3, 2), "activation": "leakyrelu"},
     "grayscale_to_rgb": {"image": floats(2, 2, 1)},
+    "grid_sample": {"grid": floats(1, 2, 2, 2) - np.float32(0.47)},
     "group_norm": {"x": floats(2, 2, 3), "groups": 1, **SCALED},
     "leaky_relu": {"x": MATRIX - 0.5},
     "linspace": {"start": 0.5, "stop": 2.0, "num": 3},
@@ -120,6 +121,7 @@ BY_OP = {
     },
     "slice": {"begin": (0, 1)},
     "space_to_batch_nd": {"block_shape": (2,), "paddings": ((0, 1),)},
+    "space_to_depth": {"x": floats(1, 2, 2, 1), "block_size": 2},
     "sparse_fill_empty_rows": {
         "indices": ((0, 0), (2, 1)),
         "values": floats(2),
@@ -127,6 +129,7 @@ BY_OP = {
         "default_value": 0.5,
     },
     "sparse_reshape": {"input_indices": ((0, 1),), "input_shape": (2, 3), "new_shape": (6,)},
+    "sparse_softmax_cross_entropy": {"labels": (2, 0), "weights": floats(2)},
     "sparse_to_dense": {
         "sparse_indices": (0, 2),
         "sparse_values": floats(2),
@@ -134,6 +137,7 @@ BY_OP = {
         "default_value": 0.5,
     },
     "split": {"num_or_size_splits": 2},
+    "split_seed": {"seed": 1},
     "static_regex_replace": {"x": ["ab"], "pattern": "a", "rewrite": "b"},
     "step": {"x": MATRIX - 0.5},
     "strided_slice": {"begin": (0, 1), "end": (2, 3)},
