@@ -31,6 +31,7 @@ from .jacobians import jacobian, jvp
 from .kernels.lrn import LRNGradProgram, LRNProgram
 from .models import Model, load_model, register_layer
 from .ops import *
+from .tiling import tiled
 from .trees import register_tree, tree_leaves, tree_map
 
 __version__ = "0.1.0"
@@ -85,6 +86,7 @@ __all__ = [
     "stop_gradient",
     "synchronize",
     "tensor",
+    "tiled",
     "to_pixels",
     "tree_leaves",
     "tree_map",

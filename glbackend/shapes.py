@@ -119,6 +119,11 @@ def reduced_shape(shape: Shape, axes: Collection[int], keep_dims: bool) -> Shape
     return tuple(size for axis, size in enumerate(shape) if axis not in axes)
 
 
+def with_rank(shape: Shape, rank: int) -> Shape:
+    """With as many leading axes of size 1 as broadcasting to `rank` adds."""
+    return (1,) * (rank - len(shape)) + shape
+
+
 def broadcast_shapes(*shapes: Shape) -> Shape:
     result = []
     for sizes in zip_longest(*map(reversed, shapes), fillvalue=1):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..dtypes import INT32
-from ..errors import ArgumentError, DTypeError, GLBackendError, OutOfMemoryError
+from ..errors import ArgumentError, DTypeError, GLBackendError, LimitError, OutOfMemoryError
 from .backends import Backend, backend
 from .registry import GRADIENTS, KERNELS, VARIADIC, Kernel
 from .state import state
@@ -33,6 +33,7 @@ def run_kernel(
     current = backend()
     attrs = attrs or {}
     tapes, outer = state.tapes, state.kernel
+    named: dict[str, Any] = {}
     try:
         named = _check_inputs(current, kernel, inputs)
         if LIVE_TAPES:
@@ -43,6 +44,8 @@ def run_kernel(
             _check_attrs(kernel, kernel.attrs, attrs)
         result = kernel.function(current, *map(named.get, kernel.inputs), **attrs)
     except (ArgumentError, DTypeError) as error:
+        if isinstance(error, LimitError) and not outer and _has_picture(named):
+            error.args = (f"{error}. For a large picture, tiled(f) runs f a tile at a time",)
         blame(error, name)
         raise
     except MemoryError as error:
@@ -62,6 +65,12 @@ def blame(error: GLBackendError, name: str) -> None:
     """Start the error's message with the name of the op or kernel that the user called."""
     cause = error.__dict__.setdefault("cause", str(error))
     error.args = (f"{name}: {cause}",)
+
+
+def _has_picture(inputs: dict[str, Any]) -> bool:
+    """Whether an input has the rank of a picture, and two sides that could be cut into tiles."""
+    tensors = tensors_in(list(inputs.values()))
+    return any(item.ndim in (3, 4) and sorted(item.shape)[-2] > 512 for item in tensors)
 
 
 def _check_inputs(current: Backend, kernel: Kernel, inputs: Any) -> dict[str, Any]:

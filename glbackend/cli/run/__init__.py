@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import argparse
-import math
 
 from ...dtypes import Array
-from ...errors import ArgumentError, printable
+from ...errors import printable
 from ...files import as_path
 from ...models import load_model
 from ...models.metadata import read_metadata
 from ...pictures import picture_format
 from ...shapes import as_int
 from .._destination import check_destination
+from .._span import add_span_option
 from .inputs import ARRAY_SUFFIXES, Fitting, assign_files, read_inputs
 from .labels import best_classes, read_labels
 from .outputs import save, summarize
+from .predicting import DEFAULT_TILE, predict
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,13 +24,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("model", help="the model's file, folder or archive")
     add("inputs", nargs="+", metavar="INPUT", help="a picture, .npy or .npz file, or NAME=FILE")
     add("--size", type=_size, metavar="HxW", help="resize pictures (default: as the model needs)")
+    add_span_option(parser)
     add(
-        "--range",
-        nargs=2,
-        type=float,
-        metavar=("LOW", "HIGH"),
-        help="the values of black and white (default: 0 1, or 0 255 for integer inputs)",
+        "--tile",
+        type=int,
+        default=DEFAULT_TILE,
+        metavar="PIXELS",
+        help="the side of the tiles that a large picture runs in (default: %(default)s)",
     )
+    add("--overlap", type=int, metavar="PIXELS", help="tile with this margin, even if seams show")
     add("--output", action="append", metavar="NAME", help="an output or inner node; may repeat")
     add("--top", type=int, metavar="K", help="print the K best classes (default: 5 of a softmax)")
     add("--labels", type=as_path, metavar="FILE", help="class names, as lines or JSON")
@@ -43,24 +46,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     top = None if arguments.top is None else as_int(arguments.top, "--top", minimum=1)
-    if (span := arguments.range) and not 0 < abs(span[1] - span[0]) < math.inf:
-        raise ArgumentError("--range needs two different, finite values")
     if (out := arguments.out) and out.suffix.lower() not in ARRAY_SUFFIXES:
         picture_format(out)
     model, metadata = load_model(arguments.model), read_metadata(arguments.model)
     labels = read_labels(arguments.labels) if arguments.labels else metadata.labels
-    fitting = Fitting(arguments.size, span or metadata.span, metadata.crops)
+    fitting = Fitting(arguments.size, arguments.range or metadata.span, metadata.crops)
     runs = assign_files(model.inputs, arguments.inputs)
     if out:
         check_destination(out, inputs=[file for files in runs for file in files.values()])
 
     saved: dict[str, Array] = {}
     for number, files in enumerate(runs):
-        results = model.predict(read_inputs(files, fitting), arguments.output)
+        results = predict(model, read_inputs(files, fitting), arguments)
         if len(runs) > 1:
             print(*(printable(str(file)) for file in files.values()))
-        for name, result in results.items():
-            values = result.numpy()
+        for name, values in results.items():
             for line in (f"{name}: {summarize(values)}", *best_classes(values, top, labels)):
                 print(printable(line))
             if out:

@@ -17,6 +17,7 @@ from ...errors import ArgumentError
 from ...files import as_path
 from ...models import InputSpec
 from ...pictures import read_picture
+from .._span import span_for
 
 CHANNELS = (1, 3, 4)
 ARRAY_SUFFIXES = (".npy", ".npz")
@@ -107,7 +108,7 @@ def _read_pixels(file: Path, spec: InputSpec, fitting: Fitting) -> Array:
     if size is None and any(fixed):
         height, width = read_picture(file).shape[:2]
         size = sizes["h"] or height, sizes["w"] or width
-    low, high = fitting.span or (0, 1 if spec.dtype is FLOAT32 else 255)
+    low, high = span_for(spec.dtype, fitting.span)
     pixels = read_picture(file, sizes.get("c", 1) or 3, size, crop=fitting.crops)
     pixels *= high - low
     pixels += low

@@ -9,10 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ...dtypes import Array
+from ...dtypes import FLOAT32, Array
 from ...errors import ArgumentError
 from ...files import replacing
 from ...pictures import write_picture
+from .._span import span_for
 from .inputs import CHANNELS
 
 _SHOWN_VALUES = 8
@@ -62,7 +63,7 @@ def _as_picture(values: Array, span: Sequence[float] | None) -> Array:
         raise ArgumentError(f"values of dtype {values.dtype} are not a picture")
     if values.ndim == 3 and values.shape[2] > 4 and len(values) in CHANNELS:
         values = values.transpose(1, 2, 0)
-    low, high = span or (0, 1)
+    low, high = span_for(FLOAT32, span)
     values = values.astype(np.float32, copy=False)
     # Filters overshoot a little. Masks and depth maps have ranges of their own, so stretch those.
     least, most, margin = values.min(initial=np.inf), values.max(initial=-np.inf), abs(high - low)

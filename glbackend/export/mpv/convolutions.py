@@ -11,9 +11,9 @@ from ...dtypes import Array
 from ...kernels.padding import as_pairs
 from ...picture_calls import KernelCall, Refusal
 from ...picture_calls.kinds import CONVOLUTIONS, TRANSPOSED_CONVOLUTIONS, sliding_of
-from ...shapes import as_ints
+from ...shapes import as_ints, with_rank
 from .cells import Border, Cell, apply, convolve
-from .translation import Translation, check_across_channels, number, rule, spread, with_rank
+from .translation import Translation, check_across_channels, number, rule, spread
 from .vectors import Pair
 
 _NO_BORDER = Border((0, 0), (0, 0), "zero")

@@ -10,9 +10,10 @@ import numpy as np
 from ...dtypes import BOOL
 from ...picture_calls import KernelCall
 from ...picture_calls.kinds import ELEMENTWISE, reduced_axes
+from ...shapes import with_rank
 from .cells import Cell, apply
 from .glsl import library_functions
-from .translation import Translation, check_across_channels, number, rule, with_rank
+from .translation import Translation, check_across_channels, number, rule
 
 # The attrs that a kernel's function takes after its inputs.
 _SETTINGS = {

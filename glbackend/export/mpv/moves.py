@@ -10,9 +10,9 @@ from ...kernels.padding import as_pairs
 from ...kernels.shape import depth_to_space_plan
 from ...picture_calls import KernelCall, Refusal
 from ...picture_calls.kinds import SLICES, edge_padding, kept_ranges
-from ...shapes import as_axis, as_ints
+from ...shapes import as_axis, as_ints, with_rank
 from .cells import Border, Cell
-from .translation import Translation, check_across_channels, rule, with_rank
+from .translation import Translation, check_across_channels, rule
 from .vectors import Pair
 
 

@@ -94,10 +94,6 @@ def number(value: float, like: Cell) -> Cell:
     return replace(like, elements=np.full((1,) * like.elements.ndim, float(value), object))
 
 
-def with_rank(shape: Shape, rank: int) -> Shape:
-    return (1,) * (rank - len(shape)) + shape
-
-
 def check_across_channels(cell: Cell, *axes: int) -> None:
     if set(axes) & set(cell.axes):
         raise Refusal("it works along the picture's rows or columns")

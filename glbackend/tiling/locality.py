@@ -1,0 +1,139 @@
+"""Finds out how a function's results follow its picture, by trying it at other sizes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+from .. import ops
+from ..dtypes import DType
+from ..errors import ArgumentError
+from ..picture_calls import PictureFunction, Refusal, record_calls
+from ..shapes import Shape
+from ..trees import tree_leaves
+from . import rules  # noqa: F401 - importing it fills the rules
+from .survey import Survey
+
+# Before its period is known, a function is tried at a size that leaves the same remainder as the
+# picture's when divided by this. That suits strides and blocks of 2, 3, 4, ... 64.
+_USUAL_PERIODS = 192
+_LARGEST_GUESSED_PERIOD = 32
+
+
+class Reach(NamedTuple):
+    """For n pixels, a result has `n * scale + extra` places on `axis`, with some spoiled."""
+
+    axis: int
+    scale: Fraction
+    extra: Fraction
+    spoiled: tuple[int, int] = (0, 0)
+
+    def extent(self, pixels: int) -> int:
+        return int(pixels * self.scale + self.extra)
+
+
+class Locality(NamedTuple):
+    """For each direction, the period and each result's reach."""
+
+    periods: Sequence[int]
+    reaches: list[list[Reach]]
+
+
+class Subject:
+    """A function and the shape of its picture, to be tried at other sizes."""
+
+    def __init__(self, function: PictureFunction, shape: Shape, dtype: DType) -> None:
+        if not 2 <= len(shape) <= 4 or 0 in shape:
+            raise ArgumentError(f"expected [batch, height, width, channels], got shape {shape}")
+        self._call, self._shape, self._dtype = function.call, shape, dtype
+        channels_first = len(shape) == 2 or shape[-3] <= 4 < shape[-1]
+        rows = len(shape) - (2 if channels_first else 3)
+        self.axes = rows, rows + 1
+        declared = function.shape if len(function.shape or ()) == len(shape) else None
+        self.fixed = [declared[axis] if declared else None for axis in self.axes]
+        self._sides = [shape[axis] for axis in self.axes]
+
+    def surveyed(self) -> Locality:
+        """Follow the function's kernel calls at a few sizes, without running them."""
+        try:
+            return self._surveyed_from(self._near([_USUAL_PERIODS] * 2, [_USUAL_PERIODS] * 2))
+        except ArgumentError as error:
+            first_error = error
+        try:  # it may need multiples of something else, which the picture's own sides are
+            return self._surveyed_from(self._near(self._sides, [1, 1]))
+        except ArgumentError as error:
+            raise (first_error if isinstance(first_error, Refusal) else error) from None
+
+    def _surveyed_from(self, shape: Shape) -> Locality:
+        periods = self._survey(shape).periods
+        least = [max(_USUAL_PERIODS, 2 * period) for period in periods]
+        try:
+            survey = self._survey(self._near(least, periods))
+            larger = self._survey(self._near([2 * side for side in least], periods))
+        except Refusal:
+            raise
+        except ArgumentError as error:
+            raise Refusal(f"it fails at another size ({error})") from None
+        survey.check_same(larger)
+        reaches = [
+            [Reach(t.axis, t.scale, t.places - t.scale * size, t.spoiled) for t in tracks]
+            for size, tracks in zip(survey.size, zip(*survey.results, strict=True), strict=True)
+        ]
+        return Locality(survey.periods, reaches)
+
+    def measured(self, tile: int, overlap: int) -> Locality:
+        """Run the function on small blank pictures, and see how its results grow with them."""
+        guess = min(_LARGEST_GUESSED_PERIOD, 1 << max(tile.bit_length() - 3, 0))
+        shape = self._near([2 * (overlap + _LARGEST_GUESSED_PERIOD)] * 2, [guess] * 2)
+        results, reaches = self._result_shapes(shape), []
+        for axis, fixed in zip(self.axes, self.fixed, strict=True):
+            if fixed:  # only one size can be tried, so the results are taken to be in proportion
+                growth, befores, afters = fixed, [_resized(r, axis, 0) for r in results], results
+            else:
+                growth, befores = guess, results
+                afters = self._result_shapes(_resized(shape, axis, shape[axis] + guess))
+            triples = zip(results, befores, afters, strict=True)
+            reaches.append(
+                [_grown(*shapes, pixels=shape[axis], growth=growth) for shapes in triples]
+            )
+        periods = [
+            math.lcm(1 if fixed else guess, *(reach.scale.denominator for reach in found))
+            for fixed, found in zip(self.fixed, reaches, strict=True)
+        ]
+        return Locality(periods, reaches)
+
+    def _survey(self, shape: Shape) -> Survey:
+        return Survey(record_calls(self._call, shape, self._dtype), self.axes)
+
+    def _result_shapes(self, shape: Shape) -> list[Shape]:
+        return [result.shape for result in tree_leaves(self._call(ops.zeros(shape, self._dtype)))]
+
+    def _near(self, least: Sequence[int], periods: Sequence[int]) -> Shape:
+        """The picture's shape, with sides of at least these lengths wherever they are free."""
+        shape = self._shape
+        for axis, fixed, side, period in zip(self.axes, self.fixed, least, periods, strict=True):
+            shape = _resized(shape, axis, fixed or at_least(side, like=shape[axis], period=period))
+        return shape
+
+
+def _grown(result: Shape, before: Shape, after: Shape, *, pixels: int, growth: int) -> Reach:
+    """The reach of a result that went from `before` to `after` as `growth` pixels were added."""
+    changed = [
+        axis for axis, pair in enumerate(zip(before, after, strict=False)) if pair[0] < pair[1]
+    ]
+    if len(changed) != 1 or len(before) != len(after):
+        raise ArgumentError(f"a result of shape {result} is no picture, so it has no tiles")
+    (axis,) = changed
+    scale = Fraction(after[axis] - before[axis], growth)
+    return Reach(axis, scale, result[axis] - scale * pixels)
+
+
+def _resized(shape: Shape, axis: int, extent: int) -> Shape:
+    return (*shape[:axis], extent, *shape[axis + 1 :])
+
+
+def at_least(least: int, *, like: int, period: int) -> int:
+    """With the same remainder, strided windows fall on a tile as they do on the picture."""
+    return least + (like - least) % period

@@ -1,0 +1,76 @@
+"""Decides where to cut a picture into tiles, and where to join their results."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from ..dtypes import DType
+from ..errors import ArgumentError
+from ..picture_calls import PictureFunction, Refusal
+from ..shapes import Shape, ceil_div, round_up
+from .locality import Reach, Subject, at_least
+
+
+class Direction(NamedTuple):
+    """How the picture's rows, or its columns, are cut. All tiles have one length."""
+
+    axis: int
+    size: int
+    length: int
+    starts: list[int]
+    reaches: list[Reach]  # one for each result
+
+    def kept(self, number: int, result: int) -> tuple[slice, slice]:
+        """The part of a tile's result to keep, and where that goes in the whole result."""
+        first, last = self._cut(number, result), self._cut(number + 1, result)
+        shift = int(self.starts[number] * self.reaches[result].scale)
+        return slice(first - shift, last - shift), slice(first, last)
+
+    def _cut(self, number: int, result: int) -> int:
+        """Where a tile takes over from the one before: midway between their spoiled ends."""
+        reach = self.reaches[result]
+        if number in (0, len(self.starts)):
+            return reach.extent(self.size) if number else 0
+        start = int(self.starts[number] * reach.scale)
+        stop = reach.extent(self.starts[number - 1] + self.length)
+        return min(max((start + reach.spoiled[0] + stop - reach.spoiled[1]) // 2, start), stop)
+
+
+def plan_tiles(
+    function: PictureFunction, shape: Shape, dtype: DType, *, tile: int, overlap: int | None
+) -> list[Direction]:
+    """Raises `Refusal` if the function is not local, unless there is an `overlap`."""
+    subject = Subject(function, shape, dtype)
+    try:
+        locality = subject.surveyed()
+    except Refusal:
+        if overlap is None:
+            raise
+        locality = subject.measured(tile, overlap)
+    directions = []
+    for axis, fixed, period, reaches in zip(subject.axes, subject.fixed, *locality, strict=True):
+        # Neighbours share enough pixels to leave no gap between their unspoiled results.
+        gaps = [((sum(r.spoiled) if overlap is None else 0) - r.extra) / r.scale for r in reaches]
+        shared = max(math.ceil(max(gaps)), 2 * (overlap or 0))
+        length = fixed or _tile_length(shape[axis], tile, shared, period)
+        starts = _starts(shape[axis], length, shared, period)
+        directions.append(Direction(axis, shape[axis], length, starts, reaches))
+    return directions
+
+
+def _tile_length(size: int, tile: int, shared: int, period: int) -> int:
+    """The shortest that needs no more tiles than `tile` would."""
+    stride = round_up(ceil_div(max(size - shared, 1), ceil_div(size, tile)), period)
+    return min(size, at_least(stride + shared, like=size, period=period))
+
+
+def _starts(size: int, length: int, shared: int, period: int) -> list[int]:
+    """The last tile moves back to end with the picture, where the function pads as it should."""
+    stride = (length - shared) // period * period
+    if size != length and (size < length or stride < 1 or (size - length) % period):
+        raise ArgumentError(
+            f"the model takes a side of {length} pixels, of which neighbouring tiles share {shared}"
+            f", and tiles start at multiples of {period}; those cannot cover a side of {size}"
+        )
+    return [*range(0, size - length, max(stride, 1)), size - length]

@@ -1,0 +1,220 @@
+"""`tiled` gives the untiled result, in the memory of a tile, or says why it cannot."""
+
+import numpy as np
+import pytest
+from graphs import Graph
+from picture_networks import (
+    channels_first,
+    conv,
+    enlarged,
+    enlargements,
+    graph_model,
+    kinds_of_convolution,
+    kinds_of_padding,
+    upscaler,
+    weights,
+    within_a_pixel,
+)
+from PIL import Image
+from support import run_script
+
+import glbackend as gb
+from glbackend.cli import main
+from glbackend.engine.registry import KERNELS
+from glbackend.picture_calls import picture_function
+from glbackend.tiling.planning import plan_tiles
+from glbackend.tiling.survey import RULES
+
+
+def assert_same(got, wanted):
+    for a, b in zip(gb.tree_leaves(got), gb.tree_leaves(wanted), strict=True):
+        assert (a.shape, a.dtype) == (b.shape, b.dtype)
+        np.testing.assert_allclose(a.numpy(), b.numpy(), rtol=1e-4, atol=1e-5)
+
+
+def u_net(x):
+    """Any size will do, since the way up is cropped to fit."""
+    low = gb.max_pool(conv(x, 3, 4, strides=2), 3, 2, "same")
+    high = enlarged(conv(low, 3, 4), 4, 4, gb.resize_bilinear, half_pixel_centers=True)
+    return conv(gb.concat([x, high[:, : x.shape[1], : x.shape[2]]], 3), 3, 3)
+
+
+def shrinking(x):
+    return gb.avg_pool(conv(x, 4, 3, pad="valid")[:, 2:-1, 1::2], 3, (3, 1), "valid")
+
+
+def several_results(x):
+    scores = gb.softmax(conv(x, 3, 4))
+    slopes = x[:, 1:] - x[:, :-1]
+    return {"classes": gb.argmax(scores, 3)[0], "slopes": slopes.transpose(0, 3, 2, 1)}
+
+
+def dense_layers(x):
+    flat = conv(x, 3, 4).reshape(-1, 4) @ weights(4, 3)
+    return gb.einsum("nhwc,dc->nhwd", gb.layer_norm(flat).reshape(x.shape), weights(2, 3))
+
+
+def unshuffled(x):
+    _, height, width, _ = x.shape
+    blocks = x.reshape(1, height // 5, 5, width // 2, 2, 3).transpose(0, 1, 3, 2, 4, 5)
+    return conv(blocks.reshape(1, height // 5, width // 2, 30), 3, 3)
+
+
+def patterned(x):
+    """A constant that repeats across the picture, and a resize by a table."""
+    x = x * (np.arange(x.shape[1]) % 3)[:, None, None]
+    table = (np.arange(x.shape[2] * 2)[:, None] // 2 + [-2, 1]).clip(0, x.shape[2] - 1)
+    return gb.gather(x, table, 2).sum(3)
+
+
+def by_a_fraction(x):
+    return gb.resize_bilinear(x, (x.shape[1] * 2 // 5, x.shape[2] * 3 // 2), False, True)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        *(upscaler, kinds_of_convolution, kinds_of_padding, enlargements, channels_first),
+        *(within_a_pixel, u_net, shrinking, several_results, dense_layers, unshuffled),
+        *(patterned, by_a_fraction),
+    ],
+)
+def test_the_result_is_the_untiled_one(function, rng):
+    x = rng.random((1, 55, 62, 3), np.float32)
+    directions = plan_tiles(
+        picture_function(function), x.shape, gb.tensor(0.0).dtype, tile=16, overlap=None
+    )
+    assert all(len(direction.starts) > 1 for direction in directions)
+    assert_same(gb.tiled(function, tile=16)(x), function(gb.tensor(x)))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_chains_of_windows(seed):
+    random = np.random.default_rng(seed)
+    steps = [(random.integers(4), *map(int, random.integers(1, 4, 3))) for _ in range(3)]
+
+    def chain(x):
+        for kind, size, stride, gap in steps:
+            if kind == 0:
+                x = conv(x, size + 1, 1, strides=(stride, 1), dilations=(1, gap))
+            elif kind == 1:
+                x = conv(gb.pad(x, [(0, 0), (gap, 0), (0, size), (0, 0)]), 3, 1, pad="valid")
+            elif kind == 2:
+                shape = (1, x.shape[1] * stride - gap % stride, x.shape[2], 1)
+                x = gb.conv2d_transpose(x, weights(size + 1, 2, 1, 1), shape, (stride, 1), "same")
+            else:
+                x = x[:, gap::stride, :-size]
+        return x
+
+    x = gb.tensor(random.random((1, *random.integers(70, 100, 2), 1)))
+    assert_same(gb.tiled(chain, tile=int(random.integers(9, 40)))(x), chain(x))
+
+
+@pytest.mark.parametrize("shape", [(30, 1), (30, 41, 3), (3, 30, 41), (2, 3, 30, 41), (2, 9, 9, 3)])
+def test_other_layouts(shape, rng):
+    x = rng.integers(0, 256, shape, np.uint8)
+    assert_same(gb.tiled(lambda x: x * 2, tile=16)(x), gb.tensor(x) * 2)
+
+
+def test_models_of_free_and_of_fixed_size(tmp_path, rng):
+    x = rng.random((1, 40, 52, 3), np.float32)
+    free = gb.load_model(graph_model(tmp_path / "free"))
+    fixed = gb.load_model(graph_model(tmp_path / "fixed", 1, 20, 24, 3))
+    for tiled in (gb.tiled(free, 16), gb.tiled(free.predict, 16), gb.tiled(fixed)):
+        assert_same(tiled(x), free.predict(x))
+    with pytest.raises(gb.ArgumentError, match="cannot cover a side of 10"):
+        gb.tiled(fixed)(x[:, :10])
+
+
+def test_under_jit_and_grad(rng):
+    x, filters = gb.tensor(rng.random((1, 20, 21, 3))), gb.tensor(weights(3, 3, 3, 2))
+
+    def loss(wrap):
+        return lambda pair: gb.square(
+            wrap(lambda x: gb.conv2d(x, pair[1], pad="same"))(pair[0])
+        ).mean()
+
+    wanted = gb.grad(loss(lambda f: f))((x, filters))
+    slopes = gb.grad(loss(lambda f: gb.tiled(f, tile=12)))
+    assert_same(slopes((x, filters)), wanted)
+    assert_same(gb.jit(slopes)((x, filters)), wanted)
+
+
+@pytest.mark.parametrize(
+    "function, message",
+    [
+        (lambda x: x - x.mean((1, 2), True), "Mean: it works along whole rows"),
+        (lambda x: gb.cumsum(x, 2), "Cumsum"),
+        (lambda x: x[:, ::-1], "flips the picture"),
+        (lambda x: x[:, -8:], "what StridedSlice does depends on the picture's size"),
+        (lambda x: gb.concat([x[:, 1:], x[:, :1]], 1), "Concat"),
+        (lambda x: gb.resize_bilinear(x, (32, 32)), "what ResizeBilinear does depends"),
+        (lambda x: enlarged(x, 2, 2, align_corners=True), "align_corners"),
+        (lambda x: x / x.shape[1], "what RealDiv does depends"),
+        (lambda x: x * np.arange(x.shape[2])[:, None], "a constant .* varies"),
+        (lambda x: x * np.arange(40)[:, None], "a constant .* varies"),
+        (lambda x: x * np.ones((40, 1)), "fails at another size"),
+        (lambda x: x + x.transpose(0, 2, 1, 3), "different parts of the picture"),
+        (lambda x: gb.gather(x, np.arange(x.shape[1])[::-1], 1), "from anywhere"),
+        (lambda x: x.reshape(-1, 3), "has no rows and columns"),
+        (lambda x: x * x.numpy().max(), "cannot be captured"),
+        (lambda x: gb.real(gb.fft(gb.complex(x, x))), "Complex: it is not known to be local"),
+    ],
+)
+def test_a_function_that_is_not_local_is_refused(function, message):
+    with pytest.raises(gb.ArgumentError, match=f"{message}.*overlap="):
+        gb.tiled(function, tile=16)(np.ones((1, 40, 40, 3)))
+
+
+def test_with_an_overlap_any_picture_function_runs(rng):
+    x = rng.random((1, 41, 50, 3), np.float32)
+
+    def opaque(x):
+        return gb.tensor(conv(upscaler(x), 3, 2, pad="valid").numpy()[0])
+
+    assert_same(gb.tiled(opaque, tile=16, overlap=3)(x), opaque(gb.tensor(x)))
+    assert_same(gb.tiled(upscaler, tile=16, overlap=2)(x), upscaler(gb.tensor(x)))
+    with pytest.raises(gb.ArgumentError, match="is no picture"):
+        gb.tiled(lambda x: x.mean((1, 2)), tile=16, overlap=3)(x)
+
+
+def test_working_memory_does_not_grow_with_the_picture():
+    script = """
+        filters = np.ones((1, 1, 1, 64), np.float32)
+        f = gb.tiled(lambda x: gb.conv2d(x, filters).max(3), tile=64)
+        for side in (128, 512):
+            result = f(np.ones((1, side, side, 1), np.float32))
+            print(gb.memory().peak_bytes)"""
+    small, large = map(int, run_script(script).split())
+    assert large - small < 1.5 * 4 * 512 * 512  # the result, and no more
+
+
+def test_a_limit_on_a_picture_points_to_tiled():
+    with pytest.raises(gb.LimitError, match=r"tiled\(f\)"):
+        gb.conv2d(np.ones((1, 600, 600, 1)), np.ones((1, 1, 1, 4096)))
+
+
+def test_every_rule_is_for_a_kernel():
+    assert RULES.keys() <= KERNELS.keys()
+
+
+def test_the_command_tiles_large_pictures(tmp_path, monkeypatch, capsys, rng):
+    monkeypatch.chdir(tmp_path)
+    Image.fromarray(rng.integers(0, 256, (40, 52, 3), np.uint8)).save("in.png")
+    graph_model(tmp_path / "local")
+    graph = Graph()
+    x = graph.input("x", 1, -1, -1, 3)
+    graph.Sub(x, graph.Mean(x, [1, 2], keep_dims=True), name="y")
+    graph.write(tmp_path / "centring")
+
+    def run(words):
+        assert main(["run", *words.split(), "--out", "out.npy"]) == 0
+        return np.load("out.npy"), "tile" in capsys.readouterr().err
+
+    for model, is_local in (("local", True), ("centring", False)):
+        whole, _ = run(f"{model} in.png")
+        result, showed_progress = run(f"{model} in.png --tile 16")
+        np.testing.assert_allclose(result, whole, atol=1e-5)
+        assert showed_progress == is_local
+    result, showed_progress = run("centring in.png --tile 16 --overlap 4")
+    assert showed_progress and 0 < np.abs(result - whole).max() < 0.1
