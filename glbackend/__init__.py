@@ -1,5 +1,7 @@
 """GPU compute and autodiff on OpenGL: TensorFlow.js's WebGL backend, rebuilt for Python."""
 
+import typing as _typing
+
 from . import gradients, kernels, ops, optimizers, pictures  # noqa: F401 - these fill the registries
 from .checkpoints import load_weights, save_weights
 from .compiler import jit
@@ -8,6 +10,7 @@ from .device.headless import devices
 from .engine import Tensor, backend, register_gradient, register_kernel, run_kernel, tensor
 from .engine.autodiff import custom_grad, grad, stop_gradient, value_and_grad, vjp
 from .engine.backends import memory, synchronize
+from .engine.numpy_members import numpy_namespace as _numpy_namespace
 from .engine.profiler import profile
 from .engine.tensors import OPS as _OPS
 from .errors import (
@@ -94,3 +97,16 @@ __all__ = [
     "vjp",
 ]
 __all__ += sorted(name for name in _OPS if hasattr(ops, name))
+
+if _typing.TYPE_CHECKING:
+    from . import numpy as numpy
+else:  # hidden from type checkers, which would take any name to exist
+
+    def __getattr__(name):
+        """Imports `glbackend.numpy` when it is first used, and points to it for its names."""
+        namespace = None if name.startswith("_") else _numpy_namespace()
+        if name == "numpy":
+            return namespace
+        is_there = namespace is not None and name in namespace.__all__
+        hint = f"; glbackend.numpy has it, as glbackend.numpy.{name}" if is_there else ""
+        raise AttributeError(f"module 'glbackend' has no attribute {name!r}{hint}")

@@ -56,6 +56,7 @@ ANY = (*NUMERIC, STRING)
 _BY_NAME = {dtype.name: dtype for dtype in ANY}
 _BY_KIND = {"b": BOOL, "i": INT32, "u": INT32, "f": FLOAT32, "c": COMPLEX64}
 _BY_KIND |= dict.fromkeys("SUT", STRING)
+_NARROWED = ("int64", "float64", "complex128")
 _WIDTH = {BOOL: 0, INT32: 1, FLOAT32: 2, COMPLEX64: 3}
 
 
@@ -67,6 +68,20 @@ def as_dtype(dtype: Any) -> DType:
         return _BY_KIND[np.dtype(dtype).kind]
     except (TypeError, ValueError, SyntaxError, KeyError):
         raise DTypeError(f"unknown dtype {dtype!r}; choose from {', '.join(ANY)}") from None
+
+
+def is_exact_dtype(dtype: Any) -> bool:
+    """Whether `dtype` names one of the five, and not one that `as_dtype` would replace."""
+    found = as_dtype(dtype)
+    return found is STRING or np.dtype(dtype).name == found.name
+
+
+def is_lacking_dtype(dtype: Any) -> bool:
+    """Whether `dtype` would wrap or round in a way that none of ours does, as uint8 and float16.
+
+    The usual 64-bit types do not count: they are documented to narrow.
+    """
+    return not is_exact_dtype(dtype) and np.dtype(dtype).name not in _NARROWED
 
 
 @lru_cache(maxsize=256)

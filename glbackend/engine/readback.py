@@ -2,19 +2,29 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from ..errors import CaptureError
 from .callers import calling_op
 from .registry import KERNELS
 from .state import state
+
+if TYPE_CHECKING:
+    from .tensors import Tensor
 
 _RETURN_IT = "Return the tensor, and read it outside"
 _ADVICE = {
     "bool()": "For `if`, `while`, `and` or `or` on a tensor, compute both sides and choose with "
     "`where`, or pass the condition as a Python value",
     "an index": "Pass sizes and counts as Python ints, and index tensors rather than lists",
-    "NumPy": "Use glbackend's ops in place of NumPy's functions",
+    "NumPy": "Use glbackend.numpy or glbackend's ops in place of NumPy's functions",
     "float()": f"Use glbackend's ops in place of `math`. {_RETURN_IT} if you need the number",
 }
+
+
+def is_captured(tensor: Tensor) -> bool:
+    """Whether `tensor` stands for a value that `jit` has yet to compute."""
+    return tensor.storage.buffer is None and tensor.storage.strings is None
 
 
 def readback_error(how: str) -> CaptureError:

@@ -11,10 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..device.host_objects import HostBuffer, HostTexture
-from ..dtypes import STRING, Array, DType, as_dtype
+from ..dtypes import STRING, Array, DType, as_dtype, is_exact_dtype
 from ..errors import ArgumentError, DTypeError, GradientError, LimitError
 from ..shapes import MAX_RANK, Axes, Shape, infer_shape
-from .readback import readback_error
+from .numpy_members import NumPyMembers, numpy_namespace
+from .numpy_routing import UfuncHook, route_function
+from .readback import is_captured, readback_error
 from .state import state
 from .storage import Storage
 from .watching import check_leaving, is_watched
@@ -41,9 +43,15 @@ def _reduction(name: str) -> Callable[..., Tensor]:
     ) -> Tensor:
         # np.sum(tensor) and its like call these methods, with NumPy's own keywords.
         keep_dims = numpy_options.pop("keepdims", keep_dims)
-        if given := [key for key, value in numpy_options.items() if value is not None]:
-            raise ArgumentError(f"{name}: the options {given} are not supported")
-        result: Tensor = OPS[name](self, axis, keep_dims)
+        given = {key: value for key, value in numpy_options.items() if value is not None}
+        if "out" in given or ("dtype" in given and not is_exact_dtype(given["dtype"])):
+            raise ArgumentError(f"{name}: out, and a dtype that tensors lack, are not supported")
+        if given:
+            result: Tensor = getattr(numpy_namespace(), name)(
+                self, axis, keepdims=keep_dims, **given
+            )
+        else:
+            result = OPS[name](self, axis, keep_dims)
         return result
 
     method.__doc__ = f"The same as `glbackend.{name}(self, axis, keep_dims)`."
@@ -65,11 +73,12 @@ def _equality(name: str) -> Any:
     return compare
 
 
-class Tensor:
+class Tensor(NumPyMembers):
     """An immutable array on the GPU. Make one with `tensor`; it is freed when it is dropped."""
 
     __slots__ = ("__weakref__", "dtype", "id", "shape", "storage")
     __array_priority__ = 100  # makes `ndarray + tensor` come here
+    __array_ufunc__, __array_function__ = UfuncHook(), route_function
 
     def __init__(self, storage: Storage, shape: Shape, dtype: DType) -> None:
         self.storage = storage
@@ -125,7 +134,7 @@ class Tensor:
         return self._read("tolist()").tolist()
 
     def _read(self, how: str) -> Array:
-        if state.recorder is not None and _is_captured(self):
+        if state.recorder is not None and is_captured(self):
             raise readback_error(how)
         return self.storage.backend.download(self.storage, self.shape, self.dtype)
 
@@ -169,7 +178,11 @@ class Tensor:
         check_leaving(self, "to_buffer")
         return OPS["to_buffer"](self, buffer, offset)
 
-    astype = _method("cast")
+    def astype(self, dtype: Any, *, copy: bool = True) -> Tensor:
+        """The same as `glbackend.cast(self, dtype)`."""
+        result: Tensor = OPS["cast"](self, dtype)
+        return result
+
     sum, mean, max, min = map(_reduction, ("sum", "mean", "max", "min"))
 
     __add__, __radd__ = _method("add"), _reflected("add")
@@ -181,13 +194,18 @@ class Tensor:
     __pow__, __rpow__ = _method("pow"), _reflected("pow")
     __matmul__, __rmatmul__ = _method("matmul"), _reflected("matmul")
     __and__ = __rand__ = _method("bitwise_and")
-    __or__ = __ror__ = _method("logical_or")
-    __xor__ = __rxor__ = _method("logical_xor")
-    __neg__, __abs__, __invert__ = _method("neg"), _method("abs"), _method("logical_not")
+    __or__ = __ror__ = _method("bitwise_or")
+    __xor__ = __rxor__ = _method("bitwise_xor")
+    __lshift__, __rlshift__ = _method("left_shift"), _reflected("left_shift")
+    __rshift__, __rrshift__ = _method("right_shift"), _reflected("right_shift")
+    __neg__, __abs__, __invert__ = _method("neg"), _method("abs"), _method("bitwise_not")
     __lt__, __le__ = _method("less"), _method("less_equal")
     __gt__, __ge__ = _method("greater"), _method("greater_equal")
     __eq__, __ne__ = _equality("equal"), _equality("not_equal")
     __getitem__ = _method("index")
+
+    def __setitem__(self, key: Any, values: Any) -> None:
+        raise DTypeError("tensors never change; write x = x.at[key].set(values)")
 
     def __hash__(self) -> int:
         return self.id
@@ -245,7 +263,7 @@ class Tensor:
 
     def __repr__(self) -> str:
         values = "<being captured>"
-        if not _is_captured(self):
+        if not is_captured(self):
             values = np.array2string(self.numpy(), separator=", ", prefix="Tensor(")
         return f"Tensor({values}, shape={self.shape}, dtype={self.dtype})"
 
@@ -255,7 +273,7 @@ TensorLike: TypeAlias = Tensor | ArrayLike
 
 def is_traced(value: Any) -> bool:
     """Whether `value` is a tensor that `grad` watches or `jit` has yet to compute."""
-    return isinstance(value, Tensor) and (_is_captured(value) or is_watched(value))
+    return isinstance(value, Tensor) and (is_captured(value) or is_watched(value))
 
 
 def tensors_in(value: Any, depth_left: int = MAX_RANK) -> Iterator[Tensor]:
@@ -269,7 +287,3 @@ def tensors_in(value: Any, depth_left: int = MAX_RANK) -> Iterator[Tensor]:
         if not {int, float}.issuperset(map(type, items)):
             for item in items:
                 yield from tensors_in(item, depth_left - 1)
-
-
-def _is_captured(tensor: Tensor) -> bool:
-    return tensor.storage.buffer is None and tensor.storage.strings is None

@@ -37,14 +37,17 @@ def is_watched(value: Any) -> bool:
     return any(tape.watches(value) for tape in recording_tapes())
 
 
-def check_leaving(tensor: Tensor, how: str) -> None:
-    """Call this before turning `tensor` into something that has no gradient. `how` names that."""
-    if not LIVE_TAPES:
-        return
+def would_lose_gradient(tensor: Tensor) -> bool:
+    """Whether a gradient would be wrong if `tensor` became a plain number or array here."""
     tapes = [tape for tape in recording_tapes() if tape.watches(tensor)]
     # Inside custom_grad the user's pullback speaks for the arguments, but to first order only.
     scope = state.custom_scope
-    if not tapes or (len(tapes) == 1 and scope and scope.covers(tapes[0], [tensor])):
+    return bool(tapes) and not (len(tapes) == 1 and scope and scope.covers(tapes[0], [tensor]))
+
+
+def check_leaving(tensor: Tensor, how: str) -> None:
+    """Call this before turning `tensor` into something that has no gradient. `how` names that."""
+    if not LIVE_TAPES or not would_lose_gradient(tensor):
         return
     if name := calling_op():
         raise setting_error(name, "a plain number or array")

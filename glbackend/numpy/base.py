@@ -11,17 +11,26 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 
 from .. import ops
-from ..dtypes import BOOL, COMPLEX64, FLOAT32, INT32, Array, DType, as_dtype, promote
+from ..dtypes import (
+    BOOL,
+    COMPLEX64,
+    FLOAT32,
+    INT32,
+    Array,
+    DType,
+    as_dtype,
+    is_lacking_dtype,
+    promote,
+)
 from ..engine import Tensor, TensorLike, as_tensor, tensor
 from ..engine.dispatch import blame
+from ..engine.numpy_members import DEVICE
 from ..errors import ArgumentError, CaptureError, DTypeError
 from ..ops.base import operands, run
 from ..shapes import Axes, as_axes, as_axis
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
-
-DEVICE = "opengl"
 
 # NumPy's keywords that most functions here lack, and the values with which they ask for nothing.
 _NEUTRAL_KEYWORDS: dict[str, tuple[Any, ...]] = {
@@ -35,7 +44,6 @@ _NEUTRAL_KEYWORDS: dict[str, tuple[Any, ...]] = {
     "subok": (False, True),
     "where": (True,),
 }
-_NARROWED = ("int64", "float64", "complex128")
 
 
 def public(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
@@ -76,12 +84,11 @@ def supported_dtype(dtype: Any, default: DType = FLOAT32) -> DType:
     """The dtype to compute in. 64-bit types narrow; any other that we lack is refused."""
     if dtype is None:
         return default
-    found = as_dtype(dtype)
-    if dtype != found.name and np.dtype(dtype).name not in (found.name, *_NARROWED):
+    if is_lacking_dtype(dtype):
         raise DTypeError(
             f"there is no {np.dtype(dtype).name}; the dtypes are bool, int32, float32 and complex64"
         )
-    return found
+    return as_dtype(dtype)
 
 
 def converted(x: TensorLike, dtype: Any = None) -> Tensor:

@@ -26,8 +26,13 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _positions(indices: TensorLike, extent: int, mode: str | None = None) -> Tensor:
-    """Indices counted from the front of an axis, under one of `take`'s modes."""
+def _positions(
+    indices: TensorLike, extent: int, mode: str | None = None, *, from_end: bool = True
+) -> Tensor:
+    """Indices counted from the front of an axis, under one of `take`'s modes.
+
+    `from_end` says whether mode "raise" lets a negative index count from the end.
+    """
     mode = as_choice("raise" if mode is None else mode, "mode", ("raise", "wrap", "clip", "fill"))
     if not (places := as_indices(indices)).dtype.is_integer:
         raise IndexingError(f"indices must be integers, got {places.dtype}")
@@ -40,8 +45,8 @@ def _positions(indices: TensorLike, extent: int, mode: str | None = None) -> Ten
         return ops.clip_by_value(places, 0, max(extent - 1, 0))
     if mode == "raise" and places.size and not holds_tensor(indices):
         lowest, highest = int(np.min(indices)), int(np.max(indices))
-        if lowest < -extent or highest >= extent:
-            index = lowest if lowest < -extent else highest
+        if highest >= extent or lowest < -extent * from_end:
+            index = highest if highest >= extent else lowest
             raise IndexingError(f"index {index} is out of range for an axis of size {extent}")
         if lowest >= 0:
             return places
@@ -105,7 +110,8 @@ def take_along_axis(
 
 @public
 def choose(a: TensorLike, choices: Sequence[TensorLike] | Tensor, *, mode: str = "raise") -> Tensor:
-    places = _positions(a, len(choices), as_choice(mode, "mode", ("raise", "wrap", "clip")))
+    mode = as_choice(mode, "mode", ("raise", "wrap", "clip"))
+    places = _positions(a, len(choices), mode, from_end=False)
     places, *options = broadcast_arrays(places, *choices)
     return take_along_axis(ops.stack(options, -1), places[..., None], -1)[..., 0]
 
@@ -149,7 +155,7 @@ def _strides(shape: tuple[int, ...], order: str) -> tuple[int, ...]:
 @public
 def unravel_index(indices: TensorLike, shape: Any, order: str = "C") -> tuple[Tensor, ...]:
     extents = as_shape(shape)
-    places = _positions(indices, math.prod(extents))
+    places = _positions(indices, math.prod(extents), from_end=False)
     pairs = zip(_strides(extents, order), extents, strict=True)
     return tuple(places // stride % extent for stride, extent in pairs)
 
@@ -166,5 +172,5 @@ def ravel_multi_index(
         raise ArgumentError(f"the positions in shape {extents} do not fit in int32")
     total = as_tensor(0)
     for axis, (index, stride) in enumerate(zip(multi_index, _strides(extents, order), strict=True)):
-        total = total + _positions(index, extents[axis], modes[axis]) * stride
+        total = total + _positions(index, extents[axis], modes[axis], from_end=False) * stride
     return total

@@ -10,9 +10,10 @@ import numpy as np
 from .. import shapes
 from ..dtypes import COMPLEX64, FLOAT32, INT32, NUMERIC, DType, as_dtype, promote
 from ..engine import Tensor, TensorLike, as_tensor
+from ..engine.numpy_members import DEVICE
 from ..errors import DTypeError
 from ..shapes import MAX_RANK, Axes, Shape, as_axes, as_shape
-from .base import DEVICE, holds_tensor, public, supported_dtype
+from .base import holds_tensor, public, supported_dtype
 
 __all__ = [
     "broadcast_shapes", "can_cast", "finfo", "iinfo", "iscomplexobj", "isdtype", "isrealobj",

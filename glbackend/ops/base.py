@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
@@ -16,13 +17,26 @@ from ..shapes import check_rank
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
+_TWIN_KEYWORDS = {"axis": "dim", "keepdims": "keep_dims"}
+
 
 def op(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-    """Mark a public op: its errors start with its name, and Tensor's operators can find it."""
+    """Mark a public op: its errors start with its name, and Tensor's operators can find it.
+
+    It also takes NumPy's spelling of a keyword wherever it takes TF.js's.
+    """
+    parameters = inspect.signature(function).parameters
+    twins = {
+        numpys: ours
+        for numpys, ours in _TWIN_KEYWORDS.items()
+        if ours in parameters and numpys not in parameters
+    }
 
     @functools.wraps(function)
     def named(*arguments: Parameters.args, **options: Parameters.kwargs) -> Result:
         try:
+            if options and twins:
+                _respell(options, twins)
             return function(*arguments, **options)
         except (ArgumentError, DTypeError) as error:
             blame(error, function.__name__)
@@ -30,6 +44,13 @@ def op(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
 
     OPS[function.__name__] = named
     return named
+
+
+def _respell(options: dict[str, Any], twins: dict[str, str]) -> None:
+    for numpys in twins.keys() & options.keys():
+        if twins[numpys] in options:
+            raise ArgumentError(f"give {numpys} or {twins[numpys]}, not both")
+        options[twins[numpys]] = options.pop(numpys)
 
 
 def run(kernel: str, inputs: dict[str, Any] | list[Any], **attrs: Any) -> Tensor:

@@ -4,7 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
+from ..dtypes import DType, as_dtype, is_lacking_dtype
 from ..engine import Tensor, TensorLike
+from ..engine.callers import warn_user
 from .base import op, operands, run
 
 __all__ = [
@@ -19,8 +23,15 @@ __all__ = [
 def cast(x: TensorLike, dtype: Any) -> Tensor:
     """Convert to `dtype`. Floats truncate to int32, saturating at its ends; NaN becomes 0.
 
-    From complex64 only the real part counts, even for bool.
+    From complex64 only the real part counts, even for bool. A dtype that tensors lack, such as
+    uint8 or float16, gives int32 or float32 and a warning; 64-bit ones narrow without one.
     """
+    if type(dtype) is not DType and is_lacking_dtype(dtype):
+        warn_user(
+            f"there is no {np.dtype(dtype).name}, so this converts to {as_dtype(dtype)}, which "
+            "neither wraps nor rounds the values as that would. Convert x.numpy() instead",
+            UserWarning,
+        )
     return run("Cast", [x], dtype=dtype)
 
 

@@ -39,26 +39,26 @@ def index(x: Tensor, key: Any) -> Tensor:
     Ints and arrays are checked. A tensor of indices stays on the GPU, so one out of range gives 0.
     A mask that is a tensor is read back, since it decides the result's shape.
     """
-    items = [_as_subscript(item) for item in (key if isinstance(key, tuple) else (key,))]
+    items = [as_subscript(item) for item in (key if isinstance(key, tuple) else (key,))]
     basic, lookups = _resolve(items, x.shape)
     x = _slice(x, basic)
     if not lookups:
         return x
     # As in NumPy, the arrays' axes stand where the arrays did, or first if those stand apart.
-    advanced = [i for i, item in enumerate(items) if isinstance(item, int) or _is_array(item)]
+    advanced = [i for i, item in enumerate(items) if isinstance(item, int) or is_array(item)]
     together = advanced[-1] - advanced[0] < len(advanced)
     return _look_up(x, lookups, lookups[0].axis if together else 0)
 
 
-def _is_array(item: Any) -> bool:
+def is_array(item: Any) -> bool:
     return isinstance(item, (Tensor, np.ndarray))
 
 
-def _is_mask(item: Any) -> bool:
-    return _is_array(item) and item.dtype == np.dtype(bool)
+def is_mask(item: Any) -> bool:
+    return is_array(item) and item.dtype == np.dtype(bool)
 
 
-def _as_subscript(item: Any) -> Any:
+def as_subscript(item: Any) -> Any:
     """Return None, Ellipsis, a slice, an int, or an array or tensor of ints or bools."""
     if item is None or item is ... or type(item) is int or isinstance(item, slice):
         return item
@@ -79,14 +79,14 @@ def _as_subscript(item: Any) -> Any:
             "subscripts are ints, slices, None, Ellipsis and arrays of ints or bools; got "
             f"{type(item).__name__} of {array.dtype}"
         )
-    return array if array.ndim or _is_mask(array) else int(array)
+    return array if array.ndim or is_mask(array) else int(array)
 
 
 def _resolve(items: list[Any], shape: Shape) -> tuple[list[Any], list[_Lookup]]:
     """Split subscripts into ints, slices and None, and the lookups that follow those."""
     if sum(item is ... for item in items) > 1:
         raise IndexingError("a subscript may have only one Ellipsis")
-    named = sum(i.ndim if _is_mask(i) else i is not None and i is not ... for i in items)
+    named = sum(i.ndim if is_mask(i) else i is not None and i is not ... for i in items)
     if named > len(shape):
         raise IndexingError(f"{named} indices are too many for shape {shape}")
     basic: list[Any] = []
@@ -97,10 +97,10 @@ def _resolve(items: list[Any], shape: Shape) -> tuple[list[Any], list[_Lookup]]:
         arrays: list[Tensor] = []
         if item is ...:
             parts = [_WHOLE] * (len(shape) - named)
-        elif _is_mask(item):
+        elif is_mask(item):
             arrays = _true_coordinates(item, shape, axis)
             parts = [_WHOLE] * item.ndim or [None]  # a lone bool picks from a new axis
-        elif _is_array(item):
+        elif is_array(item):
             parts, arrays = [_WHOLE], [_wrapped(item, shape, axis)]
         else:
             parts = [item]

@@ -192,7 +192,7 @@ def on_another_thread(x):
     [
         (lambda x: x.numpy(), r"numpy\(\).*Return the tensor"),
         (lambda x: x if x[0] > 0 else -x, r"bool\(\).*choose with `where`"),
-        (np.exp, "ops in place of NumPy"),
+        (np.i0, "ops in place of NumPy"),
         (lambda x: math.exp(x[0]), "ops in place of `math`"),
         (lambda x: [1, 2][gb.argmax(x)], "an index.*Python ints"),
         (lambda x: f"{x[0]:.1f}", "printing.*Return the tensor"),

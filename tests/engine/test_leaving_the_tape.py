@@ -72,10 +72,10 @@ def test_what_stays_differentiable(kind, transform):
 
 
 LEAKS = {
-    "ufunc": np.exp,
+    "ufunc": np.add.accumulate,
     "asarray": np.asarray,
     "array of scalars": lambda x: np.array([*x]),
-    "function": lambda x: np.linalg.norm(x),
+    "function": lambda x: np.i0(x),
     "math": lambda x: math.exp(x[0]),
     "float": lambda x: float(x[0]),
     "int": lambda x: int(x[0]),

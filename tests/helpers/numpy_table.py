@@ -77,8 +77,7 @@ _ELEMENTWISE = [
     sqrt(-pos + 0j); round(v * 9, 2); round(v * 900, -2); round(I * 5, -1); round(z, 1)
     round(ODD * 1e17, 3); floor(log2(2.0 ** arange(-120, 120))); floor(log10(10.0 ** arange(10)))
     ldexp(v, I); ldexp(ODD[:7] * 1e-17, 180); sinc(v / 20); multiply(v, 2**40); divide(J, 2**40)
-    nextafter(float32(1), ODD.astype(float32)) > 1
-    nextafter(float32(-2.5), ODD.astype(float32)) < -2.5; clip(m, -0.5, 0.5); clip(m, v, None)
+    nextafter(ODD[2:6], 0); nextafter(1.0, ODD); clip(m, -0.5, 0.5); clip(m, v, None)
     clip(I, max=4); clip(I, 0.5, 4); clip(v, 1, -1); clip(ODD, -1, 1); clip(I, -2**40, 2**40)
     nan_to_num(ODD, nan=1, posinf=2, neginf=3); isclose(z, z * 1.000001)
     isclose(ODD, ODD, equal_nan=True); array_equal(ODD, ODD, equal_nan=True)

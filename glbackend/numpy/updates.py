@@ -1,0 +1,175 @@
+"""`x.at[key]`: JAX's way to get a copy of a tensor in which some elements have changed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from .. import ops
+from ..dtypes import promote
+from ..engine import Tensor, TensorLike, as_tensor, tensor
+from ..errors import DTypeError
+from ..ops.indexing import as_subscript, is_array, is_mask
+from ..shapes import Shape, broadcasts_to
+from . import arithmetic
+from .axes import expand_dims, flip
+from .base import counting, public, sliced
+
+Combine = Callable[[TensorLike, TensorLike], Tensor]
+
+
+class Subscriptable:
+    """What `x.at` is."""
+
+    def __init__(self, x: Tensor) -> None:
+        self._x = x
+
+    def __getitem__(self, key: Any) -> Selected:
+        return Selected(self._x, key if isinstance(key, tuple) else (key,))
+
+
+class Selected:
+    """What `x.at[key]` is. Each method returns a new tensor of the shape and dtype of `x`.
+
+    An element that `key` names several times takes all its updates, or with `set` the last.
+    An index in a tensor that is out of range is dropped.
+    """
+
+    def __init__(self, x: Tensor, key: tuple[Any, ...]) -> None:
+        self._x, self._key = x, key
+
+    @public
+    def get(self) -> Tensor:
+        """`x[key]`."""
+        return self._x[self._key]
+
+    @public
+    def set(self, values: TensorLike) -> Tensor:
+        """`x[key] = values`."""
+        return _updated(self._x, self._key, tensor(values, self._x.dtype), None)
+
+    @public
+    def add(self, values: TensorLike) -> Tensor:
+        """`x[key] += values`."""
+        return self._combined(values, arithmetic.add)
+
+    @public
+    def subtract(self, values: TensorLike) -> Tensor:
+        """`x[key] -= values`."""
+        return self._combined(arithmetic.negative(values), arithmetic.add)
+
+    @public
+    def multiply(self, values: TensorLike) -> Tensor:
+        """`x[key] *= values`."""
+        return self._combined(values, arithmetic.multiply)
+
+    @public
+    def divide(self, values: TensorLike) -> Tensor:
+        """`x[key] /= values`."""
+        return self._combined(arithmetic.divide(1, values), arithmetic.multiply)
+
+    @public
+    def min(self, values: TensorLike) -> Tensor:
+        """`x[key] = minimum(x[key], values)`."""
+        return self._combined(values, arithmetic.minimum)
+
+    @public
+    def max(self, values: TensorLike) -> Tensor:
+        """`x[key] = maximum(x[key], values)`."""
+        return self._combined(values, arithmetic.maximum)
+
+    def _combined(self, values: TensorLike, combine: Combine) -> Tensor:
+        x = self._x
+        values = tensor(values, x.dtype) if type(values) is int else as_tensor(values)
+        if promote(x.dtype, values.dtype) is not x.dtype:
+            raise DTypeError(f"{values.dtype} results do not fit a tensor of {x.dtype}")
+        return _updated(x, self._key, tensor(values, x.dtype), combine)
+
+
+def _updated(x: Tensor, key: tuple[Any, ...], values: Tensor, combine: Combine | None) -> Tensor:
+    key = tuple(map(as_subscript, key))
+    if not any(map(is_array, key)):
+        old = x[key]  # this also checks the key; jit drops the pass if nothing reads it
+        new = _fitted(values, old.shape)
+        return _with_block(x, _ranges(key, x.shape), combine(old, new) if combine else new)
+    if len(key) == 1 and is_mask(mask := key[0]) and mask.shape == x.shape[: mask.ndim]:
+        row_shape = x.shape[mask.ndim :]
+        if broadcasts_to(values.shape, (1, *row_shape)):  # no need to count the true elements
+            new = _fitted(values, row_shape)
+            condition = as_tensor(mask).reshape(mask.shape + (1,) * len(row_shape))
+            return ops.where(condition, combine(x, new) if combine else new, x)
+    return _scattered(x, key, values, combine)
+
+
+def _fitted(values: Tensor, shape: Shape) -> Tensor:
+    """Broadcast as an assignment does, which also drops leading axes of size 1."""
+    while values.ndim > len(shape) and values.shape[0] == 1:
+        values = values.reshape(values.shape[1:])
+    return ops.broadcast_to(values, shape)
+
+
+def _ranges(key: tuple[Any, ...], shape: Shape) -> list[range]:
+    """The positions along each axis that a key of ints and slices names."""
+    items = [item for item in key if item is not None]
+    gap = items.index(...) if ... in items else len(items)
+    items[gap : gap + 1] = [slice(None)] * (len(shape) - len(items) + (... in items))
+    picks = [range(extent)[item] for item, extent in zip(items, shape, strict=True)]
+    return [pick if isinstance(pick, range) else range(pick, pick + 1) for pick in picks]
+
+
+def _with_block(x: Tensor, ranges: list[range], values: Tensor) -> Tensor:
+    if not values.size:
+        return x
+    values = values.reshape([len(positions) for positions in ranges])
+    values = flip(values, [axis for axis, positions in enumerate(ranges) if positions.step < 0])
+    ranges = [positions if positions.step > 0 else positions[::-1] for positions in ranges]
+    # Fill the gaps that steps leave with the old elements, which makes the block contiguous.
+    is_new = None
+    for axis, positions in enumerate(ranges):
+        if positions.step > 1 and len(positions) > 1:
+            span = positions[-1] - positions[0] + 1
+            values = _spread(values, axis, positions.step, span)
+            on_step = (counting(span) % positions.step == 0).reshape(-1, *[1] * (x.ndim - 1 - axis))
+            is_new = on_step if is_new is None else is_new & on_step
+    starts = [positions[0] for positions in ranges]
+    if is_new is not None:
+        values = ops.where(is_new, values, ops.slice(x, starts, values.shape))
+    return values if values.shape == x.shape else ops.dynamic_update_slice(x, values, starts)
+
+
+def _spread(x: Tensor, axis: int, step: int, span: int) -> Tensor:
+    """Put `step - 1` zeros between neighbours along `axis`."""
+    paddings = [(0, step - 1 if index == axis + 1 else 0) for index in range(x.ndim + 1)]
+    padded = ops.pad(expand_dims(x, axis + 1), paddings)
+    return sliced(padded.reshape(*x.shape[:axis], -1, *x.shape[axis + 1 :]), axis, 0, span)
+
+
+def _scattered(x: Tensor, key: tuple[Any, ...], values: Tensor, combine: Combine | None) -> Tensor:
+    """Index a tensor of row numbers with the key, which tells where each row of values goes."""
+    named = sum(item.ndim if is_mask(item) else item is not None for item in key)
+    # The axes after those that the key names move as whole rows.
+    rank = x.ndim if any(item is ... for item in key) else named
+    outer, row_shape = x.shape[:rank], x.shape[rank:]
+    count, width = math.prod(outer), math.prod(row_shape)
+    # Numbered from 1, because an index that is out of range reads 0.
+    places = (counting(count) + 1).reshape(outer)[key] - 1
+    updates = _fitted(values, places.shape + row_shape).reshape(places.size, width)
+    rows, places = x.reshape(count, width), places.reshape(places.size)
+    if combine is arithmetic.add:
+        return combine(rows, ops.scatter_nd(places, updates, rows.shape)).reshape(x.shape)
+    if combine:
+        places, updates = _accumulated(places, updates, combine)
+        updates = combine(ops.gather(rows, places), updates)
+    return ops.tensor_scatter_update(rows, places, updates).reshape(x.shape)
+
+
+def _accumulated(places: Tensor, updates: Tensor, combine: Combine) -> tuple[Tensor, Tensor]:
+    """Sort updates by place, and combine each with all the earlier ones for the same place."""
+    order = ops.argsort(places)
+    places, updates, reach = ops.gather(places, order), ops.gather(updates, order), 1
+    while reach < places.size:
+        later, is_same = updates[reach:], (places[reach:] == places[:-reach])[:, None]
+        merged = ops.where(is_same, combine(updates[:-reach], later), later)
+        updates, reach = ops.concat([updates[:reach], merged]), 2 * reach
+    return places, updates
