@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import inspect
 import re
+import textwrap
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 import glbackend as gb
-from glbackend import pictures, viz
+from glbackend import numpy, pictures, viz
 from glbackend.engine.backends import Backend
 from glbackend.engine.registry import GRADIENTS, KERNELS
 from glbackend.parity import ROWS
@@ -34,9 +35,29 @@ _API_INTRODUCTION = """\
 # API reference
 
 Generated from the docstrings by `make docs`. The public API is the `__all__` of `glbackend`,
-`glbackend.optimizers`, `glbackend.pictures` and `glbackend.viz`. Wherever an op takes a tensor, it
-also takes an array, a nested list or a scalar.
+`glbackend.numpy`, `glbackend.optimizers`, `glbackend.pictures` and `glbackend.viz`. Wherever an op
+takes a tensor, it also takes an array, a nested list or a scalar. Wherever it takes `keep_dims=` or
+`dim=`, it also takes `keepdims=` or `axis=`. [glbackend.numpy](numpy.md#tensor) lists the methods
+that a `Tensor` shares with NumPy's arrays.
 """
+
+_NUMPY_FAMILIES = {
+    "Constants, dtypes and shapes": ("constants", "inspection"),
+    "Creation": ("creation", "grids"),
+    "Arithmetic and rounding": ("arithmetic", "floats"),
+    "Powers, logarithms and trigonometry": ("functions",),
+    "Comparisons, logic and bits": ("logic",),
+    "Shapes and axes": ("axes", "joining", "padding"),
+    "Indexing and selection": ("indexing", "selection"),
+    "Triangles and diagonals": ("matrices",),
+    "Reductions": ("reductions", "nans"),
+    "Running totals, differences and interpolation": ("sequences",),
+    "Statistics": ("statistics", "histograms"),
+    "Sorting and sets": ("sorting", "sets"),
+    "Products": ("products",),
+    "In `linalg`": ("linalg",),
+    "In `fft`": ("fft",),
+}
 
 
 def kernels_page() -> str:
@@ -79,6 +100,16 @@ def _section_of(name: str, item: Any) -> str:
     return "Errors" if name.endswith(("Error", "Warning")) else "Core"
 
 
+def _numpy_families() -> list[str]:
+    """Only the names, by family: NumPy's documentation says what each does."""
+    families = []
+    for title, modules in _NUMPY_FAMILIES.items():
+        names = [name for module in modules for name in getattr(numpy, module).__all__]
+        line = f"- {title}: " + ", ".join(f"`{name}`" for name in sorted(names))
+        families.append(textwrap.fill(line, 100, subsequent_indent="  "))
+    return ["[glbackend.numpy](numpy.md) says where these differ from NumPy's.\n", *families]
+
+
 def api_page() -> str:
     sections: dict[str, list[str]] = defaultdict(list)
     for name in gb.__all__:
@@ -93,6 +124,7 @@ def api_page() -> str:
         items = {name: getattr(module, name) for name in module.__all__}
         entries = [_entry(name, item) for name, item in items.items() if callable(item)]
         sections[f"Module `{module.__name__}`"] = entries
+    sections["Module `glbackend.numpy`"] = _numpy_families()
     body = [f"\n## {title}\n\n" + "\n".join(sections[title]) + "\n" for title in sorted(sections)]
     return _API_INTRODUCTION + "".join(body)
 

@@ -27,6 +27,7 @@ class DType(str):
         self.is_inexact = name in ("float32", "complex64")  # can be differentiated
         self.words = 2 if name == "complex64" else 1  # 32-bit words in an element
         self.numpy = np.dtype(object if name == "string" else name)
+        self.kind, self.itemsize = self.numpy.kind, self.numpy.itemsize
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, (type, np.dtype)):

@@ -81,7 +81,7 @@ class NumPyMembers:
     @property
     def itemsize(self) -> int:
         """The bytes of an element of `numpy()`. On the GPU a bool takes four."""
-        return self.dtype.numpy.itemsize
+        return self.dtype.itemsize
 
     @property
     def nbytes(self) -> int:
@@ -95,6 +95,16 @@ class NumPyMembers:
         if device != DEVICE or stream is not None:
             raise ArgumentError(f"the only device is {DEVICE!r}; numpy() copies to the CPU")
         return cast("Tensor", self)
+
+    def block_until_ready(self) -> Tensor:
+        """Wait for the GPU to finish all its work, and return this tensor."""
+        tensor = cast("Tensor", self)
+        tensor.storage.backend.synchronize()
+        return tensor
+
+    def __contains__(self, value: Any) -> bool:
+        matches: Any = self == value  # plain False, for a value that no tensor can hold
+        return matches is not False and bool(matches.any())
 
     def tobytes(self) -> bytes:
         return np.asarray(self).tobytes()

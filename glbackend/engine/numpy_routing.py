@@ -25,7 +25,7 @@ _MODULES = {"numpy": "", "numpy.fft": "fft", "numpy.linalg": "linalg"}
 # People fill the results of these in place, and they depend on no value, so they stay arrays.
 _TAKE_ONLY_A_SHAPE = (np.empty_like, np.full_like, np.ones_like, np.zeros_like)
 # NumPy would hand these to the tensor's method of that name, and so return a tensor.
-_DELEGATED = {*vars(NumPyMembers), "around"}
+_DELEGATED = {*vars(NumPyMembers), "around", "reshape"}
 _EMPTY = np.empty(0)
 
 

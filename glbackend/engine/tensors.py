@@ -149,9 +149,13 @@ class Tensor(NumPyMembers):
         check_leaving(self, how)
         return value
 
-    def reshape(self, *shape: Any) -> Tensor:
+    def reshape(self, *shape: Any, order: str = "C") -> Tensor:
         """Takes the shape as one sequence, or as separate arguments."""
-        result: Tensor = OPS["reshape"](self, shape[0] if len(shape) == 1 else shape)
+        extents = shape[0] if len(shape) == 1 else shape
+        if order == "C":
+            result: Tensor = OPS["reshape"](self, extents)
+        else:
+            result = numpy_namespace().reshape(self, extents, order)
         return result
 
     def transpose(self, *perm: Any) -> Tensor:

@@ -39,6 +39,8 @@ from_output("Exp", lambda dy, y: dy * y)
 from_input("Expm1", lambda dy, x: dy * ops.exp(x))
 from_input("Log", lambda dy, x: dy / x)
 from_input("Log1p", lambda dy, x: dy / (1 + x))
+from_input("Log2", lambda dy, x: dy / (x * math.log(2)))
+from_input("Log10", lambda dy, x: dy / (x * math.log(10)))
 from_input("Erf", lambda dy, x: dy * (2 / math.sqrt(math.pi)) * ops.exp(-ops.square(x)))
 
 from_input("Sin", lambda dy, x: dy * ops.cos(x))

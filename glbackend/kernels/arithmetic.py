@@ -44,6 +44,7 @@ register_elementwise("Maximum", "arithmetic", ("a", "b"), least=BOOL)
 register_elementwise("Minimum", "arithmetic", ("a", "b"), least=BOOL)
 register_elementwise("FloorDiv", "rounding", ("a", "b"), least=INT32)
 register_elementwise("Mod", "rounding", ("a", "b"), least=INT32)
+register_elementwise("Gcd", "rounding", ("a", "b"), least=INT32, dtypes=(INT32, BOOL))
 register_elementwise("Pow", "power", ("a", "b"), least=INT32)
 
 

@@ -13,6 +13,7 @@ for _shader, _names in {
     "arithmetic": ("Reciprocal", "Sqrt", "Rsqrt"),
     "exponential": ("Exp", "Expm1", "Log", "Log1p", "Erf"),
     "hyperbolic": ("Sinh", "Cosh", "Tanh", "TanhSlope", "Asinh", "Acosh", "Atanh"),
+    "power": ("Log2", "Log10"),
     "trigonometric": ("Sin", "Cos", "Tan", "Asin", "Acos", "Atan"),
 }.items():
     for _name in _names:

@@ -12,7 +12,7 @@ from ..dtypes import BOOL, COMPLEX64, FLOAT32, INT32, INT32_MAX, INT32_MIN
 from ..engine import Tensor, TensorLike, as_tensor
 from ..errors import DTypeError
 from ..gradients.complex import conjugate as _conjugate
-from ..ops.base import operands
+from ..ops.base import operands, run
 from .base import by_parts, inexact, one_of, promoted, public, real_only
 from .kinks import extreme_of_two, magnitude
 
@@ -24,7 +24,6 @@ __all__ = [
 ]  # fmt: skip
 
 _LARGEST = float(np.finfo(np.float32).max)
-_MOST_EUCLID_STEPS = 46  # consecutive Fibonacci numbers take longest, and F(47) is beyond int32
 
 
 @public
@@ -188,13 +187,7 @@ def nan_to_num(
 
 @public
 def gcd(x1: TensorLike, x2: TensorLike, /) -> Tensor:
-    a, b = promoted(x1, x2, least=INT32)
-    if a.dtype is not INT32:
-        raise DTypeError(f"the operands must be integers, got {a.dtype}")
-    # Euclid's algorithm, for as many steps as any pair needs, so that nothing is read back.
-    for _ in range(_MOST_EUCLID_STEPS):
-        a, b = ops.where(b == 0, a, b), a % b
-    return ops.abs(a)
+    return run("Gcd", operands(x1, x2))
 
 
 @public

@@ -81,15 +81,10 @@ def _complex_tanh(a: Tensor, b: Tensor) -> Tensor:
 
 
 def _logarithm(name: str, base: float) -> Unary:
-    def of_real(x: Tensor) -> Tensor:
-        # Whole powers of the base give whole results, which floor(log2(x)) relies on.
-        result = ops.log(x) * (1 / math.log(base))
-        whole = ops.round(result)
-        is_near = ops.abs(result - whole) < 1e-5
-        is_power = is_near & (ops.abs(ops.pow(base, whole) - x) <= x * 2.0**-25)
-        return result + stop_gradient(ops.where(is_power, whole - result, 0.0))
+    def of_complex(a: Tensor, b: Tensor) -> Tensor:
+        return _complex_log(a, b) / math.log(base)
 
-    return _unary(name, of_real, lambda a, b: _complex_log(a, b) / math.log(base))
+    return _unary(name, lambda x: run(name.capitalize(), [x]), of_complex)
 
 
 def _cube_root(x: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ import numpy as np
 from .. import ops
 from ..dtypes import INT32
 from ..engine import Tensor, TensorLike, as_tensor, tensor
+from ..engine.tensors import is_traced
 from ..errors import ArgumentError
 from ..ops.gathering import as_indices
 from ..shapes import as_int, check_rank, check_shape
@@ -75,13 +76,15 @@ def histogram_bin_edges(a: TensorLike, bins: Any = 10, range: Any = None) -> Ten
     if range is None:
         x = real_only(inexact(a))
         range = (ops.min(x), ops.max(x)) if x.size else (0, 1)
+        if x.size and not is_traced(x):  # on the host, a NaN or an infinity is noticed below
+            range = ops.stack(range).tolist()
     low, high = range
     if holds_tensor(range):
         margin = ops.where(low == high, 0.5, 0.0)
     elif -np.inf < low <= high < np.inf:
         margin = 0.5 * (low == high)
     else:
-        raise ArgumentError(f"range must be finite and rise, got {range}")
+        raise ArgumentError(f"the range must be finite and rise, got {range}")
     edges: Tensor = linspace(low - margin, high + margin, count + 1)
     return edges
 

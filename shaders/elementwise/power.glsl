@@ -69,3 +69,17 @@ ivec4 opPow(ivec4 a, ivec4 b) {
   }
   return result;
 }
+
+// Whole at the powers of two, which floor(log2(x)) relies on. Only the fraction's logarithm rounds.
+vec4 opLog2(vec4 x) {
+  vec4 k;
+  vec4 f = mathLogReduced(x, k);
+  return k + opaque(mathLog(x, vec4(0.0), f) * 1.44269504);
+}
+
+// Whole at the powers of ten, as far as float32 holds them exactly.
+vec4 opLog10(vec4 x) {
+  vec4 result = opLog(x) * 0.434294482, whole = roundEven(result);
+  vec4 power = mathSmallPower(vec4(10.0), ivec4(clamp(whole, 0.0, 15.0)));
+  return choose(both(equal(power, x), not(isNanBits(x))), whole, result);
+}

@@ -75,3 +75,14 @@ ivec4 opFloorDiv(ivec4 a, ivec4 b) {
 ivec4 opMod(ivec4 a, ivec4 b) {
   return choose(equal(b, ivec4(0)), ivec4(0), a - opFloorDiv(a, b) * b);
 }
+
+// Euclid's algorithm, on magnitudes. At most 46 turns, for neighbouring Fibonacci numbers.
+ivec4 opGcd(ivec4 a, ivec4 b) {
+  uvec4 larger = uvec4(abs(a)), smaller = uvec4(abs(b));
+  while (smaller != uvec4(0u)) {
+    uvec4 rest = larger % max(smaller, 1u);
+    larger = uvec4(choose(equal(smaller, uvec4(0u)), ivec4(larger), ivec4(smaller)));
+    smaller = rest;
+  }
+  return ivec4(larger);
+}

@@ -19,7 +19,7 @@ m.clip(0, 2); m.clip(max=1); (m / 3).round(1); (m * 1j).conj(); (m * 1j).imag; m
 m.nonzero()[1]; m.compress([False, True], 0); (j % 2).choose([1, 7]); m[1, :2].searchsorted(3)
 m.sum(where=m > 0); (m > 0).sum(dtype="float32"); m.max(initial=9); m.astype(int, copy=False)
 j | 5; 5 ^ j; j & j[::-1]; ~j; j << 2; 1 << abs(j); j >> 1; 99 >> abs(j); ~(j > 0) | (j > 1)
-divmod(m, 2)[1]; divmod(7, j)[0]
+divmod(m, 2)[1]; divmod(7, j)[0]; m.reshape(3, 2, order="F")
 """
 
 
@@ -27,7 +27,7 @@ divmod(m, 2)[1]; divmod(7, j)[0]
 def test_methods_and_operators_are_numpys(expression):
     found = eval(expression, {"m": gb.tensor(M), "j": gb.tensor(J)})
     expected = eval(expression, {"m": M, "j": J})
-    assert (found.shape, found.dtype.numpy.kind) == (expected.shape, expected.dtype.kind)
+    assert (found.shape, found.dtype.kind) == (expected.shape, expected.dtype.kind)
     np.testing.assert_allclose(found.numpy(), expected, rtol=1e-6)
 
 
@@ -36,6 +36,7 @@ def test_attributes_and_what_differs_from_an_array():
     assert (m.nbytes, m.itemsize, m.tobytes()) == (M.nbytes, M.itemsize, M.tobytes())
     assert m.sort().tolist() == np.sort(M).tolist() and m.ptp().item() == 6
     assert (round(m[0, 0] / 2).item(), round(m[0, 0] / 4, 1).item()) == (2, pytest.approx(0.8))
+    assert 5 in m and 7 not in m and None not in m and m.block_until_ready() is m
     assert not hasattr(m, "__dict__")
 
 
@@ -68,6 +69,7 @@ def test_dlpack_with_torch():
 ON_THE_CPU = [np.exp, np.argmax, np.cumsum, np.std, np.round, np.real, np.squeeze, np.any]
 ON_THE_CPU += [np.sort, np.linalg.norm, lambda x: np.clip(x, 0, 1), lambda x: np.add(M, x)]
 ON_THE_CPU += [lambda x: np.take(a=x, indices=0), lambda x: np.concatenate([x, x])]
+ON_THE_CPU += [lambda x: np.reshape(x, -1)]
 
 
 def check_numpy_computes_on_the_cpu(x):

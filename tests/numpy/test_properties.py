@@ -42,7 +42,7 @@ def agree(name, *arguments, **options):
     found = getattr(gnp, name)(*arguments, **options)
     pairs = zip(found, expected, strict=True) if type(expected) is tuple else [(found, expected)]
     for got, want in pairs:
-        assert (got.shape, got.dtype.numpy.kind) == (want.shape, want.dtype.kind)
+        assert (got.shape, got.dtype.kind) == (want.shape, want.dtype.kind)
         np.testing.assert_allclose(got.numpy(), want, rtol=1e-5, atol=1e-6)
 
 

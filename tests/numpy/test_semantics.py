@@ -103,6 +103,7 @@ def test_nextafter_is_exact():
         ("quantile(x, 50)", ValueError, "between 0 and 1"),
         ("quantile(x, 0.5, method='hazen')", ValueError, "method must be one of"),
         ("histogram(x, 'auto')", ValueError, "not the rule 'auto'"),
+        ("histogram(x * nan)", ValueError, "range must be finite"),
         ("bincount([-1])", ValueError, "negative"),
         ("linalg.norm(eye(2), 2)", ValueError, "singular values"),
         ("asarray([1], copy=False)", ValueError, "must be copied"),

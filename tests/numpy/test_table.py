@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 import pytest
 from numpy_table import CAPTURABLE, DATA_DEPENDENT, OPERANDS
+from support import ROOT
 
 import glbackend as gb
 import glbackend.numpy as gnp
@@ -106,7 +107,9 @@ def test_against_numpy(entry, rng):
         row.check(gb.jit(row.computed)(row.tensors))
 
 
-def test_the_table_covers_every_name():
+def test_the_reference_and_the_table_cover_every_name():
+    reference = (ROOT / "docs" / "api.md").read_text("utf-8")
+    assert not [name for name in gnp.__all__ if f"`{name}`" not in reference]
     text = " ".join(map(label, CAPTURABLE + DATA_DEPENDENT))
     names = [*gnp.__all__]
     names += [f"{part}.{name}" for part in ("fft", "linalg") for name in getattr(gnp, part).__all__]

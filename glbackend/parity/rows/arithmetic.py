@@ -26,6 +26,9 @@ row("Maximum", *_BINARY, second_order=True)(np.maximum)
 row("Minimum", *_BINARY, second_order=True)(np.minimum)
 row("FloorDiv", *_BINARY, RANDOM_INT_PAIRS, second_order=True)(np.floor_divide)
 row("Mod", *_BINARY, RANDOM_INT_PAIRS, second_order=True)(np.mod)
+row("Gcd", INT_PAIRS, RANDOM_INT_PAIRS, case(np.array([1836311903]), np.array([1134903170])))(
+    np.gcd
+)
 
 _UNARY = [*unary_cases(), case(SPECIAL_INTS), case(complexes(5))]
 row("Neg", *_UNARY, second_order=True)(np.negative)

@@ -22,6 +22,8 @@ _FUNCTIONS: list[tuple[str, Callable[..., Array], list[Case]]] = [
     ("Exp", np.exp, [*unary_cases(), _NEAR_OVERFLOW]),
     ("Expm1", np.expm1, unary_cases()),
     ("Log", np.log, unary_cases(0.5, 3)),
+    ("Log2", np.log2, unary_cases(0.5, 3)),
+    ("Log10", np.log10, unary_cases(0.5, 3)),
     ("Log1p", np.log1p, unary_cases(-0.5, 3)),
     ("Erf", np.vectorize(math.erf), unary_cases()),
     ("Sin", np.sin, [*unary_cases(), _NEAR_AXES]),
