@@ -20,6 +20,7 @@ from support import run_script
 
 import glbackend as gb
 from glbackend.cli import main
+from glbackend.dtypes import FLOAT32
 from glbackend.engine.registry import KERNELS
 from glbackend.picture_calls import picture_function
 from glbackend.tiling.planning import plan_tiles
@@ -81,9 +82,7 @@ def by_a_fraction(x):
 )
 def test_the_result_is_the_untiled_one(function, rng):
     x = rng.random((1, 55, 62, 3), np.float32)
-    directions = plan_tiles(
-        picture_function(function), x.shape, gb.tensor(0.0).dtype, tile=16, overlap=None
-    )
+    directions = plan_tiles(picture_function(function), x.shape, FLOAT32, tile=16, overlap=None)
     assert all(len(direction.starts) > 1 for direction in directions)
     assert_same(gb.tiled(function, tile=16)(x), function(gb.tensor(x)))
 
@@ -180,13 +179,22 @@ def test_with_an_overlap_any_picture_function_runs(rng):
 
 def test_working_memory_does_not_grow_with_the_picture():
     script = """
-        filters = np.ones((1, 1, 1, 64), np.float32)
+        filters = np.ones((1, 1, 1, 32), np.float32)
         f = gb.tiled(lambda x: gb.conv2d(x, filters).max(3), tile=64)
         for side in (128, 512):
             result = f(np.ones((1, side, side, 1), np.float32))
             print(gb.memory().peak_bytes)"""
     small, large = map(int, run_script(script).split())
     assert large - small < 1.5 * 4 * 512 * 512  # the result, and no more
+
+
+def test_a_wide_network_gets_smaller_tiles():
+    def tile_sides(channels):
+        function = picture_function(lambda x: conv(conv(x, 3, channels), 3, 3))
+        directions = plan_tiles(function, (1, 1024, 1024, 3), FLOAT32, tile=512, overlap=None)
+        return [direction.length for direction in directions]
+
+    assert tile_sides(32) == [514, 514] and tile_sides(128) == [259, 259]
 
 
 def test_a_limit_on_a_picture_points_to_tiled():

@@ -25,10 +25,10 @@ def tiled(f: Any, tile: int = 512, overlap: int | None = None) -> Callable[[Tens
     """Make a function or a model of one picture work at any size, a tile at a time.
 
     The result is the same as `f`'s, but the working memory is that of one tile: at most `tile`
-    pixels a side, and a margin. The margin and the scale are worked out from the kernels that `f`
-    calls. If a result depends on the whole picture, as after a mean over it, that is an
-    `ArgumentError` that names the kernel. Then give `overlap`, the margin in the picture's pixels,
-    and accept a result that differs from `f`'s.
+    pixels a side (fewer for a wide network), and a margin. The margin and the scale are worked out
+    from the kernels that `f` calls. If a result depends on the whole picture, as after a mean over
+    it, that is an `ArgumentError` that names the kernel. Then give `overlap`, the margin in the
+    picture's pixels, and accept a result that differs from `f`'s.
     """
     function, tile = picture_function(f), as_int(tile, "tile", minimum=1)
     overlap = None if overlap is None else as_int(overlap, "overlap", minimum=0)

@@ -39,6 +39,7 @@ class Locality(NamedTuple):
 
     periods: Sequence[int]
     reaches: list[list[Reach]]
+    depth: float = 0  # the most values that any one tensor holds for a pixel, if that is known
 
 
 class Subject:
@@ -81,7 +82,7 @@ class Subject:
             [Reach(t.axis, t.scale, t.places - t.scale * size, t.spoiled) for t in tracks]
             for size, tracks in zip(survey.size, zip(*survey.results, strict=True), strict=True)
         ]
-        return Locality(survey.periods, reaches)
+        return Locality(survey.periods, reaches, survey.depth)
 
     def measured(self, tile: int, overlap: int) -> Locality:
         """Run the function on small blank pictures, and see how its results grow with them."""

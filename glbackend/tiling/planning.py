@@ -11,6 +11,10 @@ from ..picture_calls import PictureFunction, Refusal
 from ..shapes import Shape, ceil_div, round_up
 from .locality import Reach, Subject, at_least
 
+# A function that holds more values than this for each pixel gets smaller tiles, so that a tile
+# takes about as much memory whatever the function.
+_DEPTH_OF_A_FULL_TILE = 32
+
 
 class Direction(NamedTuple):
     """How the picture's rows, or its columns, are cut. All tiles have one length."""
@@ -48,12 +52,16 @@ def plan_tiles(
         if overlap is None:
             raise
         locality = subject.measured(tile, overlap)
+    slimming = math.sqrt(_DEPTH_OF_A_FULL_TILE / max(locality.depth, _DEPTH_OF_A_FULL_TILE))
     directions = []
-    for axis, fixed, period, reaches in zip(subject.axes, subject.fixed, *locality, strict=True):
+    for axis, fixed, period, reaches in zip(
+        subject.axes, subject.fixed, locality.periods, locality.reaches, strict=True
+    ):
         # Neighbours share enough pixels to leave no gap between their unspoiled results.
         gaps = [((sum(r.spoiled) if overlap is None else 0) - r.extra) / r.scale for r in reaches]
         shared = max(math.ceil(max(gaps)), 2 * (overlap or 0))
-        length = fixed or _tile_length(shape[axis], tile, shared, period)
+        side = min(tile, max(math.ceil(tile * slimming), 2 * shared))  # never mostly margin
+        length = fixed or _tile_length(shape[axis], side, shared, period)
         starts = _starts(shape[axis], length, shared, period)
         directions.append(Direction(axis, shape[axis], length, starts, reaches))
     return directions

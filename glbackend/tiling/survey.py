@@ -37,6 +37,8 @@ class Survey:
         picture = record.picture
         self.size = tuple(picture.shape[axis] for axis in axes)
         self.periods = [1] * len(axes)
+        largest = max(x.size for call in record.calls for x in call.outputs) if record.calls else 0
+        self.depth = largest / math.prod(self.size)  # the most values that it holds for a pixel
         self._facts: list[tuple[str, Any]] = []  # what must be the same at every size
         self._values = {picture.storage: (tuple(map(Track, axes, self.size)), picture.shape)}
         for call in record.calls:

@@ -16,7 +16,7 @@ from .._span import add_span_option
 from .inputs import ARRAY_SUFFIXES, Fitting, assign_files, read_inputs
 from .labels import best_classes, read_labels
 from .outputs import save, summarize
-from .predicting import DEFAULT_TILE, predict
+from .predicting import predict
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,9 +28,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--tile",
         type=int,
-        default=DEFAULT_TILE,
+        default=512,
         metavar="PIXELS",
-        help="the side of the tiles that a large picture runs in (default: %(default)s)",
+        help="the longest side of a large picture's tiles (default: %(default)s)",
     )
     add("--overlap", type=int, metavar="PIXELS", help="tile with this margin, even if seams show")
     add("--output", action="append", metavar="NAME", help="an output or inner node; may repeat")

@@ -16,8 +16,6 @@ from ...tiling.planning import plan_tiles
 from ...tiling.running import join_on_host, tile_numbers
 from .inputs import CHANNELS
 
-DEFAULT_TILE = 256
-
 
 def predict(
     model: Model, inputs: dict[str, Array], arguments: argparse.Namespace
@@ -48,11 +46,11 @@ def predict(
 
 
 def _is_large_picture(model: Model, inputs: dict[str, Array], tile: int) -> bool:
-    """Whether the one input is a picture of free size that fills more than four tiles."""
+    """Whether the one input is a picture of free size with more pixels than a tile."""
     if len(inputs) != 1:
         return False
     (picture,), declared = inputs.values(), model.inputs[0].shape
     if picture.ndim not in (3, 4) or (declared and declared.count(None) < 2):
         return False
     channels = [extent for extent in (picture.shape[-1], picture.shape[-3]) if extent in CHANNELS]
-    return bool(channels) and picture.size // channels[0] > 4 * tile * tile
+    return bool(channels) and picture.size // channels[0] > tile * tile
