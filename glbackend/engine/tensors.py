@@ -182,9 +182,9 @@ class Tensor(NumPyMembers):
         check_leaving(self, "to_buffer")
         return OPS["to_buffer"](self, buffer, offset)
 
-    def astype(self, dtype: Any, *, copy: bool = True) -> Tensor:
+    def astype(self, *arguments: Any, copy: bool = True, **options: Any) -> Tensor:
         """The same as `glbackend.cast(self, dtype)`."""
-        result: Tensor = OPS["cast"](self, dtype)
+        result: Tensor = OPS["cast"](self, *arguments, **options)
         return result
 
     sum, mean, max, min = map(_reduction, ("sum", "mean", "max", "min"))
