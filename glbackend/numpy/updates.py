@@ -67,7 +67,9 @@ class Selected:
     @public
     def divide(self, values: TensorLike) -> Tensor:
         """`x[key] /= values`."""
-        return self._combined(arithmetic.divide(1, values), arithmetic.multiply)
+        if not self._x.dtype.is_inexact:
+            raise DTypeError(f"quotients do not fit a tensor of {self._x.dtype}")
+        return self._x / Selected(ops.ones_like(self._x), self._key).multiply(values)
 
     @public
     def min(self, values: TensorLike) -> Tensor:

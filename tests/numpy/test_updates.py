@@ -90,6 +90,10 @@ def test_other_dtypes(dtype, key):
         )
 
 
+def test_whole_quotients_are_whole():
+    assert gb.tensor([21.0, 91.0]).at[[0, 1]].divide(7).tolist() == [3, 13]
+
+
 def test_refusals():
     x = gb.tensor([1, 2, 3])
     assert x.at[1].get().item() == 2 and x.at[1].set(7.9).tolist() == [1, 7, 3]
