@@ -104,9 +104,9 @@ def resize_area_grad(
 
 def _cubic(convention: str, align_corners: bool, half_pixel_centers: bool) -> Method:
     """Keys's cubic. Conventions differ in its parameter `a`, at the edges, and when shrinking."""
-    is_pytorch = (
-        as_choice(convention, "convention", ("pytorch", "tensorflow", "pillow")) == "pytorch"
-    )
+    as_choice(convention, "convention", ("pytorch", "tensorflow", "pillow"))
+    # Without pixel centres, TensorFlow keeps its older rule, which is PyTorch's.
+    is_pytorch = convention == "pytorch" or (convention == "tensorflow" and not half_pixel_centers)
     a = -0.75 if is_pytorch else -0.5
 
     def taps(old: int, new: int) -> Taps:

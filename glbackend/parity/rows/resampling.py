@@ -30,7 +30,7 @@ def _cubic_row(
 ) -> Array:
     center = (index + 0.5) * old / new - 0.5 if half_pixel_centers else index * old / new
     center = np.linspace(0, old - 1, new)[index] if align_corners else center
-    if convention == "pytorch":
+    if convention == "pytorch" or (convention == "tensorflow" and not half_pixel_centers):
         positions = np.arange(-3, old + 3)
         return np.bincount(positions.clip(0, old - 1), keys_cubic(positions - center, -0.75))
     stretch = max(old / new, 1) if convention == "pillow" else 1
@@ -73,7 +73,7 @@ def _rows(name: str, make_row: Callable[..., Array], *calls: dict[str, Any]) -> 
 _rows(
     "ResizeBicubic",
     _cubic_row,
-    {"half_pixel_centers": False},
+    {"half_pixel_centers": False, "convention": "tensorflow"},
     {"align_corners": True, "half_pixel_centers": False},
     {"convention": "tensorflow"},
     {"convention": "pillow"},
