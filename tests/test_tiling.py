@@ -11,6 +11,7 @@ from picture_networks import (
     graph_model,
     kinds_of_convolution,
     kinds_of_padding,
+    onnx_model,
     upscaler,
     weights,
     within_a_pixel,
@@ -123,6 +124,11 @@ def test_models_of_free_and_of_fixed_size(tmp_path, rng):
         assert_same(tiled(x), free.predict(x))
     with pytest.raises(gb.ArgumentError, match="cannot cover a side of 10"):
         gb.tiled(fixed)(x[:, :10])
+
+
+def test_an_onnx_model(rng):
+    model, x = onnx_model(), rng.random((1, 3, 30, 41), np.float32)
+    assert_same(gb.tiled(model, tile=16)(x), model.predict(x))
 
 
 def test_under_jit_and_grad(rng):

@@ -4,7 +4,7 @@ import mpv
 import numpy as np
 import pytest
 from layer_files import layer, load, sequential, source
-from picture_networks import NETWORKS, graph_model, upscaler, weights
+from picture_networks import NETWORKS, graph_model, onnx_model, upscaler, weights
 
 import glbackend as gb
 from glbackend.cli import main
@@ -51,6 +51,11 @@ def test_a_graph_model_of_a_fixed_size_plays_at_another(assert_plays, tmp_path):
     fixed = gb.load_model(graph_model(tmp_path / "fixed", 1, 8, 6, 3))
     free = gb.load_model(graph_model(tmp_path / "free"))
     assert_plays(gb.export_mpv(fixed, tmp_path / "net.glsl"), free.predict)
+
+
+def test_an_onnx_model(assert_plays, tmp_path):
+    shader = gb.export_mpv(model := onnx_model(), tmp_path / "net.glsl")
+    assert_plays(shader, lambda x: model.predict(x.transpose(0, 3, 1, 2)).transpose(0, 2, 3, 1))
 
 
 def test_the_command_on_a_layers_model(assert_plays, tmp_path):

@@ -1,6 +1,7 @@
 """Small functions of one RGB picture, with random weights, that stay near 0..1."""
 
 import numpy as np
+import onnx_graphs
 from graphs import Graph
 
 import glbackend as gb
@@ -116,3 +117,32 @@ def graph_model(folder, *sizes):
     x = graph.FusedDepthwiseConv2dNative(x, weights(3, 3, 6, 2), np.full(12, 0.5), **fused)
     graph.DepthToSpace(x, block_size=2, name="y")
     return graph.write(folder)
+
+
+def onnx_model():
+    """Channels first, with each kind of padding, both pixel shuffles and a transposed filter."""
+    body = """
+        padded = Pad <mode = "edge"> (x, margins)
+        a = Conv (padded, first, bias)
+        b = PRelu (a, slopes)
+        mirrored = Pad <mode = "reflect"> (b, margins)
+        c = Conv <group = 2> (mirrored, second)
+        d = DepthToSpace <blocksize = 2, mode = "CRD"> (c)
+        e = DepthToSpace <blocksize = 2, mode = "DCR"> (c)
+        f = ConvTranspose <strides = [2, 2], pads = [1, 1, 1, 1]> (b, third)
+        g = Resize <mode = "linear"> (x, , doubled)
+        h = Sum (d, e, f, g)
+        y = Sigmoid (h)
+    """
+    constants = {
+        "margins": np.array([0, 0, 1, 1, 0, 0, 1, 1]),
+        "first": weights(3, 3, 3, 6).T,
+        "bias": weights(6),
+        "slopes": weights(6, 1, 1),
+        "second": weights(3, 3, 3, 12).T,
+        "third": weights(4, 4, 3, 6).T,
+        "doubled": np.float32([1, 1, 2, 2]),
+    }
+    model = onnx_graphs.build(body, {"x": weights(1, 3, 8, 8)}, weights=constants)
+    model.graph.input[0].type.tensor_type.shape.dim[1].dim_value = 3
+    return onnx_graphs.load(model)
