@@ -69,6 +69,11 @@ def patterned(x):
     return gb.gather(x, table, 2).sum(3)
 
 
+def counting_padding(x):
+    ones = gb.ones((1, *x.shape[1:3], 1))
+    return x / gb.conv2d(ones, np.ones((5, 3, 1, 1)), pad="same")
+
+
 def by_a_fraction(x):
     return gb.resize_bilinear(x, (x.shape[1] * 2 // 5, x.shape[2] * 3 // 2), False, True)
 
@@ -78,7 +83,7 @@ def by_a_fraction(x):
     [
         *(upscaler, kinds_of_convolution, kinds_of_padding, enlargements, channels_first),
         *(within_a_pixel, u_net, shrinking, several_results, dense_layers, unshuffled),
-        *(patterned, by_a_fraction),
+        *(patterned, counting_padding, by_a_fraction),
     ],
 )
 def test_the_result_is_the_untiled_one(function, rng):
@@ -169,6 +174,13 @@ def test_under_jit_and_grad(rng):
 def test_a_function_that_is_not_local_is_refused(function, message):
     with pytest.raises(gb.ArgumentError, match=f"{message}.*overlap="):
         gb.tiled(function, tile=16)(np.ones((1, 40, 40, 3)))
+
+
+@pytest.mark.parametrize("channels", [1, 256])  # with the latter, past the limit on a tensor
+def test_what_shows_only_at_full_size_is_seen(channels):
+    cropping = gb.tiled(lambda x: gb.tile(x, (1, 1, 1, channels))[:, :, :2000])
+    with pytest.raises(gb.ArgumentError, match="depends on the picture's size"):
+        cropping(np.zeros((1, 2160, 3840, 1), np.uint8))
 
 
 def test_with_an_overlap_any_picture_function_runs(rng):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from .. import ops
 from ..dtypes import DType
-from ..errors import ArgumentError
+from ..errors import ArgumentError, LimitError
 from ..picture_calls import PictureFunction, Refusal, record_calls
 from ..shapes import Shape
 from ..trees import tree_leaves
@@ -70,14 +70,21 @@ class Subject:
     def _surveyed_from(self, shape: Shape) -> Locality:
         periods = self._survey(shape).periods
         least = [max(_USUAL_PERIODS, 2 * period) for period in periods]
+        # Only the picture's own size shows all, such as a crop to the first thousand columns.
+        rows, columns = map(max, self._sides, [2 * side for side in least])
         try:
             survey = self._survey(self._near(least, periods))
-            larger = self._survey(self._near([2 * side for side in least], periods))
+            try:
+                larger = [self._survey(self._near([rows, columns], periods))]
+            except LimitError:
+                strips = [rows, least[1]], [least[0], columns]
+                larger = [self._survey(self._near(sides, periods)) for sides in strips]
         except Refusal:
             raise
         except ArgumentError as error:
             raise Refusal(f"it fails at another size ({error})") from None
-        survey.check_same(larger)
+        for other in larger:
+            survey.check_same(other)
         reaches = [
             [Reach(t.axis, t.scale, t.places - t.scale * size, t.spoiled) for t in tracks]
             for size, tracks in zip(survey.size, zip(*survey.results, strict=True), strict=True)

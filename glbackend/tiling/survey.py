@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..dtypes import Array
 from ..engine import Tensor
 from ..picture_calls import KernelCall, PictureRecord, Refusal, without_repeats
 from ..shapes import Shape
@@ -125,8 +126,9 @@ class Survey:
                 pairs = zip(tracks, self.size, strict=True)
                 self.note([(t.scale, t.spoiled, t.places - t.scale * n) for t, n in pairs])
 
-    def _check_pattern(self, constant: Tensor, tracks: Sequence[Track]) -> None:
-        """A constant may vary along a track only in a short pattern, as a Bayer mask does."""
+    def _check_pattern(self, constant: Tensor, tracks: list[Track]) -> None:
+        """A constant may repeat a short pattern, as a Bayer mask does. It may also differ near
+        the picture's edges, as the counts of a padded average do, which spoils those places."""
         varies = Refusal(f"a constant of shape {constant.shape} varies across the picture")
         if constant.storage.buffer is None:  # an enclosing jit has yet to compute it
             if any(constant.shape[track.axis] > 1 for track in tracks):
@@ -134,16 +136,31 @@ class Survey:
             return
         values = without_repeats(constant)
         for direction, track in enumerate(tracks):
-            if (extent := values.shape[track.axis]) == 1:
+            if values.shape[track.axis] == 1:
                 continue
             rows = np.moveaxis(values, track.axis, 0)
-            lengths = range(1, min(_LONGEST_PATTERN, extent // 2) + 1)
-            length = next((n for n in lengths if np.allclose(rows[n:], rows[:-n], 1e-6, 0)), None)
-            if length is None:
+            if (found := _pattern_in(rows)) is None:
                 raise varies
-            values = values.take(range(length), track.axis)
+            length, before, after = found
+            kept = [*range(before + length), *range(len(rows) - after, len(rows))]
+            values = values.take(kept, track.axis)
             self.repeats_every(length // math.gcd(length, track.step), track, direction)
+            spoiled = max(track.spoiled[0], before), max(track.spoiled[1], after)
+            tracks[direction] = track._replace(spoiled=spoiled)
         self.note(values)
+
+
+def _pattern_in(rows: Array) -> tuple[int, int, int] | None:
+    """The length of what repeats, and how many rows at each end do not take part."""
+    most = min(_LONGEST_PATTERN, len(rows) // 4)
+    for length in range(1, most + 1):
+        repeats = np.isclose(rows[length:], rows[:-length], rtol=1e-6, atol=0)
+        breaks = np.flatnonzero(~repeats.reshape(len(repeats), -1).all(axis=1))
+        before = breaks[breaks < len(repeats) // 2].max(initial=-1) + 1
+        after = len(repeats) - breaks[breaks >= len(repeats) // 2].min(initial=len(repeats))
+        if max(before, after) <= most:
+            return length, int(before), int(after)
+    return None
 
 
 def _same(a: Any, b: Any) -> bool:

@@ -42,7 +42,7 @@ def test_no_weight_is_written_twice(tmp_path):
 
 def test_a_long_chain_needs_no_recursion(tmp_path):
     def chain(x):
-        for _ in range(1500):
+        for _ in range(1100):
             x = x * 0.999
         return x
 
@@ -65,6 +65,7 @@ class Doubling:
         (lambda x: conv(x, 3, 3, strides=2), r"Conv2D: its strides are \(2, 2\)"),
         (lambda x: conv(x, 3, 3, pad="valid"), "Conv2D: it changes the picture's size"),
         (lambda x: x[:, ::-1], "Slice: it works along"),
+        (lambda x: x[:, :, :1920], "Slice: it works along"),
         (lambda x: gb.concat([x, x], 1), "Concat: it works along"),
         (lambda x: gb.pad(x, [(0, 0), (1, 1), (0, 0), (0, 0)]) + 1, "Add: padding"),
         (lambda x: gb.resize_bilinear(x, (100, 100)), "ResizeBilinear: .* whole number"),

@@ -23,8 +23,8 @@ from .translation import Translation
 from .vectors import Formula, Lane, Pair, Vector, filled
 
 _CHANNELS = {"MAIN": 3, "LUMA": 1}
-# A function that gives one shader at two unrelated sizes is taken to give it at every size.
-_TRIAL_SIZES = ((48, 64), (67, 101))
+# A function that gives one shader at these unrelated sizes is taken to give it at every size.
+_TRIAL_SIZES = ((48, 64), (4099, 37), (41, 7687))
 _SUPPORTED = (
     "A shader can hold convolutions that keep the size, elementwise ops, concatenation and "
     "slices of channels, pixel shuffles and enlargement by whole numbers"
@@ -42,7 +42,7 @@ def export_mpv(model_or_function: Any, path: str | os.PathLike[str], hook: str =
     hook = as_choice(hook, "hook", tuple(_CHANNELS))
     try:
         first, *others = (_shader(function, hook, size) for size in _TRIAL_SIZES)
-        if others != [first]:
+        if any(other != first for other in others):
             raise Refusal("what it computes depends on the picture's size")
     except Refusal as error:
         raise ArgumentError(f"cannot export this for mpv: {error}. {_SUPPORTED}") from None

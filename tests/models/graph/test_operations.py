@@ -96,7 +96,9 @@ def test_random_ops_draw_afresh_unless_seeded(tmp_path):
 def test_string_ops(tmp_path):
     graph = Graph()
     text = graph.input("text", -1, dtype="DT_STRING")
-    clean = graph.StaticRegexReplace(text, pattern="[!?]", rewrite="", replace_global=True)
+    clean = graph.StaticRegexReplace(
+        text, pattern=r"(\pL)[[:punct:]]", rewrite=r"\1", replace_global=True
+    )
     words = graph.StringSplit(clean, graph.constant(np.array(" "))) + ":1"
     graph.StringNGrams(words, [0, 3], ngram_widths=[2], separator="_", name="pairs")
     graph.StringToHashBucketFast(words, num_buckets=1000, name="buckets")
