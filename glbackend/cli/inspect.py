@@ -1,4 +1,4 @@
-"""Describe a TensorFlow.js model: its inputs, outputs, weights and ops."""
+"""Describe a model: its inputs, outputs, weights and ops."""
 
 from __future__ import annotations
 

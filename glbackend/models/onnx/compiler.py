@@ -10,6 +10,7 @@ from typing import Any
 from ...errors import ModelError
 from ..runtime import WEIGHT, Edge, Environment, Instruction, Routine, dependencies_first
 from .binding import bind
+from .fusion import fuse
 from .nodes import OnnxNode, Subgraph
 
 
@@ -41,6 +42,8 @@ def all_needed(graph: Subgraph) -> Iterator[OnnxNode]:
 
 def _compile(graph: Subgraph, renamed: Mapping[Edge, Edge]) -> Routine:
     """The routine is fed the graph's inputs, and then what it reads from the graphs around it."""
+    if graph.fusable:
+        graph = replace(graph, nodes=fuse(needed(graph), graph.outputs))
     instructions = [_instruction(node, renamed) for node in needed(graph)]
     fetches = [renamed.get(edge, edge) for edge in graph.outputs]
     used = dict.fromkeys([*fetches, *(edge for item in instructions for edge in item.inputs)])

@@ -41,13 +41,13 @@ class OnnxNode:
         """Whether the file gives this output a name."""
         return place < len(self.outputs) and self.outputs[place] is not None
 
-    @property
+    @cached_property
     def reads(self) -> list[Edge]:
         """Its inputs, and what its subgraphs read from outside themselves."""
         captures = [edge for graph in self.subgraphs.values() for edge in graph.captures]
         return [*filter(None, self.inputs), *captures]
 
-    @property
+    @cached_property
     def subgraphs(self) -> dict[str, Subgraph]:
         return {name: value for name, value in self.attrs.items() if isinstance(value, Subgraph)}
 
@@ -60,6 +60,7 @@ class Subgraph:
     nodes: Sequence[OnnxNode]
     outputs: Sequence[Edge]
     output_types: Sequence[Element] = ()
+    fusable: bool = True  # False for the pieces that a fused node falls back on
 
     @cached_property
     def captures(self) -> list[Edge]:

@@ -96,10 +96,15 @@ def quantize_dynamically(x: Value) -> list[Any]:
     return [quantized(x, scale, zero, UINT8), scale, zero]
 
 
+def centered_operands(a: Any, b: Any, a_zero: Any, b_zero: Any) -> tuple[Tensor, Tensor]:
+    """A vector of zero points has one for each row of `a`, or for each column of `b`."""
+    if a_zero is not None and a_zero.ndim == 1:
+        a_zero = a_zero.reshape((a_zero.size, 1) if a_zero.size > 1 else ())
+    return centered(a, a_zero), centered(b, b_zero)
+
+
 @operation("MatMulInteger")
 def integer_matmul(
     a: Value, b: Value, a_zero: Value | None = None, b_zero: Value | None = None
 ) -> Any:
-    if a_zero is not None and a_zero.ndim == 1:  # one for each row
-        a_zero = a_zero.reshape((a_zero.size, 1) if a_zero.size > 1 else ())
-    return matmul(centered(a, a_zero), centered(b, b_zero))
+    return matmul(*centered_operands(a, b, a_zero, b_zero))

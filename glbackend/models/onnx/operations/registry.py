@@ -26,6 +26,8 @@ Function = TypeVar("Function", bound=Operation)
 
 EVERY = range(2**31)  # as a set of positions: all of the inputs
 
+_SPECIAL = frozenset(["node", "environment"])
+
 _signature = functools.cache(inspect.signature)
 
 
@@ -59,7 +61,7 @@ class Definition:
 
     def check(self, node: OnnxNode) -> list[str]:
         """Return what is unsupported about a node, and raise if it is malformed."""
-        known = keywords_of(self.function) - {"node", "environment"}
+        known = keywords_of(self.function) - _SPECIAL
         attrs = {key: value for key, value in node.attrs.items() if key in known}
         others = node.attrs.keys() - known - set(self.ignores)
         parts = [f"the attribute {key}" for key in others if not key.startswith("_")]
@@ -69,23 +71,27 @@ class Definition:
             if key in attrs and attrs[key] not in allowed
         ]
         if not parts:
-            self._check_arguments(node, attrs)
+            given = tuple(edge is not None for edge in node.inputs)
+            _check_arguments(self.function, given, frozenset(attrs), may_lack=self.containers)
         return [f"{node.op} with {part}" for part in parts]
 
-    def _check_arguments(self, node: OnnxNode, attrs: Mapping[str, Any]) -> None:
-        signature = _signature(self.function)
-        special = dict.fromkeys(keywords_of(self.function) & {"node", "environment"}, True)
-        try:
-            bound = signature.bind(*node.inputs, **attrs, **special)
-        except TypeError as error:
-            count = len(node.inputs)
-            raise ModelError(f"its {count} inputs and its attributes do not fit: {error}") from None
-        for name, value in bound.arguments.items():
-            parameter = signature.parameters[name]
-            is_variadic = parameter.kind is parameter.VAR_POSITIONAL
-            is_missing = None in value if is_variadic else value is None
-            if is_missing and parameter.default is not None and not self.containers:
-                raise ModelError(f"its input {name} is missing")
+
+@functools.lru_cache(maxsize=4096)
+def _check_arguments(
+    function: Operation, given: tuple[bool, ...], attrs: frozenset[str], *, may_lack: bool
+) -> None:
+    """`given` says which inputs a node has. With `may_lack`, the op looks for gaps itself."""
+    signature = _signature(function)
+    keywords = dict.fromkeys(attrs | keywords_of(function) & _SPECIAL, True)
+    try:
+        bound = signature.bind(*given, **keywords)
+    except TypeError as error:
+        raise ModelError(f"its {len(given)} inputs and its attributes do not fit: {error}") from None
+    for name, value in bound.arguments.items():
+        parameter = signature.parameters[name]
+        is_given = all(value) if parameter.kind is parameter.VAR_POSITIONAL else value
+        if not is_given and parameter.default is not None and not may_lack:
+            raise ModelError(f"its input {name} is missing")
 
 
 OPERATIONS: dict[str, Definition] = {}
