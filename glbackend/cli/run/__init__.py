@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import math
+from contextlib import suppress
+from typing import Any
 
 from ...dtypes import Array
-from ...errors import printable
+from ...errors import ArgumentError, printable
 from ...files import as_path
 from ...models import load_model
 from ...models.metadata import read_metadata
@@ -25,6 +28,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("inputs", nargs="+", metavar="INPUT", help="a picture, .npy or .npz file, or NAME=FILE")
     add("--size", type=_size, metavar="HxW", help="resize pictures (default: as the model needs)")
     add_span_option(parser)
+    per_channel: dict[str, Any] = {"type": _numbers, "metavar": "R,G,B"}
+    add("--mean", default=(0.0,), help="subtract this from pictures, after --range", **per_channel)
+    add("--std", default=(1.0,), help="then divide them by this deviation", **per_channel)
+    add(
+        "--channels",
+        choices=("first", "last"),
+        help="where they go if the input's shape leaves it open (default: first for ONNX)",
+    )
     add(
         "--tile",
         type=int,
@@ -50,7 +61,17 @@ def run(arguments: argparse.Namespace) -> int:
         picture_format(out)
     model, metadata = load_model(arguments.model), read_metadata(arguments.model)
     labels = read_labels(arguments.labels) if arguments.labels else metadata.labels
-    fitting = Fitting(arguments.size, arguments.range or metadata.span, metadata.crops)
+    if 0 in arguments.std:
+        raise ArgumentError("--std must not be 0")
+    channels = arguments.channels or ("first" if model.format == "onnx" else "last")
+    fitting = Fitting(
+        arguments.size,
+        arguments.range or metadata.span,
+        metadata.crops,
+        channels_first=channels == "first",
+        mean=arguments.mean,
+        deviation=arguments.std,
+    )
     runs = assign_files(model.inputs, arguments.inputs)
     if out:
         check_destination(out, inputs=[file for files in runs for file in files.values()])
@@ -69,6 +90,13 @@ def run(arguments: argparse.Namespace) -> int:
         save(out, saved, fitting.span)
         print(printable(f"wrote {out}"))
     return 0
+
+
+def _numbers(text: str) -> tuple[float, ...]:
+    with suppress(ValueError):
+        if all(map(math.isfinite, values := tuple(map(float, text.split(","))))):
+            return values
+    raise argparse.ArgumentTypeError(f"expected one number, or one for each channel, got {text!r}")
 
 
 def _size(text: str) -> tuple[int, int]:

@@ -35,6 +35,9 @@ class Fitting(NamedTuple):
     size: tuple[int, int] | None
     span: Sequence[float] | None  # the values of black and white
     crops: bool
+    channels_first: bool = False  # where the input's shape leaves that open
+    mean: Sequence[float] = (0.0,)  # subtracted, and then divided by: one value or one a channel
+    deviation: Sequence[float] = (1.0,)
 
 
 def assign_files(specs: Sequence[InputSpec], words: list[str]) -> list[Files]:
@@ -90,15 +93,19 @@ def _decoding(file: Path) -> Iterator[None]:
         raise ArgumentError(f"cannot read the array {file}: {error}") from None
 
 
+def _axes_of(shape: tuple[int | None, ...], prefer_first: bool) -> str:
+    """The axes are batch, height, width and channels, some of which a model may do without."""
+    if len(shape) == 3:
+        is_first = prefer_first and shape[0] == 3
+        return "hwc" if shape[2] in CHANNELS else "chw" if is_first else "nhw"
+    if len(shape) != 4 or shape[3] in CHANNELS:
+        return "nhwc"
+    return "nchw" if shape[1] in CHANNELS or (prefer_first and shape[1] is None) else "nhwc"
+
+
 def _read_pixels(file: Path, spec: InputSpec, fitting: Fitting) -> Array:
-    shape = spec.shape or (None, None, None, 3)
-    # The axes are batch, height, width and channels, some of which a model may do without.
-    if len(shape) == 4 and shape[3] not in CHANNELS and shape[1] in CHANNELS:
-        axes = "nchw"
-    elif len(shape) == 3:
-        axes = "hwc" if shape[2] in CHANNELS else "nhw"
-    else:
-        axes = "nhwc"
+    shape = spec.shape or (None,) * 4
+    axes = _axes_of(shape, fitting.channels_first)
     if spec.shape == () or len(shape) != len(axes):
         raise ArgumentError(f"the model takes {spec}, which is not a picture; give a .npy file")
     sizes = dict(zip(axes, shape, strict=True))
@@ -112,5 +119,10 @@ def _read_pixels(file: Path, spec: InputSpec, fitting: Fitting) -> Array:
     pixels = read_picture(file, sizes.get("c", 1) or 3, size, crop=fitting.crops)
     pixels *= high - low
     pixels += low
+    for option, values in (("--mean", fitting.mean), ("--std", fitting.deviation)):
+        if len(values) not in (1, channels := pixels.shape[2]):
+            raise ArgumentError(f"{option} has {len(values)} values, for {channels} channels")
+    pixels -= fitting.mean
+    pixels /= fitting.deviation
     arranged: Array = np.einsum(f"nhwc->{axes}", pixels[None])
     return arranged if spec.dtype is FLOAT32 else arranged.round().astype(np.int32)

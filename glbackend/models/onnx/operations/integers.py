@@ -19,4 +19,4 @@ def wrapped(x: Any, element: Element) -> Any:
 
 
 def beyond_int32(node: OnnxNode) -> LimitError:
-    return LimitError(f"a {node.output_type} result of {node} does not fit in the GPU's int32")
+    return LimitError(f"the {node.output_type} result of {node} does not fit in int32")

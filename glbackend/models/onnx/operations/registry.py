@@ -86,7 +86,9 @@ def _check_arguments(
     try:
         bound = signature.bind(*given, **keywords)
     except TypeError as error:
-        raise ModelError(f"its {len(given)} inputs and its attributes do not fit: {error}") from None
+        raise ModelError(
+            f"its {len(given)} inputs and its attributes do not fit: {error}"
+        ) from None
     for name, value in bound.arguments.items():
         parameter = signature.parameters[name]
         is_given = all(value) if parameter.kind is parameter.VAR_POSITIONAL else value
