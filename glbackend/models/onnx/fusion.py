@@ -186,8 +186,8 @@ def _fused(node: OnnxNode, makers: Mapping[Edge, OnnxNode], uses: Counter[Edge])
                     "fused": function,
                     "match": match,
                 }
-                changes = {"inputs": inputs, "input_types": [None] * len(inputs), "attrs": attrs}
-                return replace(node, op=f"fused {name}", definition=_DEFINITION, **changes)
+                fused = replace(node, op=f"fused {name}", definition=_DEFINITION, attrs=attrs)
+                return replace(fused, inputs=inputs, input_types=[None] * len(inputs))
     return None
 
 
