@@ -40,11 +40,20 @@ def test_functions(network, assert_plays, tmp_path):
 
 def test_other_sizes_and_half_floats(assert_plays, tmp_path):
     shader = gb.export_mpv(upscaler, tmp_path / "net.glsl")
-    assert_plays(shader, upscaler, (301, 17, 3), buffers="rgba16f")
+    assert_plays(shader, upscaler, (301, 17, 3), options=["fbo-format=rgba16f"])
 
 
 def test_luma(assert_plays, tmp_path):
     assert_plays(gb.export_mpv(upscaler, tmp_path / "net.glsl", "LUMA"), upscaler, (22, 38, 1))
+
+
+def test_luma_of_a_rotated_video(display, tmp_path, rng):
+    shader = gb.export_mpv(upscaler, tmp_path / "net.glsl", "LUMA")
+    frame = rng.integers(0, 256, (22, 38, 1), np.uint8)
+    wanted = 255 * upscaler(gb.tensor(np.rot90(frame, -1)[None] / 255)).numpy()[0].clip(0, 1)
+    options = {"display": display, "output": "gpu", "options": ["video-rotate=90"]}
+    shown = mpv.play(shader, frame, wanted.shape[:2], **options)
+    np.testing.assert_allclose(shown, wanted, atol=mpv.TOLERANCE)
 
 
 def test_a_graph_model_of_a_fixed_size_plays_at_another(assert_plays, tmp_path):

@@ -30,7 +30,7 @@ end)
 _SETTINGS = """
     no-config pause no-audio no-border osc=no osd-level=0 msg-level=all=error gpu-sw=yes
     gpu-api=opengl gpu-context=x11egl scale=bilinear dither-depth=no deband=no sigmoid-upscaling=no
-    screenshot-high-bit-depth=no script=screenshot.lua demuxer=rawvideo
+    screenshot-high-bit-depth=no script=screenshot.lua demuxer=rawvideo fbo-format=rgba32f
 """
 
 
@@ -45,7 +45,7 @@ def x_server():
             server.terminate()
 
 
-def play(shader, frame, size, *, display, output, buffers="rgba32f"):
+def play(shader, frame, size, *, display, output, options=()):
     """`frame` is uint8 with 1 or 3 channels. Returns the window, of `size`, with as many."""
     folder, (height, width, channels) = shader.parent, frame.shape
     (folder / "frame.raw").write_bytes(frame.tobytes())
@@ -58,10 +58,10 @@ def play(shader, frame, size, *, display, output, buffers="rgba32f"):
         *(f"demuxer-rawvideo-{name}={value}" for name, value in layout.items()),
         *(["vf=format:colorlevels=full"] if channels == 1 else []),
         f"vo={output}",
-        f"fbo-format={buffers}",
         f"geometry={size[1]}x{size[0]}",
         "keepaspect=no",
         f"glsl-shader={shader.name}",
+        *options,
     ]
     done = subprocess.run(
         ["mpv", *(f"--{setting}" for setting in settings), "frame.raw"],

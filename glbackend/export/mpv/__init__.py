@@ -85,6 +85,10 @@ def _input_cell(function: PictureFunction, video: Vector, hook: str, size: Pair)
             f"the model takes shape {declared}, but the hook {hook} has {count} channels; "
             'the hook "MAIN" gives RGB, and "LUMA" gives brightness alone'
         )
+    if hook == "LUMA":
+        # For a rotated video, vo=gpu turns this plane as it is read, and its places and sizes
+        # disagree. A copy is upright, and gets a pass of its own once neighbours are read.
+        video = Formula(video.scale, "opIdentity", (filled((Lane(video, 0),)),))
     lanes = np.array([Lane(video, index) for index in range(count)], object)
     elements = np.moveaxis(lanes.reshape(1, 1, 1, count), 3, channel_axis)
     return Cell(elements, axes, (declared[axes[0]] or size[0], declared[axes[1]] or size[1]))
