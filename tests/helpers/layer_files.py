@@ -39,6 +39,42 @@ def load(folder, model, weights=None, version="2.15.0"):
     return gb.load_model(folder)
 
 
+JUNK = [
+    None,
+    True,
+    -1,
+    0,
+    1,
+    3,
+    2.5,
+    10**30,
+    "",
+    "ids",
+    "LSTM",
+    [],
+    {},
+    [0],
+    [["x", 0, 0]],
+    {"a": 1},
+]
+
+
+def damage(model, chance):
+    """Replace or delete one value, anywhere in `model`."""
+    owner, key = chance.choice(list(_places_in(model)))
+    if chance.randrange(10):
+        owner[key] = chance.choice(JUNK)
+    else:
+        del owner[key]
+
+
+def _places_in(value):
+    for key in value if isinstance(value, dict) else range(len(value)):
+        yield value, key
+        if isinstance(value[key], (dict, list)):
+            yield from _places_in(value[key])
+
+
 def assert_close(actual, expected):
     assert actual.shape == np.shape(expected)
     np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-5)

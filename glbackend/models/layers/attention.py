@@ -11,12 +11,12 @@ from ...engine import Tensor, tensor
 from ...errors import ArgumentError
 from ...shapes import as_axes, check_rank
 from .activations import MASKED_LOGIT, masked_softmax
-from .array_ops import repeat
 from .calls import taking
 from .config import Config, Weight
 from .core import project
 from .layer import Call, Layer, Mask, layer, same_mask
 from .noise import rate_of
+from .operations.arrays import repeat
 
 _MASKS = ("query_mask", "value_mask", "key_mask")
 _BIND_HEADS = taking(

@@ -74,7 +74,7 @@ class Config:
         self.values: dict[str, Any] = entry["config"]
         self._understood: set[str] = set()
         self.name: str = self.get("name", "")
-        self.place = replace(place, trainable=place.trainable and self.flag("trainable", True))
+        self.place = replace(place, trainable=self.flag("trainable", True) and place.trainable)
         self.inventory = inventory
         self.keras = inventory.keras
         self.by_keras = inventory.keras != TFJS

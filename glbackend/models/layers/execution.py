@@ -1,20 +1,29 @@
-"""Runs a list of placements, and carries each tensor's mask along with it."""
+"""Runs placements as a routine of the shared runtime, with each tensor's mask alongside it."""
 
 from __future__ import annotations
 
+import functools
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ...dtypes import BOOL, Array
 from ...engine import Tensor, tensor
-from ...engine.dispatch import blame
-from ...errors import ArgumentError, DTypeError
+from ...errors import ArgumentError
+from ..runtime import Edge, Instruction, Routine
 from .calls import Arguments, Link, leaves, with_links
 from .layer import Call, Layer, Mask, Run
 
 Ref = tuple[int, int]  # a placement, and one of its outputs
-Value = tuple[Tensor | Array, Mask]  # an array is a shape, or is worked out from shapes
+
+
+@dataclass
+class Masked:
+    """What flows from one layer to the next."""
+
+    value: Tensor | Array  # an array is a shape, or is worked out from shapes
+    mask: Mask = None
 
 
 @dataclass(frozen=True)
@@ -31,61 +40,53 @@ class Placement:
 
 
 def evaluate(
-    placements: Sequence[Placement],
-    run: Run,
-    inputs: Sequence[Value],
-    wanted: Sequence[Ref],
-    training: bool,
+    placements: Sequence[Placement], run: Run, inputs: Sequence[Masked], wanted: Sequence[Ref]
 ) -> list[Tensor]:
-    """Run only what `wanted` needs, and drop each value after its last use."""
-    last_use = dict.fromkeys((index for index, _ in wanted), len(placements))
-    for index in reversed(range(len(placements))):
-        if index in last_use:
-            for source, _ in placements[index].sources:
-                last_use.setdefault(source, index)
-    values: dict[int, list[Value]] = {}
-    for index in sorted(last_use):
-        placement = placements[index]
-        given = [values[at][output] for at, output in placement.sources] or [inputs[index]]
-        try:
-            values[index] = _run_layer(placement, run, given, training)
-        except (ArgumentError, DTypeError) as error:
-            error.__dict__.pop("cause", None)  # keep the op's name in the message
-            blame(error, placement.label)
-            raise
-        for at, output in placement.sources:
-            if last_use[at] == index:
-                values.pop(at, None)
-            elif placement.layer.takes_masks_away:
-                values[at][output] = (values[at][output][0], None)
-    return [tensor(values[index][output][0]) for index, output in wanted]
+    """Run the placements that `wanted` needs. The first ones take `inputs`."""
+    feeds = [Edge("input", index) for index in range(len(inputs))]
+    used: dict[int, dict[Edge, int]] = defaultdict(dict)
+
+    def edges(refs: Sequence[Ref]) -> list[Edge]:
+        for index, output in refs:
+            used[index][Edge(str(index), output)] = output
+        return [Edge(str(index), output) for index, output in refs]
+
+    fetches, instructions = edges(wanted), []
+    for index, placement in reversed(list(enumerate(placements))):
+        if index in used:
+            reads = edges(placement.sources) or [feeds[index]]
+            function = functools.partial(_run_layer, placement)
+            instructions.append(Instruction(placement.label, function, reads, outputs=used[index]))
+    results = Routine(instructions[::-1], feeds, fetches).run(run, inputs)
+    return [tensor(result.value) for result in results]
 
 
-def _run_layer(placement: Placement, run: Run, given: list[Value], training: bool) -> list[Value]:
+def _run_layer(placement: Placement, run: Run, *given: Masked) -> list[Masked]:
     layer, arguments = placement.layer, placement.arguments
     found = dict(zip(arguments.links, given, strict=True))
 
     def value(link: Link) -> Any:
-        return found[link][0] if layer.takes_arrays else tensor(found[link][0])
+        return found[link].value if layer.takes_arrays else tensor(found[link].value)
 
     inputs, kwargs = list(leaves(arguments.args, Link)), with_links(arguments.kwargs, value)
-    carried = [found[link][1] for link in inputs]
+    carried = [found[link].mask for link in inputs]
     call = Call(
         run,
         inputs=[] if layer.takes_arrays else [value(link) for link in inputs],
         masks=carried if layer.takes_arrays else _masks(carried, kwargs.get("mask")),
-        training=training if placement.training is None else placement.training,
+        training=run.training if placement.training is None else placement.training,
         args=with_links(arguments.args, value),
         kwargs=kwargs,
     )
     result = layer.compute(call)
     results: list[Any] = list(result) if isinstance(result, (list, tuple)) else [result]
-    if len(results) < placement.outputs:
-        raise ArgumentError(f"it gives {len(results)} outputs, not {placement.outputs}")
+    if layer.takes_masks_away:
+        for link in inputs:
+            found[link].mask = None
     if not placement.passes_given_mask:
         call = replace(call, masks=carried)
     mask = layer.mask(call) if layer.mask else None
-    return [(y, mask if n < layer.masked_outputs else None) for n, y in enumerate(results)]
+    return [Masked(y, mask if n < layer.masked_outputs else None) for n, y in enumerate(results)]
 
 
 def _masks(carried: list[Mask], argument: Any) -> list[Mask]:

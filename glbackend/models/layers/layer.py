@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from ... import ops
-from ...dtypes import FLOAT32
+from ...dtypes import FLOAT32, INT32
 from ...engine import Tensor, tensor
 from ...errors import ArgumentError
 from ...shapes import check_rank
 from ..document import malformed
+from ..runtime import Environment
 from .calls import Arguments, Binder, Link, taking
 from .config import Config, Weight
 
@@ -26,19 +27,18 @@ States = dict[str, list[Tensor]]
 _SEED_STRIDE = 0x61C88647  # far apart, so that the layers of consecutive seeds share no stream
 
 
-@dataclass
-class Run:
+@dataclass(frozen=True)
+class Run(Environment):
     """One evaluation of a model."""
 
-    weights: Mapping[str, Tensor]
-    seed: Tensor | None = None
+    training: bool = False
     states: States = field(default_factory=dict)  # what stateful layers carry between calls
     statistics: dict[str, Tensor] = field(default_factory=dict)  # new moving averages
     _draws: Iterator[int] = field(default_factory=itertools.count)
 
     def next_seed(self) -> Tensor | None:
         offset = next(self._draws) * _SEED_STRIDE % 2**31
-        return None if self.seed is None else self.seed + offset
+        return None if self.seed is None else tensor(self.seed, INT32) + offset
 
 
 @dataclass(frozen=True)

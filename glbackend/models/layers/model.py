@@ -30,7 +30,7 @@ from . import (  # noqa: F401 - importing them fills the table of layers
     resizing,
 )
 from .config import Config, Inventory, Place, some
-from .execution import Ref, evaluate
+from .execution import Masked, Ref, evaluate
 from .layer import Run, States
 from .matching import match_weights
 from .network import Network
@@ -81,8 +81,8 @@ class LayersModel(Model):
 
         They are a dict of the weights that changed, to pass in `weights` at the next step.
         """
-        run = _start(self._current().replaced(weights), seed)
-        results = self._run(run, self._check_inputs(inputs), tuple(self.outputs), True)
+        run = Run(self._current().replaced(weights), seed=seed, training=True)
+        results = self._run(run, self._check_inputs(inputs), tuple(self.outputs))
         return shaped_like(inputs, results), run.statistics
 
     def reset_states(self) -> None:
@@ -97,7 +97,7 @@ class LayersModel(Model):
         training: bool = False,
         seed: TensorLike | None = None,
     ) -> Tensors:
-        return self._run(_start(weights, seed), inputs, outputs, training)
+        return self._run(Run(weights, seed=seed, training=training), inputs, outputs)
 
     def _predictor(self, weights: Weights, outputs: tuple[str, ...]) -> Predictor:
         stateful = self._inventory.stateful
@@ -105,8 +105,8 @@ class LayersModel(Model):
 
         @jit
         def advance(inputs: Tensors, states: States, seed: Tensor | None) -> tuple[Tensors, States]:
-            run = Run(weights, seed, dict(states))
-            return self._run(run, inputs, outputs, False), run.states
+            run = Run(weights, seed=seed, states=dict(states))
+            return self._run(run, inputs, outputs), run.states
 
         def predict(inputs: Tensors) -> Tensors:
             if stateful and state.recorder is not None:
@@ -128,10 +128,10 @@ class LayersModel(Model):
     def _is_trainable(self, name: str) -> bool:
         return name in self._trainable
 
-    def _run(self, run: Run, inputs: Tensors, outputs: tuple[str, ...], training: bool) -> Tensors:
-        given = [(inputs[spec.name], None) for spec in self.inputs]
+    def _run(self, run: Run, inputs: Tensors, outputs: tuple[str, ...]) -> Tensors:
+        given = [Masked(inputs[spec.name]) for spec in self.inputs]
         wanted = [self._find(name) for name in outputs]
-        values = evaluate(self._network.placements, run, given, wanted, training)
+        values = evaluate(self._network.placements, run, given, wanted)
         return dict(zip(outputs, values, strict=True))
 
     def _find(self, name: str) -> Ref:
@@ -147,7 +147,3 @@ class LayersModel(Model):
 
 def _numbered(name: str, place: int) -> str:
     return f"{name}:{place}" if place else name
-
-
-def _start(weights: Weights, seed: TensorLike | None) -> Run:
-    return Run(weights, None if seed is None else tensor(seed, INT32))

@@ -16,7 +16,7 @@ from ..base import InputSpec
 from ..document import malformed
 from .calls import Arguments, Link, read_call, read_links, taking
 from .config import Config, dtype_named
-from .execution import Placement, Ref, evaluate
+from .execution import Masked, Placement, Ref, evaluate
 from .layer import CHAINS, MODELS, Call, Layer, build, keeping_mask, label, layer
 
 MAX_LAYER_CALLS = 200_000
@@ -185,8 +185,10 @@ def wrapped_model(config: Config) -> Layer:
     def compute(call: Call) -> list[Tensor]:
         if len(call.inputs) != len(network.inputs):
             raise ArgumentError(f"it takes {len(network.inputs)} inputs, got {len(call.inputs)}")
-        inputs = list(zip(call.inputs, call.masks, strict=True))
-        return evaluate(network.placements, call.run, inputs, network.outputs, call.training)
+        inputs, run = list(map(Masked, call.inputs, call.masks)), call.run
+        return evaluate(
+            network.placements, replace(run, training=call.training), inputs, network.outputs
+        )
 
     return Layer(compute, outputs=len(network.outputs), size=network.size)
 

@@ -6,9 +6,9 @@ from ... import ops
 from ...engine import Tensor
 from ...errors import ArgumentError
 from ...shapes import check_rank
-from .array_ops import repeat
 from .config import Config
 from .layer import Call, Compute, Layer, Margins, layer, spatial
+from .operations.arrays import repeat
 
 
 def _on_every_axis(config: Config, margins: Margins) -> Margins:

@@ -26,7 +26,10 @@ from .operations import TF_OPS, tf_name
 MAX_DEPTH = 32  # models, wrappers and cells inside each other
 
 _CLASSES = {"Convolution1D": "Conv1D", "Convolution2D": "Conv2D", "Convolution3D": "Conv3D"}
-_CLASSES |= {"Custom>CustomScaleLayer": "CustomScaleLayer"}
+_CLASSES |= {
+    "Custom>CustomScaleLayer": "CustomScaleLayer",
+    "GroupQueryAttention": "GroupedQueryAttention",
+}
 _ACTIVATIONS = {"silu": "swish", "hard_silu": "hard_swish", "softmax_v2": "softmax"}
 _ACTIVATIONS |= {"log_softmax_v2": "log_softmax"}
 _TFJS_INITIALIZERS = (
@@ -45,7 +48,8 @@ def writer_of(topology: dict[str, Any]) -> Release:
 def refuse(unsupported: dict[str, list[str]]) -> None:
     """Raise one error for all that cannot be run, each with the layers that use it."""
     if items := sorted(f"{what} (in {some(where)})" for what, where in unsupported.items()):
-        advice = ". register_layer adds a layer" * any("the layer " in item for item in items)
+        lacks_layer = any(item.startswith("the layer ") for item in items)
+        advice = ". A layer can be added with register_layer" if lacks_layer else ""
         raise ModelError(f"it uses what glbackend cannot run: {'; '.join(items)}{advice}")
 
 

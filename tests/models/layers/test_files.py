@@ -2,12 +2,11 @@
 
 import contextlib
 import copy
+import random
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from layer_files import assert_close, called, functional, layer, load, sequential, source
+from layer_files import assert_close, called, damage, functional, layer, load, sequential, source
 
 import glbackend as gb
 from glbackend.models.layers.schema import MAX_DEPTH
@@ -231,14 +230,6 @@ def test_a_layer_that_cannot_take_its_input_is_named(tmp_path):
         model.predict(np.ones((1, 5)))
 
 
-def places_in(value):
-    keys = value if isinstance(value, dict) else range(len(value))
-    for key in keys:
-        yield value, key
-        if isinstance(value[key], (dict, list)):
-            yield from places_in(value[key])
-
-
 PICTURES = sequential(
     source([3, 2, 1]),
     layer("ZeroPadding2D", "pad", padding=[[1, 0], [1, 1]], data_format="channels_last"),
@@ -251,40 +242,17 @@ PICTURES = sequential(
     layer("TimeDistributed", "each", layer=layer("Softmax", "soft", axis=-1)),
     layer("Permute", "turn", dims=[2, 1]),
 )
-JUNK = [
-    None,
-    True,
-    -1,
-    0,
-    1,
-    3,
-    2.5,
-    10**30,
-    "",
-    "ids",
-    "LSTM",
-    [],
-    {},
-    [0],
-    [["x", 0, 0]],
-    {"a": 1},
-]
 
 
-@settings(max_examples=300)
-@given(st.booleans(), st.data())
-def test_a_damaged_model_gives_a_result_or_our_error(tmp_path_factory, pictures, data):
-    model = copy.deepcopy(PICTURES if pictures else keras3_model())
-    places = list(places_in(model))
-    owner, key = places[data.draw(st.integers(0, len(places) - 1))]
-    if data.draw(st.integers(0, 9)):
-        owner[key] = data.draw(st.sampled_from(JUNK))
-    else:
-        del owner[key]
+def test_a_damaged_model_gives_a_result_or_our_error(tmp_path):
+    chance, ran = random.Random(0), 0
     weights = {**KERAS3_WEIGHTS, "conv/kernel": np.ones((1, 1, 1, 2))}
-    with contextlib.suppress(gb.GLBackendError):
-        loaded = load(tmp_path_factory.getbasetemp(), model, weights)
-        results = loaded.apply(
-            {}, {spec.name: X[..., None] if pictures else IDS for spec in loaded.inputs}
-        )
-        assert list(results) == loaded.outputs
+    for _ in range(150):
+        for model, x in [(copy.deepcopy(PICTURES), X[..., None]), (keras3_model(), IDS)]:
+            damage(model, chance)
+            with contextlib.suppress(gb.GLBackendError):
+                loaded = load(tmp_path, model, weights)
+                results = loaded.apply({}, {spec.name: x for spec in loaded.inputs})
+                assert list(results) == loaded.outputs
+                ran += 1
+    assert ran > 10

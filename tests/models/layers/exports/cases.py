@@ -63,6 +63,10 @@ def functions(keras):
             ops.pad(ops.tile(x, (1, 1, 2)), ((0, 0), (1, 2), (0, 0))),
             ops.argmax(x, axis=-1),
             ops.take(x, [2, 0], axis=1),
+            ops.cumsum(ops.moveaxis(ops.round(x * 3), 1, 2), axis=1) + ops.std(x),
+            ops.dot(ops.repeat(ops.flip(x, 1), 2, axis=1), np.ones((4, 2), np.float32)),
+            ops.image.resize(ops.one_hot(ops.top_k(x, 2)[1], 4), (3, 3)),
+            ops.normalize(ops.unstack(x, axis=1)[2]) + ops.leaky_relu(ops.average(x, axis=1), 0.1),
         ]
 
     def of_tensorflow(x):
@@ -77,6 +81,10 @@ def functions(keras):
             tf.pad(tf.tile(x, (1, 1, 2)), ((0, 0), (1, 2), (0, 0))),
             tf.argmax(x, axis=-1),
             tf.gather(x, [2, 0], axis=1),
+            tf.cumsum(tf.slice(tf.round(x * 3), (0, 1, 0), (-1, 2, 2)), axis=1) + tf.norm(x),
+            tf.image.resize(tf.one_hot(tf.math.top_k(x, 2)[1], 4), (3, 3)),
+            tf.repeat(tf.reverse(tf.unstack(x, axis=1)[2], [1]), 2, axis=1),
+            tf.zeros((tf.shape(x)[0], 1)) + tf.cast(tf.range(tf.shape(x)[1]), tf.float32),
             tf.nn.l2_normalize(x, axis=-1) + tf.constant([1.0, 2.0, 3.0, 4.0]),
         ]
 
@@ -253,6 +261,24 @@ def application_blocks(keras):
         return inception.CustomScaleLayer(0.17)([x, convnext.LayerScale(1e-6, 4)(y)])
 
     return model_of(keras, outputs, PICTURES)
+
+
+@case
+def keras_file_transfer_learning(keras):
+    """A frozen base behind augmentation and preprocessing, saved with its optimiser."""
+    layers, picture = keras.layers, keras.Input(PICTURES.shape[1:])
+    features = layers.Conv2D(3, 2)(layers.Normalization()(picture))
+    base = keras.Model(picture, layers.BatchNormalization()(features))
+    base.trainable = False
+
+    def outputs(x):
+        x = keras.applications.mobilenet_v2.preprocess_input(layers.RandomZoom(0.1)(x))
+        return layers.Dense(2)(layers.GlobalAveragePooling2D()(base(x, training=False)))
+
+    model, inputs = model_of(keras, outputs, PICTURES * 100)
+    model.compile("adam", "mse")
+    model.optimizer.build(model.trainable_variables)
+    return model, inputs
 
 
 @case

@@ -54,9 +54,15 @@ def randomize(model, rng):
             )
         elif "embeddings" in weight.name or "bias" in weight.name:
             weight.assign(rng.uniform(-1, 1, values.shape))
-    for layer in model.layers:  # a Normalization keeps a copy of its weights
-        if hasattr(layer, "finalize_state"):
-            layer.finalize_state()
+    refresh(model)
+
+
+def refresh(layer):
+    """A Normalization works with a copy of its weights, which must be made again."""
+    if hasattr(layer, "finalize_state"):
+        layer.finalize_state()
+    for inner in getattr(layer, "layers", []):
+        refresh(inner)
 
 
 def export(keras, converter, case, folder):

@@ -1,21 +1,24 @@
-"""The ops of `operations.py` that rearrange tensors, or that may work on shapes."""
+"""Ops that rearrange, convert or make tensors.
+
+Shapes, and arithmetic on them alone, are arrays on the host, since later ops need their values.
+"""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ... import ops
-from ...dtypes import INT32
-from ...engine import Tensor, tensor
-from ...errors import ArgumentError
-from ...shapes import around_axis, as_axis, as_choice, as_int, as_ints
-from .calls import leaves
-from .config import dtype_named
-from .layer import Call, Mask
+from .... import ops
+from ....dtypes import INT32
+from ....engine import Tensor, tensor
+from ....errors import ArgumentError
+from ....shapes import around_axis, as_axis, as_choice, as_int, as_ints
+from ..calls import leaves
+from ..config import dtype_named
+from ..layer import Call, Mask
+from .registry import Op, define
 
 
 def are_sizes(*values: Any) -> bool:
@@ -24,7 +27,7 @@ def are_sizes(*values: Any) -> bool:
     return all(isinstance(item, np.ndarray) for item in items)
 
 
-def on_host(function: Callable[..., Any], *arguments: Any) -> Any:
+def on_host(function: Op, *arguments: Any) -> Any:
     try:
         return np.asarray(function(*arguments), np.int32)
     except (IndexError, TypeError, ValueError, OverflowError) as error:
@@ -73,10 +76,15 @@ def number_range(start: Any, limit: Any = None, delta: Any = 1, dtype: Any = "in
     return ops.range(first, end, step, dtype_named(dtype or "int32"))
 
 
-def add_bias(x: Tensor, bias: Any, data_format: str) -> Tensor:
-    if as_choice(data_format, "data_format", ("NHWC", "NCHW")) == "NCHW":
-        bias = ops.reshape(bias, (-1, *[1] * (x.ndim - 2)))
-    return ops.add(x, bias)
+def filled(shape: Any, value: Any, dtype: Any = None) -> Tensor:
+    return ops.fill(shape, value, dtype and dtype_named(dtype))
+
+
+def move_axis(x: Any, source: Any, destination: Any) -> Tensor:
+    rank = tensor(x).ndim
+    order = list(range(rank))
+    order.insert(as_axis(destination, rank), order.pop(as_axis(source, rank)))
+    return ops.transpose(x, order)
 
 
 def swap_axes(x: Any, axis1: Any, axis2: Any) -> Tensor:
@@ -86,7 +94,7 @@ def swap_axes(x: Any, axis1: Any, axis2: Any) -> Tensor:
     return ops.transpose(x, order)
 
 
-def join(op: Callable[..., Tensor], on_shapes: Callable[..., Any], values: Any, axis: Any) -> Any:
+def join(op: Op, on_shapes: Op, values: Any, axis: Any) -> Any:
     values = values if isinstance(values, list) else [values]
     return on_host(on_shapes, values, axis) if are_sizes(values) else op(values, axis)
 
@@ -145,7 +153,74 @@ def one_hot(
     x: Any, num_classes: Any, axis: Any = -1, dtype: Any = None, sparse: bool = False
 ) -> Tensor:
     """`sparse` changes only how Keras stores the result."""
-    hot = ops.one_hot(tensor(x, INT32), num_classes)
-    order = list(range(hot.ndim - 1))
-    order.insert(as_axis(axis, hot.ndim), hot.ndim - 1)
-    return tensor(ops.transpose(hot, order), dtype_named(dtype or "float32"))
+    hot = move_axis(ops.one_hot(tensor(x, INT32), num_classes), -1, axis)
+    return tensor(hot, dtype_named(dtype or "float32"))
+
+
+def keras_pad(
+    x: Any, constant_values: Any = 0, *, pad_width: Any, mode: Any = "constant"
+) -> Tensor:
+    return pad(x, pad_width, mode, constant_values)
+
+
+def resize(x: Any, size: Any, method: Any = "bilinear") -> Tensor:
+    nearest = as_choice(method, "method", ("bilinear", "nearest")) == "nearest"
+    op = ops.resize_nearest_neighbor if nearest else ops.resize_bilinear
+    return op(x, size, half_pixel_centers=True)
+
+
+def keras_resize(
+    x: Any, *, size: Any, interpolation: Any, data_format: Any, fill_mode: Any, fill_value: Any
+) -> Tensor:
+    """The fill is for padding to the aspect ratio, which is refused."""
+    as_choice(data_format or "channels_last", "data_format", ("channels_last",))
+    return resize(x, size, interpolation)
+
+
+define(get_item, keras="GetItem", tf="getitem")
+define(lambda x, start, shape: ops.slice(x, start, shape), keras="Slice")
+define(ops.slice, tf="slice")
+define(take, keras="Take")
+define(gather, tf="gather")
+
+define(cast, keras="Cast", tf="cast", mask=mask_after_cast)
+define(lambda x, dtype=None: cast(x, dtype) if dtype else x, keras="ConvertToTensor")
+
+define(lambda x, newshape: ops.reshape(x, newshape), keras="Reshape")
+define(ops.reshape, tf="reshape")
+define(lambda x, axes=None: ops.transpose(x, axes), keras="Transpose")
+define(ops.transpose, tf="transpose")
+define(swap_axes, keras="Swapaxes")
+define(move_axis, keras="Moveaxis")
+define(ops.expand_dims, keras="ExpandDims", tf="expand_dims")
+define(ops.squeeze, keras="Squeeze", tf="squeeze")
+define(ops.reverse, keras="Flip", tf="reverse")
+define(ops.depth_to_space, tf="depth_to_space")
+
+define(
+    lambda x, axis=0: join(ops.concat, np.concatenate, x, axis), keras="Concatenate", tf="concat"
+)
+define(lambda x, axis=0: join(ops.stack, np.stack, x, axis), keras="Stack", tf="stack")
+define(unstack, keras="Unstack", tf="unstack")
+define(split_at, keras="Split")
+define(ops.split, tf="split")
+
+define(ops.broadcast_to, keras="BroadcastTo", tf="broadcast_to")
+define(tile, keras="Tile")
+define(lambda x, multiples: tile(x, multiples), tf="tile")
+define(repeat, keras="Repeat", tf="repeat")
+define(keras_pad, keras="Pad")
+define(pad, tf="pad")
+define(keras_resize, keras="Resize")
+define(resize, tf="image.resize")
+
+define(one_hot, keras="OneHot")
+define(lambda x, depth, axis=None: one_hot(x, depth, -1 if axis is None else axis), tf="one_hot")
+define(lambda x, dtype=None: filled_like(x, 1, dtype), keras="OnesLike", tf="ones_like")
+define(lambda x, dtype=None: filled_like(x, 0, dtype), keras="ZerosLike")
+define(lambda x, dtype=None, optimize=True: filled_like(x, 0, dtype), tf="zeros_like")
+define(lambda shape, dtype="float32": filled(shape, 0, dtype), tf="zeros")
+define(lambda shape, dtype="float32": filled(shape, 1, dtype), tf="ones")
+define(filled, tf="fill")
+define(number_range, tf="range")
+define(lambda x, out_type=None: np.array(tensor(x).shape, np.int32), tf="shape")

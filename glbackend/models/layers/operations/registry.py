@@ -1,0 +1,75 @@
+"""Turns functions into op layers.
+
+Keras 3 gives each op a class. Keras 2 wraps TensorFlow's functions in TFOpLambda. A function's
+parameters have the names that files use, and so decide which arguments are understood.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from ..calls import Arguments
+from ..config import Config
+from ..functions import function_layer, settings_for
+from ..layer import LAYERS, Call, Layer, Mask, layer
+
+Op = Callable[..., Any]
+
+KERAS_OP = "keras.ops."  # starts the class name of a Keras 3 op, once a file is rewritten
+TF_OPS: dict[str, Op] = {}
+
+_MASK_RULES: dict[Op, Callable[[Call], Mask]] = {}
+# TensorFlow records these flags even when they are off, and only then are they supported.
+_OFF_BY_DEFAULT = (
+    *("adjoint_a", "adjoint_b", "a_is_sparse", "b_is_sparse", "grad_a", "grad_b", "conjugate"),
+    *("preserve_aspect_ratio", "antialias"),
+)
+
+
+def define(
+    op: Op, *, keras: str = "", tf: str = "", mask: Callable[[Call], Mask] | None = None
+) -> None:
+    """`keras` lists classes, and `tf` functions, with spaces between. Most ops end a mask."""
+    for kind in keras.split():
+        LAYERS[KERAS_OP + kind] = functools.partial(_keras_op, op)
+    TF_OPS.update(dict.fromkeys(tf.split(), op))
+    if mask is not None:
+        _MASK_RULES[op] = mask
+
+
+def tf_name(function: str) -> str:
+    """A function's name without its module, which differs between TensorFlow's releases."""
+    *modules, name = function.split(".")
+    known = {"compat", "v1", "math", "nn", "linalg", "__operators__"}
+    other_meaning = function == "compat.v1.where"  # it broadcasts along the first axis
+    return name if known.issuperset(modules) and not other_meaning else function
+
+
+@layer("TFOpLambda", "SlicingOpLambda")
+def tf_op(config: Config) -> Layer:
+    built = _op_layer(TF_OPS[tf_name(config.get("function"))], {})
+
+    def bind(given: Arguments) -> Arguments:
+        kept = {
+            key: value
+            for key, value in given.kwargs.items()
+            if key != "name" and not (key in _OFF_BY_DEFAULT and value is False)
+        }
+        return built.bind(Arguments(given.args, kept))
+
+    return replace(built, bind=bind)
+
+
+def _keras_op(op: Op, config: Config) -> Layer:
+    config.require(antialias=False, crop_to_aspect_ratio=False, pad_to_aspect_ratio=False)
+    settings = settings_for(config, op)
+    if "dtype" not in settings:  # unlike a layer's, an op's dtype is that of its result
+        config.choice("dtype", "float32")
+    return _op_layer(op, settings)
+
+
+def _op_layer(op: Op, settings: dict[str, Any]) -> Layer:
+    return replace(function_layer(op, settings), mask=_MASK_RULES.get(op), takes_arrays=True)
