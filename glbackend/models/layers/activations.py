@@ -10,9 +10,9 @@ from ...engine import Tensor
 from ...shapes import as_axes
 from .calls import taking
 from .config import Config
-from .layer import Call, Layer, Mask, as_list, build_wrapped, keeping_mask, layer, same_mask
+from .layer import Layer, LayerCall, Mask, as_list, build_wrapped, keeping_mask, layer, same_mask
 
-Activation = Callable[[Call, Tensor], Tensor]
+Activation = Callable[[LayerCall, Tensor], Tensor]
 
 MASKED_LOGIT = -1e9  # what Keras puts in the place of a masked input to a softmax
 
@@ -69,7 +69,9 @@ def activation_of(config: Config, key: str = "activation", default: str = "linea
     value = config.get(key, "linear" if key in config.values else default)
     if isinstance(value, dict):
         inner = build_wrapped(config.inner(value, key))
-        return lambda call, x: as_list(inner.compute(Call(call.run, [x], [None], False, [x])))[0]
+        return lambda call, x: as_list(inner.compute(LayerCall(call.run, [x], [None], False, [x])))[
+            0
+        ]
     function = ACTIVATIONS[value]
     return lambda _, x: function(x)
 
@@ -98,7 +100,7 @@ def relu(config: Config) -> Layer:
     top = config.number("max_value", math.inf)
     slope, threshold = config.number("negative_slope", 0), config.number("threshold", 0)
 
-    def compute(call: Call) -> Tensor:
+    def compute(call: LayerCall) -> Tensor:
         x = call.x
         if slope or threshold:
             return ops.where(x > threshold, ops.minimum(x, top), slope * (x - threshold))
@@ -126,7 +128,7 @@ def prelu(config: Config) -> Layer:
 def elu(config: Config) -> Layer:
     alpha = config.number("alpha", 1)
 
-    def compute(call: Call) -> Tensor:
+    def compute(call: LayerCall) -> Tensor:
         y = ops.elu(call.x)
         return y if alpha == 1 else ops.where(y > 0, y, alpha * y)
 
@@ -143,7 +145,7 @@ def thresholded_relu(config: Config) -> Layer:
 def softmax(config: Config) -> Layer:
     axis = config.integers("axis", default=-1, minimum=None)
 
-    def compute(call: Call) -> Tensor:
+    def compute(call: LayerCall) -> Tensor:
         allowed = call.masks[0] if config.by_keras else None
         return masked_softmax(call.x, allowed, zeros=config.keras >= (3, 10), axis=axis)
 

@@ -14,7 +14,7 @@ from .activations import MASKED_LOGIT, masked_softmax
 from .calls import taking
 from .config import Config, Weight
 from .core import project
-from .layer import Call, Layer, Mask, layer, same_mask
+from .layer import Layer, LayerCall, Mask, layer, same_mask
 from .noise import rate_of
 from .operations.arrays import repeat
 
@@ -34,7 +34,7 @@ class _Projection:
         self._kernel = config.weight("kernel", shape)
         self._bias = config.weight("bias", shape[summed:]) if biased else None
 
-    def __call__(self, call: Call, x: Tensor) -> Tensor:
+    def __call__(self, call: LayerCall, x: Tensor) -> Tensor:
         kernel, kept = call[self._kernel], x.shape[: x.ndim - self._summed]
         inner, outer = kernel.shape[: self._summed], kernel.shape[self._summed :]
         flat = kernel.reshape(math.prod(inner), math.prod(outer))
@@ -67,7 +67,7 @@ def multi_head_attention(config: Config) -> Layer:
     owner = config.part("attention_output", "output_dense")
     to_result = _Projection(owner, (heads, value_depth, *result_shape), 2, biased)
 
-    def compute(call: Call) -> list[Tensor]:
+    def compute(call: LayerCall) -> list[Tensor]:
         query, value, key = _query_value_key(call)
         attended = as_axes(axes or range(1, query.ndim - 1), query.ndim)
         if 0 in attended or query.ndim - 1 in attended:
@@ -106,7 +106,7 @@ def multi_head_attention(config: Config) -> Layer:
 
 
 def _allowed(
-    call: Call, front: tuple[int, ...], queries: tuple[int, ...], keys: tuple[int, ...]
+    call: LayerCall, front: tuple[int, ...], queries: tuple[int, ...], keys: tuple[int, ...]
 ) -> Mask:
     """Which keys each query may see, to broadcast against [*front, queries, keys]."""
     carried = [*call.masks, None][:3]
@@ -140,10 +140,10 @@ def attention(config: Config) -> Layer:
     scale = config.weight("scale", None) if config.flag("use_scale", additive) else None
     outer_scale = config.weight("concat_score_weight", None) if concat else None
 
-    def scaled(call: Call, x: Tensor, weight: Weight | None) -> Tensor:
+    def scaled(call: LayerCall, x: Tensor, weight: Weight | None) -> Tensor:
         return x if weight is None else x * call[weight]
 
-    def logits_of(call: Call, query: Tensor, key: Tensor) -> Tensor:
+    def logits_of(call: LayerCall, query: Tensor, key: Tensor) -> Tensor:
         if not (additive or concat):
             return scaled(call, ops.matmul(query, key, transpose_b=True), scale)
         sums = ops.expand_dims(query, -2) + ops.expand_dims(key, -3)
@@ -151,7 +151,7 @@ def attention(config: Config) -> Layer:
             return ops.sum(scaled(call, ops.tanh(sums), scale), -1)
         return scaled(call, ops.sum(ops.tanh(scaled(call, sums, scale)), -1), outer_scale)
 
-    def compute(call: Call) -> list[Tensor]:
+    def compute(call: LayerCall) -> list[Tensor]:
         query, value, key = _query_value_key(call)
         query_mask, value_mask, *_ = call.masks
         masks = [] if value_mask is None else [ops.expand_dims(value_mask, -2)]
@@ -169,7 +169,7 @@ def attention(config: Config) -> Layer:
     return Layer(compute, same_mask, outputs=None, bind=bind)
 
 
-def _query_value_key(call: Call) -> list[Tensor]:
+def _query_value_key(call: LayerCall) -> list[Tensor]:
     if len(call.inputs) not in (2, 3):
         raise ArgumentError(f"it takes a query, a value and perhaps a key, got {len(call.inputs)}")
     query, value, key = (tensor(call.inputs[place], FLOAT32) for place in (0, 1, -1))
@@ -183,5 +183,5 @@ def _causal(queries: int, keys: int) -> Tensor:
     return ops.greater_equal(rows.reshape(1, queries, 1), columns)
 
 
-def _dropped(call: Call, x: Tensor, rate: float) -> Tensor:
+def _dropped(call: LayerCall, x: Tensor, rate: float) -> Tensor:
     return ops.dropout(x, rate, seed=call.run.next_seed()) if call.training and rate else x

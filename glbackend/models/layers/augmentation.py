@@ -10,11 +10,11 @@ from ...engine import Tensor
 from ...errors import ModelError
 from ...shapes import as_float
 from .config import Config
-from .layer import Call, Layer, keeping_mask, label, layer, same_mask, spatial
+from .layer import Layer, LayerCall, keeping_mask, label, layer, same_mask, spatial
 from .resizing import fit_to
 
 Range = tuple[float, float]
-Change = Callable[[Call, Tensor], Tensor]
+Change = Callable[[LayerCall, Tensor], Tensor]
 
 _ONLY_FOR_PREDICTION = (
     *("AugMix", "CutMix", "MixUp", "RandAugment", "RandomColorDegeneration", "RandomColorJitter"),
@@ -40,19 +40,19 @@ def _range(config: Config, key: str) -> Range:
     return low, high
 
 
-def _draw(call: Call, count: int, bounds: Range) -> Tensor:
+def _draw(call: LayerCall, count: int, bounds: Range) -> Tensor:
     """One number for each picture."""
     low, high = bounds
     return low + (high - low) * ops.random_uniform((count,), seed=call.run.next_seed())
 
 
-def _warping(config: Config, rows: Callable[[Call, Tensor], list[Tensor | float]]) -> Layer:
+def _warping(config: Config, rows: Callable[[LayerCall, Tensor], list[Tensor | float]]) -> Layer:
     """`rows` gives the two rows of each picture's affine map, about the picture's centre."""
     interpolation = config.choice("interpolation", "bilinear", "nearest")
     fill_mode = config.choice("fill_mode", "reflect", "constant", "wrap", "nearest")
     fill_value = config.number("fill_value", 0)
 
-    def warp(call: Call, x: Tensor) -> Tensor:
+    def warp(call: LayerCall, x: Tensor) -> Tensor:
         zero = ops.zeros((len(x),))
         a, b, across, c, d, down = (zero + entry for entry in rows(call, x))
         middle_x, middle_y = (x.shape[2] - 1) / 2, (x.shape[1] - 1) / 2
@@ -69,7 +69,7 @@ def random_flip(config: Config) -> Layer:
     mode = config.choice("mode", "horizontal_and_vertical", "horizontal", "vertical")
     axes = [axis for axis, word in [(1, "vertical"), (2, "horizontal")] if word in mode]
 
-    def flip(call: Call, x: Tensor) -> Tensor:
+    def flip(call: LayerCall, x: Tensor) -> Tensor:
         for axis in axes:
             chosen = _draw(call, len(x), (0, 1)).reshape(-1, 1, 1, 1) < 0.5
             x = ops.where(chosen, ops.reverse(x, axis), x)
@@ -83,7 +83,7 @@ def random_rotation(config: Config) -> Layer:
     config.ignore("value_range")  # Keras does not use it
     turns = _range(config, "factor")
 
-    def rows(call: Call, x: Tensor) -> list[Tensor | float]:
+    def rows(call: LayerCall, x: Tensor) -> list[Tensor | float]:
         angle = _draw(call, len(x), turns) * (2 * math.pi)
         cos, sin = ops.cos(angle), ops.sin(angle)
         return [cos, -sin, 0, sin, cos, 0]
@@ -95,7 +95,7 @@ def random_rotation(config: Config) -> Layer:
 def random_translation(config: Config) -> Layer:
     down, across = _range(config, "height_factor"), _range(config, "width_factor")
 
-    def rows(call: Call, x: Tensor) -> list[Tensor | float]:
+    def rows(call: LayerCall, x: Tensor) -> list[Tensor | float]:
         count, height, width, _ = x.shape
         return [1, 0, _draw(call, count, across) * -width, 0, 1, _draw(call, count, down) * -height]
 
@@ -107,7 +107,7 @@ def random_zoom(config: Config) -> Layer:
     heights = _range(config, "height_factor")
     widths = _range(config, "width_factor") if config.has("width_factor") else None
 
-    def rows(call: Call, x: Tensor) -> list[Tensor | float]:
+    def rows(call: LayerCall, x: Tensor) -> list[Tensor | float]:
         tall = 1 + _draw(call, len(x), heights)
         return [tall if widths is None else 1 + _draw(call, len(x), widths), 0, 0, 0, tall, 0]
 
@@ -121,7 +121,7 @@ def random_tone(config: Config) -> Layer:
     if config.kind == "RandomContrast" and isinstance(pair := config.get("factor"), list):
         factors = (-pair[0], pair[1])  # how far it may fall, and how far it may rise
 
-    def change(call: Call, x: Tensor) -> Tensor:
+    def change(call: LayerCall, x: Tensor) -> Tensor:
         amount = _draw(call, len(x), factors).reshape(-1, 1, 1, 1)
         if config.kind == "RandomContrast":
             y = x + amount * (x - ops.mean(x, (1, 2), True))
@@ -147,7 +147,7 @@ def other_augmentation(config: Config) -> Layer:
         size = config.integer("height"), config.integer("width")
         fitted = spatial(config, 2, lambda _, x: fit_to(x, *size))
 
-    def compute(call: Call) -> Tensor:
+    def compute(call: LayerCall) -> Tensor:
         if call.training:
             raise ModelError(f"{label(config)} is supported in prediction, but not in training")
         return call.x if fitted is None else fitted(call)

@@ -11,7 +11,7 @@ from .activations import activation_of
 from .config import Config
 from .convolution import Geometry
 from .core import project
-from .layer import Call
+from .layer import LayerCall
 from .noise import rate_of
 
 Drop = Callable[[Tensor], Tensor]
@@ -42,16 +42,16 @@ class Cell(ABC):
     def _bias_rows(self) -> tuple[int, ...]:
         return ()
 
-    def project(self, call: Call, x: Tensor) -> Tensor:
+    def project(self, call: LayerCall, x: Tensor) -> Tensor:
         return call.biased(project(x, call[self.kernel]), self.bias)
 
     @abstractmethod
-    def stepper(self, call: Call, drop: Drop) -> Advance:
+    def stepper(self, call: LayerCall, drop: Drop) -> Advance:
         """`drop` applies recurrent dropout to the state that enters a product."""
 
 
 class SimpleCell(Cell):
-    def stepper(self, call: Call, drop: Drop) -> Advance:
+    def stepper(self, call: LayerCall, drop: Drop) -> Advance:
         recurrent = call[self.recurrent]
         return lambda x, states: [self.activation(call, x + drop(states[0]) @ recurrent)]
 
@@ -67,12 +67,12 @@ class GRUCell(Cell):
     def _bias_rows(self) -> tuple[int, ...]:
         return (2,) if self.reset_after else ()
 
-    def project(self, call: Call, x: Tensor) -> Tensor:
+    def project(self, call: LayerCall, x: Tensor) -> Tensor:
         if self.reset_after and self.bias is not None:
             return project(x, call[self.kernel]) + call[self.bias][0]
         return super().project(call, x)
 
-    def stepper(self, call: Call, drop: Drop) -> Advance:
+    def stepper(self, call: LayerCall, drop: Drop) -> Advance:
         widths = [2 * self.units, self.units]
         gate_kernel, candidate_kernel = ops.split(call[self.recurrent], widths, -1)
         gate_bias: Tensor | float = 0.0
@@ -102,7 +102,7 @@ class LSTMCell(Cell):
     def _recur(self, hidden: Tensor, kernel: Tensor) -> Tensor:
         return hidden @ kernel
 
-    def stepper(self, call: Call, drop: Drop) -> Advance:
+    def stepper(self, call: LayerCall, drop: Drop) -> Advance:
         def step(x: Tensor, states: list[Tensor]) -> list[Tensor]:
             sums = self._recur(drop(states[0]), call[self.recurrent]) + x
             admit, retain, candidate, emit = ops.split(sums, 4, -1)
@@ -123,7 +123,7 @@ class ConvLSTMCell(LSTMCell):
         self.channels_first = config.channels_first
         super().__init__(config, "filters", self.geometry.size)
 
-    def project(self, call: Call, x: Tensor) -> Tensor:
+    def project(self, call: LayerCall, x: Tensor) -> Tensor:
         frames = x.reshape((x.shape[0] * x.shape[1], *x.shape[2:]))
         y = call.biased(self.geometry.convolve(frames, call[self.kernel]), self.bias)
         return y.reshape(x.shape[:2] + y.shape[1:])

@@ -9,6 +9,7 @@ from typing import Any
 from ...errors import ModelError
 from .calls import Arguments, Link, is_keras3_call, leaves, read_call, read_links, write_call
 from .config import Entry, Release
+from .functions import USERS_LAYERS
 from .layer import LAYERS, MODELS
 from .operations import KERAS_OP
 from .recurrent import RECURRENT, SEQUENCES_LOSE_MASKS
@@ -62,10 +63,10 @@ def connect(config: dict[str, Any], keras: Release) -> None:
 def _read_member(entry: Entry) -> _Member:
     kind, written = entry["class_name"], entry.get("inbound_nodes", [])
     calls = [read_call(call) for call in written]
-    if kind in (*RECURRENT, "Bidirectional"):
-        return _Member(entry, kind, [_with_states_as_inputs(call) for call in calls])
-    if not (any(map(is_keras3_call, written)) and _is_op(entry)):
+    if kind in USERS_LAYERS or str(kind).endswith("OpLambda"):
         return _Member(entry, kind, calls)
+    if not (any(map(is_keras3_call, written)) and _is_op(entry)):
+        return _Member(entry, kind, [_flattened(kind, call) for call in calls])
     if kind in _OPS_THAT_TFJS_HAS and all(_merges_like_a_layer(kind, call) for call in written):
         as_layer = {**entry, "config": {**entry["config"], "ends_mask": True}}
         return _Member(as_layer, kind, [Arguments([call.links]) for call in calls])
@@ -92,13 +93,16 @@ def _merges_like_a_layer(kind: str, call: dict[str, Any]) -> bool:
     return len(ranks) == 1 and 0 not in ranks
 
 
-def _with_states_as_inputs(call: Arguments) -> Arguments:
-    """TF.js takes a recurrent layer's initial states as further inputs."""
-    kwargs = dict(call.kwargs)
-    if len(call.args) != 1 or not (states := list(leaves(kwargs.get("initial_state"), Link))):
-        return call
-    del kwargs["initial_state"]
-    return Arguments([[*leaves(call.args, Link), *states]], kwargs)
+def _flattened(kind: str, call: Arguments) -> Arguments:
+    """TF.js takes one flat list of inputs, which ends with a recurrent layer's initial states."""
+    kwargs = {key: value for key, value in call.kwargs.items() if value is not None}
+    inputs = list(call.args)
+    if kind in (*RECURRENT, "Bidirectional"):
+        inputs.append(kwargs.pop("initial_state", None))
+    if len(call.args) != 1 or any(True for _ in leaves(inputs, (int, float, str))):
+        return call  # the layer takes these as they are, or refuses them
+    links = list(leaves(inputs, Link))
+    return Arguments(links if len(links) == 1 else [links], kwargs)
 
 
 def _upstream(members: Members, names: list[str]) -> set[str]:

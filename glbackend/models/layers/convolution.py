@@ -14,7 +14,7 @@ from ...shapes import Shape, check_rank
 from .activations import activation_of
 from .calls import taking
 from .config import Config
-from .layer import Call, Compute, Layer, Margins, layer, spatial, spread_mask, to_channels_last
+from .layer import Compute, Layer, LayerCall, Margins, layer, spatial, spread_mask, to_channels_last
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Geometry:
         return self.slide(functools.partial(op, groups=groups), x, kernel)
 
 
-Convolve = Callable[[Call, Tensor, Geometry], Tensor]
+Convolve = Callable[[LayerCall, Tensor, Geometry], Tensor]
 
 
 def _convolution(
@@ -86,7 +86,7 @@ def conv(config: Config) -> Layer:
         raise ModelError(f"{filters} filters do not make {groups} groups")
     kernel = config.weight("kernel", (*geometry.size, None, filters))
 
-    def convolve(call: Call, x: Tensor, geometry: Geometry) -> Tensor:
+    def convolve(call: LayerCall, x: Tensor, geometry: Geometry) -> Tensor:
         return geometry.convolve(x, call[kernel], groups)
 
     return _convolution(config, geometry, filters, convolve)
@@ -104,7 +104,7 @@ def depthwise_conv(config: Config) -> Layer:
         filters = config.integer("filters")
         pointwise = config.weight("pointwise_kernel", (*ones, None, filters))
 
-    def convolve(call: Call, x: Tensor, geometry: Geometry) -> Tensor:
+    def convolve(call: LayerCall, x: Tensor, geometry: Geometry) -> Tensor:
         y = geometry.slide(ops.depthwise_conv2d, x, call[depthwise])
         if pointwise is None:
             return y
@@ -150,7 +150,7 @@ def pooling(config: Config) -> Compute:
     else:
         op = ops.avg_pool3d if rank == 3 else ops.avg_pool
 
-    def pool(call: Call, x: Tensor) -> Tensor:
+    def pool(call: LayerCall, x: Tensor) -> Tensor:
         if rank > 1:
             return op(x, size, strides, padding)
         return ops.squeeze(op(ops.expand_dims(x, 1), (1, *size), (1, *strides), padding), 1)
@@ -165,7 +165,7 @@ def global_pooling(config: Config) -> Layer:
     op = ops.max if config.kind.startswith("GlobalMax") else ops.mean
     skips_masked = config.by_keras and config.kind == "GlobalAveragePooling1D"
 
-    def compute(call: Call) -> Tensor:
+    def compute(call: LayerCall) -> Tensor:
         check_rank(call.input.shape, "its input", rank + 2)
         if not skips_masked or (mask := call.masks[0]) is None:
             return op(call.x, range(first, first + rank), keep_dims)

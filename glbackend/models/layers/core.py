@@ -13,9 +13,9 @@ from ...shapes import check_rank, infer_shape
 from .activations import activation_of
 from .config import Config
 from .layer import (
-    Call,
     Compute,
     Layer,
+    LayerCall,
     Mask,
     batch_size,
     keeping_mask,
@@ -60,7 +60,7 @@ def einsum_dense(config: Config) -> Compute:
     first = equation.partition(",")[0]
     spare = [letter for letter in string.ascii_letters if letter not in equation]
 
-    def compute(call: Call) -> Tensor:
+    def compute(call: LayerCall) -> Tensor:
         hidden = "".join(spare[: call.input.ndim - len(first.replace("...", ""))])
         y = ops.einsum(equation.replace("...", hidden), call.x, call[kernel])
         if bias is not None:
@@ -84,7 +84,7 @@ def embedding(config: Config) -> Layer:
     config.ignore("sparse")  # how Keras stores the result
     table = config.weight("embeddings", (config.integer("input_dim"), config.integer("output_dim")))
 
-    def mask(call: Call) -> Mask:
+    def mask(call: LayerCall) -> Mask:
         return ops.not_equal(call.input, 0)
 
     return Layer(
@@ -97,7 +97,7 @@ def embedding(config: Config) -> Layer:
 def masking(config: Config) -> Layer:
     value = config.number("mask_value", 0)
 
-    def mask(call: Call) -> Tensor:
+    def mask(call: LayerCall) -> Tensor:
         return ops.any(ops.not_equal(call.x, value), -1)
 
     return Layer(lambda call: ops.where(ops.expand_dims(mask(call), -1), call.x, 0.0), mask)
@@ -107,7 +107,7 @@ def masking(config: Config) -> Layer:
 def flatten(config: Config) -> Compute:
     channels_first = config.channels_first
 
-    def compute(call: Call) -> Tensor:
+    def compute(call: LayerCall) -> Tensor:
         x = to_channels_last(call.input) if channels_first and call.input.ndim > 2 else call.input
         return x.reshape(batch_size(x), math.prod(x.shape[1:]))
 
@@ -118,7 +118,7 @@ def flatten(config: Config) -> Compute:
 def reshape(config: Config) -> Compute:
     sizes = [-1 if size is None else size for size in config.sizes("target_shape")]
 
-    def compute(call: Call) -> Tensor:
+    def compute(call: LayerCall) -> Tensor:
         x = call.input
         return x.reshape((batch_size(x), *infer_shape(sizes, x.shape[1:])))
 
@@ -135,7 +135,7 @@ def permute(config: Config) -> Compute:
 def repeat_vector(config: Config) -> Compute:
     count = config.integer("n")
 
-    def compute(call: Call) -> Tensor:
+    def compute(call: LayerCall) -> Tensor:
         check_rank(call.input.shape, "its input", 2)
         return ops.tile(ops.expand_dims(call.input, 1), (1, count, 1))
 

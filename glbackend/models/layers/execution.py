@@ -13,7 +13,7 @@ from ...engine import Tensor, tensor
 from ...errors import ArgumentError
 from ..runtime import Edge, Instruction, Routine
 from .calls import Arguments, Link, leaves, with_links
-from .layer import Call, Layer, Mask, Run
+from .layer import Layer, LayerCall, Mask, Run
 
 Ref = tuple[int, int]  # a placement, and one of its outputs
 
@@ -70,7 +70,7 @@ def _run_layer(placement: Placement, run: Run, *given: Masked) -> list[Masked]:
 
     inputs, kwargs = list(leaves(arguments.args, Link)), with_links(arguments.kwargs, value)
     carried = [found[link].mask for link in inputs]
-    call = Call(
+    call = LayerCall(
         run,
         inputs=[] if layer.takes_arrays else [value(link) for link in inputs],
         masks=carried if layer.takes_arrays else _masks(carried, kwargs.get("mask")),

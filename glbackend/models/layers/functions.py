@@ -11,7 +11,7 @@ from ...engine import Tensor, tensor
 from ...errors import ArgumentError, DTypeError, ModelError
 from .calls import Arguments
 from .config import Config, Weight
-from .layer import LAYERS, MODELS, Call, Layer, same_mask
+from .layer import LAYERS, MODELS, Layer, LayerCall, same_mask
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -41,7 +41,7 @@ def register_layer(
                 function, settings_for(config, function), _declare(config, weights)
             )
 
-            def compute(call: Call) -> list[Tensor]:
+            def compute(call: LayerCall) -> list[Tensor]:
                 result = built.compute(call)
                 results = result if isinstance(result, (list, tuple)) else [result]
                 return [tensor(item) for item in results]
@@ -69,7 +69,7 @@ def function_layer(
     """The function's signature decides which arguments a call may have."""
     signature = inspect.signature(function)
 
-    def supplied(call: Call | None) -> dict[str, Any]:
+    def supplied(call: LayerCall | None) -> dict[str, Any]:
         """What the function may ask for besides. Checking the signature needs only the keys."""
         masks = call.masks if call else []
         offered = {
@@ -90,7 +90,7 @@ def function_layer(
             raise ModelError(f"its arguments and settings do not fit: {error}") from None
         return Arguments(given.args, settings | kwargs)
 
-    def compute(call: Call) -> Any:
+    def compute(call: LayerCall) -> Any:
         return function(*call.args, **(settings | call.kwargs | supplied(call)))
 
     return Layer(compute, outputs=None, bind=bind)

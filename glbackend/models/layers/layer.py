@@ -42,7 +42,7 @@ class Run(Environment):
 
 
 @dataclass(frozen=True)
-class Call:
+class LayerCall:
     """One call of a layer."""
 
     run: Run
@@ -71,22 +71,22 @@ class Call:
             raise ArgumentError(f"{name} must be true or false, got {value!r}")
         return value
 
-    def on(self, *inputs: Tensor) -> Call:
+    def on(self, *inputs: Tensor) -> LayerCall:
         """The call of an inner layer. The first input keeps the mask of this call's."""
         masks = [self.masks[0], *[None] * len(inputs[1:])]
-        return Call(self.run, list(inputs), masks, self.training, list(inputs), self.kwargs)
+        return LayerCall(self.run, list(inputs), masks, self.training, list(inputs), self.kwargs)
 
     def biased(self, x: Tensor, bias: Weight | None) -> Tensor:
         return x if bias is None else x + self[bias]
 
 
-Compute = Callable[[Call], Tensor | Sequence[Tensor]]
+Compute = Callable[[LayerCall], Tensor | Sequence[Tensor]]
 
 
 @dataclass(frozen=True)
 class Layer:
     compute: Compute
-    mask: Callable[[Call], Mask] | None = None  # of its results; without it, masking ends here
+    mask: Callable[[LayerCall], Mask] | None = None  # of its results; without it, masking ends here
     outputs: int | None = 1  # None: as many as the model uses
     masked_outputs: int = 1  # how many of the outputs, from the first, have the mask
     size: int = 1  # the layer calls that one call makes
@@ -133,7 +133,7 @@ def label(config: Config) -> str:
     return f"layer {config.name!r} ({config.kind})"
 
 
-def same_mask(call: Call) -> Mask:
+def same_mask(call: LayerCall) -> Mask:
     return call.masks[0]
 
 
@@ -167,12 +167,12 @@ def to_channels_first(x: Tensor, axis: int = 1) -> Tensor:
 
 
 def spatial(
-    config: Config, rank: int, function: Callable[[Call, Tensor], Tensor]
-) -> Callable[[Call], Tensor]:
+    config: Config, rank: int, function: Callable[[LayerCall, Tensor], Tensor]
+) -> Callable[[LayerCall], Tensor]:
     """Run `function`, which takes and gives [batch, *space, channels], in the layer's format."""
     channels_first = config.channels_first
 
-    def compute(call: Call) -> Tensor:
+    def compute(call: LayerCall) -> Tensor:
         check_rank(call.input.shape, "its input", rank + 2)
         if channels_first:
             return to_channels_first(function(call, to_channels_last(call.x)))

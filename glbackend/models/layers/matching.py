@@ -52,8 +52,9 @@ def match_weights(inventory: Inventory, arrays: Mapping[str, Array]) -> dict[str
 def _by_position(inventory: Inventory, arrays: Mapping[str, Array]) -> dict[Weight, str]:
     """The weights of a .keras file, or nothing if the file's names are not positions."""
     names = {path: name for name in arrays if _POSITIONAL.fullmatch(path := _position(name))}
-    places = {config.place.position[:2] for config in inventory.configs}
-    if not names or not {tuple(path.split("/")[:2]) for path in names} <= places:
+    # Where a folder is no position but is a layer's name, the writer went by names after all.
+    places = {config.place.position[1] for config in inventory.configs if config.place.position}
+    if not names or not (inventory.scopes - places).isdisjoint(it.split("/")[1] for it in names):
         return {}
     found = {}
     by_name = defaultdict(set)

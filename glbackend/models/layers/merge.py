@@ -12,7 +12,7 @@ from ...engine import Tensor
 from ...errors import ArgumentError
 from ...shapes import as_axis
 from .config import Config
-from .layer import Call, Compute, Layer, Mask, batch_size, layer, spread_mask, to_channels_last
+from .layer import Compute, Layer, LayerCall, Mask, batch_size, layer, spread_mask, to_channels_last
 from .normalization import unit_length
 
 _COMBINE: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
@@ -27,17 +27,17 @@ _COMBINE: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
 _ANY_INPUT_COUNTS = (3, 4)
 
 
-def _live_in_all(call: Call) -> Mask:
+def _live_in_all(call: LayerCall) -> Mask:
     masks = [mask for mask in call.masks if mask is not None]
     return functools.reduce(ops.logical_and, masks) if masks else None
 
 
-def _live_in_any(call: Call) -> Mask:
+def _live_in_any(call: LayerCall) -> Mask:
     masks = [mask for mask in call.masks if mask is not None]
     return functools.reduce(ops.logical_or, masks) if len(masks) == len(call.masks) else None
 
 
-def _mask_rule(config: Config) -> Callable[[Call], Mask] | None:
+def _mask_rule(config: Config) -> Callable[[LayerCall], Mask] | None:
     if config.flag("ends_mask"):  # it stands for an op, such as `a + b`
         return None
     return _live_in_any if config.keras >= _ANY_INPUT_COUNTS else _live_in_all
@@ -67,7 +67,7 @@ def elementwise(config: Config) -> Layer:
     rule = _mask_rule(config)
     skips = rule is _live_in_any and config.kind in ("Multiply", "Maximum", "Minimum")
 
-    def compute(call: Call) -> Tensor:
+    def compute(call: LayerCall) -> Tensor:
         # An input of lower rank gains axes after the batch's, not before it.
         rank = max(x.ndim for x in call.inputs)
         aligned = [
@@ -86,7 +86,7 @@ def scaled_sum(config: Config) -> Compute:
     """From InceptionResNetV2 in keras.applications."""
     scale = config.number("scale")
 
-    def compute(call: Call) -> Tensor:
+    def compute(call: LayerCall) -> Tensor:
         x, residual = _pair(call)
         return x + residual * scale
 
@@ -97,7 +97,7 @@ def scaled_sum(config: Config) -> Compute:
 def concatenate(config: Config) -> Layer:
     axis, rule = config.integer("axis", -1, minimum=None), _mask_rule(config)
 
-    def mask(call: Call) -> Mask:
+    def mask(call: LayerCall) -> Mask:
         ranks = [mask.ndim for mask in call.masks if mask is not None]
         if not ranks or rule is None:
             return None
@@ -112,7 +112,7 @@ def concatenate(config: Config) -> Layer:
     return Layer(lambda call: ops.concat(call.inputs, axis), mask)
 
 
-def _pair(call: Call) -> list[Tensor]:
+def _pair(call: LayerCall) -> list[Tensor]:
     if len(call.inputs) != 2:
         raise ArgumentError(f"it takes two inputs, got {len(call.inputs)}")
     return call.inputs
@@ -131,7 +131,7 @@ def dot(config: Config) -> Compute:
             x = unit_length(x, -1, 1e-12 if config.by_keras else 1e-7)
         return x.reshape(len(x), math.prod(x.shape[1:-1]), x.shape[-1]), x.shape[1:-1]
 
-    def compute(call: Call) -> Tensor:
+    def compute(call: LayerCall) -> Tensor:
         (a, a_sizes), (b, b_sizes) = map(rows, _pair(call), axes)
         product = ops.matmul(a, b, transpose_b=True)
         return product.reshape((len(product), *(a_sizes + b_sizes or (1,))))

@@ -17,7 +17,7 @@ from ..document import malformed
 from .calls import Arguments, Link, read_call, read_links, taking
 from .config import Config, dtype_named
 from .execution import Masked, Placement, Ref, evaluate
-from .layer import CHAINS, MODELS, Call, Layer, build, keeping_mask, label, layer
+from .layer import CHAINS, MODELS, Layer, LayerCall, build, keeping_mask, label, layer
 
 MAX_LAYER_CALLS = 200_000
 MAX_LAYER_OUTPUTS = 10_000
@@ -182,7 +182,7 @@ def wrapped_model(config: Config) -> Layer:
     """A model inside a wrapper cannot be inlined, and runs as one layer."""
     network = Network(config)
 
-    def compute(call: Call) -> list[Tensor]:
+    def compute(call: LayerCall) -> list[Tensor]:
         if len(call.inputs) != len(network.inputs):
             raise ArgumentError(f"it takes {len(network.inputs)} inputs, got {len(call.inputs)}")
         inputs, run = list(map(Masked, call.inputs, call.masks)), call.run

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from ... import ops
 from ...engine import Tensor
 from .config import Config
-from .layer import Call, Layer, keeping_mask, layer
+from .layer import Layer, LayerCall, keeping_mask, layer
 
 _SELU_FLOOR = -1.7580993408473766  # where selu levels off
 
@@ -18,11 +18,11 @@ def rate_of(config: Config, key: str = "rate") -> float:
     return config.fraction(key) % 1
 
 
-def _in_training(amount: float, disturb: Callable[[Call], Tensor]) -> Layer:
+def _in_training(amount: float, disturb: Callable[[LayerCall], Tensor]) -> Layer:
     return keeping_mask(lambda call: disturb(call) if call.training and amount else call.input)
 
 
-def _dropper(config: Config, rate: float) -> Callable[[Call, Tensor], Tensor]:
+def _dropper(config: Config, rate: float) -> Callable[[LayerCall, Tensor], Tensor]:
     shape: tuple[int | None, ...] | None = None  # along an axis of 1, elements drop together
     if config.kind.startswith("Spatial"):
         space = (1,) * config.rank
@@ -43,7 +43,7 @@ def stochastic_depth(config: Config) -> Layer:
     """From ConvNeXt in keras.applications: it drops whole items of the batch."""
     rate = rate_of(config, "drop_path_rate")
 
-    def drop(call: Call) -> Tensor:
+    def drop(call: LayerCall) -> Tensor:
         shape = call.input.shape[:1] + (1,) * (call.input.ndim - 1)
         return ops.dropout(call.x, rate, shape, call.run.next_seed())
 
@@ -55,14 +55,14 @@ def alpha_dropout(config: Config) -> Layer:
     drop = _dropper(config, rate := rate_of(config))
     scale = 1 / math.sqrt((1 - rate) * (1 + rate * _SELU_FLOOR**2))
 
-    def disturb(call: Call) -> Tensor:
+    def disturb(call: LayerCall) -> Tensor:
         y = ops.where(drop(call, ops.ones(call.input.shape)) > 0, call.x, _SELU_FLOOR)
         return (y - rate * _SELU_FLOOR) * scale  # back to a mean of 0 and a variance of 1
 
     return _in_training(rate, disturb)
 
 
-def _normal(call: Call, mean: float, deviation: float) -> Tensor:
+def _normal(call: LayerCall, mean: float, deviation: float) -> Tensor:
     return ops.random_normal(call.input.shape, mean, deviation, seed=call.run.next_seed())
 
 

@@ -14,9 +14,9 @@ from ...shapes import Shape, as_axes, as_axis
 from .calls import taking
 from .config import Config, Weight
 from .layer import (
-    Call,
     Compute,
     Layer,
+    LayerCall,
     keeping_mask,
     layer,
     same_mask,
@@ -53,20 +53,20 @@ class _Normalizer:
         self.gamma = config.weight("gamma", None) if config.flag("scale", True) else None
         self.beta = config.weight("beta", None) if config.flag("center", True) else None
 
-    def axes(self, call: Call) -> Axes:
+    def axes(self, call: LayerCall) -> Axes:
         return as_axes(self._axes, call.input.ndim)
 
-    def along(self, call: Call, weight: Weight) -> Tensor:
+    def along(self, call: LayerCall, weight: Weight) -> Tensor:
         return along(call.input, call[weight], self.axes(call), weight.name)
 
-    def normalize(self, call: Call, mean: Tensor, variance: Tensor) -> Tensor:
+    def normalize(self, call: LayerCall, mean: Tensor, variance: Tensor) -> Tensor:
         scale = ops.rsqrt(variance + self.epsilon)
         if self.gamma is not None:
             scale = scale * self.along(call, self.gamma)
         y = (call.x - mean) * scale
         return y if self.beta is None else y + self.along(call, self.beta)
 
-    def scale_and_offset(self, call: Call) -> list[Tensor | None]:
+    def scale_and_offset(self, call: LayerCall) -> list[Tensor | None]:
         return [None if weight is None else call[weight] for weight in (self.gamma, self.beta)]
 
 
@@ -84,7 +84,7 @@ def batch_normalization(config: Config) -> Layer:
     normalizer, momentum = _Normalizer(config), config.fraction("momentum", 0.99)
     moving = [config.weight(f"moving_{n}", None, trainable=False) for n in ("mean", "variance")]
 
-    def compute(call: Call) -> Tensor:
+    def compute(call: LayerCall) -> Tensor:
         axes = normalizer.axes(call)
         stored = [normalizer.along(call, weight) for weight in moving]
         if not (call.training and config.place.trainable):
@@ -109,7 +109,7 @@ def layer_normalization(config: Config) -> Layer:
     config.require(rms_scaling=False)
     normalizer = _Normalizer(config)
 
-    def compute(call: Call) -> Tensor:
+    def compute(call: LayerCall) -> Tensor:
         if (axes := normalizer.axes(call)) == (call.input.ndim - 1,):
             scale, offset = normalizer.scale_and_offset(call)
             return ops.layer_norm(call.x, scale, offset, normalizer.epsilon)
@@ -123,7 +123,7 @@ def group_normalization(config: Config) -> Layer:
     normalizer, groups = _Normalizer(config), config.integer("groups", 32, minimum=-1)
     given_axis = config.integer("axis", -1, minimum=None)
 
-    def compute(call: Call) -> Tensor:
+    def compute(call: LayerCall) -> Tensor:
         if call.masks[0] is not None and config.keras < (3, 0):
             raise ArgumentError("its input has a mask, which is not supported")
         axis = as_axis(given_axis, call.input.ndim)
@@ -141,7 +141,7 @@ def rms_normalization(config: Config) -> Compute:
     axis = config.integers("axis", default=-1, minimum=None)
     scale, epsilon = config.weight("scale", None), config.number("epsilon", 1e-6)
 
-    def compute(call: Call) -> Tensor:
+    def compute(call: LayerCall) -> Tensor:
         x = call.x
         axes = as_axes(axis, x.ndim)
         factor = ops.rsqrt(ops.mean(ops.square(x), axes, True) + epsilon)

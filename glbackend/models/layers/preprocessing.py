@@ -11,7 +11,7 @@ from ...dtypes import FLOAT32, INT32
 from ...engine import Tensor, tensor
 from ...shapes import as_axes, as_float
 from .config import Config
-from .layer import Call, Compute, Layer, layer, same_mask
+from .layer import Compute, Layer, LayerCall, layer, same_mask
 from .normalization import along
 
 
@@ -35,7 +35,7 @@ def normalization(config: Config) -> Layer:
     given = [np.array(config.get(role), np.float32) for role in roles if config.has("mean")]
     stored = [config.weight(role, None, trainable=False) for role in roles if not given]
 
-    def compute(call: Call) -> Tensor:
+    def compute(call: LayerCall) -> Tensor:
         x = call.x
         axes = as_axes(kept, x.ndim)
         sizes = [x.shape[axis] for axis in axes]
@@ -65,7 +65,7 @@ def category_encoding(config: Config) -> Compute:
     tokens = config.integer("num_tokens")
     mode = config.choice("output_mode", "multi_hot", "one_hot", "count", "int")
 
-    def compute(call: Call) -> Tensor:
+    def compute(call: LayerCall) -> Tensor:
         indices = tensor(call.input, INT32)
         if mode == "int":
             return indices

@@ -15,8 +15,8 @@ from .cells import CELLS, Cell, Drop
 from .config import Config, positions
 from .layer import (
     LAYERS,
-    Call,
     Layer,
+    LayerCall,
     Mask,
     as_list,
     build,
@@ -62,7 +62,7 @@ def _swap_time_and_batch(x: Tensor) -> Tensor:
     return ops.transpose(x, (1, 0, *range(2, x.ndim)))
 
 
-def _dropper(call: Call, shape: tuple[int, ...], rate: float) -> Drop:
+def _dropper(call: LayerCall, shape: tuple[int, ...], rate: float) -> Drop:
     """The same units drop out at every step."""
     if not (call.training and rate):
         return lambda x: x
@@ -71,7 +71,7 @@ def _dropper(call: Call, shape: tuple[int, ...], rate: float) -> Drop:
 
 
 def _scan(
-    call: Call, cell: Cell, x: Tensor, live: list[Tensor] | None, states: list[Tensor]
+    call: LayerCall, cell: Cell, x: Tensor, live: list[Tensor] | None, states: list[Tensor]
 ) -> tuple[list[Tensor], list[Tensor]]:
     """Run `cell` along x [time, batch, ...]. Return each step's output, and the last states."""
     projected = cell.project(call, _dropper(call, x.shape[1:], cell.dropout)(x))
@@ -112,7 +112,7 @@ def rnn(config: Config) -> Layer:
     if stateful:
         config.inventory.stateful.append(config.name)
 
-    def compute(call: Call) -> list[Tensor]:
+    def compute(call: LayerCall) -> list[Tensor]:
         x, *given = (tensor(item, FLOAT32) for item in call.inputs)
         check_rank(x.shape, "its input", 3 + cells[0].rank)
         if len(given) not in (0, count):
@@ -182,7 +182,7 @@ def bidirectional(config: Config) -> Layer:
     apart = config.values.get("merge_mode", "concat") is None
     merge = _MERGES[config.choice("merge_mode", *_MERGES)]
 
-    def compute(call: Call) -> list[Tensor]:
+    def compute(call: LayerCall) -> list[Tensor]:
         x, *given = call.inputs
         middle = len(given) // 2
         ahead, *states = as_list(forward.compute(call.on(x, *given[:middle])))
@@ -199,17 +199,17 @@ def time_distributed(config: Config) -> Layer:
     """The steps join the batch, so the wrapped layer runs once."""
     inner = build_wrapped(config.inner(config.get("layer"), "layer"))
 
-    def folded(call: Call) -> Call:
+    def folded(call: LayerCall) -> LayerCall:
         if call.input.ndim < 3:
             raise ArgumentError(f"its input must have rank 3 or more, got {call.input.shape}")
         mask = call.masks[0]
         masks = [_fold(mask) if mask is not None and mask.ndim > 2 else None]
         return replace(call.on(_fold(call.input)), masks=masks, kwargs={})
 
-    def unfold(call: Call, y: Tensor) -> Tensor:
+    def unfold(call: LayerCall, y: Tensor) -> Tensor:
         return y.reshape(call.input.shape[:2] + y.shape[1:])
 
-    def mask(call: Call) -> Mask:
+    def mask(call: LayerCall) -> Mask:
         if config.keras >= (3, 0):  # it never asks the inner layer
             return call.masks[0] if config.keras < SEQUENCES_LOSE_MASKS else None
         if inner.mask is not None and (own := inner.mask(folded(call))) is not None:
@@ -217,7 +217,7 @@ def time_distributed(config: Config) -> Layer:
         outer = call.masks[0]
         return outer if outer is None or outer.ndim <= 2 else None
 
-    def compute(call: Call) -> list[Tensor]:
+    def compute(call: LayerCall) -> list[Tensor]:
         return [unfold(call, y) for y in as_list(inner.compute(folded(call)))]
 
     return Layer(compute, mask, inner.outputs, size=inner.size, bind=taking("training", "mask"))

@@ -7,7 +7,7 @@ from ...engine import Tensor
 from ...errors import ArgumentError
 from ...shapes import check_rank
 from .config import Config
-from .layer import Call, Compute, Layer, Margins, layer, spatial
+from .layer import Compute, Layer, LayerCall, Margins, layer, spatial
 from .operations.arrays import repeat
 
 
@@ -26,7 +26,7 @@ def zero_padding(config: Config) -> Layer:
 def cropping(config: Config) -> Compute:
     pairs = _on_every_axis(config, config.margins("cropping", config.rank, 0))
 
-    def compute(call: Call) -> Tensor:
+    def compute(call: LayerCall) -> Tensor:
         x = call.input
         check_rank(x.shape, "its input", len(pairs))
         sizes = [size - sum(pair) for size, pair in zip(x.shape, pairs, strict=True)]
@@ -42,7 +42,7 @@ def up_sampling(config: Config) -> Compute:
     factors = config.integers("size", config.rank, 2)
     nearest = config.choice("interpolation", "nearest", "bilinear") == "nearest"
 
-    def enlarge(call: Call, x: Tensor) -> Tensor:
+    def enlarge(call: LayerCall, x: Tensor) -> Tensor:
         if len(factors) == 2:
             sizes = [size * factor for size, factor in zip(x.shape[1:-1], factors, strict=True)]
             if nearest:
@@ -64,7 +64,7 @@ def resizing(config: Config) -> Compute:
     config.require(pad_to_aspect_ratio=False, antialias=False)
     config.ignore("fill_mode", "fill_value")  # of that padding
 
-    def compute(call: Call, x: Tensor) -> Tensor:
+    def compute(call: LayerCall, x: Tensor) -> Tensor:
         source = _crop_to_ratio(x, height, width) if crops else x
         return resize(source, (height, width), half_pixel_centers=True)
 
@@ -75,7 +75,7 @@ def resizing(config: Config) -> Compute:
 def center_crop(config: Config) -> Compute:
     height, width = config.integer("height"), config.integer("width")
 
-    def crop(call: Call, x: Tensor) -> Tensor:
+    def crop(call: LayerCall, x: Tensor) -> Tensor:
         rows, columns = x.shape[1] - height, x.shape[2] - width
         if min(rows, columns) < 0:
             return fit_to(x, height, width)

@@ -59,6 +59,15 @@ def test_shapes_and_masks_can_be_captured(exports, name):
     check(model.predict, model, exports / name)
 
 
+def test_tfjs_runs_an_export_of_keras_3_once_it_is_saved(exports, tfjs, tmp_path):
+    folder = exports / "keras-3.8/for_tfjs"
+    gb.load_model(folder).save(tmp_path)
+    with np.load(folder / "answer.npz") as answer:
+        given = {"folder": tmp_path, "ids": answer["input0"]}
+        (result,) = tfjs("return disk.predict(input.folder, input.ids)", given)
+        assert_close(result, answer["output0"])
+
+
 def test_gradients_pass_through_masked_attention(exports):
     folder = exports / "keras-3.16/masked_attention"
     model, answer = gb.load_model(folder), np.load(folder / "answer.npz")

@@ -17,7 +17,7 @@ from ....errors import ArgumentError
 from ....shapes import around_axis, as_axis, as_choice, as_int, as_ints
 from ..calls import leaves
 from ..config import dtype_named
-from ..layer import Call, Mask
+from ..layer import LayerCall, Mask
 from .registry import Op, define
 
 
@@ -58,7 +58,7 @@ def cast(x: Any, dtype: Any) -> Any:
     return x if wanted is INT32 and isinstance(x, np.ndarray) else ops.cast(x, wanted)
 
 
-def mask_after_cast(call: Call) -> Mask:
+def mask_after_cast(call: LayerCall) -> Mask:
     """A cast that changes nothing returns its input in Keras, with its mask."""
     x = call.args[0]
     dtype = call.kwargs.get("dtype")

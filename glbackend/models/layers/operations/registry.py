@@ -14,14 +14,14 @@ from typing import Any
 from ..calls import Arguments
 from ..config import Config
 from ..functions import function_layer, settings_for
-from ..layer import LAYERS, Call, Layer, Mask, layer
+from ..layer import LAYERS, Layer, LayerCall, Mask, layer
 
 Op = Callable[..., Any]
 
 KERAS_OP = "keras.ops."  # starts the class name of a Keras 3 op, once a file is rewritten
 TF_OPS: dict[str, Op] = {}
 
-_MASK_RULES: dict[Op, Callable[[Call], Mask]] = {}
+_MASK_RULES: dict[Op, Callable[[LayerCall], Mask]] = {}
 # TensorFlow records these flags even when they are off, and only then are they supported.
 _OFF_BY_DEFAULT = (
     *("adjoint_a", "adjoint_b", "a_is_sparse", "b_is_sparse", "grad_a", "grad_b", "conjugate"),
@@ -30,7 +30,7 @@ _OFF_BY_DEFAULT = (
 
 
 def define(
-    op: Op, *, keras: str = "", tf: str = "", mask: Callable[[Call], Mask] | None = None
+    op: Op, *, keras: str = "", tf: str = "", mask: Callable[[LayerCall], Mask] | None = None
 ) -> None:
     """`keras` lists classes, and `tf` functions, with spaces between. Most ops end a mask."""
     for kind in keras.split():

@@ -173,6 +173,19 @@ def masked_recurrence(keras):
 
 
 @case
+def for_tfjs(keras):
+    """Only what TF.js has, in a form that it cannot read when Keras 3 writes it."""
+    layers, state = keras.layers, keras.Input((2,))
+    head = keras.Model([state], layers.Dense(2)(state))
+
+    def outputs(ids):
+        x = layers.LSTM(2)(layers.LSTM(2, return_sequences=True)(embed(keras, ids)))
+        return x + head([x])
+
+    return model_of(keras, outputs, TOKENS)
+
+
+@case
 def masks_through_layers(keras):
     layers = keras.layers
 
