@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from fractions import Fraction
 from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
+from ..dtypes import Array
 from ..kernels.slicing import slice_ranges, strided_ranges, subscripts
 from ..shapes import as_axes, as_axis
 from ..windows import Geometry, slide_window
@@ -14,11 +16,11 @@ from .recording import KernelCall
 
 _ELEMENTWISE = """
     Abs Acos Acosh Add AddN Asin Asinh Atan Atan2 Atanh BitwiseAnd BitwiseOr BitwiseXor BroadcastTo
-    Cast Ceil ClipByValue Cos Cosh Elu Equal Erf Exp Expm1 Floor FloorDiv FusedBatchNorm Gelu
+    Cast Ceil ClipByValue Cos Cosh Elu Equal Erf Exp Expm1 Floor FloorDiv FusedBatchNorm Gcd Gelu
     GeluApproximate Greater GreaterEqual Hypot Invert IsFinite IsInf IsNan LeakyRelu LeftShift Less
-    LessEqual Log Log1p LogicalAnd LogicalNot LogicalOr LogicalXor Maximum Minimum Mod Multiply Neg
-    NotEqual Pow Prelu RealDiv Reciprocal Relu Relu6 RightShift Round Rsqrt Select Selu Sigmoid Sign
-    Silu Sin Sinh Softplus Sqrt Square SquaredDifference Step Sub Tan Tanh
+    LessEqual Log Log10 Log1p Log2 LogicalAnd LogicalNot LogicalOr LogicalXor Maximum Minimum Mod
+    Multiply Neg NotEqual Pow Prelu RealDiv Reciprocal Relu Relu6 RightShift Round Rsqrt Select Selu
+    Sigmoid Sign Silu Sin Sinh Softplus Sqrt Square SquaredDifference Step Sub Tan Tanh
 """
 
 ELEMENTWISE = tuple(_ELEMENTWISE.split())
@@ -93,6 +95,21 @@ def edge_padding(call: KernelCall) -> tuple[int, int] | None:
     after = len(places) - extent - before
     wanted = np.arange(-before, extent + after).clip(0, extent - 1)
     return (before, after) if min(before, after) >= 0 and np.array_equal(places, wanted) else None
+
+
+def resize_pattern(indices: Array, extent: int) -> Array | None:
+    """ONNX's cubic resizes gather from a table of [new place, tap]. This is what repeats in it.
+
+    With `new` places for every `old` ones, the pattern is the first `new` rows as they would be
+    if the table were not cut at the edges. Each later group of rows adds `old` to them.
+    """
+    table = indices.reshape(len(indices), -1)
+    new, old = Fraction(len(table), extent).as_integer_ratio()
+    steps = np.arange(len(table))[:, None] // new * old
+    groups = (table - steps).reshape(-1, new, table.shape[1])
+    pattern: Array = groups[len(groups) // 2]
+    wanted = (np.resize(pattern, table.shape) + steps).clip(0, extent - 1)
+    return pattern if np.array_equal(table, wanted) else None
 
 
 def reduced_axes(call: KernelCall) -> tuple[int, ...]:

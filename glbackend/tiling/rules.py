@@ -221,18 +221,10 @@ def _resampled(survey: Survey, call: KernelCall, track: Track) -> Track:
         return track.slid(indices.size, pad=margins[0])
     if not survey.is_constant(indices) or indices.storage.buffer is None or not indices.ndim:
         raise Refusal("it picks rows or columns from anywhere")
-    table = indices.numpy().reshape(len(indices), -1)
-    new, old = Fraction(len(table), track.places).as_integer_ratio()
-    # A resize repeats one pattern of offsets from the place under each new one, cut at the edges.
-    steps = np.arange(len(table))[:, None] // new * old
-    offsets = (table - steps).reshape(-1, new, table.shape[1])
-    pattern = offsets[len(offsets) // 2]
-    if not np.array_equal(
-        table, (np.resize(pattern, table.shape) + steps).clip(0, track.places - 1)
-    ):
+    if (pattern := kinds.resize_pattern(indices.numpy(), track.places)) is None:
         raise Refusal("it picks rows or columns from anywhere")
     survey.note(pattern)
-    return _stretched(track, len(table), int(np.abs(pattern).max()))
+    return _stretched(track, len(indices), int(np.abs(pattern).max()))
 
 
 def _stretched(track: Track, places: int, reach: int) -> Track:

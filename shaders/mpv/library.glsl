@@ -64,6 +64,8 @@ vec4 opMod(vec4 a, vec4 b) { return a - opFloorDiv(a, b) * b; }
 vec4 opExp(vec4 x) { return exp(x); }
 vec4 opExpm1(vec4 x) { return exp(x) - 1.0; }
 vec4 opLog(vec4 x) { return log(x); }
+vec4 opLog2(vec4 x) { return log2(x); }
+vec4 opLog10(vec4 x) { return 0.30103 * log2(x); }
 vec4 opLog1p(vec4 x) { return log(1.0 + x); }
 
 // GLSL's pow is undefined for a negative base, and for 0 to the power of 0.

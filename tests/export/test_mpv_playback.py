@@ -94,7 +94,7 @@ def test_every_elementwise_function(assert_plays, tmp_path):
             inputs = [a, gb.floor(b)]
         elif name.startswith("Logical"):
             inputs = [item > 1 for item in inputs]
-        elif name in ("Sqrt", "Rsqrt", "Log", "Log1p", "Acosh"):
+        elif name in ("Sqrt", "Rsqrt", "Log", "Log2", "Log10", "Log1p", "Acosh"):
             inputs = [b + (name == "Acosh")]
         elif name in ("Asin", "Acos", "Atanh", "Tan"):
             inputs = [a / 3.1]

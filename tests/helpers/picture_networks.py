@@ -120,7 +120,7 @@ def graph_model(folder, *sizes):
 
 
 def onnx_model():
-    """Channels first, with each kind of padding, both pixel shuffles and a transposed filter."""
+    """Channels first, with each kind of padding, both pixel shuffles and three enlargements."""
     body = """
         padded = Pad <mode = "edge"> (x, margins)
         a = Conv (padded, first, bias)
@@ -131,8 +131,9 @@ def onnx_model():
         e = DepthToSpace <blocksize = 2, mode = "DCR"> (c)
         f = ConvTranspose <strides = [2, 2], pads = [1, 1, 1, 1]> (b, third)
         g = Resize <mode = "linear"> (x, , doubled)
-        h = Sum (d, e, f, g)
-        y = Sigmoid (h)
+        h = Resize <mode = "cubic"> (x, , doubled)
+        i = Sum (d, e, f, g, h)
+        y = Sigmoid (i)
     """
     constants = {
         "margins": np.array([0, 0, 1, 1, 0, 0, 1, 1]),

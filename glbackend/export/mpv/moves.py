@@ -6,12 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...dtypes import Array
 from ...kernels.padding import as_pairs
 from ...kernels.shape import depth_to_space_plan
 from ...picture_calls import KernelCall, Refusal
-from ...picture_calls.kinds import SLICES, edge_padding, kept_ranges
+from ...picture_calls.kinds import SLICES, edge_padding, kept_ranges, resize_pattern
 from ...shapes import as_axis, as_ints, with_rank
-from .cells import Border, Cell
+from .cells import Border, Cell, convolve
 from .translation import Translation, check_across_channels, rule
 from .vectors import Pair
 
@@ -50,10 +51,33 @@ def gather(translation: Translation, call: KernelCall) -> Cell:
     cell = translation.cell(x, waiting=True)
     if axis in cell.axes and (margins := edge_padding(call)):
         return _with_repeated_edge(cell, cell.axes.index(axis), margins)
-    check_across_channels(cell := translation.cell(x), axis)
+    cell = translation.cell(x)
+    if axis in cell.axes and not call.attrs["batch_dims"] and call.inputs["indices"].ndim:
+        pattern = resize_pattern(indices.reshape(call.inputs["indices"].shape), x.shape[axis])
+        if pattern is not None and call.outputs[0].shape[axis] == len(pattern) * x.shape[axis]:
+            return _neighbours(cell, axis, pattern)
+    check_across_channels(cell, axis)
     if call.attrs["batch_dims"] or not all(0 <= index < cell.shape[axis] for index in indices):
         raise Refusal("it has batch_dims, or an index out of range")
     return replace(cell, elements=cell.elements.take(indices, axis))
+
+
+def _neighbours(cell: Cell, axis: int, pattern: Array) -> Cell:
+    """Give each place on `axis` a new place for each row of offsets, and an axis of taps."""
+    planes = np.moveaxis(cell.elements, cell.axes, (0, 1))
+    flat = replace(cell, elements=planes.reshape(*cell.scale, -1), axes=(0, 1))
+    shifted = {}
+    for offset in np.unique(pattern).tolist():
+        tap = (offset, 0) if axis == cell.axes[0] else (0, offset)
+        moved = (
+            convolve(flat, {tap: np.eye(flat.elements.shape[2])}, "clamp", 2) if offset else flat
+        )
+        shifted[offset] = np.moveaxis(moved.elements.reshape(planes.shape), (0, 1), cell.axes)
+    shape = cell.elements.shape
+    elements = np.stack([shifted[offset] for offset in pattern.flat], axis + 1)
+    elements = elements.reshape(*shape[:axis], -1, pattern.shape[1], *shape[axis + 1 :])
+    rows, columns = (other + (other > axis) for other in cell.axes)
+    return replace(cell, elements=elements, axes=(rows, columns))
 
 
 def _with_repeated_edge(cell: Cell, direction: int, margins: Pair) -> Cell:

@@ -81,11 +81,14 @@ class Translation:
 
 
 def spread(constant: Tensor, shape: Shape, like: Cell) -> Cell:
-    """The cell of a constant that is the same at every pixel."""
+    """The cell of a constant that is the same over every pixel of the video."""
     values = without_repeats(constant.reshape(shape))
-    if any(values.shape[axis] > 1 for axis in like.axes):
-        raise Refusal(f"a constant of shape {constant.shape} varies across the picture")
     scales = dict(zip(like.axes, like.scale, strict=True))
+    for axis, scale in scales.items():
+        rows = np.moveaxis(values, axis, 0)
+        if not np.allclose(rows[scale:], rows[:-scale], rtol=1e-6, atol=0):
+            raise Refusal(f"a constant of shape {constant.shape} varies across the picture")
+        values = np.moveaxis(rows[:scale], 0, axis)
     small = [scales.get(axis, extent) for axis, extent in enumerate(shape)]
     return replace(like, elements=np.broadcast_to(values, small).astype(float).astype(object))
 
