@@ -56,6 +56,8 @@ def split_model(
         element, size = element_of(proto.data_type), math.prod(proto.dims)
         # Some exporters write weights as Constant nodes, but most such nodes are shapes or scalars.
         is_weight = is_initializer or size > (1 if is_float(element) else HOST_SIZE)
+        if not isinstance(name, str | None):  # protobuf gives bytes for a name that is not UTF-8
+            raise ModelError(f"the name {name!r} is not text")
         if name is None or not is_weight or element == STRING:
             continue
         if not needs_64_bits(array := decode_tensor(proto)):

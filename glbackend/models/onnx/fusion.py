@@ -13,14 +13,11 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ... import ops
-from ...dtypes import FLOAT32
-from ...engine import tensor
 from ...shapes import broadcasts_to
 from ..runtime import Edge, Value, integers, is_small
-from .elements import is_float
+from .elements import FLOAT, is_float
 from .nodes import OnnxNode, Subgraph
-from .operations.matrices import matmul
-from .operations.quantization import centered_operands
+from .operations.integer_products import float_convolution, float_product
 from .operations.registry import Definition
 from .patterns import Match, Pattern, call, either, matches
 
@@ -124,12 +121,20 @@ def _attend(found: _Found) -> Any:
     return ops.attention(q, k, v, mask, scale=factor / divisor)
 
 
-def _multiply_as_floats(found: _Found) -> Any:
-    """The integer product would be rounded to float32 at once, so it may be summed in float32."""
-    if found.nodes["cast"].output_type != FLOAT32:
+_OPERANDS = ("a", "b", "a_zero", "b_zero")
+_INTEGER_PRODUCT = either(
+    call("MatMulInteger", *_OPERANDS), call("ConvInteger", *_OPERANDS, name="convolution")
+)
+
+
+def _sum_as_floats(found: _Found) -> Any:
+    """An integer result that is rounded to float32 at once may be summed in float32."""
+    if found.nodes["cast"].output_type != FLOAT:
         return None
-    given = [found.values.get(name) for name in ("a", "b", "a_zero", "b_zero")]
-    return matmul(*(tensor(operand, FLOAT32) for operand in centered_operands(*given)))
+    given = [found.values.get(name) for name in _OPERANDS]
+    if "convolution" in found.nodes:
+        return float_convolution(*given, node=found.nodes["convolution"])
+    return float_product(*given)
 
 
 Fused = Callable[[_Found], Any]  # gives None if the match turns out not to fit
@@ -139,11 +144,7 @@ _FUSIONS: list[tuple[str, Pattern, Fused]] = [
     ("RMS norm", _over_root_mean_square("x"), _normalize),
     ("GELU", _halved_product(call("Add", either(_ERF, _TANH), "one")), _gelu),
     ("attention", call("MatMul", _WEIGHTS, "v"), _attend),
-    (
-        "MatMulInteger",
-        call("Cast", call("MatMulInteger", "a", "b", "a_zero", "b_zero"), name="cast"),
-        _multiply_as_floats,
-    ),
+    ("integer product", call("Cast", _INTEGER_PRODUCT, name="cast"), _sum_as_floats),
 ]
 _LAST_OPS = ("Div", "Mul", "MatMul", "Cast")
 

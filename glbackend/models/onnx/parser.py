@@ -115,6 +115,8 @@ class Parser:
             scope.define(*self._constant(proto, attrs))
             return []
         inputs = [scope.find(item) for item in proto.input]
+        while inputs and inputs[-1] is None:
+            inputs.pop()
         types = [edge and self.types[edge] for edge in inputs]
         node = OnnxNode(op, name, scope.opsets.get(domain, 1), {}, inputs, types)
         if function := self._functions.get((domain, proto.op_type, proto.overload)):
@@ -123,7 +125,7 @@ class Parser:
         if not domain and domain not in scope.opsets:
             raise ModelError("the model does not say which opset it uses")
         schema = schemas.find_schema(domain, proto.op_type, node.opset)
-        kinds = schemas.attr_kinds(schema) if schema else {}
+        kinds = schemas.attr_kinds(schema) if schema or op in OPERATIONS else {}
         if wrong := [key for key, attr in attrs.items() if kinds.get(key, attr.type) != attr.type]:
             raise ModelError(f"its attribute {wrong[0]} is of the wrong kind")
         node.outputs = [Edge(item) if item else None for item in proto.output]

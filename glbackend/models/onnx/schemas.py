@@ -6,12 +6,23 @@ import functools
 from collections.abc import Mapping, Sequence
 
 from onnx import AttributeProto, FunctionProto, NodeProto, TensorProto, TypeProto, defs, helper
+from onnx.checker import ValidationError
+from onnx.shape_inference import InferenceError
 
 from ...errors import ModelError
 from .elements import FLOAT, Element, element_of
 from .nodes import OnnxNode
 
 _TYPE_ATTRS = ("to", "dtype", "output_dtype", "output_datatype")
+# ONNX Runtime's own ops have no schema here, but give one name the same kind in all of them.
+_USUAL_KINDS = {
+    AttributeProto.FLOAT: """activation_alpha activation_beta alpha beta epsilon mask_filter_value
+        scale softcap""",
+    AttributeProto.FLOATS: "activation_params",
+    AttributeProto.INT: """K N axis block_size group groups kv_num_heads local_window_size num_heads
+        opset quantize_axis rotary_embedding_dim""",
+    AttributeProto.INTS: "dilations kernel_shape pads qkv_hidden_sizes strides",
+}
 
 
 @functools.lru_cache(maxsize=4096)
@@ -21,7 +32,9 @@ def find_schema(domain: str, op: str, opset: int) -> defs.OpSchema | None:
 
 
 @functools.lru_cache(maxsize=4096)
-def attr_kinds(schema: defs.OpSchema) -> dict[str, int]:
+def attr_kinds(schema: defs.OpSchema | None) -> dict[str, int]:
+    if schema is None:
+        return {name: kind for kind, names in _USUAL_KINDS.items() for name in names.split()}
     return {name: attr.type.value for name, attr in schema.attributes.items()}  # type: ignore[attr-defined]
 
 
@@ -68,7 +81,8 @@ def function_body(
         return FunctionProto.FromString(data)
     if not (versions := schema.context_dependent_function_opset_versions):  # type: ignore[attr-defined]
         return None
-    call = NodeProto(op_type=node.op_type, domain=node.domain, input=node.input, output=node.output)
+    call = NodeProto(op_type=node.op_type, domain=node.domain, output=node.output)
+    call.input.extend(node.input[: len(input_types)])
     for name, attr in attrs.items():
         call.attribute.append(attr)
         call.attribute[-1].name = name
@@ -77,7 +91,7 @@ def function_body(
         data = schema.get_context_dependent_function_with_opset_version(  # type: ignore[attr-defined]
             _nearest(versions, opset), call.SerializeToString(), types
         )
-    except RuntimeError as error:
+    except (RuntimeError, InferenceError, ValidationError) as error:
         raise ModelError(f"its inputs and attributes do not fit: {error}") from None
     return FunctionProto.FromString(data) if data else None
 

@@ -65,13 +65,15 @@ def host(value: Value) -> Array:
     return value.numpy() if isinstance(value, Tensor) else value
 
 
-def scalar(value: Value) -> Any:
+def scalar(value: Value | float) -> Any:
+    if isinstance(value, (int, float)):
+        return value
     if value.size != 1:
         raise ArgumentError(f"expected a single value, got shape {value.shape}")
     return np.asarray(value).item()  # unlike `host`, this is loud if it drops a gradient
 
 
-def integer(value: Value) -> int:
+def integer(value: Value | int) -> int:
     return as_int(scalar(value), "the index or size")
 
 

@@ -8,17 +8,16 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto
 
 from .... import ops
 from ....dtypes import Array
 from ....engine import backend, tensor
 from ....errors import ArgumentError
-from ....shapes import as_axis, as_shape, check_rank
+from ....shapes import as_axis, as_int, as_shape, check_rank
 from ...runtime import HOST_SIZE, Environment, Value, dtype_of, integers, scalar
-from ..elements import BOOL, FLOAT, element_of, is_integer, on_gpu, on_host
+from ..elements import BOOL, FLOAT, INT32, is_integer, on_gpu, on_host
 from ..nodes import OnnxNode
-from .registry import EVERY, define, operation
+from .registry import EVERY, define, named_type, operation
 
 _ZERO = np.zeros(1, np.float32)
 
@@ -63,14 +62,14 @@ def eye_like(x: Value, *, k: int = 0, dtype: int = 0, node: OnnxNode) -> Any:
 def triangle(x: Value, k: Value | None = None, *, upper: int = 1) -> Any:
     if x.ndim < 2:
         raise ArgumentError(f"expected matrices, got shape {x.shape}")
-    diagonals, edge = _diagonals(*x.shape[-2:]), 0 if k is None else k.reshape(())
+    diagonals, edge = _diagonals(*x.shape[-2:]), 0 if k is None else tensor(k).reshape(())
     kept = diagonals >= edge if upper else diagonals <= edge
     return ops.where(kept, x, tensor(0, dtype_of(x)))
 
 
 @operation("OneHot", fixed=(0, 1))
 def one_hot(indices: Value, depth: Value, values: Value, *, axis: int = -1) -> Any:
-    place, count = as_axis(axis, indices.ndim + 1), int(scalar(depth))
+    place, count = as_axis(axis, indices.ndim + 1), as_int(np.trunc(scalar(depth)), "depth")
     if values.shape != (2,) or count < 1:
         raise ArgumentError(f"expected two values and a depth, got {values.shape} and {count}")
     wanted = ops.expand_dims(tensor(indices, "int32"), place)
@@ -123,7 +122,7 @@ define({"RandomUniform RandomUniformLike": _uniform, "Bernoulli": _bernoulli}, *
 
 @operation(
     "Multinomial",
-    types=lambda node: [element_of(node.attrs.get("dtype", TensorProto.INT32))],
+    types=named_type("dtype", INT32),
     **_DRAWN,
 )
 def multinomial(x: Value, *, sample_size: int = 1, node: OnnxNode, environment: Environment) -> Any:

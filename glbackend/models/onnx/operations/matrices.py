@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from .... import ops
@@ -50,3 +51,21 @@ def gemm(
 @operation("Einsum", grows=EVERY)
 def einsum(first: Value, *rest: Value, equation: str) -> Any:
     return ops.einsum(equation.replace(" ", ""), first, *rest)
+
+
+@operation("Det")
+def determinant(x: Value) -> Any:
+    """Gaussian elimination. Each step brings the row with the largest entry to the top."""
+    if x.ndim < 2 or x.shape[-1] != x.shape[-2]:
+        raise ArgumentError(f"expected square matrices, got shape {x.shape}")
+    count, side = math.prod(x.shape[:-2]), x.shape[-1]
+    rest, result = tensor(x).reshape(count, side, side), ops.ones([count])
+    for size in range(side, 0, -1):
+        best = ops.argmax(abs(rest[:, :, 0]), 1)[:, None]
+        rows = ops.range(size, dtype="int32")
+        rest = ops.gather(rest, ops.where(rows == 0, best, ops.where(rows == best, 0, rows)), 1, 1)
+        pivot = rest[:, :1, :1]
+        result = result * pivot[:, 0, 0] * ops.where(best[:, 0] == 0, 1.0, -1.0)
+        factors = rest[:, 1:, :1] / ops.where(pivot == 0, 1.0, pivot)
+        rest = rest[:, 1:, 1:] - factors * rest[:, :1, 1:]
+    return result.reshape(x.shape[:-2])

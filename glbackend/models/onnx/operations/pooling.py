@@ -11,7 +11,6 @@ import numpy as np
 
 from .... import ops
 from ....dtypes import Array
-from ....engine import backend
 from ....errors import ArgumentError
 from ....shapes import Shape, as_ints, as_shape, ceil_div, check_shape, strides_of
 from ...runtime import Value, integers, kernel
@@ -19,7 +18,7 @@ from ..nodes import OnnxNode
 from .convolution import WINDOW
 from .indexing import from_front
 from .registry import define, operation
-from .windows import Sliding, channels_first, channels_last, check_spatial, sliding
+from .windows import Sliding, channels_first, channels_last, check_spatial, jointly, sliding
 
 
 def _rounded_up(window: Sliding, size: Shape, ceil_mode: int) -> Sliding:
@@ -56,24 +55,11 @@ def _pool(name: str, x: Value, window: Sliding) -> Any:
     return y.reshape(x.shape[0], *y.shape[2:]) if x.ndim == 3 else y
 
 
-def _coordinates(window: Sliding, size: Shape) -> list[Array]:
-    """For each axis, where each tap of each window falls: [windows, taps]."""
-    counts = window.output_size(size)
-    backend().check_size(max(counts), max(window.taps))
-    axes = zip(counts, window.taps, window.strides, window.dilations, window.pads, strict=True)
-    return [
-        np.arange(count)[:, None] * step + np.arange(taps) * gap - before
-        for count, taps, step, gap, (before, _) in axes
-    ]
-
-
 def _taps_inside(window: Sliding, size: Shape, margins: Sequence[tuple[int, int]]) -> Array:
     """How many taps of each window fall on the input or within `margins` of it: [..., 1]."""
     counts = [
         ((-before <= places) & (places < n + after)).sum(1)
-        for places, n, (before, after) in zip(
-            _coordinates(window, size), size, margins, strict=True
-        )
+        for places, n, (before, after) in zip(window.coordinates(size), size, margins, strict=True)
     ]
     return np.asarray(functools.reduce(np.multiply.outer, counts), np.float32)[..., None]
 
@@ -143,17 +129,16 @@ def max_pool(
 
 def _places_of_maxima(x: Value, window: Sliding, *, column_major: bool) -> Any:
     """Gather each window's taps, and look up where in the flattened input the largest lies."""
-    size, rank, planes = x.shape[2:], x.ndim - 2, x.shape[0] * x.shape[1]
+    size, planes = x.shape[2:], x.shape[0] * x.shape[1]
     counts = window.output_size(size)
-    backend().check_size(*counts, *window.taps)
-    # Each axis's table is spread over [windows..., taps...]. A tap in the padding is moved to
-    # its window's first tap inside, which changes neither the maximum nor which comes first.
+    # A tap in the padding is moved to its window's first tap inside, which changes neither the
+    # maximum nor which comes first.
     tables = []
-    for axis, (places, n) in enumerate(zip(_coordinates(window, size), size, strict=True)):
+    for places, n in zip(window.coordinates(size), size, strict=True):
         inside = (places >= 0) & (places < n)
         first = np.take_along_axis(places, inside.argmax(1)[:, None], 1).clip(0, n - 1)
-        others = [other for other in range(2 * rank) if other % rank != axis]
-        tables.append(np.expand_dims(np.where(inside, places, first), others))
+        tables.append(np.where(inside, places, first))
+    tables = jointly(tables)
 
     def flat(strides: Sequence[int]) -> Array:
         total: Any = sum(table * stride for table, stride in zip(tables, strides, strict=True))

@@ -12,7 +12,7 @@ from ....shapes import Shape, as_axis, ceil_div
 from ...runtime import Value
 from ..elements import FLOAT, UINT8, Element, bounds_of, element_of, is_integer
 from ..nodes import OnnxNode
-from .matrices import matmul
+from .casts import is_castable, rounded
 from .registry import EVERY, operation
 
 
@@ -33,7 +33,7 @@ def spread(parameter: Value, shape: Shape, axis: int, block_size: int = 0) -> An
 
 def quantized(x: Any, scale: Any, zero: Any, element: Element) -> Tensor:
     """Round half to even, and saturate."""
-    steps = ops.round(ops.div(x, scale))
+    steps = ops.round(x if scale is None else ops.div(x, scale))
     return tensor(
         ops.clip_by_value(steps if zero is None else steps + zero, *bounds_of(element)), INT32
     )
@@ -52,8 +52,8 @@ def _quantized_type(node: OnnxNode) -> list[Element]:
 @operation(
     "QuantizeLinear com.microsoft.QuantizeLinear",
     types=_quantized_type,
-    accepts=lambda node: is_integer(_quantized_type(node)[0]),
-    ignores=("saturate", "output_dtype", "precision"),
+    accepts=lambda node: is_castable(_quantized_type(node)[0]),
+    ignores=("output_dtype", "precision"),
 )
 def quantize(
     x: Value,
@@ -62,10 +62,15 @@ def quantize(
     *,
     axis: int = 1,
     block_size: int = 0,
+    saturate: int = 1,
     node: OnnxNode,
 ) -> Any:
     offset = None if zero is None else spread(zero, x.shape, axis, block_size)
-    return quantized(x, spread(scale, x.shape, axis, block_size), offset, node.output_type)
+    step = spread(scale, x.shape, axis, block_size)
+    if is_integer(node.output_type):
+        return quantized(x, step, offset, node.output_type)
+    exact = ops.div(x, step) + (0.0 if offset is None else offset)
+    return rounded(exact, node.output_type, saturate=bool(saturate))
 
 
 def _dequantized_type(node: OnnxNode) -> list[Any]:
@@ -94,17 +99,3 @@ def quantize_dynamically(x: Value) -> list[Any]:
     scale = ops.where(high == low, 1.0, (high - low) / 255.0)
     zero = quantized(-low, scale, None, UINT8)
     return [quantized(x, scale, zero, UINT8), scale, zero]
-
-
-def centered_operands(a: Any, b: Any, a_zero: Any, b_zero: Any) -> tuple[Tensor, Tensor]:
-    """A vector of zero points has one for each row of `a`, or for each column of `b`."""
-    if a_zero is not None and a_zero.ndim == 1:
-        a_zero = a_zero.reshape((a_zero.size, 1) if a_zero.size > 1 else ())
-    return centered(a, a_zero), centered(b, b_zero)
-
-
-@operation("MatMulInteger")
-def integer_matmul(
-    a: Value, b: Value, a_zero: Value | None = None, b_zero: Value | None = None
-) -> Any:
-    return matmul(*centered_operands(a, b, a_zero, b_zero))

@@ -128,7 +128,7 @@ define({"CumSum": _scan(ops.cumsum), "CumProd": _scan(ops.cumprod)}, grows=(0,))
 
 
 @operation("TopK", ignores=("sorted",))
-def top(x: Value, k: Any, *, axis: int = -1, largest: int = 1) -> list[Any]:
+def top(x: Value, k: Value | int, *, axis: int = -1, largest: int = 1) -> list[Any]:
     order = list(range(x.ndim))
     place = as_axis(axis, x.ndim)
     order[place], order[-1] = order[-1], order[place]
@@ -139,8 +139,7 @@ def top(x: Value, k: Any, *, axis: int = -1, largest: int = 1) -> list[Any]:
             return values
         return -values if dtype_of(x) is FLOAT32 else -1 - values
 
-    count = k if isinstance(k, int) else integer(k)
-    values, indices = ops.topk(flipped(ops.transpose(x, order)), count)
+    values, indices = ops.topk(flipped(ops.transpose(x, order)), integer(k))
     return [ops.transpose(flipped(values), order), ops.transpose(indices, order)]
 
 

@@ -13,12 +13,13 @@ from __future__ import annotations
 
 import functools
 import inspect
+import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from ....errors import ModelError
-from ..elements import Element
+from ..elements import Element, element_of
 from ..nodes import OnnxNode
 
 Operation = Callable[..., Any]
@@ -37,6 +38,14 @@ def keywords_of(function: Operation) -> frozenset[str]:
     return frozenset(p.name for p in parameters if p.kind is not p.VAR_POSITIONAL)
 
 
+@functools.cache
+def _most_inputs(function: Operation) -> float:
+    kinds = [parameter.kind for parameter in _signature(function).parameters.values()]
+    if inspect.Parameter.VAR_POSITIONAL in kinds:
+        return math.inf
+    return kinds.count(inspect.Parameter.POSITIONAL_OR_KEYWORD)
+
+
 @dataclass(frozen=True)
 class Definition:
     function: Operation
@@ -46,7 +55,7 @@ class Definition:
     types: Callable[[OnnxNode], Sequence[Element]] | None = None
     # The values that each attribute may have. A node with another is unsupported.
     choices: Mapping[str, Collection[Any]] = field(default_factory=dict)
-    # Attributes that cannot change the answer.
+    # Attributes that are no parameter: they change nothing, or the op reads them from `node`.
     ignores: Collection[str] = ()
     # The positions of the inputs that can make an integer result overflow.
     grows: Collection[int] = ()
@@ -62,17 +71,19 @@ class Definition:
     def check(self, node: OnnxNode) -> list[str]:
         """Return what is unsupported about a node, and raise if it is malformed."""
         known = keywords_of(self.function) - _SPECIAL
-        attrs = {key: value for key, value in node.attrs.items() if key in known}
         others = node.attrs.keys() - known - set(self.ignores)
         parts = [f"the attribute {key}" for key in others if not key.startswith("_")]
         parts += [
-            f"{key}={attrs[key]!r}"
+            f"{key}={node.attrs[key]!r}"
             for key, allowed in self.choices.items()
-            if key in attrs and attrs[key] not in allowed
+            if key in node.attrs and node.attrs[key] not in allowed
         ]
+        if len(node.inputs) > _most_inputs(self.function):
+            parts.append(f"{len(node.inputs)} inputs")
         if not parts:
             given = tuple(edge is not None for edge in node.inputs)
-            _check_arguments(self.function, given, frozenset(attrs), may_lack=self.containers)
+            attrs = known.intersection(node.attrs)
+            _check_arguments(self.function, given, attrs, may_lack=self.containers)
         return [f"{node.op} with {part}" for part in parts]
 
 
@@ -94,6 +105,11 @@ def _check_arguments(
         is_given = all(value) if parameter.kind is parameter.VAR_POSITIONAL else value
         if not is_given and parameter.default is not None and not may_lack:
             raise ModelError(f"its input {name} is missing")
+
+
+def named_type(attr: str, default: Element) -> Callable[[OnnxNode], list[Element]]:
+    """For `types`: the type of the one output is named by an attribute, which may be left out."""
+    return lambda node: [element_of(node.attrs[attr]) if node.attrs.get(attr) else default]
 
 
 OPERATIONS: dict[str, Definition] = {}

@@ -6,16 +6,15 @@ import enum
 from typing import Any, NamedTuple
 
 import numpy as np
-from onnx import TensorProto
 
 from .... import ops
 from ....errors import ArgumentError, ModelError
 from ....shapes import as_axis, as_int
 from ...runtime import Value, integer, integers
-from ..elements import Element, element_of
+from ..elements import FLOAT, Element, element_of
 from ..nodes import OnnxNode
 from .control import as_value
-from .registry import define, operation
+from .registry import define, named_type, operation
 from .shapes import pieces
 
 
@@ -61,7 +60,7 @@ def _join(sequence: Any, *, axis: int, new_axis: int = 0) -> Any:
 define({"SequenceConstruct": lambda first, *rest: TensorSequence((first, *rest))})
 define(
     {"SequenceEmpty": lambda *, dtype=0: TensorSequence(())},
-    types=lambda node: [element_of(node.attrs.get("dtype", TensorProto.FLOAT))],
+    types=named_type("dtype", FLOAT),
 )
 define(
     {

@@ -9,7 +9,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .... import ops
+from ....dtypes import Array
+from ....engine import backend
 from ....errors import ArgumentError
 from ....shapes import Shape, as_ints, ceil_div
 from ...runtime import Value
@@ -56,6 +60,16 @@ class Sliding(NamedTuple):
         axes = zip(size, self.pads, self.spans, self.strides, strict=True)
         return [max((n + sum(pair) - span) // step + 1, 0) for n, pair, span, step in axes]
 
+    def coordinates(self, size: Sequence[int]) -> list[Array]:
+        """For each axis, where each tap of each window falls: [windows, taps]."""
+        counts = self.output_size(size)
+        backend().check_size(max(counts), max(self.taps))
+        axes = zip(counts, self.taps, self.strides, self.dilations, self.pads, strict=True)
+        return [
+            np.arange(count)[:, None] * step + np.arange(taps) * gap - before
+            for count, taps, step, gap, (before, _) in axes
+        ]
+
     def as_row(self) -> Sliding:
         """A window over a sequence, as one over an image of one row."""
         ones = ((1, *sizes) for sizes in (self.taps, self.strides, self.dilations))
@@ -86,3 +100,13 @@ def halves(total: int, auto_pad: str) -> tuple[int, int]:
     """Share padding between the two ends. Only SAME_UPPER gives an odd one out to the far end."""
     less, more = total // 2, total - total // 2
     return (less, more) if auto_pad == "SAME_UPPER" else (more, less)
+
+
+def jointly(tables: Sequence[Array]) -> list[Array]:
+    """Shape tables of coordinates to broadcast to [*windows, *taps], with one for each axis."""
+    backend().check_size(*(size for table in tables for size in table.shape))
+    rank = len(tables)
+    return [
+        np.expand_dims(table, [other for other in range(2 * rank) if other % rank != axis])
+        for axis, table in enumerate(tables)
+    ]
