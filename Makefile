@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs benchmark soak driver
+.PHONY: demo test lint docs benchmark soak platforms driver
 
 demo: driver
 	$(BIN)/glbackend demo $(ARGS)
@@ -23,6 +23,9 @@ benchmark: .venv/dev-installed driver
 
 soak: .venv/dev-installed driver
 	$(BIN)/python -m benchmarks.soak $(ARGS)
+
+platforms: .venv/dev-installed driver
+	$(BIN)/python -m tests.platforms $(ARGS)
 
 driver: .venv/installed
 	@$(BIN)/glbackend info >/dev/null 2>&1 || sh .ci/install-packages libegl1 libgl1 libgl1-mesa-dri || true

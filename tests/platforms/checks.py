@@ -1,0 +1,78 @@
+"""The parts of `make platforms`. Each starts processes of its own, and says whether all passed."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from . import installs
+
+ROOT = Path(__file__).parents[2]
+
+# A kernel or two from each family of shaders.
+SAMPLE_KERNELS = "Add,Pow,Tanh,FloorDiv,Sum,ArgMax,Cumsum,Transpose,GatherV2,BatchMatMul,LRN,TopK"
+CHIPS = [("intel", "tgl"), ("amd", "renoir"), ("intel", "skl"), ("amd", "navi21")]
+# What does not fork, cap memory or use POSIX timers, and so has a meaning on Windows.
+WINDOWS_TESTS = [
+    "tests/device/test_interop.py",
+    "tests/device/test_any_toolkit.py",
+    "tests/device/test_failures.py",
+    "tests/device/test_closed_windows.py",
+    "tests/device/test_concurrency.py",
+    "tests/viz/test_display.py",
+]
+NOT_ON_WINDOWS = "fork or interrupts_at_any or llvmpipe or destroyed_under"
+
+
+def succeeds(*command, **environment):
+    settings = {**os.environ, "PYTHONPATH": str(ROOT), **environment}
+    return subprocess.run(list(map(str, command)), cwd=ROOT, env=settings).returncode == 0
+
+
+def parity(quick):
+    return ["-m", "glbackend", "parity", *(["--kernel", SAMPLE_KERNELS] if quick else [])]
+
+
+def glslang(quick):
+    """Khronos's reference compiler is strict where drivers are lenient."""
+    installs.packages("glslang-tools")
+    return succeeds(sys.executable, "-m", "tests.platforms.glslang", *["--quick"] * quick)
+
+
+def spills(quick):
+    """Intel's and AMD's real compilers, over stand-ins for their kernel drivers."""
+    results = []
+    for vendor, chip in CHIPS[: 2 if quick else None]:
+        launcher, environment = installs.STAND_INS[vendor](chip)
+        script = [sys.executable, "-m", "tests.platforms.spills", vendor, *["--quick"] * quick]
+        # Mesa gives no figures for a shader from its cache, or from a driver on another thread.
+        environment |= {"MESA_SHADER_CACHE_DISABLE": "true", "GALLIUM_THREAD": "0"}
+        results.append(succeeds(*launcher, *script, **environment))
+    return all(results)
+
+
+def zink(quick):
+    """OpenGL over Vulkan over the CPU: a second compiler, whose code does run."""
+    installs.packages("mesa-vulkan-drivers", "libvulkan1")
+    return succeeds(
+        sys.executable,
+        *parity(quick),
+        VK_ICD_FILENAMES=str(next(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json"))),
+        GALLIUM_DRIVER="zink",
+        LIBGL_ALWAYS_SOFTWARE="1",
+        ZINK_INLINE_UNIFORMS="0",  # with it on, zink itself gives wrong values
+        GLBACKEND_DEVICE="zink",  # an error, should Mesa fall back to llvmpipe
+        GLBACKEND_DISPATCH="compute",
+    )
+
+
+def wine(quick):
+    """Windows's builds of Python, NumPy and moderngl, through WGL."""
+    python, environment = installs.windows_python(ROOT)
+    chosen = f"not ({NOT_ON_WINDOWS})" + " and (thread or current or gone)" * quick
+    tests = ["-m", "pytest", "-q", "-p", "no:cacheprovider", *WINDOWS_TESTS, "-k", chosen]
+    # Python starts only if its standard streams are pipes, and wine must end before its display.
+    script = 'true | "$@" 2>&1 | cat; status=$?; wineserver --wait; exit $status'
+    piped = ["xvfb-run", "--auto-servernum", "bash", "-o", "pipefail", "-c", script, "bash"]
+    results = [succeeds(*piped, *python, *job, **environment) for job in (tests, parity(quick))]
+    return all(results)

@@ -1,0 +1,82 @@
+"""Gives every shader that glbackend can generate to glslangValidator."""
+
+import subprocess
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import glbackend as gb
+from glbackend.device import profile
+from glbackend.device.transfer import transfer_shader
+from glbackend.glsl.assemble import VERSIONS
+from glbackend.glsl.includes import load
+
+from .programs import large_workloads, small_workloads
+
+SUFFIXES = {"fragment": "frag", "es": "frag", "compute": "comp", "vertex": "vert"}
+PROFILES = [value for value in vars(profile).values() if isinstance(value, profile.DeviceProfile)]
+FILES_A_CALL = 200
+
+
+def generate(quick):
+    """Return each shader's text, with its program's name and its stage's suffix."""
+    shaders, backend = {}, gb.backend()
+
+    def keep(plan):
+        for target in [plan.target] + ["es"] * (plan.target == "fragment"):
+            shader = plan.shader(target)
+            shaders[shader.text] = plan.description.name, SUFFIXES[target]
+            if SUFFIXES[target] == "frag":
+                shaders[shader.vertex_text] = plan.description.name, "vert"
+
+    def run(workloads, *dispatches):
+        for backend.dispatch in dispatches:
+            for _, workload in workloads():
+                workload()
+
+    backend.on_new_plan = keep
+    backend.device.prepare = backend.device.submit = lambda *_: None  # only the text is needed
+    run(small_workloads, "fragment", "compute", *["auto"] * (not quick))
+    actual = backend.device_profile
+    for other in [actual] if quick else PROFILES:
+        backend.device_profile = replace(other, has_compute=True, max_side=actual.max_side)
+        run(large_workloads, "fragment", "auto")
+
+    for name in ("from_texture", "to_texture"):
+        shaders[transfer_shader(name).text] = name, "frag"
+    for name, suffix in (("box", "vert"), ("picture", "frag"), ("curve", "frag")):
+        shaders[f"#version {VERSIONS['fragment']}\n{load(f'viz/{name}.glsl').text}"] = name, suffix
+    return shaders
+
+
+def main():
+    shaders, failed = generate("--quick" in sys.argv), False
+    with tempfile.TemporaryDirectory() as folder:
+        files = []
+        for number, (text, (name, suffix)) in enumerate(shaders.items()):
+            stem = "".join(filter(str.isalnum, name))[:60]
+            files.append(f"{stem}-{text.split()[1]}-{number}.{suffix}")
+            Path(folder, files[-1]).write_text(text, "utf-8")
+        for start in range(0, len(files), FILES_A_CALL):
+            command = ["glslangValidator", *files[start : start + FILES_A_CALL]]
+            done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+            if done.returncode:
+                failed = True
+                report(done.stdout + done.stderr, set(files))
+    print(f"{len(shaders):,} shaders: {'some are refused' if failed else 'all valid'}")
+    return failed
+
+
+def report(log, files):
+    """The log names every file, and follows a faulty one with its errors."""
+    current = None
+    for line in filter(None, log.splitlines()):
+        if line in files:
+            current = line
+        else:
+            print(f"{current}: {line}")
+
+
+if __name__ == "__main__":
+    sys.exit(main())
