@@ -32,7 +32,7 @@ from .glsl import Define, GPGPUProgram, Size, Uniform
 from .interop import attach, detach, from_buffer, from_texture, to_pixels
 from .jacobians import jacobian, jvp
 from .kernels.lrn import LRNGradProgram, LRNProgram
-from .models import Model, load_model, register_layer
+from .models import Model, from_torch, load_model, register_layer
 from .ops import *
 from .tiling import tiled
 from .trees import register_tree, tree_leaves, tree_map
@@ -69,6 +69,7 @@ __all__ = [
     "export_mpv",
     "from_buffer",
     "from_texture",
+    "from_torch",
     "grad",
     "jacobian",
     "jit",

@@ -7,7 +7,7 @@ try:
 except ModuleNotFoundError:
     raise ModelError("ONNX models need the onnx extra: pip install 'glbackend[onnx]'") from None
 
-from .files import read_model
+from .files import read_model, split_model
 from .model import OnnxModel
 
-__all__ = ["OnnxModel", "read_model"]
+__all__ = ["OnnxModel", "read_model", "split_model"]
