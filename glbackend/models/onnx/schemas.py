@@ -16,11 +16,11 @@ from .nodes import OnnxNode
 _TYPE_ATTRS = ("to", "dtype", "output_dtype", "output_datatype")
 # ONNX Runtime's own ops have no schema here, but give one name the same kind in all of them.
 _USUAL_KINDS = {
-    AttributeProto.FLOAT: """activation_alpha activation_beta alpha beta epsilon mask_filter_value
-        scale softcap""",
+    AttributeProto.FLOAT: "alpha beta clip epsilon mask_filter_value scale softcap",
     AttributeProto.FLOATS: "activation_params",
     AttributeProto.INT: """K N axis block_size group groups kv_num_heads local_window_size num_heads
         opset quantize_axis rotary_embedding_dim""",
+    AttributeProto.STRINGS: "activations",
     AttributeProto.INTS: "dilations kernel_shape pads qkv_hidden_sizes strides",
 }
 

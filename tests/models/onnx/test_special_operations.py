@@ -157,6 +157,19 @@ QUANTIZED = [
         "y f",
         **{"w": steps(2, 300, 3, 3) | 129, **SCALES},
     ),
+    case("y = ms.QLinearWhere(m, x, s, z, x, t, u, t, z)", BYTES, m=floats(5) > 0, **SCALES),
+    case(
+        "y, n = ms.QEmbedLayerNormalization(x, m, w, w, w, g, g, m, s, t, s, t, s, z, u, z, u, z)",
+        np.int32([[4, 0, 2], [1, 1, 3]]),
+        "y n",
+        **{"m": MASK, "w": steps(5, 8), "g": steps(8), **SCALES},
+    ),
+    case(
+        'y = ms.DynamicQuantizeLSTM<hidden_size=2, direction="bidirectional">'
+        "(x, w, r, , , , , , s, z, s, z)",
+        **{"w": steps(2, 8, 8), "r": steps(2, 2, 8)},
+        **{"s": np.float32([0.002, 0.004]), "z": np.uint8([120, 130])},
+    ),
     case("y = MatMulInteger(x, w)", steps(2, 999) | 128, w=steps(999, 2) | 129),
 ]
 IMAGES = floats(2, 3, 9, 8)

@@ -33,7 +33,7 @@ _ACTIVATIONS: dict[str, tuple[Callable[..., Any], tuple[float, ...]]] = {
     "hardsigmoid": (hard_sigmoid, (0.2, 0.5)),
 }
 # The attributes that all three ops have are read from the node by `_Layer`.
-_SHARED: dict[str, Any] = {
+SHARED: dict[str, Any] = {
     "ignores": "activations activation_alpha activation_beta clip hidden_size layout".split(),  # noqa: SIM905
     "choices": {"direction": ("forward", "reverse", "bidirectional")},
 }
@@ -119,7 +119,7 @@ def _activations(names: Sequence[str], node: OnnxNode) -> list[Activation]:
     return functions
 
 
-@operation("RNN", **_SHARED)
+@operation("RNN", **SHARED)
 def simple(
     x: Value,
     w: Value,
@@ -140,7 +140,7 @@ def simple(
     return layer.run(make_cell, [initial], layer.input_bias + layer.state_bias)
 
 
-@operation("GRU", **_SHARED)
+@operation("GRU", **SHARED)
 def gated(
     x: Value,
     w: Value,
@@ -177,7 +177,7 @@ def gated(
     return layer.run(make_cell, [initial], layer.input_bias)
 
 
-@operation("LSTM", **_SHARED)
+@operation("LSTM", **SHARED)
 def long_short_term(
     x: Value,
     w: Value,
@@ -192,8 +192,20 @@ def long_short_term(
     input_forget: int = 0,
     node: OnnxNode,
 ) -> list[Any]:
-    activations = ["sigmoid", "tanh", "tanh"]
-    layer = _Layer(node, [x, w, r, bias, lengths], gates=4, activations=activations)
+    return run_lstm(node, [x, w, r, bias, lengths], [initial_h, initial_c], peepholes)
+
+
+def run_lstm(
+    node: OnnxNode,
+    inputs: Sequence[Any],
+    initial: Sequence[Value | None],
+    peepholes: Value | None,
+    *,
+    coarsen: Activation = tensor,
+) -> list[Any]:
+    """A quantised LSTM gives `coarsen`, which rounds the state on its way into the product."""
+    layer = _Layer(node, inputs, gates=4, activations=["sigmoid", "tanh", "tanh"])
+    r, input_forget = layer.r, node.attrs.get("input_forget")
     if peepholes is not None:
         check_shape(peepholes.shape, "P", (len(r), 3 * layer.size))
 
@@ -203,7 +215,8 @@ def long_short_term(
 
         def cell(given: Tensor, states: list[Tensor]) -> list[Tensor]:
             hidden, memory = states
-            sums = ops.split(hidden @ weights + given, 4, 1)  # input, output, forget, candidate
+            # The input gate, the output gate, the forget gate and the candidate.
+            sums = ops.split(coarsen(hidden) @ weights + given, 4, 1)
 
             def opened(which: int, seen: Tensor) -> Tensor:
                 total = sums[which] if peeps is None else sums[which] + peeps[which] * seen
@@ -216,4 +229,4 @@ def long_short_term(
 
         return cell
 
-    return layer.run(make_cell, [initial_h, initial_c], layer.input_bias + layer.state_bias)
+    return layer.run(make_cell, initial, layer.input_bias + layer.state_bias)

@@ -10,7 +10,7 @@ import numpy as np
 from ..... import ops
 from .....engine import Tensor, tensor
 from .....errors import ArgumentError
-from .....shapes import check_rank
+from .....shapes import as_float, check_rank
 from ....runtime import Value
 from ...elements import INT32
 from ...nodes import OnnxNode
@@ -97,7 +97,9 @@ def fused_gemm(
     activation_beta: float = 0.5,
 ) -> Any:
     y = gemm(a, b, c, alpha=alpha, beta=beta, transA=transA, transB=transB)
-    return _activate(y, activation, (activation_alpha, activation_beta))
+    return _activate(
+        y, activation, [as_float(v, "a setting") for v in (activation_alpha, activation_beta)]
+    )
 
 
 @operation(

@@ -105,6 +105,14 @@ def concat(scale: Value, zero: Value, *inputs: Value, axis: int = 0, node: OnnxN
     return quantized(ops.concat(parts, axis), scale, zero, node.output_type)
 
 
+@operation("com.microsoft.QLinearWhere", types=lambda node: node.input_types[1:2], fixed=EVERY)
+def select(condition: Value, *inputs: Value, node: OnnxNode) -> Any:
+    if len(inputs) != 8:
+        raise ArgumentError("both choices and the result need a scale and a zero point")
+    chosen = ops.where(condition, dequantize(*inputs[:3]), dequantize(*inputs[3:6]))
+    return quantized(chosen, inputs[6], inputs[7], node.output_type)
+
+
 def _unpacked(packed: Value, bits: int) -> Tensor:
     """Spread each byte along the last axis, its lowest bits first."""
     shifts = np.arange(0, 8, bits, dtype=np.int32)
