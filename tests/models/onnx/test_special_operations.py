@@ -207,3 +207,9 @@ def test_unsupported_inputs_and_settings_are_named():
     body = "y = com.microsoft.Attention<num_heads=2, do_rotary=1>(x, x, x, x, x, x, x)"
     with pytest.raises(gb.ModelError, match=r"Attention with 7 inputs, .* with do_rotary=1"):
         load(build(body, {"x": X}))
+
+
+def test_the_phases_of_a_constant_signal_are_finite():
+    body = "s = STFT(x, hop, , n) a, b = Split<axis=3, num_outputs=2>(s) r = Div(b, a) y = Atan(r)"
+    x, weights = np.ones((1, 16, 1), np.float32), {"hop": np.int64(4), "n": np.int64(8)}
+    assert np.isfinite(load(build(body, {"x": x}, weights=weights)).predict(x)).all()

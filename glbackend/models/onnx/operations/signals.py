@@ -17,6 +17,8 @@ from ..nodes import OnnxNode
 from .registry import EVERY, named_type, operation
 from .shapes import pad
 
+_NEGLIGIBLE = 1e-30
+
 
 def _transform(x: Tensor, length: int, *, inverse: bool, onesided: bool) -> Tensor:
     """Transform along the last axis but one, which is first cut or padded to `length`."""
@@ -73,7 +75,10 @@ def short_time_fourier(
     if window is not None:
         check_shape(window.shape, "the window", (size,))
         frames = frames * window.reshape(size, 1)
-    return _transform(frames, size, inverse=False, onesided=bool(onesided))
+    # Vocoders take phases as atan(imaginary / real), and count on rounding noise to keep that
+    # from being 0 / 0 in a constant frame. This transform often gives exact zeros there.
+    spectra = _transform(frames, size, inverse=False, onesided=bool(onesided))
+    return spectra + np.array([_NEGLIGIBLE, 0], np.float32)
 
 
 @operation(
