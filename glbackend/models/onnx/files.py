@@ -31,7 +31,7 @@ MAX_EXTERNAL_BYTES = 16 << 30
 _LARGEST_EMBEDDED = 1 << 30  # more bytes of weights than this are saved beside the file
 _DATA_NAME = r"weights-[0-9a-f]{16}\.data"
 _WEIGHT_KEY = "glbackend.weight"
-_DATA_FIELDS = "raw_data float_data int32_data int64_data double_data uint64_data".split()  # noqa: SIM905
+_DATA_FIELDS = ("raw_data", "float_data", "int32_data", "int64_data", "double_data", "uint64_data")
 
 
 def read_model(source: Source, name: str) -> tuple[Document, dict[str, Array]]:
@@ -102,7 +102,11 @@ def write_model(folder: Path, skeleton: bytes, weights: Mapping[str, Array]) -> 
             proto.raw_data = content
             continue
         proto.data_location = TensorProto.EXTERNAL
-        for key, value in dict(location=min(parts), offset=offset, length=len(content)).items():  # noqa: C408
+        for key, value in {
+            "location": min(parts),
+            "offset": offset,
+            "length": len(content),
+        }.items():
             proto.external_data.add(key=key, value=str(value))
         offset += len(content)
     target = folder / ONNX_NAME

@@ -31,8 +31,19 @@ def find_schema(domain: str, op: str, opset: int) -> defs.OpSchema | None:
     return defs.get_schema(op, version, domain) if defs.has(op, version, domain) else None
 
 
+def unknown_attrs(
+    schema: defs.OpSchema | None, attrs: Mapping[str, AttributeProto], *, is_ours: bool
+) -> list[str]:
+    """Those that the schema lacks. One of the wrong kind is an error, if we know the op at all."""
+    kinds = _attr_kinds(schema) if schema or is_ours else {}
+    for name, attr in attrs.items():
+        if kinds.get(name, attr.type) != attr.type:
+            raise ModelError(f"its attribute {name} is of the wrong kind")
+    return [name for name in attrs if schema and name not in kinds and not name.startswith("_")]
+
+
 @functools.lru_cache(maxsize=4096)
-def attr_kinds(schema: defs.OpSchema | None) -> dict[str, int]:
+def _attr_kinds(schema: defs.OpSchema | None) -> dict[str, int]:
     if schema is None:
         return {name: kind for kind, names in _USUAL_KINDS.items() for name in names.split()}
     return {name: attr.type.value for name, attr in schema.attributes.items()}  # type: ignore[attr-defined]
@@ -68,28 +79,23 @@ def _type_variables(schema: defs.OpSchema) -> tuple[list[str], list[str], dict[s
 
 
 def function_body(
-    schema: defs.OpSchema,
-    node: NodeProto,
-    attrs: Mapping[str, AttributeProto],
-    *,
-    opset: int,
-    input_types: Sequence[Element | None],
+    schema: defs.OpSchema, proto: NodeProto, attrs: Mapping[str, AttributeProto], node: OnnxNode
 ) -> FunctionProto | None:
     """The standard's definition of an op in terms of other ops, if it has one."""
     if versions := schema.function_opset_versions:  # type: ignore[attr-defined]
-        data = schema.get_function_with_opset_version(_nearest(versions, opset))  # type: ignore[attr-defined]
+        data = schema.get_function_with_opset_version(_nearest(versions, node.opset))  # type: ignore[attr-defined]
         return FunctionProto.FromString(data)
     if not (versions := schema.context_dependent_function_opset_versions):  # type: ignore[attr-defined]
         return None
-    call = NodeProto(op_type=node.op_type, domain=node.domain, output=node.output)
-    call.input.extend(node.input[: len(input_types)])
+    call = NodeProto(op_type=proto.op_type, domain=proto.domain, output=proto.output)
+    call.input.extend(proto.input[: len(node.inputs)])
     for name, attr in attrs.items():
         call.attribute.append(attr)
         call.attribute[-1].name = name
-    types = [_type_message(element).SerializeToString() for element in input_types]
+    types = [_type_message(element).SerializeToString() for element in node.input_types]
     try:
         data = schema.get_context_dependent_function_with_opset_version(  # type: ignore[attr-defined]
-            _nearest(versions, opset), call.SerializeToString(), types
+            _nearest(versions, node.opset), call.SerializeToString(), types
         )
     except (RuntimeError, InferenceError, ValidationError) as error:
         raise ModelError(f"its inputs and attributes do not fit: {error}") from None

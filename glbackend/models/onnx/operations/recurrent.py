@@ -34,7 +34,14 @@ _ACTIVATIONS: dict[str, tuple[Callable[..., Any], tuple[float, ...]]] = {
 }
 # The attributes that all three ops have are read from the node by `_Layer`.
 SHARED: dict[str, Any] = {
-    "ignores": "activations activation_alpha activation_beta clip hidden_size layout".split(),  # noqa: SIM905
+    "ignores": (
+        "activations",
+        "activation_alpha",
+        "activation_beta",
+        "clip",
+        "hidden_size",
+        "layout",
+    ),
     "choices": {"direction": ("forward", "reverse", "bidirectional")},
 }
 

@@ -47,7 +47,13 @@ def _on_host(function: Callable[..., Any]) -> Operation:
     def reduce(
         x: Array, axes: Ints | None = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
     ) -> Any:
-        return function(x, _axes(axes, x.ndim, noop_with_empty_axes), keepdims=bool(keepdims))
+        options: dict[str, Any] = {"keepdims": bool(keepdims)}
+        if not x.size and function in (np.max, np.min):  # NumPy has no extreme of nothing
+            ends = bounds_of(x.dtype) if x.dtype.kind in "iu" else (-np.inf, np.inf)
+            options["initial"] = (
+                (function is np.min) if x.dtype == bool else ends[function is np.min]
+            )
+        return function(x, _axes(axes, x.ndim, noop_with_empty_axes), **options)
 
     return reduce
 
@@ -56,10 +62,10 @@ def _extreme(function: Callable[..., Any], *, is_max: bool) -> Operation:
     """The largest of nothing is the lowest value that there is."""
 
     def reduce(x: Any, axes: Sequence[int], keepdims: bool) -> Any:
-        if x.size:
-            return function(x, axes, keepdims=keepdims)
         ends = {FLOAT32: (np.inf, -np.inf), BOOL: (True, False), INT32: (INT32_MAX, INT32_MIN)}
-        return np.full(reduced_shape(x.shape, axes, keepdims), ends[dtype_of(x)][is_max])
+        if x.size:
+            return function(x, axes, keepdims)
+        return ops.fill(reduced_shape(x.shape, axes, keepdims), ends[dtype_of(x)][is_max])
 
     return reduce
 
@@ -82,13 +88,8 @@ def _euclidean(x: Value, axes: Sequence[int], keep_dims: bool) -> Any:
     return ops.sqrt(ops.sum(ops.square(tensor(x, FLOAT32)), axes, keep_dims))
 
 
-for _name, _op, _form in (("Max", ops.max, np.max), ("Min", ops.min, np.min)):
-    _largest = _name == "Max"
-    _kept = (lambda op: lambda x, axes, keepdims: op(x, axes, keepdims))(_op)
-    define(
-        {f"Reduce{_name}": _reduction(_extreme(_kept, is_max=_largest))},
-        on_host=_on_host(_extreme(_form, is_max=_largest)),
-    )
+define({"ReduceMax": _reduction(_extreme(ops.max, is_max=True))}, on_host=_on_host(np.max))
+define({"ReduceMin": _reduction(_extreme(ops.min, is_max=False))}, on_host=_on_host(np.min))
 define({"ReduceSum": _reduction(ops.sum)}, on_host=_on_host(np.sum), grows=(0,))
 define({"ReduceProd": _reduction(ops.prod)}, on_host=_on_host(np.prod), grows=(0,))
 define(

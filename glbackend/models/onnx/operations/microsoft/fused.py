@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -35,7 +36,7 @@ _ACTIVATIONS: dict[str, tuple[Callable[..., Any], int]] = {
 
 def plus(x: Value, *terms: Value | None) -> Tensor:
     """Add those of `terms` that are given."""
-    return sum((term for term in terms if term is not None), tensor(x))
+    return functools.reduce(ops.add, [term for term in terms if term is not None], tensor(x))
 
 
 def _activate(x: Tensor, name: str, settings: Sequence[float]) -> Any:
