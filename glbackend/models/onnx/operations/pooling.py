@@ -87,7 +87,10 @@ def average_pool(
     window = _rounded_up(declared, x.shape[2:], ceil_mode)
     if not count_include_pad:
         return channels_first(_pool("AvgPool", x, window))
-    return _scaled_mean(x, window, _taps_inside(window, x.shape[2:], declared.pads))
+    # The standard also counts the padding that ceil_mode adds, and PyTorch does not. PyTorch has
+    # no dilated averages, so those follow the standard, and the others their usual author.
+    counted = window.pads if max(window.dilations) > 1 else declared.pads
+    return _scaled_mean(x, window, _taps_inside(window, x.shape[2:], counted))
 
 
 @operation("LpPool", **WINDOW)
