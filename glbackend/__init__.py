@@ -4,7 +4,7 @@ import typing as _typing
 
 from . import gradients, kernels, ops, optimizers, pictures  # noqa: F401 - these fill the registries
 from .checkpoints import load_weights, save_weights
-from .compiler import jit
+from .compiler import jit, trace
 from .debugging import check_gradient, shader_source
 from .device.headless import devices
 from .engine import Tensor, backend, register_gradient, register_kernel, run_kernel, tensor
@@ -92,6 +92,7 @@ __all__ = [
     "tensor",
     "tiled",
     "to_pixels",
+    "trace",
     "tree_leaves",
     "tree_map",
     "value_and_grad",

@@ -1,5 +1,5 @@
-"""Captures a function's passes once, fuses them, plans their memory and replays them."""
+"""Records a function as a graph, rewrites that into few passes, and replays them."""
 
-from .function import jit
+from .function import jit, trace
 
-__all__ = ["jit"]
+__all__ = ["jit", "trace"]

@@ -5,81 +5,71 @@ from __future__ import annotations
 import functools
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, overload
 
 import numpy as np
 
-from ..dtypes import STRING, DType
 from ..engine import Backend, Tensor, backend
 from ..engine.state import state
-from ..engine.storage import Storage
 from ..engine.watching import LIVE_TAPES, is_watched
-from ..errors import DTypeError
-from ..shapes import Shape, as_int
-from ..trees import Structure, flatten, tree_leaves, unflatten
+from ..errors import ArgumentError, DTypeError
+from ..shapes import as_choice, as_int, as_ints
+from ..trees import Structure, flatten, unflatten
 from .arguments import ChangeCounter, signature_of
-from .graph import Recorder
-from .replay import Replay
+from .capture import Capture, record_call
+from .graph import Graph
+from .rewrites import optimise
 
 Function = Callable[..., Any]
 
+PRECISIONS = ("float32", "float16")
 _TRACED = (Tensor, np.ndarray, np.generic)
 
 
-class _Result(NamedTuple):
-    shape: Shape
-    dtype: DType
+class _Settings(NamedTuple):
+    donate: tuple[int, ...] = ()
+    precision: str = "float32"
 
-
-class _Capture:
-    def __init__(
-        self,
-        current: Backend,
-        function: Callable[..., Any],
-        leaves: list[Any],
-        structure: Structure,
-    ) -> None:
-        stand_ins = [
-            Tensor(Storage(current), leaf.shape, leaf.dtype) if isinstance(leaf, Tensor) else leaf
-            for leaf in leaves
+    def donated_tensors(self, arguments: tuple[Any, ...]) -> frozenset[int]:
+        """The places, among all the tensors of a call, of those in the donated arguments."""
+        if self.donate and max(self.donate) >= len(arguments):
+            raise ArgumentError(
+                f"donate names argument {max(self.donate)}, but the call has {len(arguments)} "
+                "positional arguments"
+            )
+        owners = [
+            position
+            for position, argument in enumerate(arguments)
+            for leaf in flatten(argument, with_static=True)[0]
+            if isinstance(leaf, _TRACED)
         ]
-        placeholders = [item.storage for item in stand_ins if isinstance(item, Tensor)]
-        recorder = Recorder(current, placeholders)
-        arguments, options = unflatten(structure, stand_ins)
-        try:
-            state.recorder = recorder
-            outputs, self._structure = flatten(function(*arguments, **options), _is_fixed_record)
-        finally:
-            state.recorder = None
-        results = [current.adopt(item).storage for item in outputs if isinstance(item, Tensor)]
-        for result in results:
-            recorder.check(result)
-        self._replay = Replay(current, recorder.nodes, placeholders, results)
-        self._outputs = [
-            _Result(item.shape, item.dtype) if isinstance(item, Tensor) else item
-            for item in outputs
-        ]
-
-    def run(self, leaves: list[Any]) -> Any:
-        arguments = [leaf.storage for leaf in leaves if isinstance(leaf, Tensor)]
-        storages = iter(self._replay.run(arguments))
-        outputs = [
-            Tensor(next(storages), *item) if type(item) is _Result else item
-            for item in self._outputs
-        ]
-        return unflatten(self._structure, outputs)
+        return frozenset(place for place, position in enumerate(owners) if position in self.donate)
 
 
 @overload
-def jit(function: Function, max_captures: int = 32) -> Function: ...
+def jit(
+    function: Function,
+    max_captures: int = 32,
+    *,
+    donate: int | Sequence[int] = (),
+    precision: str = "float32",
+) -> Function: ...
 
 
 @overload
-def jit(*, max_captures: int = 32) -> Callable[[Function], Function]: ...
+def jit(
+    *, max_captures: int = 32, donate: int | Sequence[int] = (), precision: str = "float32"
+) -> Callable[[Function], Function]: ...
 
 
-def jit(function: Function | None = None, max_captures: int = 32) -> Function:
+def jit(
+    function: Function | None = None,
+    max_captures: int = 32,
+    *,
+    donate: int | Sequence[int] = (),
+    precision: str = "float32",
+) -> Function:
     """Capture `function`'s passes on its first call, and from then on replay them, fused.
 
     Use it as `jit(f)`, `@jit` or `@jit(max_captures=...)`. Arguments and results may be trees:
@@ -91,45 +81,70 @@ def jit(function: Function | None = None, max_captures: int = 32) -> Function:
     Python runs only while capturing. Tensors that `function` closes over are constants, and
     reading any other tensor back is a `CaptureError`. Under `grad` or another `jit`, `function`
     is simply called: to capture a backward pass, write `jit(grad(f))`.
+
+    `donate` lists the positions of arguments whose storage the call may reuse, so that
+    `dynamic_update_slice` writes into them. Using a donated tensor afterwards is an error.
+    With `precision="float16"`, constants and intermediates are stored as half floats. Arithmetic,
+    sums, inputs and results stay float32.
     """
     capacity = as_int(max_captures, "max_captures", minimum=1)
+    settings = _Settings(
+        as_ints(donate, "donate", minimum=0), as_choice(precision, "precision", PRECISIONS)
+    )
     if function is None:
-        return functools.partial(jit, max_captures=max_captures)
+        return functools.partial(jit, max_captures=max_captures, donate=donate, precision=precision)
     if not callable(function):
         raise DTypeError(f"jit takes a function, got {function!r}; give its options by keyword")
-    captures: OrderedDict[tuple[Any, ...], _Capture] = OrderedDict()
+    captures: OrderedDict[tuple[Any, ...], Capture] = OrderedDict()
     changes = ChangeCounter(function, capacity)
     lock = threading.Lock()
 
     @functools.wraps(function)
     def replayed(*arguments: Any, **options: Any) -> Any:
         current = backend()
-        leaves, structure = flatten((arguments, options), with_static=True)
-        leaves = [current.adopt(leaf) if isinstance(leaf, _TRACED) else leaf for leaf in leaves]
+        leaves, structure = _flattened(current, arguments, options)
         if state.tapes or state.recorder or (LIVE_TAPES and any(map(is_watched, leaves))):
             arguments, options = unflatten(structure, leaves)
             return function(*arguments, **options)
 
         signatures = tuple(map(signature_of, leaves))
-        key = (current, current.routes, structure, signatures)
+        key = (current, current.device_profile, structure, signatures)
         with lock:
             if capture := captures.get(key):
                 captures.move_to_end(key)
         if capture is None:
             changes.count(structure, leaves, signatures)
-            capture = _Capture(current, function, leaves, structure)
+            donated = settings.donated_tensors(arguments)
+            recording = record_call(
+                current, function, (leaves, structure), donated=donated, precision=precision
+            )
+            capture = Capture(recording, donated)
             with lock:
                 captures[key] = capture
                 while len(captures) > capacity:
                     captures.popitem(last=False)
         return capture.run(leaves)
 
+    replayed._jit_settings = settings  # type: ignore[attr-defined]
     return replayed
 
 
-def _is_fixed_record(part: Any) -> bool:
-    """Whether `part` is a frozen dataclass that no replay changes, and so need not be rebuilt."""
-    if not getattr(getattr(type(part), "__dataclass_params__", None), "frozen", False):
-        return False
-    tensors = [leaf for leaf in tree_leaves(part) if isinstance(leaf, Tensor)]
-    return all(item.storage.buffer is not None or item.dtype is STRING for item in tensors)
+def trace(function: Function, *arguments: Any, **options: Any) -> Graph:
+    """Return the optimised graph that `jit` would replay for these arguments.
+
+    `print` shows its passes with their shapes, and `nodes` lists them. No pass is run, except those
+    that prepare constants. A function that `jit` returned is traced with its own settings.
+    """
+    current = backend()
+    settings = getattr(function, "_jit_settings", _Settings())
+    call = _flattened(current, arguments, options)
+    donated = settings.donated_tensors(arguments)
+    recording = record_call(current, function, call, donated=donated, precision=settings.precision)
+    return optimise(recording.graph)
+
+
+def _flattened(current: Backend, arguments: Any, options: Any) -> tuple[list[Any], Structure]:
+    leaves, structure = flatten((arguments, options), with_static=True)
+    return [
+        current.adopt(leaf) if isinstance(leaf, _TRACED) else leaf for leaf in leaves
+    ], structure

@@ -1,75 +1,142 @@
-"""Captured passes. Values are storages: those with a buffer are constants."""
+"""What a capture computes: values, and the nodes that make them."""
 
 from __future__ import annotations
 
+import math
+from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import NamedTuple
 
+from ..device.profile import DeviceProfile
 from ..dtypes import DType
-from ..engine import Backend
-from ..engine.backends import Pass
-from ..engine.state import state
+from ..engine import Backend, Tensor
+from ..engine.backends import Operation
 from ..engine.storage import Storage
 from ..glsl import Description
+from ..glsl.layout import Blocking, Layout
+from ..kernels.primitives.elementwise import in_row_major_order
 from ..shapes import Shape
 
-# A scalar spread over more elements than this is cheaper to fuse than to keep as a constant.
-_LARGEST_FOLDED_SPLAT = 4096
+_NAMES_SHOWN = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    """An argument, a constant or a node's result. Readers may give it other shapes."""
+
+    shape: Shape
+    dtype: DType
+    is_constant: bool = False  # it depends on no argument
+    storage: Storage | None = None  # of a constant that no node computes
+    is_half: bool = False
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def is_inline(self) -> bool:
+        """Whether it reaches shaders as a uniform, and so needs no texture unit."""
+        return bool(self.storage and self.storage.buffer and not self.storage.buffer.layout.width)
+
+    def __str__(self) -> str:
+        return f"{'float16' if self.is_half else self.dtype}{list(self.shape)}"
 
 
 class Operand(NamedTuple):
-    value: Storage
+    value: Value
     shape: Shape
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
 
 
 class Node(NamedTuple):
-    description: Description
+    """`work` says what it is: a move, a reduction, a product, or else a `Description`.
+
+    That is an elementwise map if it has no source, and otherwise an opaque program. Once every
+    rewrite has run, all nodes are descriptions, and each is one pass.
+    """
+
+    work: Description | Operation
     inputs: tuple[Operand, ...]
-    output: Storage
-    dtype: DType
+    output: Value
     kernels: tuple[str, ...]
+    overwrites: Value | None = None  # whose texture it patches, instead of filling a new one
 
     @property
-    def is_elementwise(self) -> bool:
-        return self.description.source is None
+    def description(self) -> Description:
+        assert isinstance(self.work, Description)
+        return self.work
+
+    @property
+    def is_map(self) -> bool:
+        return isinstance(self.work, Description) and self.work.source is None
+
+    @property
+    def is_program(self) -> bool:
+        return isinstance(self.work, Description) and self.work.source is not None
+
+    @property
+    def label(self) -> str:
+        return "+".join(self.kernels[:_NAMES_SHOWN]) + "+..." * (len(self.kernels) > _NAMES_SHOWN)
+
+    def run(self, backend: Backend, storages: Iterable[Storage]) -> Tensor:
+        """Do the node's work on these inputs: at once, or into the recording under way."""
+        pairs = zip(storages, self.inputs, strict=True)
+        tensors = [Tensor(storage, shape, value.dtype) for storage, (value, shape) in pairs]
+        if not isinstance(self.work, Description):
+            return self.work.run(backend, *tensors)
+        output = self.output
+        drawn = backend.execute(self.work, tensors, output.dtype, is_half=output.is_half)
+        return in_row_major_order(backend, drawn)
 
 
-class Recorder:
-    """An executor that runs passes on constants at once, and only notes the others."""
+@dataclass(frozen=True)
+class Graph:
+    """Nodes in an order in which they can run, built for `profile`. `print` lists them."""
 
-    def __init__(self, backend: Backend, arguments: Iterable[Storage]) -> None:
-        self.nodes: list[Node] = []
-        self._backend = backend
-        self._captured = set(arguments)
+    backend: Backend  # where the constants are
+    profile: DeviceProfile
+    arguments: tuple[Value, ...]
+    nodes: tuple[Node, ...]
+    results: tuple[Value, ...]
+    donated: frozenset[Value] = frozenset()
+    precision: str = "float32"
 
-    def check(self, value: Storage) -> None:
-        """Refuse a value that leaked from another capture."""
-        if value not in self._captured and value.strings is None:
-            value.require_buffer()
+    @property
+    def constants(self) -> dict[Value, Storage]:
+        used = [*(value for node in self.nodes for value, _ in node.inputs), *self.results]
+        return {value: value.storage for value in used if value.storage}
 
-    def execute(self, work: Pass) -> None:
-        description, inputs, output = work
-        for item in inputs:
-            self.check(item.storage)
-        is_splat = (
-            description.source is None
-            and description.size > _LARGEST_FOLDED_SPLAT
-            and all(item.size == 1 for item in inputs)
+    def readers(self) -> Counter[Value]:
+        """How many nodes read each value. Being a result counts as one."""
+        reads = [value for node in self.nodes for value in {value for value, _ in node.inputs}]
+        return Counter([*reads, *self.results])
+
+    def output_of(self, node: Node) -> tuple[Layout, Blocking | None]:
+        """The texture that a finished node needs, and its order if that is not row-major."""
+        output = node.output
+        return self.profile.output_of(
+            node.description, output.dtype.is_integer, is_half=output.is_half
         )
-        if not is_splat and all(item.storage.buffer for item in inputs):
-            self._backend.execute(work)
-            return
-        operands = tuple(Operand(item.storage, item.shape) for item in inputs)
-        kernel = state.kernel or description.name
-        self.nodes.append(Node(description, operands, output.storage, output.dtype, (kernel,)))
-        self._captured.add(output.storage)
 
-
-def prune(nodes: list[Node], results: Iterable[Storage]) -> list[Node]:
-    """Drop the passes that no result depends on."""
-    needed, kept = set(results), []
-    for node in reversed(nodes):
-        if node.output in needed:
-            needed.update(operand.value for operand in node.inputs)
-            kept.append(node)
-    return kept[::-1]
+    def __repr__(self) -> str:
+        names = {value: f"x{number}" for number, value in enumerate(self.arguments)}
+        names |= {value: f"c{number}" for number, value in enumerate(self.constants)}
+        names |= {node.output: f"v{number}" for number, node in enumerate(self.nodes)}
+        lines = [f"graph({', '.join(f'{names[value]}: {value}' for value in self.arguments)}):"]
+        for node in self.nodes:
+            inputs = ", ".join(f"{names[value]}{list(shape)}" for value, shape in node.inputs)
+            kind = (
+                node.work.name if isinstance(node.work, Description) else type(node.work).__name__
+            )
+            note = "map" if node.is_map else kind
+            note += f", in place of {names[node.overwrites]}" if node.overwrites else ""
+            lines.append(
+                f"  {names[node.output]}: {node.output} = {node.label}({inputs})  # {note}"
+            )
+        lines.append(f"  return {', '.join(names[value] for value in self.results)}")
+        return "\n".join(lines)

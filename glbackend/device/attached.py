@@ -8,6 +8,7 @@ import threading
 import weakref
 from contextlib import suppress
 from ctypes import byref, c_float, c_int, c_ubyte, c_uint, c_void_p
+from dataclasses import replace
 from functools import partial
 from typing import NoReturn
 
@@ -33,6 +34,9 @@ class AttachedContext(Context):
         twin.gc_mode = None  # type: ignore[assignment]
         super().__init__(twin, binding)
         self.host = host
+        # Reading through images would take more of the host's image units than are saved.
+        routes = self.profile.auto_routes._replace(has_images=False)
+        self.profile = replace(self.profile, auto_routes=routes)
         if twin.version_code >= 410:  # there are many viewports, and the plain calls set them all
             self.viewport = partial(self.load("glViewportIndexedf", c_uint, *[c_float] * 4), 0)
             self.scissor = partial(self.load("glScissorIndexed", c_uint, *[c_int] * 4), 0)

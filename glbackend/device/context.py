@@ -34,6 +34,7 @@ class Context:
             is_core=gl.info["GL_CONTEXT_PROFILE_MASK"] == _CORE_PROFILE,
         )
         self.loss: str | None = None  # why the context can never be used again
+        self.has_drawn = False  # into a framebuffer, since the last memory barrier
         self._displaced: Binding | None = None
 
         # moderngl cannot attach the layers of an array texture, so framebuffers bypass it.
@@ -43,6 +44,7 @@ class Context:
         self.attach_texture = self.load("glFramebufferTexture", c_uint, c_uint, c_uint, c_int)
         self.attach_layer = self.load("glFramebufferTextureLayer", *[c_uint] * 3, c_int, c_int)
         self.draw_buffers = self.load("glDrawBuffers", c_int, c_void_p)
+        self.flush = self.load("glFlush")
         self.viewport = self.load("glViewport", c_int, c_int, c_int, c_int)
         self.scissor = self.load("glScissor", c_int, c_int, c_int, c_int)
         self.enable_scissor = partial(self.load("glEnable", c_uint), GL_SCISSOR_TEST)

@@ -8,7 +8,7 @@ import moderngl
 
 from ..glsl import Description
 from ..glsl.accessors import Input
-from ..glsl.assemble import Shader, assemble, group_side
+from ..glsl.assemble import FIRST_GROUP_ROW, Shader, assemble, group_shape
 from ..glsl.layout import Layout
 from ..shapes import ceil_div
 from .context import Context
@@ -18,6 +18,7 @@ from .textures import Buffer, Texture
 # Baking in the sizes saves about a tenth, and a compile costs about 100 ms. So bake once a plan
 # has done enough work to have paid for that.
 _WORK_BEFORE_BAKING = 2_000_000_000
+_MOST_GROUPS = 65_535  # along one axis of a dispatch, as OpenGL 4.3 promises
 
 
 class Plan:
@@ -29,28 +30,37 @@ class Plan:
         target: str,
         *,
         always_bake: bool = False,
+        band_work: int | None = None,
+        loads_images: bool = False,
     ) -> None:
         self.description = description
         self.inputs = inputs
         self.output = output
         self.target = target
         self.always_bake = always_bake
+        self._loads_images = loads_images
         self.program: CompiledProgram | None = None
 
-        positions = description.invocations
-        self._extent = (min(positions, output.width), ceil_div(positions, output.width))
-        if description.group_size:
-            self._extent = (positions // description.group_size, 1)
-        elif target == "compute":
-            side = group_side(description)
-            self._extent = (ceil_div(self._extent[0], side), ceil_div(self._extent[1], side))
+        # Windows resets a GPU that one submission holds for two seconds. So a big pass is drawn
+        # in bands of rows, and each is sent off alone, as is a pass that is nearly as big.
         self.work = description.work
+        bands = ceil_div(self.work, band_work) if band_work else 1
+        self._flushes = band_work is not None and 8 * self.work > band_work
+        self._width, height = _extent(description, output, target, bands)
+        rows = ceil_div(height, bands)
+        self.bands = [(top, min(rows, height - top)) for top in range(0, height, rows)]
         self._draws_before_baking = 16 + _WORK_BEFORE_BAKING // self.work
         self._uniform_data = b""
 
     def shader(self, target: str | None = None, bake: bool = False) -> Shader:
-        bake = bake or self.always_bake
-        return assemble(self.description, self.inputs, self.output, target or self.target, bake)
+        """The pass's own shader, or else the one that it would have on `target`."""
+        options = {
+            "bake": bake or self.always_bake,
+            "loads_images": self._loads_images and not target,
+        }
+        return assemble(
+            self.description, self.inputs, self.output, target or self.target, **options
+        )
 
     def link(self, shader: Shader, program: CompiledProgram) -> None:
         self.program, self._uniform_data = program, shader.uniform_data
@@ -73,32 +83,75 @@ class Plan:
 
         data, unit = self._uniform_data, 0
         for buffer in inputs:
-            if isinstance(buffer, Texture):
-                buffer.gl.use(unit)
-                unit += 1
-            else:
+            if not isinstance(buffer, Texture):
                 data += buffer.data
+                continue
+            if self._loads_images:
+                buffer.gl.bind_to_image(unit + 1, read=True, write=False)
+            else:
+                buffer.gl.use(unit)
+            unit += 1
         if program.parameter_bytes:
             program.parameters.write(data[: program.parameter_bytes])
+        context.has_drawn |= self.target in ("fragment", "patch")
         if self.target == "fragment":
-            output.bind_as_target()
-            width, height = self._extent
-            scale = (
-                2 if 2 * max(width, height) <= context.profile.max_side else 1
-            )  # see vertex.glsl
-            context.viewport(0, 0, scale * width, scale * height)
-            context.scissor(0, 0, width, height)
+            self._draw_fragments(context, program, output)
+        else:
+            self._draw_in_other_stage(context, program, output)
+
+    def _draw_fragments(self, context: Context, program: CompiledProgram, output: Texture) -> None:
+        output.bind_as_target()
+        width, height = self._width, sum(self.bands[-1])
+        scale = 2 if 2 * max(width, height) <= context.profile.max_side else 1  # see vertex.glsl
+        context.viewport(0, 0, scale * width, scale * height)
+        for top, rows in self.bands:
+            context.scissor(0, top, width, rows)
             program.vertex_array.render(moderngl.TRIANGLES, 3, first=0 if scale == 2 else 3)
-            return
-        if (
-            context.profile.is_software
-        ):  # its other stages may overtake fragment shaders still in flight
+            if self._flushes:
+                context.flush()
+
+    def _draw_in_other_stage(
+        self, context: Context, program: CompiledProgram, output: Texture
+    ) -> None:
+        if context.profile.is_software:  # this stage may overtake fragment shaders still in flight
             context.gl.finish()
+        if self.target == "patch":
+            output.bind_as_target()
+            context.viewport(0, 0, *output.layout[:2])
+            context.scissor(0, 0, *output.layout[:2])
+            program.vertex_array.render(moderngl.TRIANGLES, 3 * self.description.invocations)
+            return
+        if context.has_drawn:  # an image store may overtake an earlier draw's fetches
+            context.gl.memory_barrier()
+            context.has_drawn = False
         output.gl.bind_to_image(0, read=False, write=True)
         if self.target == "compute":
-            program.gl.run(*self._extent)
+            for top, rows in self.bands:
+                if top != program.first_group_row:
+                    program.gl[FIRST_GROUP_ROW].value = program.first_group_row = top
+                program.gl.run(self._width, rows)
+                if self._flushes:
+                    context.flush()
         else:
             output.bind_as_target()  # any draw needs a complete framebuffer
             context.scissor(0, 0, 0, 0)
             program.vertex_array.render(moderngl.POINTS, self.description.invocations)
         context.gl.memory_barrier()
+
+
+def _extent(description: Description, output: Layout, target: str, bands: int) -> tuple[int, int]:
+    """The width and height of what a pass covers: pixels, or a compute shader's work groups."""
+    positions = description.invocations
+    width, height = min(positions, output.width), ceil_div(positions, output.width)
+    if target != "compute":
+        return width, height
+    group_width, group_height = group_shape(description)
+    if description.kind != "matrix":
+        return ceil_div(width, group_width), ceil_div(height, group_height)
+    groups = ceil_div(positions, group_width)
+    if description.tile:
+        down, across = description.block_counts
+        tiles = ceil_div(down, group_height) * ceil_div(across, group_width)
+        groups = description.output_shape[0] * tiles
+    width = min(_MOST_GROUPS, ceil_div(groups, bands))
+    return width, ceil_div(groups, width)

@@ -3,29 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 from ..errors import DeviceError
-from ..glsl.layout import Layout, layout_for
+from ..glsl.description import Block, Description, Tile
+from ..glsl.layout import Blocking, Layout, layout_for
 from ..shapes import as_choice
 from .routes import Routes
 
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swiftshader", "software")
-
-
-class Block(NamedTuple):
-    """The part of a product that one invocation computes: rows, by texels of columns."""
-
-    rows: int
-    columns: int
-
-
-class Tile(NamedTuple):
-    """The part of a product that one work group computes, through shared memory."""
-
-    block: Block
-    row_blocks: int
-    column_blocks: int
 
 
 @dataclass(frozen=True)
@@ -46,14 +31,19 @@ class DeviceProfile:
 
     # Workarounds.
     is_software: bool = False  # later stages and readbacks can overtake draws, so wait for those
-    band_work: int | None = 1_000_000_000  # more fetches than this are cut up, for the watchdog
+    band_work: int | None = 200_000_000  # more fetches than this are cut up, for the watchdog
 
     # Sizes.
     big_blocks: tuple[Block, ...] = ()  # for compute shaders, beside those that fit draw buffers
+    widest_window: int = 3  # the taps of a convolution that a block takes at once
     tiles: tuple[Tile, ...] = ()
     fewest_tiles: int = 16  # with fewer work groups than this, most of the device would idle
     busy_invocations: int = 8192  # sums are shared out until a pass has this many invocations
+    shortest_chunk: int = 32  # of a reduction that would otherwise leave the device idle
     largest_team: int = 16  # of invocations that share one block's sum within a work group
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.routes))  # quick, since every call of a jit function asks
 
     @property
     def max_block_texels(self) -> int:
@@ -63,6 +53,13 @@ class DeviceProfile:
         self, elements: int, is_integer: bool, planes: int = 1, *, is_half: bool = False
     ) -> Layout:
         return layout_for(elements, is_integer, planes, self.max_side, is_half)
+
+    def output_of(
+        self, description: Description, is_integer: bool, *, is_half: bool = False
+    ) -> tuple[Layout, Blocking | None]:
+        """The texture that a pass writes, and its order if that is not row-major."""
+        elements, planes, blocking = description.storage_on(self.routes.target_for(description))
+        return self.layout_for(elements, is_integer, planes, is_half=is_half), blocking
 
     def with_dispatch(self, mode: str) -> DeviceProfile:
         """Return the profile for "auto", "fragment" or "compute" dispatch."""
@@ -90,9 +87,11 @@ LLVMPIPE = DeviceProfile(
     is_software=True,
     band_work=None,
     big_blocks=(Block(8, 2), Block(16, 2)),
+    widest_window=7,
     tiles=(_LARGE_TILE,),
     fewest_tiles=64,
     busy_invocations=512,
+    shortest_chunk=512,
     largest_team=1,
 )
 
@@ -112,7 +111,7 @@ AMD = DeviceProfile(
 NVIDIA = DeviceProfile(
     "NVIDIA",
     "timings of prototype shaders on an H200",
-    band_work=8_000_000_000,
+    band_work=10_000_000_000,
     big_blocks=(Block(8, 2), Block(16, 2)),
     tiles=(_LARGE_TILE, _NARROW_TILE, _SMALL_TILE),
     fewest_tiles=64,
@@ -122,7 +121,7 @@ NVIDIA = DeviceProfile(
 APPLE = DeviceProfile(
     "Apple",
     "OpenGL 4.1, which has only fragment shaders; nothing was compiled or timed",
-    band_work=2_000_000_000,
+    band_work=500_000_000,
     busy_invocations=16_384,
 )
 
@@ -142,5 +141,7 @@ def profile_for(renderer: str, *, version: int, max_side: int, is_core: bool) ->
     profile = next((found for word, found in _BY_KEYWORD.items() if word in name), GENERIC)
     # Only llvmpipe gains from the vertex stage, and a compatibility profile refuses to draw into
     # integers without a fragment shader.
-    routes = profile.auto_routes._replace(has_vertex=is_core and "llvmpipe" in name)
+    routes = profile.auto_routes._replace(
+        has_vertex=is_core and "llvmpipe" in name, has_images="llvmpipe" in name
+    )
     return replace(profile, has_compute=version >= 430, max_side=max_side, auto_routes=routes)

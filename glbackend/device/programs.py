@@ -21,7 +21,14 @@ _LOG_LINE = re.compile(r"(?:ERROR: )?\d+[:(](\d+)\)?(?:\(\d+\))? ?: *(.*)")
 class CompiledProgram:
     """A linked program. `gl` is None once the cache has dropped it."""
 
-    __slots__ = ("gl", "last_used", "parameter_bytes", "parameters", "vertex_array")
+    __slots__ = (
+        "first_group_row",
+        "gl",
+        "last_used",
+        "parameter_bytes",
+        "parameters",
+        "vertex_array",
+    )
 
     def __init__(self, context: Context, shader: Shader) -> None:
         require_headroom()
@@ -29,6 +36,7 @@ class CompiledProgram:
         self.gl: Any
         self.vertex_array: Any = None
         self.last_used = 0
+        self.first_group_row = 0  # the value of that uniform, in a compute shader
         try:
             if shader.target == "compute":
                 self.gl = gl.compute_shader(shader.text)

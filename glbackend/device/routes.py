@@ -17,6 +17,7 @@ class Routes(NamedTuple):
     usual: str  # "fragment" or "compute"
     has_big_blocks: bool = False  # blocks too big for render targets may go to compute
     has_vertex: bool = False  # small passes go to the vertex stage
+    has_images: bool = False  # built-in passes read their inputs as images, not through samplers
 
     def target_for(self, description: Description) -> str:
         most = _COMPUTE_TEXELS if self.has_big_blocks else _FRAGMENT_TEXELS
@@ -25,11 +26,12 @@ class Routes(NamedTuple):
                 f"{description.name} computes {description.block_texels} texels a block, and "
                 f"{self.usual} dispatch allows {most}"
             )
-        if description.block_texels > _FRAGMENT_TEXELS:
+        if description.kind == "patch":
+            return "patch"
+        if description.needs_compute:
             return "compute"
         # A user's program may loop for longer than it says.
-        is_builtin = description.source is None or description.source.is_builtin
-        is_small = is_builtin and description.work <= _MOST_VERTEX_WORK
+        is_small = description.is_builtin and description.work <= _MOST_VERTEX_WORK
         return "vertex" if self.has_vertex and is_small else self.usual
 
     def __str__(self) -> str:

@@ -7,16 +7,17 @@ import os
 import struct
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from ..device.context import Context
 from ..device.device import Device
 from ..device.headless import open_context
+from ..device.memory import reporting_exhaustion
 from ..device.plan import Plan
 from ..device.process import check_process
 from ..device.profile import DeviceProfile
@@ -35,23 +36,30 @@ from ..glsl.layout import (
     max_elements,
 )
 from ..shapes import Shape
+from .profiler import PassTime
 from .registry import VARIADIC
 from .state import state
-from .storage import Storage
+from .storage import Recipe, Storage
 from .tape import record
 from .tensors import Tensor
+from .watching import LIVE_TAPES, recording_tapes
 
 
-class Pass(NamedTuple):
-    """One run of one program. `output` has no buffer yet."""
+class Operation(Hashable, Protocol):
+    """Work that a capture keeps whole, so that the compiler knows what it is."""
 
-    description: Description
-    inputs: Sequence[Tensor]
-    output: Tensor
+    def run(self, backend: Backend, *inputs: Tensor) -> Tensor:
+        """Do it with programs. The result is a new storage, in row-major order."""
 
 
-class Executor(Protocol):
-    def execute(self, work: Pass) -> None: ...
+class PassRecorder(Protocol):
+    """What takes passes and operations in the backend's place while jit captures."""
+
+    device_profile: DeviceProfile
+
+    def note(
+        self, work: Description | Operation, inputs: Sequence[Tensor], shape: Shape, dtype: DType
+    ) -> Tensor: ...
 
 
 @dataclass(frozen=True)
@@ -76,8 +84,8 @@ class Backend:
         self.on_new_plan: Callable[[Plan], None] | None = None
         self.plan = lru_cache(maxsize=4096)(self._make_plan)
         self._always_bake = False
-        self.device_profile = context.profile.with_dispatch(
-            os.environ.get("GLBACKEND_DISPATCH") or "auto"
+        self._use_profile(
+            context.profile.with_dispatch(os.environ.get("GLBACKEND_DISPATCH") or "auto")
         )
 
     @property
@@ -91,16 +99,20 @@ class Backend:
 
     @dispatch.setter
     def dispatch(self, mode: str) -> None:
-        self.device_profile = self._device_profile.with_dispatch(mode)
+        self._use_profile(self._device_profile.with_dispatch(mode))
 
     @property
     def device_profile(self) -> DeviceProfile:
         """The capabilities, workarounds and sizes that kernels build their programs for."""
-        return self._device_profile
+        return recorder.device_profile if (recorder := state.recorder) else self._device_profile
 
     @device_profile.setter
     def device_profile(self, profile: DeviceProfile) -> None:
+        self._use_profile(profile)
+
+    def _use_profile(self, profile: DeviceProfile) -> None:
         self._device_profile = profile
+        self._output_of = lru_cache(maxsize=4096)(profile.output_of)
         self.plan.cache_clear()
 
     @property
@@ -140,33 +152,56 @@ class Backend:
         dtype = output_dtype(tensors, dtype)
         if not description.size:
             return self._inline(b"", description.output_shape, dtype)
-        output = Tensor(Storage(self), description.output_shape, dtype)
-        (state.recorder or self).execute(Pass(description, tensors, output))
-        if state.tapes:  # never inside a kernel; without this, the gradient would silently be 0
+        if recorder := state.recorder:
+            output = recorder.note(description, tensors, description.output_shape, dtype)
+        else:
+            output = self.execute(description, tensors, dtype)
+        # Never inside a kernel. Without this, the gradient would silently be 0.
+        if LIVE_TAPES and (tapes := recording_tapes()):
             name = f"{description.name} (a program run outside a registered kernel)"
-            output = record(state.tapes, name, None, {VARIADIC: tensors}, output, {})
+            output = record(tapes, name, None, {VARIADIC: tensors}, output, {})
         return output
 
-    def execute(self, work: Pass) -> None:
-        description, inputs, output = work
-        buffers = [item.storage.buffer or item.storage.require_buffer() for item in inputs]
-        layout = self.layout_for(description.size, output.dtype, description.block_texels)
-        signature = tuple([(t.shape, b.layout) for t, b in zip(inputs, buffers, strict=True)])
-        plan = self.plan(description, signature, layout)
-        output.storage.buffer = texture = self.device.acquire(layout)
-        self.draw([(plan, buffers, texture)], plan.work, [state.kernel])
+    def run_operation(
+        self, operation: Operation, inputs: Sequence[Tensor], shape: Shape, dtype: DType
+    ) -> Tensor:
+        """Run or record an operation, whose result has this shape and dtype and is not empty."""
+        if recorder := state.recorder:
+            self.check_size(*shape)
+            return recorder.note(operation, inputs, shape, dtype)
+        return Tensor(operation.run(self, *inputs).storage, shape, dtype)
 
-    def draw(self, draws: Sequence[Any], work: int, kernels: Sequence[str | None]) -> None:
-        """Submit draws; under `profile`, wait for each and charge its time to its kernel."""
+    def execute(
+        self,
+        description: Description,
+        inputs: Sequence[Tensor],
+        dtype: DType,
+        *,
+        is_half: bool = False,
+    ) -> Tensor:
+        """Draw a pass now. That of a "matrix" program may leave its result in blocks."""
+        buffers = [item.storage.buffer or item.storage.require_buffer() for item in inputs]
+        pairs = zip(inputs, buffers, strict=True)
+        signature = tuple([(t.shape, buffer.layout, t.storage.blocking) for t, buffer in pairs])
+        layout, blocking = self._output_of(description, dtype.is_integer, is_half=is_half)
+        plan = self.plan(description, signature, layout)
+        texture = self.device.acquire(layout)
+        storage = Storage(self, texture)
+        storage.blocking = blocking
+        self.draw([(plan, buffers, texture)], plan.work)
+        return Tensor(storage, description.output_shape, dtype)
+
+    def draw(self, draws: Sequence[Any], work: int, labels: Sequence[PassTime] = ()) -> None:
+        """Submit draws. Under `profile`, wait for each, and note its time beside its label."""
         if (profile := state.profile) is None:
             self.device.submit(draws, work)
             return
-        for draw, kernel in zip(draws, kernels, strict=True):
+        for draw, label in zip(draws, labels or [_label(draw[0]) for draw in draws], strict=True):
             self.synchronize()
             start = time.perf_counter()
             self.device.submit([draw], 0)
             self.synchronize()
-            profile.add(kernel or draw[0].description.name, time.perf_counter() - start)
+            profile.add(label._replace(seconds=time.perf_counter() - start))
 
     def check_size(self, *shape: int) -> None:
         # For refusing a result before any work goes into it. NumPy's ints could overflow.
@@ -176,11 +211,20 @@ class Backend:
         return self._device_profile.layout_for(elements, dtype.is_integer, planes)
 
     def _make_plan(
-        self, description: Description, inputs: tuple[tuple[Shape, Layout], ...], output: Layout
+        self, description: Description, inputs: tuple[tuple[Any, ...], ...], output: Layout
     ) -> Plan:
-        target = self.routes.target_for(description)
+        profile = self._device_profile
+        target = profile.routes.target_for(description)
         operands = [Input(*item) for item in inputs]
-        plan = Plan(description, operands, output, target, always_bake=self._always_bake)
+        plan = Plan(
+            description,
+            operands,
+            output,
+            target,
+            always_bake=self._always_bake,
+            band_work=profile.band_work,
+            loads_images=profile.routes.has_images and description.is_builtin,
+        )
         self.device.prepare(plan)
         if self.on_new_plan:
             self.on_new_plan(plan)
@@ -201,6 +245,10 @@ class Backend:
     def upload(self, value: Any, dtype: DType | None = None) -> Tensor:
         if type(value) is float and abs(value) < 1e38 and (dtype is None or dtype is FLOAT32):
             return self._inline(struct.pack("=f", value), (), FLOAT32)  # as in every `x * 0.5`
+        with reporting_exhaustion("uploading a tensor"):
+            return self._upload(value, dtype)
+
+    def _upload(self, value: Any, dtype: DType | None) -> Tensor:
         if isinstance(value, np.ndarray):  # refuse before a huge view is copied
             self.check_size(value.size)
         array, dtype = to_array(value, dtype)
@@ -215,6 +263,17 @@ class Backend:
         self.device.call(texture.write, words)
         return Tensor(storage, array.shape, dtype)
 
+    def upload_later(self, array: Array, dtype: DType) -> Tensor:
+        """Like `upload`, but only once a program reads it as it is. `array` must never change.
+
+        So a weight that a capture needs only in another layout is not on the GPU twice.
+        """
+        if dtype is STRING or array.size <= 1:
+            return self.upload(array, dtype)
+        self.check_size(array.size)
+        recipe = Recipe(lambda: self.upload(array, dtype).storage)
+        return Tensor(Storage(self, recipe=recipe), array.shape, dtype)
+
     def _inline(self, data: bytes, shape: Shape, dtype: DType) -> Tensor:
         check_process()
         layout = INLINE_INTEGER if dtype.is_integer else INLINE_FLOAT
@@ -222,6 +281,10 @@ class Backend:
         return Tensor(Storage(self, buffer), shape, dtype)
 
     def download(self, storage: Storage, shape: Shape, dtype: DType) -> Array:
+        with reporting_exhaustion("reading a tensor"):
+            return self._download(storage, shape, dtype)
+
+    def _download(self, storage: Storage, shape: Shape, dtype: DType) -> Array:
         if storage.strings is not None:
             return storage.strings.reshape(shape).copy()
         buffer = storage.require_buffer()
@@ -241,6 +304,11 @@ class Backend:
         pool = self.device.pool
         in_use = pool.bytes_allocated - pool.bytes_pooled
         return MemoryInfo(in_use, pool.bytes_pooled, pool.peak_bytes, len(self.device.programs))
+
+
+def _label(plan: Plan) -> PassTime:
+    shapes = [item.shape for item in plan.inputs]
+    return PassTime(state.kernel or plan.description.name, shapes, plan.description.output_shape)
 
 
 def output_dtype(inputs: Sequence[Tensor], wanted: Any) -> DType:

@@ -1,11 +1,13 @@
-"""Time and passes per kernel."""
+"""Time and passes per kernel, and each pass with its shapes."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from ..shapes import Shape
 from .state import state
 
 
@@ -15,16 +17,28 @@ class KernelTime:
     seconds: float = 0.0
 
 
+class PassTime(NamedTuple):
+    kernel: str
+    input_shapes: list[Shape]
+    output_shape: Shape
+    seconds: float = 0.0
+
+
 @dataclass
 class Profile:
-    """`kernels` maps names to their passes and seconds. It prints as a table, slowest first."""
+    """`kernels` maps names to their passes and seconds, and `timeline` lists every pass.
+
+    It prints as a table of the kernels, slowest first, and then one of the passes and their shapes.
+    """
 
     kernels: dict[str, KernelTime] = field(default_factory=dict)
+    timeline: list[PassTime] = field(default_factory=list)
 
-    def add(self, kernel: str, seconds: float) -> None:
-        entry = self.kernels.setdefault(kernel, KernelTime())
+    def add(self, timed: PassTime) -> None:
+        self.timeline.append(timed)
+        entry = self.kernels.setdefault(timed.kernel, KernelTime())
         entry.passes += 1
-        entry.seconds += seconds
+        entry.seconds += timed.seconds
 
     @property
     def passes(self) -> int:
@@ -42,6 +56,10 @@ class Profile:
         for name, entry in rows:
             share = entry.seconds / (self.seconds or 1)
             lines.append(f"{name:<{width}}{entry.passes:8}{entry.seconds * 1e3:10.2f}{share:7.0%}")
+        lines += ["", f"{'pass':<{width}}        ms  shapes"]
+        for kernel, inputs, output, seconds in self.timeline:
+            shapes = f"{', '.join(map(str, inputs))} -> {output}"
+            lines.append(f"{kernel:<{width}}{seconds * 1e3:10.2f}  {shapes}")
         return "\n".join(lines)
 
 

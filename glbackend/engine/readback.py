@@ -24,7 +24,7 @@ _ADVICE = {
 
 def is_captured(tensor: Tensor) -> bool:
     """Whether `tensor` stands for a value that `jit` has yet to compute."""
-    return tensor.storage.buffer is None and tensor.storage.strings is None
+    return not (tensor.storage.has_value or tensor.storage.is_donated)
 
 
 def readback_error(how: str) -> CaptureError:

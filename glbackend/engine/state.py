@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .backends import Executor
+    from .backends import PassRecorder
     from .profiler import Profile
     from .tape import CustomScope, Tape
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class _ThreadState(threading.local):
     tapes: tuple[Tape, ...] = ()  # recording now, outermost first
     custom_scope: CustomScope | None = None  # the innermost custom_grad function being run
-    recorder: Executor | None = None  # takes passes in the backend's place while jit captures
+    recorder: PassRecorder | None = None  # takes passes in the backend's place while jit captures
     profile: Profile | None = None
     kernel: str | None = None  # the outermost kernel being run
     on_kernel: Callable[..., None] | None = None  # told of each outermost call, once it has run

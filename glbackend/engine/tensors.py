@@ -267,7 +267,9 @@ class Tensor(NumPyMembers):
 
     def __repr__(self) -> str:
         values = "<being captured>"
-        if not is_captured(self):
+        if self.storage.is_donated:
+            values = "<donated>"
+        elif self.storage.has_value:
             values = np.array2string(self.numpy(), separator=", ", prefix="Tensor(")
         return f"Tensor({values}, shape={self.shape}, dtype={self.dtype})"
 

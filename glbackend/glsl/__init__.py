@@ -1,6 +1,7 @@
 """Programs, and their translation to complete GLSL for a target. Nothing here calls OpenGL."""
 
-from .description import MAX_INPUTS, Description, describe
+from .describing import describe
+from .description import MAX_INPUTS, Description
 from .program import LOOP_BUDGET, Define, GPGPUProgram, Size, Uniform
 
 __all__ = [

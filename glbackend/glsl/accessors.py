@@ -7,42 +7,67 @@ from typing import NamedTuple
 
 from ..errors import ArgumentError
 from ..shapes import Shape, broadcast_strides
-from .expression import texel_type
-from .layout import Layout
+from .expression_code import texel_type
+from .layout import Blocking, Layout
 from .parameters import Parameter, parameter, sizes
 
 _FIELDS = "xyzwuv"
+_LARGEST_SMALL_INDEX = 2**21  # see glb_divideSmall
 
 
 class Input(NamedTuple):
     shape: Shape
     layout: Layout
+    blocking: Blocking | None = None
+
+
+def capitalized(variable: str) -> str:
+    return variable[0].upper() + variable[1:]
 
 
 class Declarations:
     """The code and parameters gathered for one shader, given the identifiers that it uses."""
 
-    def __init__(self, names: AbstractSet[str], output: Input, vectorized: bool) -> None:
+    def __init__(
+        self, names: AbstractSet[str], output: Input, *, vectorized: bool, loads_images: bool
+    ) -> None:
         self.code: list[str] = []
         self.parameters: list[Parameter] = []
         self.samplers: list[str] = []
         self.inline_names: list[str] = []
         self._names = names
         self._vectorized = vectorized
-        self._output_shape, self._output_layout = output
+        self._loads_images = loads_images
+        self._output_shape, self._output_layout, _ = output
         self._add_output()
 
-    def add_input(self, variable: str, shape: Shape, layout: Layout) -> None:
-        name = variable[0].upper() + variable[1:]
-        texel, scalar = texel_type(layout.is_integer), "int" if layout.is_integer else "float"
-        self.code += [
-            *self._texel_reader(name, layout),
-            f"{scalar} read{name}(int i) {{ return laneOf(read{name}Texel(i >> 2), i); }}",
-        ]
+    def add_input(self, variable: str, source: Input) -> None:
+        name, layout = capitalized(variable), source.layout
+        self.code += self._texel_reader(name, source)
+        # In a texture as wide as the output, the texel being computed is at the same pixel.
+        is_alike = layout.width == self._output_layout.width and layout.planes == 1
+        self._add_readers(name, layout.is_integer, is_alike)
+        if f"get{name}" in self._names or f"read{name}At" in self._names:
+            self._add_coordinate_readers(name, layout.is_integer, source.shape)
+        if f"get{name}AtOutCoords" in self._names:
+            self._add_broadcast_reader(name, source.shape)
+        self._add_shape(f"{variable}Shape", source.shape)
+
+    def add_computed_input(self, variable: str, is_integer: bool) -> None:
+        """Declare an input that has no texture, since an expression defines its texels later."""
+        name = capitalized(variable)
+        self.code.append(f"{texel_type(is_integer)} read{name}Texel(int texel);")
+        self._add_readers(name, is_integer, is_alike=False)
+
+    def _add_readers(self, name: str, is_integer: bool, is_alike: bool) -> None:
+        texel, scalar = texel_type(is_integer), "int" if is_integer else "float"
+        self.code.append(
+            f"{scalar} read{name}(int i) {{ return laneOf(read{name}Texel(i >> 2), i); }}"
+        )
         if f"read{name}Here" in self._names:
-            # The texel being computed. In a texture as wide as the output, it is at the same pixel.
             direct = f"textureLod(glb_texture{name}, glb_center * glb_scale{name}, 0.0)"
-            is_alike = layout.width == self._output_layout.width and layout.planes == 1
+            if self._loads_images:
+                direct = f"imageLoad(glb_texture{name}, ivec2(glb_center))"
             value = direct if is_alike else f"read{name}Texel(texel)"
             self.code.append(f"{texel} read{name}Here(int texel) {{ return {value}; }}")
         if f"read{name}Value" in self._names:
@@ -60,36 +85,54 @@ class Declarations:
                 f"  return glb_run(read{name}Texel(first >> 2), high, first);",
                 "}",
             ]
-        if f"get{name}" in self._names or f"read{name}At" in self._names:
-            self._add_coordinate_readers(name, scalar, shape)
-        if f"get{name}AtOutCoords" in self._names:
-            self._add_broadcast_reader(name, shape)
-        self._add_shape(f"{variable}Shape", shape)
 
-    def _texel_reader(self, name: str, layout: Layout) -> list[str]:
+    def _texel_reader(self, name: str, source: Input) -> list[str]:
+        layout = source.layout
         head = f"{texel_type(layout.is_integer)} read{name}Texel(int texel) {{"
         if not layout.width:
             self.inline_names.append(value := f"glb_inline{name}")
             return [
                 f"{head} return {value if layout.is_integer else f'intBitsToFloat({value})'}; }}"
             ]
-        self.samplers.append(sampler := f"glb_texture{name}")
-        self.parameters += [
-            sizes(f"glb_shift{name}", [layout.width.bit_length() - 1]),
-            parameter(f"glb_scale{name}", "float", "vector", (1 / layout.width, 1 / layout.height)),
-        ]
-        kind = "isampler2D" if layout.is_integer else "sampler2D"
-        where = f"glb_locate(texel, glb_shift{name}, glb_scale{name})"
+        self.samplers.append(texture := f"glb_texture{name}")
+        self.parameters.append(sizes(f"glb_shift{name}", [layout.width.bit_length() - 1]))
+        steps, place = [], f"glb_locate(texel, glb_shift{name})"
         if layout.planes > 1:
-            kind += "Array"
             self.parameters.append(sizes(f"glb_planes{name}", [layout.planes.bit_length() - 1]))
-            where = f"{where[:-1]}, glb_planes{name})"
+            place = f"glb_locate(texel, glb_shift{name}, glb_planes{name})"
+        if source.blocking:
+            steps = self._find_row(name, layout, source.blocking)
+            arguments = f"texel, row, matrix, glb_rowSizes{name}, glb_shift{name}, glb_planes{name}"
+            place = f"glb_locateInBlock({arguments})"
+        prefix, suffix = "i" * layout.is_integer, "2DArray" if layout.planes > 1 else "2D"
+        if self._loads_images:
+            qualifiers = f"layout({layout.image_format}, binding = {len(self.samplers)}) readonly"
+            declaration = f"{qualifiers} uniform {prefix}image{suffix} {texture};"
+            fetch = f"imageLoad({texture}, {place})"
+        else:
+            scale = (1 / layout.width, 1 / layout.height)
+            self.parameters.append(parameter(f"glb_scale{name}", "float", "vector", scale))
+            declaration = f"uniform {prefix}sampler{suffix} {texture};"
+            fetch = f"textureLod({texture}, glb_centerOf({place}, glb_scale{name}), 0.0)"
+        return [declaration, head, *steps, f"  return {fetch};", "}"]
+
+    def _find_row(self, name: str, layout: Layout, blocking: Blocking) -> list[str]:
+        rows, columns = blocking
+        self.parameters.append(sizes(f"glb_rowSizes{name}", (columns, -rows % layout.planes)))
+        divisors = f"glb_divisors{name}"
+        if layout.width * layout.height * layout.planes <= _LARGEST_SMALL_INDEX:
+            divide = "glb_divideSmall"
+            self.parameters.append(parameter(divisors, "float", "vector", (1 / columns, 1 / rows)))
+        else:
+            divide = "divideIndex"
+            self.parameters.append(sizes(divisors, (columns, rows)))
         return [
-            f"uniform {kind} {sampler};",
-            f"{head} return textureLod({sampler}, {where}, 0.0); }}",
+            f"  int row = {divide}(texel, {divisors}.x);",
+            f"  int matrix = {divide}(row, {divisors}.y);",
         ]
 
-    def _add_coordinate_readers(self, name: str, scalar: str, shape: Shape) -> None:
+    def _add_coordinate_readers(self, name: str, is_integer: bool, shape: Shape) -> None:
+        scalar = "int" if is_integer else "float"
         coordinates = [f"c{axis}" for axis in range(len(shape))]
         index = "c0" if shape else "0"
         if len(shape) > 1:

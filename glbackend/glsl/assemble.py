@@ -8,22 +8,32 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ..errors import ArgumentError, LimitError
-from .accessors import Declarations, Input
+from .accessors import Declarations, Input, capitalized
 from .description import MAX_INPUTS, Description
-from .expression import Head, expression_source, texel_type
+from .expression import Head
+from .expression_code import Function, texel_type, write_function
 from .includes import Code, Line, Source, generated, load, resolve
 from .layout import Layout
 from .parameters import Parameter, declare, sizes
 
-VERSIONS = {"fragment": "330 core", "es": "300 es", "compute": "430 core", "vertex": "430 core"}
+VERSIONS = {
+    "fragment": "330 core",
+    "es": "300 es",
+    "compute": "430 core",
+    "vertex": "430 core",
+    "patch": "330 core",
+}
+FIRST_GROUP_ROW = "glb_firstGroupRow"  # the uniform at which a band of a compute pass starts
 _STORES_TO_IMAGES = ("compute", "vertex")
-GROUP_SIDE = 16  # compute work groups are square, which suits the texture cache
-BLOCK_GROUP_SIDE = 8  # blocks need many registers each
+_TEAM_GROUP_SIZE = 128  # the shared sums of so many blocks fit in 16 KB
 
 _PRELUDE = Source("<prelude>", '#include "runtime/prelude.glsl"')
 _DIALECT = Source("<dialect>", '#include "runtime/dialect.glsl"')
-_ENTRY = Source("<entry>", '#include "runtime/entry.glsl"')
 _NOTHING = Source("<nothing>", "")
+_ENTRIES = {"matrix": "runtime/matrix_entry.glsl", "patch": "runtime/patch_entry.glsl"}
+# Library functions that the generated declarations call.
+_ROOTS = """divideIndex splitIndex laneOf glb_locate glb_locateInBlock glb_centerOf glb_divideSmall
+glb_run glb_roundToHalf""".split()  # noqa: SIM905
 _LOOPS = frozenset(("for", "while"))
 
 
@@ -39,12 +49,23 @@ class Shader(NamedTuple):
 
     @property
     def vertex_text(self) -> str:
-        header = f"#version {VERSIONS[self.target]}\n#define GLB_PASSED_SLOTS {self.passed_slots}"
+        if self.target == "patch":  # one source serves both stages
+            return self.text.replace("\n", "\n#define GLB_VERTEX_STAGE\n", 1)
+        header = f"{self.lines[0].text}\n#define GLB_PASSED_SLOTS {self.passed_slots}"
         return f"{header}\n{load('runtime/vertex.glsl').text}"
 
 
-def group_side(description: Description) -> int:
-    return BLOCK_GROUP_SIDE if description.block_texels > 1 else GROUP_SIDE
+def group_shape(description: Description) -> tuple[int, int]:
+    """The width and height of a compute shader's work group."""
+    if tile := description.tile:
+        return tile.column_blocks, tile.row_blocks
+    if description.team > 1:
+        height = 1 << (description.team - 1).bit_length()
+        return _TEAM_GROUP_SIZE // height, height
+    if description.kind == "matrix":
+        return 64, 1
+    # Squares suit the texture cache. Blocks need many registers each.
+    return (8, 8) if description.block_texels > 1 else (16, 16)
 
 
 def assemble(
@@ -52,9 +73,14 @@ def assemble(
     inputs: Sequence[Input],
     output: Layout,
     target: str,
+    *,
     bake: bool = False,
+    loads_images: bool = False,
 ) -> Shader:
-    """Build the shader for a pass. With `bake`, sizes are constants instead of uniforms."""
+    """Build the shader for a pass. With `bake`, sizes are constants instead of uniforms.
+
+    With `loads_images`, which needs OpenGL 4.3, its inputs are images from unit 1 on, not samplers.
+    """
     names = description.input_names
     if len(inputs) != len(names):
         raise ArgumentError(f"{description.name} takes the inputs {names}, got {len(inputs)}")
@@ -63,73 +89,111 @@ def assemble(
             f"{description.name} reads {textures} textures; a pass may read {MAX_INPUTS}"
         )
 
-    parameters = list(description.parameters)
-    epilogue = _NOTHING
-    if description.epilogue:
-        types = {name: item.layout.is_integer for name, item in zip(names, inputs, strict=True)}
-        epilogue, terms = expression_source(description.epilogue, types)
-        parameters += terms
+    functions = _expression_functions(description, inputs)
+    expressions = Source("<elementwise>", "\n".join(item.code for item in functions.values()))
     code, used = _resolve(
-        epilogue, description.source or _NOTHING, description.kind, description.defines
+        expressions, description.source or _NOTHING, description.kind, description.defines
     )
-
+    parameters = [
+        *description.parameters,
+        *(item for function in functions.values() for item in function.parameters),
+    ]
     declarations = Declarations(
         used - {item.name for item in parameters},
         Input(description.output_shape, output),
-        description.kind == "vector",
+        vectorized=description.kind == "vector",
+        loads_images=loads_images,
     )
-    for name, (shape, layout) in zip(names, inputs, strict=True):
-        declarations.add_input(name, shape, layout)
-    parameters += [
-        Parameter("glb_zero", "int", "scalar", (0,), False),
-        sizes("glb_outputSize", [description.size]),
-        sizes("glb_outputShift", [output.width.bit_length() - 1]),
-        *declarations.parameters,
-    ]
-    declared = declare(parameters, declarations.inline_names, bake, target not in _STORES_TO_IMAGES)
+    for name, source in zip(names, inputs, strict=True):
+        declarations.add_input(name, source)
+    for name, _ in description.readers:
+        declarations.add_computed_input(name, functions[name].is_integer)
+    parameters += [*_entry_parameters(description, output), *declarations.parameters]
+    declared = declare(parameters, declarations.inline_names, bake, target in ("fragment", "es"))
 
-    prelude, epilogue_code, dialect, program, entry = code.parts
+    prelude, expression_code, dialect, program, entry = code.parts
     lines = (
-        *generated(_header(description, output, target)),
+        *generated(_header(description, output, target, loads_images)),
         *generated(declared.code),
         *prelude,
         *generated("\n".join(declarations.code)),
-        *epilogue_code,
+        *expression_code,
         *dialect,
         *generated("\n".join(f"#define {name} {value}" for name, value in description.defines)),
         *program,
         *generated("\n".join(f"#undef {name}" for name, _ in description.defines)),
-        *generated(_store(output, target)),
+        *generated(_outputs(description, output, target)),
         *entry,
     )
     text = "\n".join([line.text for line in lines]) + "\n"
-    return Shader(
-        target, text, lines, tuple(declarations.samplers), declared.data, declared.passed_slots
-    )
+    samplers = () if loads_images else tuple(declarations.samplers)
+    return Shader(target, text, lines, samplers, declared.data, declared.passed_slots)
+
+
+def _expression_functions(description: Description, inputs: Sequence[Input]) -> dict[str, Function]:
+    """The readers by their variables' names, and the epilogue under the empty name."""
+    integers = [item.layout.is_integer for item in inputs[len(description.stored_variables) :]]
+    functions = {
+        name: write_function(f"read{capitalized(name)}Texel", reader, integers)
+        for name, reader in description.readers
+    }
+    if description.epilogue:
+        is_matrix = description.kind == "matrix"
+        functions[""] = write_function(
+            "glb_epilogue",
+            description.epilogue,
+            integers,
+            at_output=not is_matrix,
+            row_length=description.output_shape[2] if is_matrix else 0,
+        )
+    return functions
+
+
+def _entry_parameters(description: Description, output: Layout) -> list[Parameter]:
+    parameters = [
+        Parameter("glb_zero", "int", "scalar", (0,), False),
+        sizes("glb_outputSize", [description.size]),
+        sizes("glb_invocations", [description.invocations]),
+        sizes("glb_outputShift", [output.width.bit_length() - 1]),
+    ]
+    if description.kind == "matrix":
+        matrices, rows, columns = description.output_shape
+        parameters += [
+            sizes("glb_matrices", (matrices, rows, columns // 4)),
+            sizes("glb_blockCounts", description.block_counts),
+        ]
+    if description.team > 1:
+        parameters.append(sizes("glb_busyMembers", [description.team]))
+    if description.kind == "patch":
+        parameters.append(sizes("glb_outputExtent", (output.width, output.height)))
+    return parameters
 
 
 @lru_cache(maxsize=1024)
 def _resolve(
-    epilogue: Source, program: Source, kind: str, defines: tuple[tuple[str, str], ...]
+    expressions: Source, program: Source, kind: str, defines: tuple[tuple[str, str], ...]
 ) -> tuple[Code, frozenset[str]]:
     """Return the code, and the names that it uses but does not declare itself."""
-    # Generated code calls these, and a Define may name a library function: keep them all.
-    roots = ["divideIndex", "splitIndex", "laneOf", "glb_locate", "glb_run"]
-    roots += [value for _, value in defines if value.isidentifier()]
+    # A Define may name a library function, which must then be kept.
+    roots = [*_ROOTS, *(value for _, value in defines if value.isidentifier())]
     prelude = _PRELUDE._replace(text=f"{_PRELUDE.text}\n#define GLB_ROOTS {' '.join(roots)}")
+    entry = load(_ENTRIES.get(kind, "runtime/entry.glsl"))
     code = resolve(
-        (prelude, epilogue, _DIALECT if kind == "element" else _NOTHING, program, _ENTRY)
+        (prelude, expressions, _DIALECT if kind == "element" else _NOTHING, program, entry)
     )
     declared = re.findall(r"\b(?:int|i?vec[2-6]|float)\s+(\w+Shape)\b", program.text)
     return code, code.names - set(declared)
 
 
-def _header(description: Description, output: Layout, target: str) -> str:
-    head = next((step for step in description.epilogue if isinstance(step, Head)), None)
+def _header(description: Description, output: Layout, target: str, loads_images: bool) -> str:
+    head = next((term for term in description.epilogue if isinstance(term, Head)), None)
     is_integer = head.dtype.is_integer if head else output.is_integer
+    group_width, group_height = group_shape(description)
     flags = {
         "GLB_COMPUTE": target == "compute",
         "GLB_VERTEX": target == "vertex",
+        "GLB_STORES_TO_IMAGE": target in _STORES_TO_IMAGES,
+        "GLB_LOADS_IMAGES": loads_images,
         "GLB_PROGRAM": description.source is not None,
         "GLB_ELEMENT": description.kind == "element",
         "GLB_SCALAR": description.kind == "scalar",
@@ -137,21 +201,28 @@ def _header(description: Description, output: Layout, target: str) -> str:
         "GLB_BLOCK": description.kind == "block",
         "GLB_EPILOGUE": bool(description.epilogue),
         "GLB_WATCH_LOOPS": description.loop_steps is None and _may_loop_long(description),
-        "GLB_GROUP_SIDE": group_side(description),
-        "GLB_GROUP_SIZE": description.group_size,
+        "GLB_GROUP_WIDTH": group_width,
+        "GLB_GROUP_HEIGHT": group_height,
+        "GLB_TILED": description.tile is not None,
+        "GLB_TEAM_SIZE": group_height if description.team > 1 else 1,
         "BLOCK_TEXELS": description.block_texels,
         "INTEGER_OUTPUT": is_integer,
     }
+    if description.kind == "matrix":
+        flags["BLOCK_ROWS"], flags["BLOCK_COLUMNS"] = description.block
     lines = [
-        f"#version {VERSIONS[target]}",
+        f"#version {VERSIONS['compute' if loads_images else target]}",
         *(f"#define {name} {int(value)}" for name, value in flags.items()),
         f"#define Scalar {'int' if is_integer else 'float'}",
         f"#define Texel {texel_type(is_integer)}",
         f"#define GlbStored {texel_type(output.is_integer)}",
         f"#define GLB_POISON {'ivec4(1 << 31)' if output.is_integer else 'vec4(NAN)'}",
+        f"#define GLB_ROUND(texel) {'glb_roundToHalf' * output.is_half}(texel)",
     ]
     if description.kind in ("scalar", "vector"):
         lines.append(f"#define Value {'Texel' if description.kind == 'vector' else 'Scalar'}")
+    if target == "compute":
+        lines.append(f"uniform int {FIRST_GROUP_ROW};")
     if target == "es":
         types = ("float", "int", "sampler2D", "isampler2D", "sampler2DArray", "isampler2DArray")
         lines += [f"precision highp {kind};" for kind in types]
@@ -164,18 +235,23 @@ def _may_loop_long(description: Description) -> bool:
     return bool(source and not source.is_builtin and _LOOPS & resolve((source,)).names)
 
 
-def _store(output: Layout, target: str) -> str:
-    """Write `glb_store`. Planes are unrolled because ES allows only constant output indices."""
+def _outputs(description: Description, output: Layout, target: str) -> str:
+    """Declare the outputs and `glb_store`, unrolled since ES wants constant output indices."""
     kind, prefix = texel_type(output.is_integer), "i" if output.is_integer else ""
     planes = range(output.planes)
-    if target not in _STORES_TO_IMAGES:
-        outputs = [f"layout(location = {i}) out {kind} glb_output{i};" for i in planes]
-        stores = [f"  glb_output{i} = results[{i}];" for i in planes]
-    else:
+    if target in _STORES_TO_IMAGES:
         image = f"{prefix}image2D{'Array' if output.planes > 1 else ''}"
-        layout = f"layout(rgba32{prefix or 'f'}, binding = 0)"
+        layout = f"layout({output.image_format}, binding = 0)"
         outputs = [f"{layout} writeonly uniform {image} glb_output;"]
         places = [f"ivec3(pixel, {i})" for i in planes] if output.planes > 1 else ["pixel"]
-        stores = [f"  imageStore(glb_output, {at}, results[{i}]);" for i, at in enumerate(places)]
+        stores = [
+            f"  imageStore(glb_output, {at}, GLB_ROUND(results[{i}]));"
+            for i, at in enumerate(places)
+        ]
+    else:
+        outputs = [f"layout(location = {i}) out {kind} glb_output{i};" for i in planes]
+        stores = [f"  glb_output{i} = GLB_ROUND(results[{i}]);" for i in planes]
+    if target == "patch":
+        return "\n".join(["#ifndef GLB_VERTEX_STAGE", *outputs, "#endif"])
     signature = f"void glb_store(ivec2 pixel, {kind} results[BLOCK_TEXELS]) {{"
     return "\n".join([*outputs, signature, *stores, "}"])

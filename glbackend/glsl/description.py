@@ -1,44 +1,50 @@
-"""An immutable snapshot of a program: all that building and fusing shaders needs to know."""
+"""An immutable snapshot of a pass: all that building and fusing shaders needs to know."""
 
 from __future__ import annotations
 
-import dataclasses
 import math
-import re
-import sys
-import typing
-from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
-import numpy as np
-
-from ..errors import ArgumentError, DTypeError, LimitError, ShaderError
-from ..shapes import Shape, as_int, as_ints, ceil_div
-from .expression import Expression, operand_names
-from .includes import Source, load, resolve
-from .layout import check_size
-from .parameters import Parameter, parameter
-from .program import LOOP_BUDGET, Role
+from ..shapes import Shape, ceil_div
+from .expression import Expression, loads_of
+from .includes import Source
+from .layout import Blocking
+from .parameters import Parameter
 
 MAX_INPUTS = 15  # GL 3.3 promises 16 texture units, and moderngl uses the last as scratch
 
-_IDENTIFIER = re.compile(r"(?!gl_|glb_)(?!.*__)[A-Za-z_]\w*", re.ASCII)
-_ENTRY_POINTS = {
-    "computeBlock": "block",
-    "computeTexel": "texel",
-    "computeValue": "scalar",
-    "main": "element",
-}
-_GLSL_TYPE = re.compile(r"(float|int|bool)|(i?)vec([234])")
+
+class Block(NamedTuple):
+    """What one invocation computes: rows, by texels of columns."""
+
+    rows: int
+    columns: int
 
 
-@dataclasses.dataclass(frozen=True)
+class Tile(NamedTuple):
+    """The blocks that one work group computes together, through shared memory."""
+
+    block: Block
+    row_blocks: int
+    column_blocks: int
+
+    @property
+    def rows(self) -> int:
+        return self.block.rows * self.row_blocks
+
+    @property
+    def columns(self) -> int:
+        return self.block.columns * self.column_blocks
+
+
+@dataclass(frozen=True)
 class Description:
-    """A program, an elementwise expression, or a program followed by an expression.
+    """A program, an elementwise expression (the epilogue), or a program and then an epilogue.
 
-    A pass's inputs are the program's `variable_names`, then the expression's operands.
+    A program's variable either is an input of the pass, or is computed by its entry in `readers`.
+    The pass's inputs are the former, and then the operands that all the expressions share.
     """
 
     name: str
@@ -48,186 +54,85 @@ class Description:
     variable_names: tuple[str, ...] = ()
     defines: tuple[tuple[str, str], ...] = ()
     parameters: tuple[Parameter, ...] = ()
-    block_texels: int = 1
-    group_size: int = 0  # set if a work group cooperates, which needs compute dispatch
     loop_steps: int | None = None  # per invocation; None if the program does not say
+    readers: tuple[tuple[str, Expression], ...] = ()
     epilogue: Expression = ()
+
+    # How the work is shared out. A "matrix" program's output is [matrices, rows, columns].
+    block: Block = Block(1, 1)  # noqa: RUF009 - immutable
+    tile: Tile | None = None
+    team: int = 1  # invocations that each take a part of one block's sums
+    patches: int = 0  # texels that a "patch" program overwrites
+
+    # What the compiler may rely on.
+    streams: tuple[str, ...] = ()  # variables that are read about once, so may be computed instead
+    gathers: tuple[str, ...] = ()  # variables that are worth reading through a cheap view
+    is_partial: bool = False  # the results are sums, which must not be rounded to half floats
 
     def __hash__(self) -> int:
         return self._hash
 
     @cached_property
     def _hash(self) -> int:
-        return hash((self.output_shape, self.source, self.defines, self.parameters, self.epilogue))
+        program = (self.source, self.defines, self.parameters)
+        return hash((self.output_shape, program, self.readers, self.epilogue))
 
     @cached_property
     def size(self) -> int:
         return math.prod(self.output_shape)
 
     @cached_property
+    def stored_variables(self) -> tuple[str, ...]:
+        return tuple(name for name in self.variable_names if name not in dict(self.readers))
+
+    @property
+    def is_builtin(self) -> bool:
+        return self.source is None or self.source.is_builtin
+
+    @property
+    def expressions(self) -> list[Expression]:
+        return [*(reader for _, reader in self.readers), self.epilogue]
+
+    @cached_property
     def input_names(self) -> tuple[str, ...]:
-        return self.variable_names + operand_names(self.epilogue)
+        operands = [load.operand for part in self.expressions for load in loads_of(part)]
+        count = max(operands, default=-1) + 1
+        return self.stored_variables + tuple(f"operand{number}" for number in range(count))
+
+    @cached_property
+    def block_texels(self) -> int:
+        return self.block.rows * self.block.columns
+
+    @property
+    def block_counts(self) -> tuple[int, int]:
+        """The blocks down and across each matrix of a "matrix" program."""
+        _, rows, columns = self.output_shape
+        return ceil_div(rows, self.block.rows), ceil_div(columns, 4 * self.block.columns)
 
     @cached_property
     def invocations(self) -> int:
-        return ceil_div(self.size, 4 * self.block_texels)
+        if self.kind == "matrix":
+            return self.output_shape[0] * math.prod(self.block_counts)
+        return self.patches or ceil_div(self.size, 4 * self.block_texels)
 
-    @property
+    @cached_property
     def work(self) -> int:
         """A rough count of fetches and stores."""
-        steps = 1 + (self.loop_steps or 0) + len(self.input_names)
+        steps = 1 + self.team * (self.loop_steps or 0) + len(self.input_names)
         return self.invocations * self.block_texels * steps
 
+    @property
+    def needs_compute(self) -> bool:
+        """Whether draw buffers cannot hold its blocks, or its invocations work together."""
+        is_wide = self.kind == "matrix" and self.block.columns > 1
+        return is_wide or self.block_texels > 8 or self.team > 1 or self.tile is not None
 
-def describe(program: Any, custom_values: Sequence[Any] = ()) -> Description:
-    """Check a `GPGPUProgram`, or any object with TF.js's three attributes, and snapshot it."""
-    if isinstance(program, Description):
-        return program
-    options = getattr(program, "__dataclass_params__", None)
-    if options and options.frozen and options.eq and not len(custom_values):
-        try:
-            hash(program)
-        except TypeError:  # a field holds a list or an array
-            pass
-        else:
-            return _describe_frozen(program)
-    return _describe(program, custom_values)
-
-
-def _describe(program: Any, custom_values: Sequence[Any] = ()) -> Description:
-    name = type(program).__name__
-    for attribute in ("variable_names", "output_shape"):
-        if not hasattr(program, attribute):
-            raise DTypeError(f"{name} is not a program: it has no {attribute}")
-    output_shape = as_ints(program.output_shape, "output_shape", minimum=0)
-    check_size(math.prod(output_shape))
-    source = _source_of(program)
-    names = resolve((source,)).names
-    kind = next((kind for entry, kind in _ENTRY_POINTS.items() if entry in names), None)
-    if kind is None:
-        raise ShaderError(f"{source.name} must define one of {', '.join(_ENTRY_POINTS)}")
-
-    if kind == "scalar" and getattr(program, "vectorized", False):
-        kind = "vector"
-
-    defines, parameters = [], list(_custom_uniforms(program, custom_values))
-    for field, role, annotation in _marked_fields(program.__class__):
-        if role is Role.DEFINE:
-            defines.append((field.upper(), _literal(getattr(program, field), field, annotation)))
-        else:
-            parameters.append(_field_parameter(field, annotation, getattr(program, field), role))
-    variable_names = tuple(_identifier(variable) for variable in program.variable_names)
-    if len({variable[0].upper() + variable[1:] for variable in variable_names}) < len(
-        variable_names
-    ):
-        raise ArgumentError(f"{name} repeats a name in variable_names {variable_names}")
-    return Description(
-        name,
-        output_shape,
-        source,
-        kind,
-        variable_names,
-        tuple(defines),
-        tuple(parameters),
-        _block_texels(program) if kind == "block" else 1,
-        as_int(getattr(program, "group_size", 0), "group_size") if source.is_builtin else 0,
-        _loop_steps(program, calls=4 if kind in ("element", "scalar") else 1),
-    )
-
-
-_describe_frozen = lru_cache(maxsize=4096)(_describe)
-
-
-def _source_of(program: Any) -> Source:
-    name = type(program).__name__
-    module_file = getattr(sys.modules.get(type(program).__module__), "__file__", None)
-    folder = Path(module_file).parent if module_file else Path.cwd()
-    if getattr(program, "packed_inputs", False) or getattr(program, "packed_output", False):
-        raise ShaderError(f"{name} uses TF.js's 2x2 packing; port its unpacked twin instead")
-    if isinstance(code := getattr(program, "user_code", None), str):
-        return Source(f"<{name}.user_code>", code, folder)
-    if shader := getattr(program, "shader", None):
-        return load(str(shader), folder)
-    raise DTypeError(f"{name} is not a program: it has neither user_code nor shader")
-
-
-def _loop_steps(program: Any, calls: int) -> int | None:
-    if (declared := getattr(program, "loop_steps", None)) is None:
-        return None
-    steps = calls * as_int(declared, "loop_steps", minimum=0)
-    if steps > LOOP_BUDGET:
-        raise LimitError(
-            f"{type(program).__name__} would loop {steps:,} times in one invocation, and drivers "
-            f"cut long shaders short. The budget is {LOOP_BUDGET:,}: split the work into passes"
-        )
-    return steps
-
-
-def _block_texels(program: Any) -> int:
-    texels = as_int(getattr(program, "block_texels", None), "block_texels", minimum=1)
-    if texels & (texels - 1):
-        raise ArgumentError(f"block_texels must be a power of two, got {texels}")
-    return texels
-
-
-@lru_cache(maxsize=1024)
-def _marked_fields(program_class: type) -> list[tuple[str, Role, Any]]:
-    try:
-        hints = typing.get_type_hints(program_class, include_extras=True)
-    except NameError as error:
-        raise DTypeError(
-            f"cannot read the annotations of {program_class.__name__}: {error}"
-        ) from None
-    return [
-        (_identifier(field), role, typing.get_args(hint)[0])
-        for field, hint in hints.items()
-        for role in getattr(hint, "__metadata__", ())
-        if isinstance(role, Role)
-    ]
-
-
-def _field_parameter(name: str, annotation: Any, value: Any, role: Role) -> Parameter:
-    scalar, *rest = typing.get_args(annotation) or (annotation,)
-    if scalar not in (bool, int, float) or len(rest) > 3:
-        raise DTypeError(f"{name} cannot be a uniform of type {annotation}")
-    form = "array" if rest == [...] else "vector" if rest else "scalar"
-    result = parameter(name, scalar.__name__, form, value, role is Role.SIZE)
-    if form == "vector" and len(result.words) != len(rest) + 1:
-        raise ArgumentError(f"{name} must have {len(rest) + 1} entries, got {value}")
-    return result
-
-
-def _custom_uniforms(program: Any, values: Sequence[Any]) -> Iterator[Parameter]:
-    """TF.js's way to pass uniforms: `{"name", "type"}` entries, with values given per run."""
-    uniforms = getattr(program, "custom_uniforms", None) or ()
-    if len(uniforms) != len(values):
-        raise ArgumentError(f"got {len(values)} values for {len(uniforms)} custom_uniforms")
-    for uniform, value in zip(uniforms, values, strict=True):
-        name, length = _identifier(uniform["name"]), uniform.get("array_index")
-        kind = _GLSL_TYPE.fullmatch(uniform["type"])
-        if not kind or (length and kind[3]):
-            raise DTypeError(f"the custom uniform {name} cannot have type {uniform['type']!r}")
-        items = np.ravel(value)
-        if len(items) != int(length or kind[3] or 1):
-            raise ArgumentError(f"the custom uniform {name} does not take {len(items)} values")
-        scalar = kind[1] or ("int" if kind[2] else "float")
-        form = "array" if length else "vector" if kind[3] else "scalar"
-        yield parameter(name, scalar, form, items[0] if form == "scalar" else items, False)
-
-
-def _identifier(name: Any) -> str:
-    if not isinstance(name, str) or not _IDENTIFIER.fullmatch(name):
-        raise ArgumentError(f"{name!r} is not a name that GLSL allows")
-    return name
-
-
-def _literal(value: Any, name: str, annotation: Any) -> str:
-    """Spell a Define: a number, or the name of something in the shader."""
-    if annotation is str:
-        return _identifier(value)
-    if annotation is float:
-        (bits,) = parameter(name, "float", "scalar", value).words
-        finite = math.isfinite(number := float(np.int32(bits).view(np.float32)))
-        return f"({number!r})" if finite else f"intBitsToFloat({bits})"
-    integer = int(bool(value)) if annotation is bool else as_int(value, name)
-    return str(integer) if integer >= 0 else f"({integer})"
+    def storage_on(self, target: str) -> tuple[int, int, Blocking | None]:
+        """The elements and planes of the texture that the pass writes, and their order."""
+        if self.kind != "matrix":
+            return self.size, self.block_texels, None
+        if target in ("compute", "vertex") or self.block_texels == 1:
+            return self.size, 1, None
+        _, rows, columns = self.output_shape
+        elements = 4 * self.block_texels * self.invocations
+        return elements, self.block_texels, Blocking(rows, columns // 4)

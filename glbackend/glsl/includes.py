@@ -19,6 +19,8 @@ _INCLUDE = re.compile(r"\s*#\s*include\b\s*(.*?)\s*$")
 _NAME = re.compile(r"[A-Za-z_]\w*")
 _FUNCTION = re.compile(r"\w+ (\w+)\(")  # built-in shaders start definitions in column 0
 
+_DEFINITION = re.compile(r"(?:#define|(?:const )?\w+) (\w+)")
+
 
 class Source(NamedTuple):
     """GLSL text. Its includes are looked for in `folder`, then among the built-in shaders."""
@@ -88,6 +90,14 @@ def resolve(sources: tuple[Source, ...]) -> Code:
     return Code(
         tuple(tuple(line for c in part for line in c.lines) for part in kept), frozenset(names)
     )
+
+
+@lru_cache(maxsize=256)
+def library_names(file: str) -> frozenset[str]:
+    """The names that including a built-in shader may define."""
+    chunks = _expand(load(file), set(), 1)
+    lines = (line.text for chunk in chunks for line in chunk.lines)
+    return frozenset(found[1] for line in lines if (found := _DEFINITION.match(line)))
 
 
 def _expand(source: Source, seen: set[str], depth: int) -> Iterator[_Chunk]:

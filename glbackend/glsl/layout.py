@@ -26,8 +26,20 @@ class Layout(NamedTuple):
     is_half: bool = False  # 16-bit floats, which only a capture's own textures have
 
     @property
+    def image_format(self) -> str:
+        return "rgba32i" if self.is_integer else "rgba16f" if self.is_half else "rgba32f"
+
+    @property
     def nbytes(self) -> int:
         return self.width * self.height * self.planes * TEXEL_BYTES >> self.is_half
+
+
+class Blocking(NamedTuple):
+    """How a fragment pass over blocks leaves a stack of matrices: not row-major, but with the rows
+    of each block in the planes of its texture. Only kernels and captures hold such tensors."""
+
+    rows: int  # of a matrix
+    columns: int  # in texels
 
 
 INLINE_FLOAT = Layout(0, 0, 1, False)

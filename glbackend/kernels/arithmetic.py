@@ -22,7 +22,9 @@ def _register_with_complex(
 ) -> None:
     """Like `register_elementwise`. Without `of_pairs`, each part is computed on its own."""
     function = Function(f"op{name}", _SHADER)
-    complex_function = Function(of_pairs, "elementwise/complex.glsl") if of_pairs else function
+    complex_function = (
+        Function(of_pairs, "elementwise/complex.glsl", mixes_lanes=True) if of_pairs else function
+    )
 
     @register_kernel(name, dtypes=NUMERIC, inputs=inputs)
     def kernel(backend: Backend, *operands: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from ..shapes import broadcast_shapes
 from .primitives.elementwise import Function, cast, elementwise, fill
 from .primitives.remap import Axis, remap
 
-_COMPLEX = Function("opComplex", "elementwise/complex.glsl")
+_COMPLEX = Function("opComplex", "elementwise/complex.glsl", mixes_lanes=True)
 _HYPOT = Function("opHypot", "elementwise/complex.glsl")
 
 

@@ -11,8 +11,7 @@ from ..errors import ArgumentError
 from ..shapes import Shape, as_shape, check_rank
 from ..windows import Geometry, Padding, PerAxis, slide_window
 from .data_formats import DataFormat
-from .primitives.convolve import convolve
-from .primitives.depthwise import convolve_depthwise
+from .primitives.convolve import convolve, convolve_depthwise
 from .primitives.elementwise import fill
 from .primitives.filter_gradient import filter_gradient
 from .primitives.input_gradient import input_gradient

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -39,6 +41,44 @@ class DynamicUpdateSliceProgram(_BlockProgram):
     variable_names = ("x", "update", "starts")
 
 
+@dataclass(frozen=True)
+class PatchValuesProgram(DynamicUpdateSliceProgram):
+    shader = "slicing/patch_values.glsl"
+    is_partial = True  # these go into an argument, so they must stay exact
+
+
+@dataclass(frozen=True)
+class PatchProgram(_BlockProgram):
+    shader = "slicing/patch.glsl"
+    variable_names = ("values", "starts")
+    patches: int
+
+
+@dataclass(frozen=True)
+class SliceUpdate:
+    """Its inputs are x, the update and the starts."""
+
+    def run(self, backend: Backend, *inputs: Tensor) -> Tensor:
+        x, update, _ = inputs
+        program = DynamicUpdateSliceProgram(x.shape, **_block_fields(x.shape, update.shape))
+        return backend.run_webgl_program(program, inputs)
+
+    def patch(self, backend: Backend, *inputs: Tensor) -> Tensor:
+        """For a capture that lets the last pass draw into x's own texture.
+
+        A pass cannot read the texture that it draws into, so an earlier one works out the new
+        values of the texels that the block touches.
+        """
+        x, update, starts = inputs
+        fields = _block_fields(x.shape, update.shape)
+        *outer, run = map(operator.mul, fields["sizes"], fields["units"])
+        texels = math.prod(outer) * (run if fields["aligned"] else (run + 6) // 4)
+        values = backend.run_webgl_program(PatchValuesProgram((texels, 4), **fields), inputs)
+        return backend.run_webgl_program(
+            PatchProgram(x.shape, **fields, patches=texels), [values, starts]
+        )
+
+
 @register_kernel("DynamicSlice", dtypes=ANY, indices=("starts",))
 def dynamic_slice(backend: Backend, x: Tensor, starts: Tensor, *, sizes: Sequence[int]) -> Tensor:
     block = as_ints(sizes, "sizes", minimum=0)
@@ -66,8 +106,8 @@ def dynamic_update_slice(backend: Backend, x: Tensor, update: Tensor, starts: Te
         return x.view(shape)
     if dtype is COMPLEX64:
         x, update = (item.view((*item.shape, 2), FLOAT32) for item in (x, update))
-    program = DynamicUpdateSliceProgram(x.shape, **_block_fields(x.shape, update.shape))
-    return backend.run_webgl_program(program, [x, update, starts]).view(shape, dtype)
+    updated = backend.run_operation(SliceUpdate(), [x, update, starts], x.shape, x.dtype)
+    return updated.view(shape, dtype)
 
 
 def _check_block(shape: Shape, block: Shape, name: str, starts: Tensor) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from functools import lru_cache
 from itertools import accumulate
 
 import numpy as np
@@ -11,28 +11,17 @@ import numpy as np
 from ..dtypes import ANY, COMPLEX64, FLOAT32, STRING, DType, promote
 from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError
-from ..glsl import Define, GPGPUProgram, Size
-from ..shapes import Shape, as_axis, ceil_div, check_shape
+from ..glsl import Description
+from ..glsl.expression import Load, Term, Within
+from ..shapes import Shape, as_axis, check_shape
+from ..views import padded_view
 from .primitives.elementwise import cast
 from .primitives.remap import pad_to
 from .shape import expand_dims
 
-# Software renderers fetch from every input for every texel, whatever the branches say, so a tree
-# of narrow passes is faster there than one wide pass. It also needs few programs.
-_INPUTS = ("a", "b", "c", "d")
-
-
-@dataclass(frozen=True)
-class ConcatProgram(GPGPUProgram):
-    shader = "joining/concat.glsl"
-    output_shape: Shape
-    inputs: Define[int]
-    aligned: Define[bool]
-    edges: Size[tuple[int, ...]]
-
-    @property
-    def variable_names(self) -> tuple[str, ...]:
-        return _INPUTS[: self.inputs]
+# Every texel fetches from every input, so a tree of narrow passes is faster than one wide pass.
+# It also needs few programs.
+_INPUTS_A_PASS = 4
 
 
 @register_kernel("Concat", dtypes=ANY)
@@ -56,8 +45,8 @@ def concat(backend: Backend, tensors: list[Tensor], *, axis: int = 0) -> Tensor:
     filled = [item for item in tensors if item.size] or [first]
     parts = [_as_matrix(backend, item, rows, dtype) for item in filled]
     while len(parts) > 1:
-        starts = range(0, len(parts), len(_INPUTS))
-        parts = [_side_by_side(backend, parts[start : start + len(_INPUTS)]) for start in starts]
+        starts = range(0, len(parts), _INPUTS_A_PASS)
+        parts = [_side_by_side(backend, parts[start : start + _INPUTS_A_PASS]) for start in starts]
     return parts[0].view(shape, dtype)
 
 
@@ -89,11 +78,20 @@ def _as_matrix(backend: Backend, x: Tensor, rows: int, dtype: DType) -> Tensor:
 def _side_by_side(backend: Backend, parts: list[Tensor]) -> Tensor:
     if len(parts) == 1:
         return parts[0]
-    rows, widths = parts[0].shape[0], [part.shape[1] for part in parts]
+    widths = tuple(part.shape[1] for part in parts)
+    return backend.run_webgl_program(_describe_join(parts[0].shape[0], widths), parts)
+
+
+@lru_cache(maxsize=1024)
+def _describe_join(rows: int, widths: Shape) -> Description:
+    """Pad each matrix to the full width, and take each element from the one that has it."""
     shape = (rows, sum(widths))
-    # A lone row may end in the middle of a texel, since nothing follows it.
-    aligned = not any(width % 4 for width in (widths[:-1] if rows == 1 else widths))
-    if aligned:
-        widths = [ceil_div(width, 4) for width in widths]
-    program = ConcatProgram(shape, len(parts), aligned, (0, *accumulate(widths)))
-    return backend.run_webgl_program(program, parts)
+    terms: list[Term] = []
+    for place, (width, start) in enumerate(
+        zip(widths, accumulate(widths, initial=0), strict=False)
+    ):
+        views = (padded_view((rows, width), shape, (0, start)),)
+        terms.append(Load(place, views))
+        if place:
+            terms.append(Within(views, (len(terms) - 1, len(terms) - 2)))
+    return Description("Concat", shape, epilogue=tuple(terms))

@@ -9,10 +9,10 @@ from ..dtypes import NUMBER, promote
 from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError
 from ..glsl import GPGPUProgram, Size
-from ..shapes import Shape, broadcast_shapes, broadcast_strides, in_values, round_up
-from .primitives.elementwise import IDENTITY, cast, elementwise, fill
-from .primitives.product import Sweep, Triple, block_product, merge_sweeps
-from .primitives.remap import Axis, remap
+from ..shapes import Shape, broadcast_shapes, in_values
+from .primitives.elementwise import cast, fill
+from .primitives.matrix_product import MatrixProduct
+from .primitives.sliding import Triple
 
 _DEEPEST_DIRECT = 3
 
@@ -55,15 +55,9 @@ def batch_matmul(
     ):
         return _direct_product(backend, a, b, transpose_a, transpose_b, shape)
 
-    padded_depth = round_up(depth, 4)
-    left = _operand(backend, a, transpose_a, rows, padded_depth)
-    right = _operand(backend, b, transpose_b, padded_depth, round_up(columns, 4))
-    if len(_batch_sweeps(left, right, batch)) > 3:
-        left, right = (
-            elementwise(backend, IDENTITY, [x], dtype, shape=(*batch, 1, 1)) for x in (left, right)
-        )
-    positions = [*_batch_sweeps(left, right, batch), Sweep(rows, padded_depth // 4)]
-    return block_product(backend, left, right, positions, [], columns).view(shape)
+    return backend.run_operation(
+        MatrixProduct(dtype, transpose_a, transpose_b), [a, b], shape, dtype
+    )
 
 
 def _direct_product(
@@ -85,22 +79,3 @@ def _direct_product(
         strides(b, transpose_b, 4 if vectorized else 1),
     )
     return backend.run_webgl_program(program, [a, b])
-
-
-def _operand(backend: Backend, x: Tensor, transposed: bool, rows: int, columns: int) -> Tensor:
-    """Undo a transposition and pad with zeros, in one pass or none."""
-    *batch, height, width = x.shape
-    first, second = Axis(0, width, 0, height), Axis(0, 1, 0, width)
-    if transposed:
-        first, second = second, first
-    axes = [
-        Axis(math.prod(batch), height * width),
-        first._replace(extent=rows),
-        second._replace(extent=columns),
-    ]
-    return remap(backend, x, axes).view((*batch, rows, columns))
-
-
-def _batch_sweeps(left: Tensor, right: Tensor, batch: Shape) -> list[Sweep]:
-    strides = [broadcast_strides(x.shape, batch + x.shape[-2:])[:-2] for x in (left, right)]
-    return merge_sweeps([Sweep(n, a // 4, b // 4) for n, a, b in zip(batch, *strides, strict=True)])

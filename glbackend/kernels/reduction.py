@@ -97,13 +97,13 @@ class _ArgProgram(GPGPUProgram):
 @dataclass(frozen=True)
 class ArgRowsProgram(_ArgProgram):
     shader = "reduction/arg_rows.glsl"
-    variable_names = ("x",)
+    variable_names = streams = ("x",)
 
 
 @dataclass(frozen=True)
 class ArgColumnsProgram(_ArgProgram):
     shader = "reduction/arg_columns.glsl"
-    variable_names = ("x", "earlier")
+    variable_names = streams = ("x", "earlier")
     playoff: Define[bool]
     count: Size[int]
     inner: Size[int]

@@ -17,7 +17,7 @@ _FORWARD, _INVERSE = -1, 1  # the sign of the exponent
 # rounding error grow with the radix, so larger primes are left to Bluestein's method.
 _RADICES = (8, 4, 6, 2, 9, 3, 5, 7, 11, 13, 17, 19, 23)
 _LONGEST_CHIRP = 2**26  # past it, chirp.glsl's squares are not exact
-_MULTIPLY = Function("opComplexMultiply", "elementwise/complex.glsl")
+_MULTIPLY = Function("opComplexMultiply", "elementwise/complex.glsl", mixes_lanes=True)
 
 
 @dataclass(frozen=True)

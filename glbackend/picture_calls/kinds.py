@@ -88,7 +88,7 @@ def kept_ranges(call: KernelCall) -> list[list[range]]:
 def edge_padding(call: KernelCall) -> tuple[int, int] | None:
     """How often a GatherV2 repeats the first and the last element, if that is all that it does."""
     x, indices = call.inputs["x"], call.inputs["indices"]
-    if indices.ndim != 1 or indices.storage.buffer is None:
+    if indices.ndim != 1 or not indices.storage.has_value:
         return None
     places, extent = indices.numpy(), x.shape[call.attrs["axis"]]
     before = int((places == 0).sum()) - 1

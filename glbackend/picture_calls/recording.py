@@ -8,16 +8,17 @@ a reader of the record meets the same storage again under another shape.
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..dtypes import Array, DType
 from ..engine import Tensor, backend
-from ..engine.backends import Pass
+from ..engine.backends import Operation
 from ..engine.registry import VARIADIC, Kernel
 from ..engine.state import state
 from ..engine.storage import Storage
 from ..errors import ArgumentError, CaptureError
+from ..glsl import Description
 from ..shapes import Shape
 from ..trees import tree_leaves
 
@@ -48,7 +49,7 @@ def record_calls(function: Callable[[Tensor], Any], shape: Shape, dtype: DType) 
     listener = _Listener(picture)
     before = state.tapes, state.recorder, state.on_kernel
     try:
-        state.tapes, state.recorder, state.on_kernel = (), listener, listener.note
+        state.tapes, state.recorder, state.on_kernel = (), listener, listener.note_kernel
         results = tree_leaves(function(picture))
     except CaptureError as error:
         raise Refusal(f"it cannot be captured ({error})") from None
@@ -71,20 +72,29 @@ def without_repeats(constant: Tensor) -> Array:
 
 
 class _Listener:
-    """Hears of kernels through `note`, and takes the backend's place for passes."""
+    """Hears of kernels through `note_kernel`, and takes the backend's place for passes."""
 
     def __init__(self, picture: Tensor) -> None:
         self.calls: list[KernelCall] = []
         self.dependent = {picture.storage}
-
-    def execute(self, work: Pass) -> None:
-        if all(item.storage.buffer for item in work.inputs):
-            work.output.storage.backend.execute(work)
-        elif state.kernel is None:
-            name = f"the program {work.description.name}"
-            self._add(KernelCall(name, {VARIADIC: list(work.inputs)}, {}, [work.output]))
+        self.device_profile = backend().device_profile
 
     def note(
+        self, work: Description | Operation, inputs: Sequence[Tensor], shape: Shape, dtype: DType
+    ) -> Tensor:
+        current = backend()
+        if all(item.storage.has_value for item in inputs):
+            if isinstance(work, Description):
+                return current.execute(work, inputs, dtype)
+            return Tensor(work.run(current, *inputs).storage, shape, dtype)
+        output = Tensor(Storage(current), shape, dtype)
+        if state.kernel is None and isinstance(work, Description):
+            self._add(
+                KernelCall(f"the program {work.name}", {VARIADIC: list(inputs)}, {}, [output])
+            )
+        return output
+
+    def note_kernel(
         self, kernel: Kernel, inputs: dict[str, Any], attrs: Mapping[str, Any], result: Any
     ) -> None:
         ordered = {name: inputs[name] for name in kernel.inputs if name in inputs}
@@ -94,7 +104,7 @@ class _Listener:
 
     def _add(self, call: KernelCall) -> None:
         read = {item.storage for item in call.tensors}
-        made = {item.storage for item in call.outputs if item.storage.buffer is None} - read
+        made = {item.storage for item in call.outputs if not item.storage.has_value} - read
         if made and not self.dependent.isdisjoint(read):
             self.dependent |= made
             self.calls.append(call)

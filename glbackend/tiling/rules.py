@@ -219,7 +219,7 @@ def _resampled(survey: Survey, call: KernelCall, track: Track) -> Track:
     indices = call.inputs["indices"]
     if margins := kinds.edge_padding(call):
         return track.slid(indices.size, pad=margins[0])
-    if not survey.is_constant(indices) or indices.storage.buffer is None or not indices.ndim:
+    if not survey.is_constant(indices) or not indices.storage.has_value or not indices.ndim:
         raise Refusal("it picks rows or columns from anywhere")
     if (pattern := kinds.resize_pattern(indices.numpy(), track.places)) is None:
         raise Refusal("it picks rows or columns from anywhere")

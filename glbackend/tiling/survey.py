@@ -130,7 +130,7 @@ class Survey:
         """A constant may repeat a short pattern, as a Bayer mask does. It may also differ near
         the picture's edges, as the counts of a padded average do, which spoils those places."""
         varies = Refusal(f"a constant of shape {constant.shape} varies across the picture")
-        if constant.storage.buffer is None:  # an enclosing jit has yet to compute it
+        if not constant.storage.has_value:  # an enclosing jit has yet to compute it
             if any(constant.shape[track.axis] > 1 for track in tracks):
                 raise varies
             return
@@ -165,7 +165,7 @@ def _pattern_in(rows: Array) -> tuple[int, int, int] | None:
 
 def _same(a: Any, b: Any) -> bool:
     if isinstance(a, Tensor) and isinstance(b, Tensor):
-        if a.storage is b.storage or None in (a.storage.buffer, b.storage.buffer):
+        if a.storage is b.storage or not (a.storage.has_value and b.storage.has_value):
             return a.shape == b.shape
         a, b = a.numpy(), b.numpy()
     if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):

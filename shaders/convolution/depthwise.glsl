@@ -20,16 +20,15 @@
 #define fetchWeights(first) readWeightsTexel((first) >> 2)
 #endif
 
-void computeBlock(int block, out Texel results[BLOCK_TEXELS]) {
-  int column = 4 * splitIndex(block, row_texels);
+void computeMatrixBlock(int matrix, int row, int texel, out Texel results[BLOCK_TEXELS]) {
+  int column = 4 * texel;
   int outputChannel = splitIndex(column, output_channels);
   int channel = wrapIndex(outputChannel, input_channels);
-  int row = splitIndex(block, row_blocks) * BLOCK_TEXELS;
-  int image = splitIndex(block, batch);
+  int image = splitIndex(matrix, batch);
   ivec2 corner = ivec2(row, column) * strides.yz - pad_before.yz;
 
-  // What is left of the index says which part of the sum this invocation takes.
-  ivec2 tap = ivec2(block * steps_per_part, 0);
+  // What is left of `matrix` says which part of the sum this invocation takes.
+  ivec2 tap = ivec2(matrix * steps_per_part, 0);
   int steps = min(steps_per_part, total_steps - tap.x);
   tap.y = splitIndex(tap.x, filter_size.z);
   tap.x *= WINDOW;
@@ -54,7 +53,7 @@ void computeBlock(int block, out Texel results[BLOCK_TEXELS]) {
     }
     for (int t = 0; t < WINDOW; t++) {
       vec4 weight = fetchWeights(weightAt + t * filter_size.z * tap_length);
-      for (int i = 0; i < BLOCK_TEXELS; i++) sums[i] += inputs[i * STEP + t] * weight;
+      for (int i = 0; i < BLOCK_TEXELS; i++) addProduct(sums[i], inputs[i * STEP + t], weight);
     }
 
     tap = tap.y + 1 == filter_size.z ? ivec2(tap.x + WINDOW, 0) : ivec2(tap.x, tap.y + 1);

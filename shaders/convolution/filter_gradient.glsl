@@ -10,18 +10,16 @@
 
 #define SPAN ((PIXELS - 1) * STEP + WINDOW)
 
-void computeBlock(int block, out Texel results[BLOCK_TEXELS]) {
-  int dyChannel = splitIndex(block, dy_blocks) * DY_BLOCK;
-#if DEPTHWISE
-  int xChannel = dyChannel;
-#else
-  int xChannel = splitIndex(block, x_blocks) * X_BLOCK;
-#endif
-  ivec3 tap = splitPlace(block, ivec3(filter_size.xy, tap_groups)) * ivec3(1, 1, WINDOW);
+#define X_BLOCK (DEPTHWISE == 1 ? 1 : BLOCK_ROWS / 4)
+#define DY_BLOCK BLOCK_COLUMNS
+
+void computeMatrixBlock(int matrix, int row, int dyChannel, out Texel results[BLOCK_TEXELS]) {
+  int xChannel = DEPTHWISE == 1 ? dyChannel : row / 4;
+  ivec3 tap = splitPlace(matrix, ivec3(filter_size.xy, tap_groups)) * ivec3(1, 1, WINDOW);
   ivec3 offset = tap * dilations - pad_before;
 
-  // What is left of the index says which part of the sum this invocation takes.
-  int image = block * steps_per_part;
+  // What is left of `matrix` says which part of the sum this invocation takes.
+  int image = matrix * steps_per_part;
   int steps = min(steps_per_part, total_steps - image);
   ivec3 runs = ivec3(output_size.xy, runs_per_row);
   ivec3 run = splitPlace(image, runs);
@@ -57,10 +55,10 @@ void computeBlock(int block, out Texel results[BLOCK_TEXELS]) {
         vec4 dy = pixel < pixelsLeft ? fetched : vec4(0.0);
         for (int i = 0; i < X_BLOCK; i++) {
           vec4 x = inputs[pixel * X_BLOCK + i];
-          sums[4 * i * DY_BLOCK + column] += x.x * dy;
-          sums[(4 * i + 1) * DY_BLOCK + column] += x.y * dy;
-          sums[(4 * i + 2) * DY_BLOCK + column] += x.z * dy;
-          sums[(4 * i + 3) * DY_BLOCK + column] += x.w * dy;
+          addProduct(sums[4 * i * DY_BLOCK + column], x.x, dy);
+          addProduct(sums[(4 * i + 1) * DY_BLOCK + column], x.y, dy);
+          addProduct(sums[(4 * i + 2) * DY_BLOCK + column], x.z, dy);
+          addProduct(sums[(4 * i + 3) * DY_BLOCK + column], x.w, dy);
         }
       }
 #endif

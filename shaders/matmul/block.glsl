@@ -1,69 +1,88 @@
-// The inner loop of matrix products and convolutions. Fetches are the cost, so one invocation
-// computes ROWS consecutive rows by COLUMNS texels of the result, and uses each fetch many times.
+// Matrix products and convolutions. Fetches are the cost, so one invocation computes a block of
+// the result, and uses each fetch many times.
 //
-// A step of the loop takes four channels (one texel of `left`, four rows of `right`) at WINDOW
-// neighbouring taps. Tap i of row r is tap 0 of row r + i, so those share fetches too.
-// All offsets and strides count texels.
+// In a convolution, a matrix is one row of the output's pixels. A turn of the loop then takes
+// WINDOW neighbouring taps at once: it fetches a run of inputs, `spacing` pixels apart, and tap t
+// of pixel p reads entry p * STEP + t.
 
-#define SPAN (ROWS + WINDOW - 1)
+#include "matmul/operands.glsl"
 
-void computeBlock(int block, out Texel results[BLOCK_TEXELS]) {
-  int column = splitIndex(block, column_blocks) * COLUMNS;
-  int row = splitIndex(block, row_blocks) * ROWS;
-  ivec3 outer;
-  outer.z = splitIndex(block, outer_extents.z);
-  outer.y = splitIndex(block, outer_extents.y);
-  outer.x = splitIndex(block, outer_extents.x);
-  ivec3 leftOffsets = outer * left_strides, rightOffsets = outer * right_strides;
-  int leftStart = leftOffsets.x + leftOffsets.y + leftOffsets.z + row * row_stride;
-  int rightStart = rightOffsets.x + rightOffsets.y + rightOffsets.z + column;
+#define SPAN ((BLOCK_ROWS - 1) * STEP + WINDOW)
 
-  // What is left of the index says which part of the sum this invocation takes.
-  int tapIndex = block * steps_per_part;
-  int steps = min(steps_per_part, total_steps - tapIndex);
-  int channel = splitIndex(tapIndex, channel_texels);
-  ivec3 tap = ivec3(tapIndex, 0, 0);
-  tap.z = splitIndex(tap.x, tap_extents.z);
-  tap.y = splitIndex(tap.x, tap_extents.y);
+void computeMatrixBlock(int matrix, int row, int column, out Texel results[BLOCK_TEXELS]) {
+  ivec3 place = splitPlace(matrix, stack);
+  int rightStart = offsetOf(place, right_strides);
+
+  // What is left of `matrix` says which part of the sum this invocation takes.
+  int channel = matrix * steps_per_part;
+  int turns = min(steps_per_part, total_steps - channel);
+#if CONVOLVES
+  ivec3 corner = ivec3(place.yz, row) * strides - pad_before;
+  int tapIndex = channel;
+  channel = splitIndex(tapIndex, channel_texels);
+  tapIndex *= WINDOW;
+  int rest = tapIndex;
+  ivec3 tap = splitPlace(rest, filter_size);
+#else
+  int leftStart = offsetOf(place, left_strides) + row * channel_texels;
+#endif
 
   Texel sums[BLOCK_TEXELS];
   for (int i = 0; i < BLOCK_TEXELS; i++) sums[i] = Texel(0);
-
-  int tapRows = 4 * channel_texels;
   do {
-    ivec3 tapOffsets = tap * tap_strides;
-    int leftAt = leftStart + tapOffsets.x + tapOffsets.y + tapOffsets.z + channel;
-    int rightAt = rightStart + (tapIndex * WINDOW * tapRows + 4 * channel) * column_texels;
-
     Texel inputs[SPAN];
-    for (int i = 0; i < SPAN; i++) inputs[i] = readLeftTexel(leftAt + i * row_stride);
+#if CONVOLVES
+    ivec3 start = corner + tap * dilations;
+    int width = widthAt(start, input_size);
+    int first = pixelAt(place.x, start, input_size) * channel_texels + channel;
+    for (int i = 0; i < SPAN; i++) {
+      Texel fetched = readLeftTexel(first + i * spacing * channel_texels);
+      inputs[i] = isWithin(start.z + i * spacing, width) ? fetched : Texel(0);
+    }
+    int index = tapIndex * channel_texels + channel;
+#else
+    for (int i = 0; i < SPAN; i++) inputs[i] = readLeftTexel(leftStart + i * channel_texels + channel);
+    int index = channel;
+#endif
 
-    Texel weights[4 * WINDOW * COLUMNS];
-    for (int i = 0; i < 4 * WINDOW * COLUMNS; i++) {
-      int rightRow = i / (4 * COLUMNS) * tapRows + i % 4;
-      weights[i] = readRightTexel(rightAt + rightRow * column_texels + i / 4 % COLUMNS);
+    // Drivers unroll a loop whose counter runs over a whole array, so each loop here does.
+    Texel weights[4 * WINDOW * BLOCK_COLUMNS];
+    for (int i = 0; i < 4 * WINDOW * BLOCK_COLUMNS; i++) {
+      int at = index + i / (4 * BLOCK_COLUMNS) * channel_texels, across = column + i / 4 % BLOCK_COLUMNS;
+#if TRANSPOSED
+      weights[i] = readRightTexel(rightStart + (4 * across + i % 4) * channel_texels + at);
+#else
+      weights[i] = readRightTexel(rightStart + (4 * at + i % 4) * column_texels + across);
+#endif
     }
 
     for (int i = 0; i < BLOCK_TEXELS; i++) {
-      for (int shift = 0; shift < WINDOW; shift++) {
-        Texel x = inputs[i / COLUMNS + shift];
-        int first = 4 * (shift * COLUMNS + i % COLUMNS);
-        sums[i] += x.x * weights[first];
-        sums[i] += x.y * weights[first + 1];
-        sums[i] += x.z * weights[first + 2];
-        sums[i] += x.w * weights[first + 3];
+      for (int t = 0; t < WINDOW; t++) {
+        Texel x = inputs[i / BLOCK_COLUMNS * STEP + t];
+        int w = 4 * (t * BLOCK_COLUMNS + i % BLOCK_COLUMNS);
+        Texel a = weights[w], b = weights[w + 1], c = weights[w + 2], d = weights[w + 3];
+#if TRANSPOSED
+        addProduct(sums[i], x.x, Texel(a.x, b.x, c.x, d.x));
+        addProduct(sums[i], x.y, Texel(a.y, b.y, c.y, d.y));
+        addProduct(sums[i], x.z, Texel(a.z, b.z, c.z, d.z));
+        addProduct(sums[i], x.w, Texel(a.w, b.w, c.w, d.w));
+#else
+        addProduct(sums[i], x.x, a);
+        addProduct(sums[i], x.y, b);
+        addProduct(sums[i], x.z, c);
+        addProduct(sums[i], x.w, d);
+#endif
       }
     }
 
-    // Advance like an odometer: channels, then the taps' axes from the last to the first.
-    if (++channel == channel_texels) {
+    channel++;
+#if CONVOLVES
+    if (channel == channel_texels) {
       channel = 0;
-      tapIndex++;
-      if (++tap.z == tap_extents.z) {
-        tap.z = 0;
-        if (++tap.y == tap_extents.y) tap = ivec3(tap.x + 1, 0, 0);
-      }
+      tapIndex += WINDOW;
+      tap = nextPlace(tap + ivec3(0, 0, WINDOW - 1), filter_size);
     }
-  } while (--steps > 0);
+#endif
+  } while (--turns > 0);
   results = sums;
 }

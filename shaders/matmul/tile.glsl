@@ -1,56 +1,101 @@
-// A matrix product for compute dispatch only. A work group of 16 x 16 invocations computes a tile
-// of 128 x 128 results, 8 x 8 each, from slices of the operands that it stages in shared memory.
-// All offsets and strides count texels.
+// Matrix products and convolutions for compute dispatch only. A work group computes a tile of the
+// result, a block for each invocation, from slices of the operands that it stages in shared
+// memory. A slice is DEPTH steps of the sum. A convolution is one matrix, with a row for each pixel.
 
-#define SIDE 16  // invocations along each side of the tile
-#define DEPTH 4  // texels of the inner axis in a slice
+#include "matmul/operands.glsl"
 
-shared Texel leftSlice[DEPTH][8 * SIDE];
-// Even and odd columns lie apart, so that neighbouring invocations read neighbouring banks.
-shared Texel rightSlice[4 * DEPTH][2][SIDE];
+#define MEMBERS (GLB_GROUP_WIDTH * GLB_GROUP_HEIGHT)
+#define TILE_ROWS (GLB_GROUP_HEIGHT * BLOCK_ROWS)
+#define TILE_COLUMNS (GLB_GROUP_WIDTH * BLOCK_COLUMNS)
+#define ROWS_A_MEMBER (TILE_ROWS * DEPTH / MEMBERS)
+#define RIGHT_TEXELS (4 * DEPTH * TILE_COLUMNS)
 
-// Blocks are numbered row by row, while a group takes a square of them.
-int blockOf(int group, int member) {
-  int column = splitIndex(group, column_blocks / SIDE) * SIDE + member % SIDE;
-  return (group * SIDE + member / SIDE) * column_blocks + column;
+shared Texel leftSlice[DEPTH][TILE_ROWS];
+// A block's columns lie apart, so that neighbouring invocations read neighbouring banks.
+shared Texel rightSlice[4 * DEPTH][BLOCK_COLUMNS][GLB_GROUP_WIDTH];
+
+// The matrix, row and column of the block of the invocation at `seat` in work group `group`.
+ivec3 cornerInTile(int group, ivec2 seat) {
+  ivec2 size = ivec2(TILE_ROWS, TILE_COLUMNS), tiles = (glb_matrices.yz + size - 1) / size;
+  int across = splitIndex(group, tiles.y), down = splitIndex(group, tiles.x);
+  return ivec3(group, ivec2(down, across) * size + seat * ivec2(BLOCK_ROWS, BLOCK_COLUMNS));
 }
 
-void computeBlock(int block, out Texel results[BLOCK_TEXELS]) {
-  ivec2 place;
-  place.y = splitIndex(block, column_blocks);
-  place.x = splitIndex(block, row_blocks);
-  ivec2 seat = place & (SIDE - 1), corner = (place - seat) * ivec2(8, 2);
-  int member = seat.x * SIDE + seat.y;
-  int leftStart = block * left_stride + corner.x * row_stride;
-  int rightStart = block * right_stride + corner.y;
+// Stages the weights of steps `first` on. Past the end of the sum they are zero.
+void stageRight(int start, int first, int column, int member) {
+  for (int i = 0; i < RIGHT_TEXELS / MEMBERS; i++) {
+    int item = member + i * MEMBERS;
+#if TRANSPOSED
+    int depth = item % DEPTH, element = item / DEPTH, across = element / 4;
+    Texel fetched = readRightTexel(start + (4 * column + element) * channel_texels + first + depth);
+    if (first + depth >= total_steps) fetched = Texel(0);
+    for (int lane = 0; lane < 4; lane++) {
+      rightSlice[4 * depth + lane][across % BLOCK_COLUMNS][across / BLOCK_COLUMNS][element % 4] =
+          fetched[lane];
+    }
+#else
+    int inner = item / TILE_COLUMNS, across = item % TILE_COLUMNS;
+    Texel fetched = readRightTexel(start + (4 * first + inner) * column_texels + column + across);
+    if (first + inner / 4 >= total_steps) fetched = Texel(0);
+    rightSlice[inner][across % BLOCK_COLUMNS][across / BLOCK_COLUMNS] = fetched;
+#endif
+  }
+}
+
+void computeMatrixBlock(int matrix, int row, int column, out Texel results[BLOCK_TEXELS]) {
+  ivec2 seat = ivec2(gl_LocalInvocationID.yx);
+  int member = int(gl_LocalInvocationIndex);
+  ivec3 place = splitPlace(matrix, stack);
+  int rightStart = offsetOf(place, right_strides);
+  int firstColumn = column - seat.y * BLOCK_COLUMNS;
+
+  // Each invocation stages the same few rows, and the same step, of every slice of `left`.
+  int ownStep = member % DEPTH, ownRow = member / DEPTH;
+  int firstRow = row - seat.x * BLOCK_ROWS + ownRow;
+#if CONVOLVES
+  ivec4 corners[ROWS_A_MEMBER];  // of each row's window, and its image
+  for (int i = 0; i < ROWS_A_MEMBER; i++) {
+    int image = firstRow + i * (MEMBERS / DEPTH);
+    ivec3 pixel = splitPlace(image, output_size);
+    corners[i] = ivec4(pixel * strides - pad_before, image);
+  }
+#else
+  int leftStart = offsetOf(place, left_strides) + firstRow * channel_texels;
+#endif
 
   Texel sums[BLOCK_TEXELS];
   for (int i = 0; i < BLOCK_TEXELS; i++) sums[i] = Texel(0);
-
-  for (int first = 0; first < channel_texels; first += DEPTH) {
-    // Each invocation stages two texels of each operand. Past the inner axis's end they are zero.
-    for (int i = 0; i < 2; i++) {
-      int item = member + i * SIDE * SIDE;
-      int row = item / DEPTH, depth = item % DEPTH;
-      Texel left = readLeftTexel(leftStart + row * row_stride + first + depth);
-      leftSlice[depth][row] = first + depth < channel_texels ? left : Texel(0);
-
-      int inner = item / (2 * SIDE), column = item % (2 * SIDE);
-      Texel right = readRightTexel(rightStart + (4 * first + inner) * column_texels + column);
-      bool isInside = first + inner / 4 < channel_texels;
-      rightSlice[inner][column % 2][column / 2] = isInside ? right : Texel(0);
+  for (int first = 0; first < total_steps; first += DEPTH) {
+    int index = first + ownStep;
+    bool isInSum = index < total_steps;
+#if CONVOLVES
+    int channel = splitIndex(index, channel_texels);
+    ivec3 tap = splitPlace(index, filter_size) * dilations;
+#endif
+    for (int i = 0; i < ROWS_A_MEMBER; i++) {
+#if CONVOLVES
+      ivec3 at = corners[i].xyz + tap;
+      Texel fetched = readLeftTexel(pixelAt(corners[i].w, at, input_size) * channel_texels + channel);
+      bool isInside = isInSum && isWithin(at.z, widthAt(at, input_size));
+#else
+      Texel fetched = readLeftTexel(leftStart + i * (MEMBERS / DEPTH) * channel_texels + index);
+      bool isInside = isInSum;
+#endif
+      leftSlice[ownStep][ownRow + i * (MEMBERS / DEPTH)] = isInside ? fetched : Texel(0);
     }
+    stageRight(rightStart, first, firstColumn, member);
     barrier();
 
     for (int depth = 0; depth < DEPTH; depth++) {
-      Texel weights[8];
-      for (int i = 0; i < 8; i++) weights[i] = rightSlice[4 * depth + i % 4][i / 4][seat.y];
+      Texel weights[4 * BLOCK_COLUMNS];
+      for (int i = 0; i < 4 * BLOCK_COLUMNS; i++) weights[i] = rightSlice[4 * depth + i % 4][i / 4][seat.y];
       for (int i = 0; i < BLOCK_TEXELS; i++) {
-        Texel x = leftSlice[depth][8 * seat.x + i / 2];
-        sums[i] += x.x * weights[4 * (i % 2)];
-        sums[i] += x.y * weights[4 * (i % 2) + 1];
-        sums[i] += x.z * weights[4 * (i % 2) + 2];
-        sums[i] += x.w * weights[4 * (i % 2) + 3];
+        Texel x = leftSlice[depth][BLOCK_ROWS * seat.x + i / BLOCK_COLUMNS];
+        int w = 4 * (i % BLOCK_COLUMNS);
+        addProduct(sums[i], x.x, weights[w]);
+        addProduct(sums[i], x.y, weights[w + 1]);
+        addProduct(sums[i], x.z, weights[w + 2]);
+        addProduct(sums[i], x.w, weights[w + 3]);
       }
     }
     barrier();

@@ -1,59 +1,21 @@
 // The real entry point: finds this invocation's texel or block, runs the program and stores it.
 
-#if GLB_GROUP_SIZE > 0
-layout(local_size_x = GLB_GROUP_SIZE) in;
-#elif GLB_COMPUTE
-layout(local_size_x = GLB_GROUP_SIDE, local_size_y = GLB_GROUP_SIDE) in;
-#endif
+#include "runtime/results.glsl"
 
-#if GLB_ELEMENT
-#undef main
-Scalar computeValue(int index) {
-  glb_outputIndex = index;
-  glb_element = Scalar(0);
-  glb_computeElement();
-  return glb_element;
-}
-#endif
-
-#if GLB_ELEMENT || GLB_SCALAR
-Texel computeTexel(int texel) {
-  Texel lanes = Texel(0);
-  // The bound is not a constant, so that the program is compiled once and not four times.
-  // The test comes last, or llvmpipe would run the body a fifth time with every pixel masked off.
-  int lane = 0;
-  do {
-    lanes = Texel(lanes.yzw, computeValue(min(4 * texel + lane, glb_outputSize - 1)));
-  } while (++lane < 4 + glb_zero);
-  return lanes;
-}
-#elif GLB_VECTOR
-#define computeTexel computeValue
-#endif
-
-#if GLB_WATCH_LOOPS
-// A driver that has run out of loop iterations leaves every later loop after its first turn.
-bool glb_loopsWereCutShort() {
-  int turns = 0;
-  for (int turn = 0; turn < 3 + glb_zero; turn++) turns = 2 * turns + 1;
-  return turns != 7;
-}
+#if GLB_COMPUTE
+layout(local_size_x = GLB_GROUP_WIDTH, local_size_y = GLB_GROUP_HEIGHT) in;
 #endif
 
 void main() {
   glb_loadParameters();
-  int last = (glb_outputSize - 1) / (4 * BLOCK_TEXELS);
-#if GLB_GROUP_SIZE > 0
-  // No member of a cooperating group may leave early. The program says which block each takes.
-  int position = blockOf(int(gl_WorkGroupID.x), int(gl_LocalInvocationIndex));
-  ivec2 pixel = ivec2(position & ((1 << glb_outputShift) - 1), position >> glb_outputShift);
-#elif GLB_VERTEX
+  int last = glb_invocations - 1;
+#if GLB_VERTEX
   // One point for each position, all off screen: only their stores matter.
   gl_Position = vec4(4.0, 4.0, 4.0, 1.0);
   int position = min(gl_VertexID, last);
-  ivec2 pixel = ivec2(position & ((1 << glb_outputShift) - 1), position >> glb_outputShift);
+  ivec2 pixel = glb_pixelOf(position);
 #elif GLB_COMPUTE
-  ivec2 pixel = ivec2(gl_GlobalInvocationID.xy);
+  ivec2 pixel = ivec2(gl_GlobalInvocationID.xy) + ivec2(0, glb_firstGroupRow * GLB_GROUP_HEIGHT);
   int position = (pixel.y << glb_outputShift) + pixel.x;
   if (position > last || (pixel.x >> glb_outputShift) != 0) return;
 #else
@@ -61,7 +23,7 @@ void main() {
   // Spare pixels in the last row repeat the last result, so programs never see a bad index.
   int position = min((pixel.y << glb_outputShift) + pixel.x, last);
 #endif
-#if GLB_COMPUTE || GLB_VERTEX
+#if GLB_STORES_TO_IMAGE
   glb_center = vec2(pixel) + 0.5;
 #else
   glb_center = gl_FragCoord.xy;
@@ -82,6 +44,10 @@ void main() {
   // NaN, or the lowest int32, is better than a plausible partial result.
   bool spoiled = glb_loopsWereCutShort();
   for (int i = 0; i < BLOCK_TEXELS; i++) results[i] = spoiled ? GLB_POISON : results[i];
+#endif
+#if GLB_LOADS_IMAGES && !GLB_STORES_TO_IMAGE
+  // This never happens. llvmpipe compiles a second copy of a shader that cannot discard.
+  if (glb_zero != 0) discard;
 #endif
   glb_store(pixel, results);
 }

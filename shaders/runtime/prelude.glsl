@@ -94,10 +94,42 @@ ivec4 glb_run(ivec4 low, ivec4 high, int first) {
   return (first & 1) == 0 ? start : ivec4(start.yzw, (first & 2) == 0 ? high.x : high.z);
 }
 
-// The centre of a texel. On Mesa, sampling it is 1.4 times faster than texelFetch.
-vec2 glb_locate(int texel, int shift, vec2 scale) {
-  return (vec2(texel & ((1 << shift) - 1), texel >> shift) + 0.5) * scale;
+// A texel's place in a texture that is 2^shift wide, and that may have 2^planeShift planes.
+ivec2 glb_locate(int texel, int shift) { return ivec2(texel & ((1 << shift) - 1), texel >> shift); }
+ivec3 glb_locate(int texel, int shift, int planeShift) {
+  return ivec3(glb_locate(texel >> planeShift, shift), texel & ((1 << planeShift) - 1));
 }
-vec3 glb_locate(int texel, int shift, vec2 scale, int planeShift) {
-  return vec3(glb_locate(texel >> planeShift, shift, scale), texel & ((1 << planeShift) - 1));
+
+// The same, in the texture of a fragment pass over blocks of rows, which has a plane for each row
+// of a block. `sizes` holds the texels in a row, and the spare rows that end each matrix.
+// `row` and `matrix` say which of all the rows, and of all the matrices, the texel is in.
+ivec3 glb_locateInBlock(int texel, int row, int matrix, ivec2 sizes, int shift, int planeShift) {
+  int storedRow = row + matrix * sizes.y;
+  int position = texel + ((storedRow >> planeShift) - row) * sizes.x;
+  return ivec3(glb_locate(position, shift), storedRow & ((1 << planeShift) - 1));
+}
+
+// The centre of a texel. On Mesa, sampling it is 1.5 times faster than texelFetch.
+vec2 glb_centerOf(ivec2 place, vec2 scale) { return (vec2(place) + 0.5) * scale; }
+vec3 glb_centerOf(ivec3 place, vec2 scale) { return vec3(glb_centerOf(place.xy, scale), place.z); }
+
+// sum += a * b. GPUs fuse the two steps by themselves, but llvmpipe does so only when it is asked.
+#if __VERSION__ >= 400 && !INTEGER_OUTPUT
+#define addProduct(sum, a, b) sum = fma(vec4(a), b, sum)
+#else
+#define addProduct(sum, a, b) sum += (a) * (b)
+#endif
+
+// index / divisor for 0 <= index < 2^21, where the divisor's reciprocal needs no correction.
+int glb_divideSmall(int index, float reciprocal) { return int((float(index) + 0.5) * reciprocal); }
+
+ivec2 glb_pixelOf(int position) { return glb_locate(position, glb_outputShift); }
+
+// Rounds to the nearest half float. Left to them, some drivers truncate, and some store 65504 in
+// place of a number that is too large.
+vec4 glb_roundToHalf(vec4 x) {
+  ivec4 bits = floatBitsToInt(x);
+  ivec4 size = ((bits & 0x7fffffff) + 0xfff + ((bits >> 13) & 1)) & ~0x1fff;
+  size = choose(greaterThan(size, ivec4(0x477fe000)), ivec4(0x7f800000), size);
+  return choose(isNanBits(x), x, intBitsToFloat(size | (bits & (1 << 31))));
 }

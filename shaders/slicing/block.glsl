@@ -21,3 +21,16 @@ int blockStart(int axis) {
   if (start < 0) start += extents[axis];
   return clamp(start, 0, extents[axis] - sizes[axis]) * units[axis];
 }
+
+// Numbers the texels that the block touches. A run along the last axis that is not ALIGNED gets
+// as many numbers as it could need, and the spare ones repeat its last texel.
+int patchedTexel(int index) {
+  int run = blockExtent(RANK - 1);
+  int along = splitIndex(index, ALIGNED == 1 ? run : (run + 6) / 4);
+  int first = blockStart(RANK - 1), stride = 1;
+  for (int axis = RANK - 2; axis >= 0; axis--) {
+    stride *= tensorExtent(axis + 1);
+    first += (splitIndex(index, blockExtent(axis)) + blockStart(axis)) * stride;
+  }
+  return ALIGNED == 1 ? first + along : min((first >> 2) + along, (first + run - 1) >> 2);
+}

@@ -2,15 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from passes import passes_of
 
 import glbackend as gb
-
-
-def passes_of(function, *arguments):
-    function(*arguments)
-    with gb.profile() as profile:
-        function(*arguments)
-    return profile.passes
 
 
 def chain(x):
@@ -24,7 +18,7 @@ def test_a_chain_and_its_gradient_fuse(rng, dispatch):
     for got, want in zip(captured(x), eager(x), strict=True):
         np.testing.assert_allclose(got.numpy(), want.numpy(), rtol=1e-6)
     assert passes_of(gb.jit(gb.grad(chain)), x) == 1
-    assert passes_of(captured, x) == 4  # the chain, two steps of the sum, and the gradient
+    assert passes_of(captured, x) == 3  # two steps of the sum, and the gradient
 
 
 def test_bias_and_activation_join_the_product_and_constants_fold(rng):
@@ -34,7 +28,7 @@ def test_bias_and_activation_join_the_product_and_constants_fold(rng):
         return gb.exp(gb.matmul(x, w * 0.1, transpose_b=True) + gb.square(b))
 
     np.testing.assert_array_equal(gb.jit(layer)(x).numpy(), layer(x).numpy())
-    assert passes_of(gb.jit(layer), x) == 2
+    assert passes_of(gb.jit(layer), x) == 2  # the product, and cutting its rows to 6 columns
 
 
 def test_results_are_fresh_and_python_runs_once_per_signature():
@@ -106,14 +100,14 @@ def test_more_operands_than_texture_units():
 
 
 def test_intermediates_share_textures():
-    def flips(x):
+    def pools(x):
         for _ in range(20):
-            x = gb.transpose(x + 1)
+            x = gb.max_pool(x, 3, 1, "same") + 1
         return x
 
-    x = gb.tensor(np.zeros((256, 256), np.float32))
+    x = gb.tensor(np.zeros((1, 128, 128, 4), np.float32))
     gb.backend().device.trim()
-    result = gb.jit(flips)(x)
+    result = gb.jit(pools)(x)
     assert result.numpy().min() == 20
     assert gb.memory().bytes_pooled < 3 * 4 * x.size
 

@@ -106,6 +106,11 @@ CASES = {
         (1, 4 * n, 4 * n, 4),
         (3, 3, 4, 4),
     ),
+    "global convolution": lambda n: (gb.conv2d, (2, n, n, 4), (n, n, 4, 8)),
+    "global depthwise": lambda n: (gb.depthwise_conv2d, (2, n, n, 4), (n, n, 4, 1)),
+    "filter as wide as the input": lambda n: (gb.conv2d, (2, n, n, 4), (3, n, 4, 8)),
+    "template": lambda n: (gb.conv2d, (2, n + 2, n + 2, 4), (n, n, 4, 8)),
+    "depthwise template": lambda n: (gb.depthwise_conv2d, (2, n + 2, n + 2, 4), (n, n, 4, 1)),
     "depthwise patches": lambda n: (
         lambda x, w: gb.depthwise_conv2d(x, w, n),
         (1, 4 * n, 4 * n, 4),

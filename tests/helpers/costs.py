@@ -6,6 +6,7 @@ import glbackend as gb
 from glbackend.dtypes import as_dtype
 from glbackend.engine.state import state
 from glbackend.engine.storage import Storage
+from glbackend.glsl import Description
 
 
 @dataclass
@@ -16,12 +17,17 @@ class Cost:
     work: int = 0
     largest: int = 0
 
-    def execute(self, work):
-        description, output = work.description, work.output
-        gb.backend().layout_for(output.size, output.dtype, description.block_texels)  # may refuse
+    def __post_init__(self):
+        self.device_profile = gb.backend().device_profile
+
+    def note(self, work, inputs, shape, dtype):
+        if not isinstance(work, Description):
+            return gb.Tensor(work.run(gb.backend(), *inputs).storage, shape, dtype)
+        self.device_profile.output_of(work, dtype.is_integer)  # may refuse
         self.passes += 1
-        self.work += description.work
-        self.largest = max(self.largest, output.size)
+        self.work += work.work
+        self.largest = max(self.largest, work.size)
+        return blank(*shape, dtype=dtype)
 
 
 def blank(*shape, dtype="float32"):

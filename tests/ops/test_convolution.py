@@ -58,6 +58,25 @@ def test_wide_depthwise_filters(width, stride, rng):
     assert_close(pullback(dy)[0], backprop_filter(x, dy, weights.shape, **known))
 
 
+@pytest.mark.parametrize("name", ["conv2d", "depthwise_conv2d"])
+@pytest.mark.parametrize(
+    ("size", "attrs"),
+    [
+        ((9, 8), {"strides": 1, "pad": "valid"}),
+        ((15, 8), {"strides": 1, "pad": "valid"}),
+        ((10, 9), {"strides": 1, "pad": "valid"}),
+        ((10, 9), {"strides": [2, 1], "pad": 1}),
+        ((18, 9), {"strides": 1, "pad": "valid", "dilations": [2, 1]}),
+    ],
+)
+def test_input_gradient_of_a_filter_larger_than_the_output(name, size, attrs, rng):
+    x, weights = rng.standard_normal((2, *size, 3)), rng.standard_normal((9, 8, 3, 2))
+    y, pullback = gb.vjp(lambda x: getattr(gb, name)(x, weights, **attrs), x)
+    dy = rng.standard_normal(y.shape)
+    want = backprop_input(dy, weights, x.shape, **attrs, depthwise=name == "depthwise_conv2d")
+    assert_close(pullback(dy)[0], want)
+
+
 def test_filter_gradient_with_many_channels(dispatch, rng):
     x, dy = rng.standard_normal((2, 5, 6, 19)), rng.standard_normal((2, 5, 6, 37))
     attrs = {"filter_shape": (3, 3, 19, 37), "strides": 1, "pad": "same"}

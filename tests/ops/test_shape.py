@@ -62,7 +62,7 @@ def test_concat_shares_programs_across_shapes_and_counts():
     before = gb.memory().programs
     for count in range(2, 30):
         gb.concat([numbered(2, count)] * count, 1)
-    assert gb.memory().programs - before <= 6
+    assert gb.memory().programs - before <= 9  # 2 to 4 inputs, read in one of three ways
 
 
 def test_joining_promotes_dtypes():

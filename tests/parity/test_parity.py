@@ -66,7 +66,7 @@ def test_a_fault_that_only_baking_shows_is_caught(monkeypatch):
 
     def declare_wrongly(parameters, inline_names, bake, *others):
         if bake:
-            parameters = [p._replace(words=(1,)) if p.name == "offset" else p for p in parameters]
+            parameters = [p._replace(words=(1,)) if "origin" in p.name else p for p in parameters]
         return declare(parameters, inline_names, bake, *others)
 
     monkeypatch.setattr(assemble, "declare", declare_wrongly)

@@ -152,7 +152,7 @@ def _finish(translation: Translation, call: KernelCall, cell: Cell, channel_axis
         # A vector runs along the channels, wherever those are.
         trailing = (1,) * (rank - 1 - channel_axis) if value.ndim == 1 else ()
         shape = with_rank(value.shape + trailing, rank)
-        if value.storage.buffer is None:
+        if not value.storage.has_value:
             return translation.operands([value], [shape])[0]
         return spread(value, shape, cell)
 

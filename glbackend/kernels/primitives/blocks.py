@@ -1,65 +1,74 @@
-"""What blocked kernels share: the choice of a block's shape, and the pass that unpacks blocks."""
+"""What programs of blocked sums share: how a long sum is shared out, and put together again."""
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
+from typing import Any
 
+from ...device.profile import DeviceProfile
 from ...engine import Backend, Tensor
-from ...glsl import LOOP_BUDGET, Define, GPGPUProgram, Size
-from ...shapes import Shape, ceil_div, rows_a_texel
+from ...glsl import GPGPUProgram, Size
+from ...glsl.description import Block
+from ...shapes import Shape, ceil_div, round_up
+from .reduce import SUM, reduce
+from .remap import pad_to
 
-_LONGEST_PART = 2048  # steps; short enough for float32 sums to stay accurate
+LONGEST_PART = 2048  # steps; short enough for float32 sums to stay accurate
 _SHORTEST_PART = 32
+_SHORTEST_SHARE = 8  # of a team's member, which costs no further pass
+_LARGEST_TEAM_BLOCK = 8  # texels; more would not fit in shared memory
 
 
-@dataclass(frozen=True)
-class ArrangeProgram(GPGPUProgram):
-    """The heavy program is the same whatever follows it: `jit` fuses biases and the like here."""
+@dataclass(frozen=True, kw_only=True)
+class SumProgram(GPGPUProgram):
+    """Computes matrices whose entries are sums of `total_steps` steps. `share_sums` fills this in.
 
-    shader = "matmul/arrange.glsl"
-    variable_names = ("blocks",)
+    Each part of the sums is a further stack of matrices, which `finish_sums` adds up.
+    """
+
     output_shape: Shape
-    rows: Size[int]
-    columns: Size[int]
-    rows_a_texel: Define[int]
-    block_counts: Size[tuple[int, int]]
-    block_shifts: Size[tuple[int, int]]
-    is_split: Define[bool]
-    parts: Size[int]
-    part_texels: Size[int]
+    block: Block
+    team: int
+    is_partial: bool
+    total_steps: Size[int]
+    steps_per_part: Size[int]
 
     @property
     def loop_steps(self) -> int:
-        return self.parts * 4 if self.is_split else 0
+        return self.steps_per_part
 
 
-def arrange(backend: Backend, blocks: Tensor, rows: int, columns: int) -> Tensor:
-    """Turn a block program's output into [outer, rows, columns], summing its parts.
+def share_sums(
+    profile: DeviceProfile, result: Shape, block: Block, steps: int, *, always_splits: bool = False
+) -> dict[str, Any]:
+    """Cut sums into parts, for the loop budget and to keep the device busy.
 
-    `blocks` is [parts, outer, row blocks, column blocks, block height, block width in texels, 4].
+    `result` is [matrices, rows, columns]. Returns the fields of a `SumProgram`. In a compute shader
+    the parts go to a team within a work group, unless the sums are too long or it `always_splits`.
     """
-    parts, outer, row_blocks, column_blocks, block_rows, block_columns, _ = blocks.shape
-    program = ArrangeProgram(
-        (outer, rows, columns),
-        rows,
-        columns,
-        rows_a_texel(columns),
-        (row_blocks, column_blocks),
-        (block_rows.bit_length() - 1, block_columns.bit_length() - 1),
-        parts > 1,
-        parts,
-        math.prod(blocks.shape[1:-1]),
-    )
-    return backend.run_webgl_program(program, [blocks], blocks.dtype)
+    matrices, rows, columns = result
+    blocks = matrices * ceil_div(rows, block.rows) * ceil_div(columns, 4 * block.columns)
+    spare = profile.busy_invocations // blocks
+    in_teams = profile.routes.usual == "compute" and steps <= LONGEST_PART and not always_splits
+    if in_teams:
+        largest = profile.largest_team if block.rows * block.columns <= _LARGEST_TEAM_BLOCK else 1
+        wanted = max(1, min(spare, steps // _SHORTEST_SHARE, largest))
+    else:
+        wanted = max(ceil_div(steps, LONGEST_PART), min(spare, steps // _SHORTEST_PART))
+    steps_per_part = ceil_div(steps, wanted)
+    shares = ceil_div(steps, steps_per_part)
+    parts, team = (1, shares) if in_teams else (shares, 1)
+    return {
+        "output_shape": (parts * matrices, rows, round_up(columns, 4)),
+        "block": block,
+        "team": team,
+        "is_partial": parts > 1,
+        "total_steps": steps,
+        "steps_per_part": steps_per_part,
+    }
 
 
-def split_sum(backend: Backend, steps: int, blocks: int) -> tuple[int, int]:
-    """Share a sum among parts, for the loop budget and to keep the device busy.
-
-    Returns the number of parts and the steps in each.
-    """
-    busy = backend.device_profile.busy_invocations
-    parts = max(ceil_div(steps, _LONGEST_PART), min(busy // blocks, steps // _SHORTEST_PART))
-    steps_per_part = ceil_div(steps, min(parts, LOOP_BUDGET // 4))
-    return ceil_div(steps, steps_per_part), steps_per_part
+def finish_sums(backend: Backend, sums: Tensor, result: Shape) -> Tensor:
+    """Add up the parts and cut off the spare columns. With neither, the blocks stay as they are."""
+    by_part = sums.view((sums.shape[0] // result[0], result[0], *sums.shape[1:]))
+    return pad_to(backend, reduce(backend, by_part, SUM, [0]), result)

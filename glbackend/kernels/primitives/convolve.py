@@ -1,16 +1,49 @@
-"""Convolution over up to three spatial axes, as a blocked product."""
+"""Convolution over up to three spatial axes, dense or depthwise."""
 
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 
 from ...dtypes import FLOAT32
 from ...engine import Backend, Tensor
-from ...shapes import round_up, strides_of
+from ...shapes import round_up
 from ...windows import Geometry
+from .depthwise import run_depthwise
 from .elementwise import fill
-from .product import Sweep, block_product
+from .matrix_product import MatrixProduct, padded_as_read
+from .product import Product
 from .remap import pad_to
+from .sliding import as_volume, whole_texels
+
+
+@dataclass(frozen=True)
+class Convolution:
+    """Its padding is zeros, which the programs supply themselves."""
+
+    geometry: Geometry
+    depthwise: bool = False
+
+    def run(self, backend: Backend, *inputs: Tensor) -> Tensor:
+        (x, filters), geometry = inputs, self.geometry
+        if self.depthwise:
+            return run_depthwise(backend, x, filters, geometry)
+        *taps, channels, columns = filters.shape
+        if _is_plain_product(geometry):
+            depth = geometry.taps * channels
+            matrices = x.view((x.size // depth, depth)), filters.view((depth, columns))
+            return MatrixProduct(FLOAT32).run(backend, *matrices)
+        x = whole_texels(backend, x)
+        product = Product(
+            stack=(1, 1, x.shape[0]),
+            rows=math.prod(geometry.output_size),
+            channel_texels=x.shape[-1] // 4,
+            columns=columns,
+            volume=as_volume(geometry),
+            gathers=padded_as_read(backend, channels % 4 != 0),
+        )
+        filters = pad_to(backend, filters, (*taps, x.shape[-1], round_up(columns, 4)))
+        return product.run(backend, x, filters)
 
 
 def convolve(backend: Backend, x: Tensor, filters: Tensor, window: Geometry) -> Tensor:
@@ -18,21 +51,25 @@ def convolve(backend: Backend, x: Tensor, filters: Tensor, window: Geometry) -> 
 
     `window.pad_before` may be negative, which crops.
     """
-    batch, channels, columns = x.shape[0], x.shape[-1], filters.shape[-1]
-    shape = (batch, *window.output_size, columns)
+    shape = (x.shape[0], *window.output_size, filters.shape[-1])
     if not x.size or not math.prod(shape):
         return fill(backend, shape, 0, FLOAT32)
+    return backend.run_operation(Convolution(window), [x, filters], shape, FLOAT32)
 
-    # Padding the input costs one light pass, and spares the inner loop every bounds check.
-    padded_channels = round_up(channels, 4)
-    fits = all(reach <= size for reach, size in zip(window.reach, window.input_size, strict=True))
-    if any(window.pad_before) or not fits or padded_channels != channels:
-        x = pad_to(backend, x, (batch, *window.reach, padded_channels), (0, *window.pad_before, 0))
-    filters = pad_to(backend, filters, (*window.filter_size, padded_channels, round_up(columns, 4)))
 
-    image, *pixels = (stride // 4 for stride in strides_of(x.shape)[:-1])
-    outputs = zip(window.output_size, window.strides, pixels, strict=True)
-    positions = [Sweep(batch, image), *(Sweep(size, step * pixel) for size, step, pixel in outputs)]
-    spread = zip(window.filter_size, window.dilations, pixels, strict=True)
-    taps = [Sweep(size, gap * pixel) for size, gap, pixel in spread]
-    return block_product(backend, x, filters, positions, taps, columns).view(shape)
+def convolve_depthwise(backend: Backend, x: Tensor, filters: Tensor, window: Geometry) -> Tensor:
+    """Convolve each channel of x [batch, height, width, in] with its own in filters [*taps, out].
+
+    If `in` fills whole texels, `out` may be a multiple of it: several filters in a row.
+    Nothing may be empty.
+    """
+    shape = (x.shape[0], *window.output_size, filters.shape[-1])
+    return backend.run_operation(Convolution(window, depthwise=True), [x, filters], shape, FLOAT32)
+
+
+def _is_plain_product(geometry: Geometry) -> bool:
+    """Whether the windows are the input's own rows: each pixel alone, or the whole image."""
+    is_pointwise = geometry.taps == 1 and geometry.output_size == geometry.input_size
+    is_whole = geometry.filter_size == geometry.input_size and math.prod(geometry.output_size) == 1
+    fits = geometry.reach == geometry.input_size and not any(geometry.pad_before)
+    return fits and (is_pointwise or is_whole)

@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 from ...dtypes import BOOL, FLOAT32, INT32, REAL, DType, promote
 from ...engine import Backend, Tensor, register_kernel
+from ...engine.state import state
 from ...glsl import Description
-from ...glsl.expression import Apply, Load, Step, broadcast_load
-from ...shapes import Shape, broadcast_shapes
+from ...glsl.expression import Apply, Load, Term
+from ...shapes import Shape, broadcast_shapes, ceil_div
+from ...views import Axis, View, broadcast_view, view_of
 
 
 class Function(NamedTuple):
@@ -19,6 +21,10 @@ class Function(NamedTuple):
 
     name: str
     shader: str
+    mixes_lanes: bool = False  # a lane of its result depends on other lanes, or on which it is
+
+    def applied(self, arguments: Sequence[int], dtype: DType) -> Apply:
+        return Apply(self.name, self.shader, tuple(arguments), dtype, self.mixes_lanes)
 
 
 IDENTITY = Function("opIdentity", "elementwise/cast.glsl")
@@ -49,7 +55,10 @@ def elementwise(
         for operand, target in zip(operands, targets, strict=True)
     ]
     signature = tuple([(item.shape, item.dtype) for item in tensors])
-    description, repeated = _describe(function, signature, targets, dtype, shape)
+    # A capture needs views that it can compose, which those of repeated rows are not.
+    description, repeated = _describe(
+        function, signature, targets, dtype, shape, not state.recorder
+    )
     for place in repeated:
         row = tensors[place].view((tensors[place].size,))
         tensors[place] = elementwise(backend, IDENTITY, [row], row.dtype, shape=(4, row.size))
@@ -63,34 +72,41 @@ def _describe(
     targets: tuple[DType, ...],
     dtype: DType,
     least_shape: Shape,
+    may_repeat: bool,
 ) -> tuple[Description, tuple[int, ...]]:
     """Also returns the places of the operands that must be repeated four times beforehand."""
     shapes = [shape for shape, _ in operands]
     output_shape = (
         broadcast_shapes(*shapes, least_shape) if least_shape else broadcast_shapes(*shapes)
     )
-    steps: list[Step] = []
+    size = math.prod(output_shape)
+    terms: list[Term] = []
     arguments: list[int] = []
     repeated = []
-    for (shape, found), target in zip(operands, targets, strict=True):
-        load = broadcast_load(shape, output_shape)
-        if _is_worth_repeating(load, math.prod(output_shape)):
-            load = Load("texel", ((1, 4 * math.prod(shape), 1),))
-            repeated.append(len(arguments))
-        steps.append(load)
+    for place, ((shape, found), target) in enumerate(zip(operands, targets, strict=True)):
+        view = broadcast_view(shape, output_shape)
+        if may_repeat and _is_worth_repeating(view):
+            rows = 4 * math.prod(shape)
+            view = view_of([Axis(ceil_div(size, rows), 0), Axis(rows, 1)])
+            repeated.append(place)
+        terms.append(Load(place, () if math.prod(shape) == size else (view,)))
         if found is not target and (found, target) != (BOOL, INT32):
-            steps.append(Apply(*_CASTS[target], (len(steps) - 1,), target))
-        arguments.append(len(steps) - 1)
-    steps.append(Apply(*function, tuple(arguments), dtype))
-    return Description(function.name, output_shape, epilogue=tuple(steps)), tuple(repeated)
+            terms.append(_CASTS[target].applied([len(terms) - 1], target))
+        arguments.append(len(terms) - 1)
+    terms.append(function.applied(arguments, dtype))
+    return Description(function.name, output_shape, epilogue=tuple(terms)), tuple(repeated)
 
 
-def _is_worth_repeating(load: Load, output_size: int) -> bool:
+def _is_worth_repeating(view: View) -> bool:
     """Four copies of a row of odd length fill whole texels, and cost one fetch instead of four."""
-    if load.mode != "lane" or len(load.terms) > 1:
-        return False
-    divisor, extent, _ = load.terms[0]
-    return divisor == 1 and output_size >= max(2**16, 32 * extent)
+    *outer, row = view.axes
+    is_odd_row = [axis.stride for axis in outer] == [0] and row.extent % 4 and row.extent > 4
+    return bool(is_odd_row) and view.size >= max(2**16, 32 * row.extent)
+
+
+def in_row_major_order(backend: Backend, x: Tensor) -> Tensor:
+    """Copy what a "matrix" program has left in blocks. In a capture, the compiler sees to that."""
+    return elementwise(backend, IDENTITY, [x], x.dtype) if x.storage.blocking else x
 
 
 def cast(backend: Backend, x: Tensor, dtype: DType) -> Tensor:

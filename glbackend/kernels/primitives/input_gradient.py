@@ -6,16 +6,18 @@ phases, which are convolved as extra output channels, and the results are then i
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from typing import NamedTuple
 
 from ...engine import Backend, Tensor
 from ...shapes import ceil_div, strides_of
 from ...windows import Geometry
-from .convolve import convolve
-from .depthwise import convolve_depthwise
-from .remap import Axis, pad_to, remap
+from .convolve import convolve, convolve_depthwise
+from .remap import Axis, pad_to, remap, transpose
 from .sliding import whole_texels
+
+_WORTH_SWAPPING = 4  # times less work; it costs three more passes
 
 
 class _Phased(NamedTuple):
@@ -48,8 +50,61 @@ def input_gradient(
     If `depthwise`, filters are [*taps, channels]. `window` is the forward pass's.
     Nothing may be empty.
     """
+    # Every input visits all its taps, however few outputs there are. But an input's place is
+    # output * stride + tap * dilation, in which outputs and taps are alike: so when the filter
+    # is much the larger, it trades roles with dy.
+    swapped = dataclasses.replace(
+        window,
+        filter_size=window.output_size,
+        output_size=window.filter_size,
+        strides=window.dilations,
+        dilations=window.strides,
+    )
+    window, swapped = _with_lone_outputs_phased(window), _with_lone_outputs_phased(swapped)
+    if _taps_visited(window) <= _WORTH_SWAPPING * _taps_visited(swapped):
+        return _by_phases(backend, dy, filters, window, depthwise)
+
+    batch, channels, rank = dy.shape[0], dy.shape[-1], len(window.input_size)
+    spatial = range(1, rank + 1)
+    dy = transpose(backend, dy, [*spatial, 0, rank + 1])
+    if not depthwise:
+        filters = transpose(backend, filters, [rank, *range(rank), rank + 1])
+        dx = _by_phases(backend, filters, dy, swapped, depthwise)
+        return transpose(backend, dx, [rank + 1, *spatial, 0])
+    # Each channel of each batch item becomes a channel of one image.
+    filters = remap(
+        backend, filters, [Axis(window.taps, channels), Axis(batch, 0), Axis(channels, 1)]
+    )
+    image = filters.view((1, *window.filter_size, batch * channels))
+    dx = _by_phases(backend, image, dy.view((*window.output_size, batch * channels)), swapped, True)
+    dx = dx.view((*window.input_size, batch, channels))
+    return transpose(backend, dx, [rank, *range(rank), rank + 1])
+
+
+def _with_lone_outputs_phased(window: Geometry) -> Geometry:
+    """An axis with one output may have any stride. One that spans the filter leaves one tap."""
+    axes = zip(
+        window.output_size, window.strides, window.filter_size, window.dilations, strict=True
+    )
+    strides = [
+        taps if outputs == gap == 1 and taps > 1 else stride for outputs, stride, taps, gap in axes
+    ]
+    return dataclasses.replace(window, strides=tuple(strides))
+
+
+def _phased_axes(window: Geometry) -> list[_Phased]:
     forward = (window.filter_size, window.strides, window.dilations, window.pad_before)
-    axes = list(map(_Phased.of, window.input_size, *forward))
+    return list(map(_Phased.of, window.input_size, *forward))
+
+
+def _taps_visited(window: Geometry) -> int:
+    return math.prod(axis.outputs * axis.phases * axis.taps for axis in _phased_axes(window))
+
+
+def _by_phases(
+    backend: Backend, dy: Tensor, filters: Tensor, window: Geometry, depthwise: bool
+) -> Tensor:
+    axes = _phased_axes(window)
     _, dilations, phases, taps, pad_before, outputs, _ = zip(*axes, strict=True)
     backward = Geometry(window.output_size, taps, (1,) * len(axes), dilations, pad_before, outputs)
     channels = filters.shape[len(axes)]

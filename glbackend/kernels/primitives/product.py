@@ -1,161 +1,172 @@
-"""The blocked product behind both matrix multiplication and convolution."""
+"""The programs behind both matrix multiplication and convolution, and the choice between them."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
 
+from ...device.profile import DeviceProfile
 from ...engine import Backend, Tensor
-from ...glsl import Define, GPGPUProgram, Size
-from ...shapes import Shape, ceil_div
-from .blocks import arrange, split_sum
-from .tiles import suits_tiles, tiled_product
-
-Triple = tuple[int, int, int]
+from ...glsl import Define, Size
+from ...glsl.description import Block, Tile
+from ...glsl.expression import Expression
+from ...shapes import Shape, ceil_div, round_up
+from .blocks import LONGEST_PART, SumProgram, finish_sums, share_sums
+from .elementwise import in_row_major_order
+from .sliding import Overlap, SlidingProgram, Triple, Volume
 
 # A bigger shader takes longer to compile, which only this many texel steps repay.
 _WORTH_A_BIG_SHADER = 500_000
 # Software renderers store slowly from compute shaders. Bigger blocks make up for it in long sums.
 _WORTH_COMPUTE, _WORTH_COMPUTE_STEPS = 25_000_000, 96
+_TILE_DEPTH = 4  # texels of the inner axis that a work group stages at a time
+_NO_WINDOW = Volume((1, 1, 1), (1, 1, 1), (1, 1, 1), (1, 1, 1), (0, 0, 0), (1, 1, 1))
 
 
-class Sweep(NamedTuple):
-    """An axis of the work, and the texels that a step along it moves in each operand."""
+@dataclass(frozen=True, kw_only=True)
+class _ProductProgram(SumProgram, SlidingProgram):
+    """matmul/operands.glsl explains the fields."""
 
-    extent: int
-    left: int
-    right: int = 0
-
-
-@dataclass(frozen=True)
-class BlockProductProgram(GPGPUProgram):
-    shader = "matmul/block.glsl"
     variable_names = ("left", "right")
-    output_shape: Shape
-    rows: Define[int]
-    columns: Define[int]
-    window: Define[int]
-    row_blocks: Size[int]
-    column_blocks: Size[int]
-    row_stride: Size[int]
+    readers: tuple[tuple[str, Expression], ...]
+    gathers: tuple[str, ...]
+    convolves: Define[bool]
+    transposed: Define[bool]
     channel_texels: Size[int]
     column_texels: Size[int]
-    outer_extents: Size[Triple]
+    stack: Size[Triple]
     left_strides: Size[Triple]
     right_strides: Size[Triple]
-    tap_extents: Size[Triple]
-    tap_strides: Size[Triple]
-    total_steps: Size[int]
-    steps_per_part: Size[int]
-
-    @property
-    def block_texels(self) -> int:
-        return self.rows * self.columns
-
-    @property
-    def loop_steps(self) -> int:
-        return self.steps_per_part
 
 
-def merge_sweeps(sweeps: Sequence[Sweep]) -> list[Sweep]:
-    """Drop axes of one step, and join neighbours that run on from each other."""
-    merged: list[Sweep] = []
-    for extent, left, right in sweeps:
-        if merged and merged[-1][1:] == (left * extent, right * extent):
-            extent *= merged.pop().extent
-        if extent != 1:
-            merged.append(Sweep(extent, left, right))
-    return merged
+@dataclass(frozen=True, kw_only=True)
+class BlockProductProgram(_ProductProgram):
+    shader = "matmul/block.glsl"
+    window: Define[int]
+    step: Define[int]
+    spacing: Size[int]
 
 
-def block_product(
-    backend: Backend,
-    left: Tensor,
-    right: Tensor,
-    positions: Sequence[Sweep],
-    taps: Sequence[Sweep],
-    columns: int,
-) -> Tensor:
-    """Compute out[p, n] = sum over taps t and channels c of left[p + t, c] * right[p][t, c, n].
+@dataclass(frozen=True, kw_only=True)
+class TiledProductProgram(_ProductProgram):
+    shader = "matmul/tile.glsl"
+    tile: Tile
+    depth: Define[int] = _TILE_DEPTH
 
-    The last axis of `left` (channels) and the last two of `right` (channels, columns) must be
-    padded with zeros to multiples of 4. After merging, there may be three axes of taps, and of
-    positions three that move through `right` and a last one that does not.
-    The result is [positions, columns], with the positions' axes in no particular grouping.
+
+@dataclass(frozen=True, kw_only=True)
+class Product:
+    """A stack of products of [rows, channels] by [channels, columns], or a convolution.
+
+    The operands' channels, and the columns of a right one that is not `transposed`, must be padded
+    with zeros to whole texels. Strides count texels. With a `volume`, the left operand is
+    [stack, *space, channels], the right one [*taps, channels, columns], and the rows are pixels.
     """
-    outer = merge_sweeps(positions)
-    row = outer.pop() if outer and not outer[-1].right else Sweep(1, 0)
-    outer_extents, left_strides, right_strides = _as_triples(outer)
-    tap_extents, tap_strides, _ = _as_triples([tap for tap in taps if tap.extent > 1])
-    channel_texels, column_texels = left.shape[-1] // 4, right.shape[-1] // 4
-    batches = math.prod(outer_extents)
 
-    steps = math.prod(tap_extents) * channel_texels
-    is_plain = steps == channel_texels and len(outer) <= 1
-    if is_plain and suits_tiles(backend, batches, row.extent, 4 * steps, columns):
-        batch = outer[0] if outer else Sweep(1, 0)
-        return tiled_product(backend, left, right, batch, row.extent, row.left, columns)
+    stack: Triple
+    rows: int
+    channel_texels: int
+    columns: int
+    left_strides: Triple = (0, 0, 0)
+    right_strides: Triple = (0, 0, 0)
+    transposed: bool = False
+    volume: Volume | None = None
+    right_reader: Expression = ()  # if the right operand is padded as it is read
+    gathers: tuple[str, ...] = ()
 
-    work = batches * row.extent * column_texels * steps
-    is_large = work >= _WORTH_A_BIG_SHADER
-    window = 1
-    if is_large and tap_strides[2] == row.left and row.extent >= 4:
-        window = next((size for size in (5, 4, 3, 2) if tap_extents[2] % size == 0), 1)
-    shapes = _block_shapes(backend, work, steps, window)
-    block_rows, block_columns = _cheapest(shapes, row.extent, column_texels, window)
-    row_blocks = ceil_div(row.extent, block_rows)
-    column_blocks = ceil_div(column_texels, block_columns)
-    parts, steps_per_part = split_sum(
-        backend, steps // window, batches * row_blocks * column_blocks
-    )
+    @property
+    def steps(self) -> int:
+        return math.prod((self.volume or _NO_WINDOW).filter_size) * self.channel_texels
 
-    program = BlockProductProgram(
-        (parts, batches, row_blocks, column_blocks, block_rows, block_columns, 4),
-        block_rows,
-        block_columns,
-        window,
-        row_blocks,
-        column_blocks,
-        row.left,
-        channel_texels,
-        column_texels,
-        outer_extents,
-        left_strides,
-        right_strides,
-        (tap_extents[0], tap_extents[1], tap_extents[2] // window),
-        (tap_strides[0], tap_strides[1], tap_strides[2] * window),
-        steps // window,
-        steps_per_part,
-    )
-    blocks = backend.run_webgl_program(program, [left, right], left.dtype)
-    return arrange(backend, blocks, row.extent, columns)
+    def run(self, backend: Backend, left: Tensor, right: Tensor) -> Tensor:
+        """Return [matrices, rows, columns], with those first two in no particular grouping."""
+        profile = backend.device_profile
+        program, result = self._tiled(profile) or self._blocked(profile)
+        sums = backend.run_webgl_program(program, [left, right], left.dtype)
+        return in_row_major_order(backend, finish_sums(backend, sums, result))
+
+    def _tiled(self, profile: DeviceProfile) -> tuple[SumProgram, Shape] | None:
+        matrices = math.prod(self.stack)
+        result = (
+            (1, matrices * self.rows, self.columns)
+            if self.volume
+            else (matrices, self.rows, self.columns)
+        )
+        if profile.routes.usual != "compute" or not _TILE_DEPTH <= self.steps <= LONGEST_PART:
+            return None
+        if not (
+            tile := next((tile for tile in profile.tiles if _suits(tile, profile, result)), None)
+        ):
+            return None
+        program = TiledProductProgram(
+            **self._fields(("left", "right")),
+            output_shape=(*result[:2], round_up(self.columns, 4)),
+            stack=self.stack,
+            tile=tile,
+            block=tile.block,
+            team=1,
+            is_partial=False,
+            total_steps=self.steps,
+            steps_per_part=self.steps,
+        )
+        return program, result
+
+    def _blocked(self, profile: DeviceProfile) -> tuple[SumProgram, Shape]:
+        stack, rows, overlap = self.stack, self.rows, Overlap(1, 1, 1)
+        is_large = self._work >= _WORTH_A_BIG_SHADER
+        if volume := self.volume:  # each row of pixels is a matrix of its own
+            depth, height, rows = volume.output_size
+            stack = (math.prod(stack), depth, height)
+            widest = profile.widest_window if is_large and rows >= 4 else 1
+            overlap = Overlap.along(volume, 2, widest)
+        result = (math.prod(stack), rows, self.columns)
+
+        def fetches(block: Block) -> int:
+            blocks = ceil_div(rows, block.rows) * ceil_div(self.columns, 4 * block.columns)
+            inputs = (block.rows - 1) * overlap.step + overlap.window
+            return blocks * (inputs + 4 * overlap.window * block.columns)
+
+        blocks = [Block(profile.draw_buffers, 1), Block(1, 1)]
+        if is_large:
+            blocks += [Block(4, 1), *self._big_blocks(profile, overlap)]
+        program = BlockProductProgram(
+            **self._fields(self.gathers),
+            **share_sums(profile, result, min(blocks, key=fetches), self.steps // overlap.window),
+            **overlap._asdict(),
+            stack=stack,
+        )
+        return program, result
+
+    @property
+    def _work(self) -> int:
+        return math.prod(self.stack) * self.rows * ceil_div(self.columns, 4) * self.steps
+
+    def _big_blocks(self, profile: DeviceProfile, overlap: Overlap) -> list[Block]:
+        if profile.routes.usual == "compute":
+            blocks = profile.big_blocks[:1] if overlap.window > 1 else profile.big_blocks
+            texels = self._work // self.steps
+            return [b for b in blocks if texels >= math.prod(b) * profile.busy_invocations]
+        is_long = self._work >= _WORTH_COMPUTE and self.steps >= _WORTH_COMPUTE_STEPS
+        may_compute = profile.routes.has_big_blocks and overlap.window == 1
+        return list(profile.big_blocks) if is_long and may_compute else []
+
+    def _fields(self, gathers: tuple[str, ...]) -> dict[str, Any]:
+        return {
+            **(self.volume or _NO_WINDOW)._asdict(),
+            "readers": (("right", self.right_reader),) if self.right_reader else (),
+            "gathers": gathers,
+            "convolves": self.volume is not None,
+            "transposed": self.transposed,
+            "channel_texels": self.channel_texels,
+            "column_texels": ceil_div(self.columns, 4),
+            "left_strides": self.left_strides,
+            "right_strides": self.right_strides,
+        }
 
 
-def _as_triples(sweeps: Sequence[Sweep]) -> tuple[Triple, Triple, Triple]:
-    extents, left, right = zip(*[Sweep(1, 0)] * (3 - len(sweeps)), *sweeps, strict=True)
-    return extents, left, right
-
-
-def _block_shapes(backend: Backend, work: int, steps: int, window: int) -> list[tuple[int, int]]:
-    """The blocks worth compiling, in rows and texels."""
-    shapes = [(8, 1), (1, 1)]
-    if work < _WORTH_A_BIG_SHADER:
-        return shapes
-    if window > 1:
-        return [*shapes, (8, 2)] if backend.dispatch == "compute" else shapes
-    is_long = work >= _WORTH_COMPUTE and steps >= _WORTH_COMPUTE_STEPS
-    if backend.dispatch == "compute" or (backend.routes.has_big_blocks and is_long):
-        shapes += [(8, 2), (16, 2)]
-    return [*shapes, (4, 2)]
-
-
-def _cheapest(
-    shapes: list[tuple[int, int]], rows: int, column_texels: int, window: int
-) -> tuple[int, int]:
-    def fetches(shape: tuple[int, int]) -> int:
-        blocks = ceil_div(rows, shape[0]) * ceil_div(column_texels, shape[1])
-        return blocks * (shape[0] + window - 1 + 4 * window * shape[1])
-
-    return min(shapes, key=fetches)
+def _suits(tile: Tile, profile: DeviceProfile, result: Shape) -> bool:
+    matrices, rows, columns = result
+    tiles = ceil_div(rows, tile.rows) * ceil_div(columns, 4 * tile.columns)
+    is_mostly_full = rows * columns >= 0.7 * tiles * tile.rows * 4 * tile.columns
+    return is_mostly_full and matrices * tiles >= profile.fewest_tiles

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
@@ -39,7 +39,8 @@ MIN = Reducer("opMinimum", math.inf, INT32_MAX)
 
 @dataclass(frozen=True)
 class _ReduceProgram(GPGPUProgram):
-    variable_names = ("x",)
+    variable_names = streams = ("x",)
+    is_partial = True
     output_shape: Shape
     combine: Define[str]
     identity_bits: Uniform[int]
@@ -69,6 +70,34 @@ class ReduceColumnsProgram(_ReduceProgram):
         return self.chunk_size
 
 
+@dataclass(frozen=True)
+class Reduction:
+    """Reduces every other axis of `extents`, starting with the first or the second."""
+
+    reducer: Reducer
+    dtype: DType
+    extents: Shape
+    reduces_first: bool
+
+    @classmethod
+    def over(cls, reducer: Reducer, dtype: DType, axes: Iterable[tuple[bool, int]]) -> Reduction:
+        """`axes` are (is reduced, extent). Neighbours of one kind act as one axis."""
+        sized = [(is_reduced, extent) for is_reduced, extent in axes if extent > 1]
+        runs = [math.prod(extent for _, extent in run) for _, run in groupby(sized, lambda a: a[0])]
+        return cls(reducer, dtype, tuple(runs), sized[0][0])
+
+    def is_reduced(self, axis: int) -> bool:
+        return axis % 2 != self.reduces_first
+
+    def run(self, backend: Backend, *inputs: Tensor) -> Tensor:
+        x, extents = inputs[0].view(self.extents, self.dtype), list(self.extents)
+        for axis in filter(self.is_reduced, range(len(extents))):
+            while extents[axis] > 1:
+                x = _reduce_once(backend, x, self.reducer, *around_axis(tuple(extents), axis))
+                extents[axis] = x.shape[1]
+        return x
+
+
 def reduce(
     backend: Backend, x: Tensor, reducer: Reducer, axes: Collection[int], keep_dims: bool = False
 ) -> Tensor:
@@ -76,23 +105,22 @@ def reduce(
     shape = reduced_shape(x.shape, axes, keep_dims)
     if not x.size:
         return fill(backend, shape, reducer.identity(x.dtype), x.dtype)
-    # Neighbouring axes that are all reduced, or all kept, act as one.
-    sized = [(axis in axes, size) for axis, size in enumerate(x.shape) if size > 1]
-    runs = [
-        (key, math.prod(size for _, size in run)) for key, run in groupby(sized, lambda a: a[0])
-    ]
-    extents = [size for _, size in runs]
-    for position, (is_reduced, _) in enumerate(runs):
-        while is_reduced and extents[position] > 1:
-            x = _reduce_once(backend, x, reducer, *around_axis(tuple(extents), position))
-            extents[position] = x.shape[1]
-    return x.view(shape)
+    if math.prod(shape) == x.size:
+        return x.view(shape)
+    marked = [(axis in axes, extent) for axis, extent in enumerate(x.shape)]
+    return backend.run_operation(Reduction.over(reducer, x.dtype, marked), [x], shape, x.dtype)
 
 
 def _reduce_once(
     backend: Backend, x: Tensor, reducer: Reducer, outer: int, extent: int, inner: int
 ) -> Tensor:
-    chunks = ceil_div(extent, _ROW_CHUNK if inner == 1 else _COLUMN_CHUNK)
+    # Shorter chunks make more invocations, each of which takes four of them.
+    profile = backend.device_profile
+    fills_device = outer * extent * inner // (4 * profile.busy_invocations)
+    longest = _ROW_CHUNK if inner == 1 else _COLUMN_CHUNK
+    if extent > 2 * profile.shortest_chunk:
+        longest = min(longest, max(profile.shortest_chunk, fills_device))
+    chunks = ceil_div(extent, longest)
     chunk_size = round_up(ceil_div(extent, chunks), 4)
     chunks = ceil_div(extent, chunk_size)  # so that none is empty
     identity = bits_of(reducer.identity(x.dtype), x.dtype)

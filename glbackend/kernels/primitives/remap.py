@@ -1,54 +1,44 @@
-"""One program for every move of data that is affine in the output's coordinates.
+"""Every move of data that is affine in the output's coordinates.
 
 That covers slicing, padding, transposing, reversing and broadcasting, in any combination.
 """
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
-from ...dtypes import COMPLEX64, FLOAT32, STRING, bits_of
+from ...dtypes import COMPLEX64, FLOAT32, STRING, DType, bits_of
 from ...engine import Backend, Tensor
 from ...errors import DTypeError
-from ...glsl import Define, GPGPUProgram, Size, Uniform
+from ...glsl import Description
+from ...glsl.expression import move_expression
 from ...shapes import Shape, strides_of
+from ...views import Axis, View, view_of
 
-
-class Axis(NamedTuple):
-    """An output axis. Coordinate `c` moves `(c - start) * stride` elements through the input.
-
-    Coordinates outside `start <= c < stop` get the fill value; by default there are none.
-    """
-
-    extent: int
-    stride: int
-    start: int = 0
-    stop: int = 2**30
-
-    @property
-    def is_padded(self) -> bool:
-        return self.start > 0 or self.stop < self.extent
+__all__ = ["Axis", "Move", "pad_to", "remap", "transpose"]
 
 
 @dataclass(frozen=True)
-class RemapProgram(GPGPUProgram):
-    shader = "remap/strided.glsl"
-    variable_names = ("x",)
-    output_shape: Shape
-    rank: Define[int]
-    last_axis: Define[str]
-    padded: Define[bool]
-    offset: Size[int]
-    extents: Size[tuple[int, ...]]
-    strides: Size[tuple[int, ...]]
-    starts: Size[tuple[int, ...]]
-    stops: Size[tuple[int, ...]]
-    fill_bits: Uniform[int]
+class Move:
+    """Reads its input through a view, whose padding gets the value with the bits `fill_bits`."""
+
+    view: View
+    shape: Shape
+    fill_bits: int = 0
+
+    def run(self, backend: Backend, *inputs: Tensor) -> Tensor:
+        return backend.run_webgl_program(self.description(inputs[0].dtype), inputs)
+
+    @lru_cache(maxsize=4096)  # noqa: B019 - a move is a small value, with nothing to leak
+    def description(self, dtype: DType) -> Description:
+        return Description(
+            "Move", self.shape, epilogue=move_expression(self.view, self.fill_bits, dtype)
+        )
 
 
 def remap(
@@ -65,26 +55,13 @@ def remap(
         pairs = remap(backend, x.view((*x.shape, 2), FLOAT32), doubled, 2 * offset)
         return pairs.view(shape, COMPLEX64)
 
-    offset -= sum(axis.start * axis.stride for axis in axes)
-    merged = _merge(axes)
-    padded = any(axis.is_padded for axis in merged)
-    in_order = len(merged) == 1 and (merged[0].stride == 1 or x.size == 1)
-    if in_order and not padded and not offset and math.prod(shape) == x.size:
+    view = view_of(axes, offset)
+    if not view.size:
+        return backend.upload(np.zeros(shape, x.dtype.numpy))
+    if view.size == x.size and view.keeps_places and not view.is_padded:
         return x.view(shape)
-    extents, strides, starts, stops = zip(*merged, strict=True)
-    program = RemapProgram(
-        shape,
-        len(merged),
-        _last_axis_mode(merged, offset),
-        padded,
-        (offset + 2**31) % 2**32 - 2**31,  # the shader's sums wrap around in the same way
-        extents,
-        strides,
-        starts,
-        stops,
-        bits_of(fill, x.dtype) if padded else 0,
-    )
-    return backend.run_webgl_program(program, [x], x.dtype)
+    move = Move(view, shape, bits_of(fill, x.dtype) if view.is_padded else 0)
+    return backend.run_operation(move, [x], shape, x.dtype)
 
 
 def transpose(backend: Backend, x: Tensor, perm: Sequence[int]) -> Tensor:
@@ -100,29 +77,6 @@ def pad_to(
     parts = zip(shape, strides_of(x.shape), starts, x.shape, strict=True)
     axes = [Axis(extent, stride, start, start + size) for extent, stride, start, size in parts]
     return remap(backend, x, axes, fill=fill)
-
-
-def _merge(axes: Sequence[Axis]) -> list[Axis]:
-    """Join neighbours that run on from each other, which saves a division each."""
-    merged: list[Axis] = []
-    for extent, stride, start, stop in axes:
-        axis = Axis(extent, stride, max(start, 0), min(stop, extent))
-        if extent == 1 and not axis.is_padded:
-            continue
-        if merged and not axis.is_padded and merged[-1].stride == stride * extent:
-            outer = merged.pop()
-            axis = Axis(outer.extent * extent, stride, outer.start * extent, outer.stop * extent)
-        merged.append(axis)
-    return merged or [Axis(1, 0, 0, 1)]
-
-
-def _last_axis_mode(axes: list[Axis], offset: int) -> str:
-    *outer, last = axes
-    if outer and last.extent % 4:
-        return "SCATTERED"
-    if last.stride != 1:
-        return "STRIDED"
-    return "CONTIGUOUS" if offset % 4 or any(axis.stride % 4 for axis in outer) else "ALIGNED"
 
 
 def _remap_strings(

@@ -60,10 +60,10 @@ class Overlap(NamedTuple):
     spacing: int
 
     @classmethod
-    def along(cls, volume: Volume, axis: int) -> Overlap:
+    def along(cls, volume: Volume, axis: int, widest: int = 7) -> Overlap:
         taps = volume.filter_size[axis]
         stride, dilation = volume.strides[axis], volume.dilations[axis]
-        window = next((size for size in (7, 5, 4, 3, 2) if taps % size == 0), 1)
+        window = next((size for size in (7, 5, 4, 3, 2) if size <= widest and taps % size == 0), 1)
         if window > 1 and stride in (dilation, 2 * dilation):
             return cls(window, stride // dilation, dilation)
         return cls(1, 1, stride)

@@ -46,7 +46,7 @@ def is_small(value: Any) -> bool:
 def is_constant(value: Any) -> bool:
     """Whether every tensor in `value` has its contents, and so does not wait for a replay."""
     tensors = [leaf for leaf in flatten(value)[0] if isinstance(leaf, Tensor)]
-    return all(item.storage.buffer is not None or item.dtype is STRING for item in tensors)
+    return all(item.storage.has_value for item in tensors)
 
 
 def needs_64_bits(value: Any) -> bool:

@@ -1,0 +1,44 @@
+"""Prepared constants. Captures that derive one in the same way from the same tensors share it."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Hashable, Sequence
+
+from ..device.textures import Inline
+from ..engine import Backend
+from ..engine.storage import Recipe, Storage
+from .graph import Node
+
+
+class _Origin:
+    """One way to derive a constant. It outlives the constant while later ones refer to it."""
+
+    def __init__(self) -> None:
+        self.storage: weakref.ref[Storage] | None = None
+
+
+_ORIGINS: weakref.WeakValueDictionary[Hashable, _Origin] = weakref.WeakValueDictionary()
+
+
+def origin_of(storage: Storage) -> Hashable:
+    """What identifies a constant's value without keeping its texture alive."""
+    if storage.origin is None:
+        storage.origin = _Origin()
+    return storage.buffer if isinstance(storage.buffer, Inline) else storage.origin
+
+
+def recipe_for(backend: Backend, node: Node, sources: Sequence[Storage]) -> Recipe:
+    return Recipe(lambda *storages: node.run(backend, storages).storage, tuple(sources))
+
+
+def prepared(backend: Backend, node: Node, sources: Sequence[Storage]) -> Storage:
+    """The result of `node` on `sources`: one that exists already, or else a recipe for it."""
+    shapes = tuple(shape for _, shape in node.inputs)
+    output = node.output
+    key = (backend, node.work, shapes, output.dtype, output.is_half, *map(origin_of, sources))
+    origin = _ORIGINS.setdefault(key, _Origin())
+    if (storage := origin.storage() if origin.storage else None) is None:
+        storage = Storage(backend, recipe=recipe_for(backend, node, sources))
+        storage.origin, origin.storage = origin, weakref.ref(storage)
+    return storage

@@ -1,0 +1,44 @@
+"""Each rewrite is a function from graph to graph. `REWRITES` gives their order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ..graph import Graph
+from .cleanup import drop_unused, share_repeats
+from .constants import compute_constants, fold_constants, inline_scalars
+from .epilogues import fuse_epilogues
+from .lowering import lower_operations, lower_updates
+from .maps import fold_moves, fuse_maps, fuse_maps_in_place, gather_operands
+from .moves import compose_moves, sink_moves
+from .storage import arrange_results, store_halves
+
+REWRITES: tuple[Callable[[Graph], Graph], ...] = (
+    # While nodes still say what they are.
+    share_repeats,
+    sink_moves,
+    lower_operations,
+    compose_moves,
+    share_repeats,
+    fold_moves,
+    # From here on, nodes are maps and programs.
+    fold_constants,
+    inline_scalars,
+    # A map is cheapest as an epilogue, so it gets that chance before a later move absorbs it.
+    fuse_maps_in_place,
+    fuse_epilogues,
+    fuse_maps,
+    fuse_epilogues,
+    gather_operands,
+    # The order of the passes is final, so their textures can be settled.
+    lower_updates,
+    arrange_results,
+    store_halves,
+    compute_constants,
+)
+
+
+def optimise(graph: Graph) -> Graph:
+    for rewrite in REWRITES:
+        graph = rewrite(drop_unused(graph))
+    return graph

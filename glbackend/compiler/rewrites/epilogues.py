@@ -1,0 +1,63 @@
+"""Fuses a map into the program whose result it reads."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ...glsl.expression import Apply, Head
+from ...glsl.includes import library_names, resolve
+from ..formulas import (
+    EPILOGUE,
+    Formula,
+    fits_one_pass,
+    formula_of,
+    parts_of,
+    substitute,
+    with_parts,
+)
+from ..graph import Graph, Node, Value
+from .rules import kernels_of
+
+
+def fuse_epilogues(graph: Graph) -> Graph:
+    readers = graph.readers()
+    nodes: dict[Value, Node] = {}
+    for node in graph.nodes:
+        for value, _ in node.inputs if node.is_map else ():
+            program = nodes.get(value)
+            if program and readers[value] == 1 and (fused := _append(graph, program, node)):
+                del nodes[value]
+                node = fused
+                break
+        nodes[node.output] = node
+    return replace(graph, nodes=tuple(nodes.values()))
+
+
+def _append(graph: Graph, program: Node, node: Node) -> Node | None:
+    head, formula = program.output, formula_of(node)
+    if (
+        not program.is_program
+        or program.description.kind == "block"
+        or head.size != node.output.size
+    ):
+        return None
+    if not all(load.keeps_places for load, value in formula.reads() if value is head):
+        return None
+    if node.output in graph.results and graph.output_of(program)[1]:
+        return None  # a pass must put the result in order anyway, and compiles faster with the map
+    if _has_name_clash(program, formula):
+        return None
+    parts = parts_of(program)
+    earlier = parts.get(EPILOGUE, Formula((Head(head.dtype),), ()))
+    fused = with_parts(program, parts | {EPILOGUE: substitute(formula, {head: earlier})})
+    fused = fused._replace(output=node.output, kernels=kernels_of(program, node))
+    return fused if fits_one_pass(fused) else None
+
+
+def _has_name_clash(program: Node, formula: Formula) -> bool:
+    """Whether a user's shader has a name that the epilogue's library functions may have too."""
+    source = program.description.source
+    if source is None or source.is_builtin:
+        return False
+    files = {"runtime/views.glsl", *(t.shader for t in formula.expression if isinstance(t, Apply))}
+    return any(not library_names(file).isdisjoint(resolve((source,)).names) for file in files)

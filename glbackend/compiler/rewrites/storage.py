@@ -1,0 +1,77 @@
+"""Settles the order and the format in which values are stored."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ...dtypes import FLOAT32
+from ...glsl import Description
+from ...glsl.expression import Load
+from ..constants import prepared
+from ..graph import Graph, Node, Operand, Value
+from .rules import with_values
+
+
+def arrange_results(graph: Graph) -> Graph:
+    """Copy the results that would be left in blocks, since a user's tensors are row-major."""
+    in_blocks = [
+        node for node in graph.nodes if node.output in graph.results and graph.output_of(node)[1]
+    ]
+    copies = {
+        node.output: _copy(node.output, replace(node.output), node.kernels) for node in in_blocks
+    }
+    results = tuple(copies[value].output if value in copies else value for value in graph.results)
+    return replace(graph, nodes=(*graph.nodes, *copies.values()), results=results)
+
+
+def store_halves(graph: Graph) -> Graph:
+    """Under float16 precision, store constants and intermediates as half floats."""
+    if graph.precision != "float16":
+        return graph
+    exact = _values_kept_exact(graph)
+    sizes: dict[Value, int] = {}
+    for node in graph.nodes:
+        sizes |= {item.value: max(item.size, sizes.get(item.value, 0)) for item in node.inputs}
+    halves: dict[Value, Value] = {}
+    for value, size in sizes.items():
+        if value.dtype is not FLOAT32 or value in exact or value.is_inline:
+            continue
+        halves[value] = replace(value, is_half=True)
+        if value.storage:
+            flat = replace(value, shape=(size,))
+            half = prepared(
+                graph.backend, _copy(flat, replace(flat, is_half=True), ()), [value.storage]
+            )
+            halves[value] = replace(halves[value], storage=half)
+    nodes = [
+        with_values(node, halves)._replace(output=halves.get(node.output, node.output))
+        for node in graph.nodes
+    ]
+    return replace(graph, nodes=tuple(nodes))
+
+
+def _values_kept_exact(graph: Graph) -> set[Value]:
+    """Arguments, results, sums, and what passes between the programs of one kernel.
+
+    The last may be statistics or raw bits, which no rounding may touch.
+    """
+    exact = {*graph.arguments, *graph.results}
+    programs: dict[Value, Node] = {}
+    for node in graph.nodes:
+        if node.description.is_partial or node.overwrites:
+            exact.add(node.output)
+        for value, _ in node.inputs:
+            if (
+                value in programs
+                and programs[value].kernels[-1] in node.kernels
+                and node.is_program
+            ):
+                exact.add(value)
+        if node.is_program and node.description.kind != "matrix":
+            programs[node.output] = node
+    return exact
+
+
+def _copy(source: Value, output: Value, kernels: tuple[str, ...]) -> Node:
+    work = Description("Copy", source.shape, epilogue=(Load(0),))
+    return Node(work, (Operand(source, source.shape),), output, kernels)

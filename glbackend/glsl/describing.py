@@ -1,0 +1,193 @@
+"""Checks a program object, and turns it into a description."""
+
+from __future__ import annotations
+
+import math
+import re
+import sys
+import typing
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import ArgumentError, DTypeError, LimitError, ShaderError
+from ..shapes import as_int, as_ints
+from .description import Block, Description
+from .includes import Source, load, resolve
+from .layout import check_size
+from .parameters import Parameter, parameter
+from .program import LOOP_BUDGET, Role
+
+_IDENTIFIER = re.compile(r"(?!gl_|glb_)(?!.*__)[A-Za-z_]\w*", re.ASCII)
+_ENTRY_POINTS = {
+    "computeBlock": "block",
+    "computeTexel": "texel",
+    "computeValue": "scalar",
+    "main": "element",
+}
+_BUILTIN_ENTRY_POINTS = {"computeMatrixBlock": "matrix", "computePatch": "patch", **_ENTRY_POINTS}
+# Fields of a description that built-in programs may set directly.
+_HINTS = ("block", "tile", "team", "patches", "readers", "streams", "gathers", "is_partial")
+_GLSL_TYPE = re.compile(r"(float|int|bool)|(i?)vec([234])")
+
+
+def describe(program: Any, custom_values: Sequence[Any] = ()) -> Description:
+    """Check a `GPGPUProgram`, or any object with TF.js's three attributes, and snapshot it."""
+    if isinstance(program, Description):
+        return program
+    options = getattr(program, "__dataclass_params__", None)
+    if options and options.frozen and options.eq and not len(custom_values):
+        try:
+            hash(program)
+        except TypeError:  # a field holds a list or an array
+            pass
+        else:
+            return _describe_frozen(program)
+    return _describe(program, custom_values)
+
+
+def _describe(program: Any, custom_values: Sequence[Any] = ()) -> Description:
+    name = type(program).__name__
+    for attribute in ("variable_names", "output_shape"):
+        if not hasattr(program, attribute):
+            raise DTypeError(f"{name} is not a program: it has no {attribute}")
+    output_shape = as_ints(program.output_shape, "output_shape", minimum=0)
+    check_size(math.prod(output_shape))
+    source = _source_of(program)
+    names = resolve((source,)).names
+    entries = _BUILTIN_ENTRY_POINTS if source.is_builtin else _ENTRY_POINTS
+    kind = next((kind for entry, kind in entries.items() if entry in names), None)
+    if kind is None:
+        raise ShaderError(f"{source.name} must define one of {', '.join(_ENTRY_POINTS)}")
+
+    if kind == "scalar" and getattr(program, "vectorized", False):
+        kind = "vector"
+
+    defines, parameters = [], list(_custom_uniforms(program, custom_values))
+    for field, role, annotation in _marked_fields(program.__class__):
+        if role is Role.DEFINE:
+            defines.append((field.upper(), _literal(getattr(program, field), field, annotation)))
+        else:
+            parameters.append(_field_parameter(field, annotation, getattr(program, field), role))
+    variable_names = tuple(_identifier(variable) for variable in program.variable_names)
+    if len({variable[0].upper() + variable[1:] for variable in variable_names}) < len(
+        variable_names
+    ):
+        raise ArgumentError(f"{name} repeats a name in variable_names {variable_names}")
+    hints = {
+        key: getattr(program, key) for key in _HINTS if source.is_builtin and hasattr(program, key)
+    }
+    if kind == "block":
+        hints["block"] = Block(1, _block_texels(program))
+    return Description(
+        name,
+        output_shape,
+        source=source,
+        kind=kind,
+        variable_names=variable_names,
+        defines=tuple(defines),
+        parameters=tuple(parameters),
+        loop_steps=_loop_steps(program, calls=4 if kind in ("element", "scalar") else 1),
+        **hints,
+    )
+
+
+_describe_frozen = lru_cache(maxsize=4096)(_describe)
+
+
+def _source_of(program: Any) -> Source:
+    name = type(program).__name__
+    module_file = getattr(sys.modules.get(type(program).__module__), "__file__", None)
+    folder = Path(module_file).parent if module_file else Path.cwd()
+    if getattr(program, "packed_inputs", False) or getattr(program, "packed_output", False):
+        raise ShaderError(f"{name} uses TF.js's 2x2 packing; port its unpacked twin instead")
+    if isinstance(code := getattr(program, "user_code", None), str):
+        return Source(f"<{name}.user_code>", code, folder)
+    if shader := getattr(program, "shader", None):
+        return load(str(shader), folder)
+    raise DTypeError(f"{name} is not a program: it has neither user_code nor shader")
+
+
+def _loop_steps(program: Any, calls: int) -> int | None:
+    if (declared := getattr(program, "loop_steps", None)) is None:
+        return None
+    steps = calls * as_int(declared, "loop_steps", minimum=0)
+    if steps > LOOP_BUDGET:
+        raise LimitError(
+            f"{type(program).__name__} would loop {steps:,} times in one invocation, and drivers "
+            f"cut long shaders short. The budget is {LOOP_BUDGET:,}: split the work into passes"
+        )
+    return steps
+
+
+def _block_texels(program: Any) -> int:
+    texels = as_int(getattr(program, "block_texels", None), "block_texels", minimum=1)
+    if texels & (texels - 1):
+        raise ArgumentError(f"block_texels must be a power of two, got {texels}")
+    return texels
+
+
+@lru_cache(maxsize=1024)
+def _marked_fields(program_class: type) -> list[tuple[str, Role, Any]]:
+    try:
+        hints = typing.get_type_hints(program_class, include_extras=True)
+    except NameError as error:
+        raise DTypeError(
+            f"cannot read the annotations of {program_class.__name__}: {error}"
+        ) from None
+    return [
+        (_identifier(field), role, typing.get_args(hint)[0])
+        for field, hint in hints.items()
+        for role in getattr(hint, "__metadata__", ())
+        if isinstance(role, Role)
+    ]
+
+
+def _field_parameter(name: str, annotation: Any, value: Any, role: Role) -> Parameter:
+    scalar, *rest = typing.get_args(annotation) or (annotation,)
+    if scalar not in (bool, int, float) or len(rest) > 3:
+        raise DTypeError(f"{name} cannot be a uniform of type {annotation}")
+    form = "array" if rest == [...] else "vector" if rest else "scalar"
+    result = parameter(name, scalar.__name__, form, value, role is Role.SIZE)
+    if form == "vector" and len(result.words) != len(rest) + 1:
+        raise ArgumentError(f"{name} must have {len(rest) + 1} entries, got {value}")
+    return result
+
+
+def _custom_uniforms(program: Any, values: Sequence[Any]) -> Iterator[Parameter]:
+    """TF.js's way to pass uniforms: `{"name", "type"}` entries, with values given per run."""
+    uniforms = getattr(program, "custom_uniforms", None) or ()
+    if len(uniforms) != len(values):
+        raise ArgumentError(f"got {len(values)} values for {len(uniforms)} custom_uniforms")
+    for uniform, value in zip(uniforms, values, strict=True):
+        name, length = _identifier(uniform["name"]), uniform.get("array_index")
+        kind = _GLSL_TYPE.fullmatch(uniform["type"])
+        if not kind or (length and kind[3]):
+            raise DTypeError(f"the custom uniform {name} cannot have type {uniform['type']!r}")
+        items = np.ravel(value)
+        if len(items) != int(length or kind[3] or 1):
+            raise ArgumentError(f"the custom uniform {name} does not take {len(items)} values")
+        scalar = kind[1] or ("int" if kind[2] else "float")
+        form = "array" if length else "vector" if kind[3] else "scalar"
+        yield parameter(name, scalar, form, items[0] if form == "scalar" else items, False)
+
+
+def _identifier(name: Any) -> str:
+    if not isinstance(name, str) or not _IDENTIFIER.fullmatch(name):
+        raise ArgumentError(f"{name!r} is not a name that GLSL allows")
+    return name
+
+
+def _literal(value: Any, name: str, annotation: Any) -> str:
+    """Spell a Define: a number, or the name of something in the shader."""
+    if annotation is str:
+        return _identifier(value)
+    if annotation is float:
+        (bits,) = parameter(name, "float", "scalar", value).words
+        finite = math.isfinite(number := float(np.int32(bits).view(np.float32)))
+        return f"({number!r})" if finite else f"intBitsToFloat({bits})"
+    integer = int(bool(value)) if annotation is bool else as_int(value, name)
+    return str(integer) if integer >= 0 else f"({integer})"

@@ -1,0 +1,92 @@
+"""Writes an expression as a GLSL function."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ..views import Chain
+from .expression import Apply, Constant, Expression, Head, Load, Within
+from .parameters import Parameter
+from .view_code import ViewWriter
+
+
+class Function(NamedTuple):
+    code: str
+    parameters: list[Parameter]
+    is_integer: bool
+
+
+def texel_type(is_integer: bool) -> str:
+    return "ivec4" if is_integer else "vec4"
+
+
+def write_function(
+    name: str,
+    expression: Expression,
+    integer_operands: Sequence[bool],
+    *,
+    at_output: bool = False,
+    row_length: int = 0,
+) -> Function:
+    """Write `name(texel[, column][, head])`.
+
+    With `at_output`, `texel` is the one at the pixel being drawn. With `row_length`, in elements,
+    the function also takes the texel's column. What depends on that alone, as a bias does, is
+    then read once for all the rows of a block.
+    """
+    writer = ViewWriter(f"glb_{name.removeprefix('glb_')}")
+    signature = ["int texel", *["int column"] * bool(row_length)]
+    integers: list[bool] = []
+    for place, term in enumerate(expression):
+        if isinstance(term, Load):
+            is_integer, reader = integer_operands[term.operand], f"readOperand{term.operand}"
+            if term.keeps_places:
+                value = f"{reader}{'Here' if at_output else 'Texel'}(texel)"
+            else:
+                texel = "column" if _repeats_every(term.views, row_length) else "texel"
+                value = writer.read(reader, texel_type(is_integer), term.views, texel)
+        elif isinstance(term, Within):
+            inside, outside = term.arguments
+            is_integer, padding = integers[inside], writer.padding(term.views, "texel")
+            value = f"choose(lessThan({padding}, ivec4(0)), value{outside}, value{inside})"
+        elif isinstance(term, Constant):
+            is_integer, bits = term.dtype.is_integer, f"glb_{name.removeprefix('glb_')}_bits{place}"
+            writer.parameters.append(Parameter(bits, "int", "scalar", (term.bits,), False))
+            value = f"ivec4({bits})" if is_integer else f"vec4(intBitsToFloat({bits}))"
+        elif isinstance(term, Head):
+            is_integer, value = term.dtype.is_integer, "head"
+            signature.append(f"{texel_type(is_integer)} head")
+        else:
+            is_integer = term.dtype.is_integer
+            value = f"{term.function}({', '.join(_arguments(term, expression))})"
+        integers.append(is_integer)
+        writer.statements.append(f"{texel_type(is_integer)} value{place} = {value};")
+    includes = {term.shader: None for term in expression if isinstance(term, Apply)}
+    lines = [
+        *(f'#include "{shader}"' for shader in ("runtime/views.glsl", *includes)),
+        f"{texel_type(integers[-1])} {name}({', '.join(signature)}) {{",
+        *(f"  {statement}" for statement in writer.statements),
+        f"  return value{len(expression) - 1};",
+        "}",
+    ]
+    return Function("\n".join(lines), writer.parameters, integers[-1])
+
+
+def _repeats_every(views: Chain, length: int) -> bool:
+    first, *rest = views[0].axes
+    is_repeated = not first.stride and not first.is_padded
+    return bool(length) and is_repeated and length % math.prod(axis.extent for axis in rest) == 0
+
+
+def _arguments(call: Apply, expression: Expression) -> Iterator[str]:
+    """Hide computed and repeated values from the optimiser, which would rewrite (a + b) - b or
+    x - x. A fused chain then rounds between steps, and treats NaN, as separate passes do."""
+    seen = set()
+    for place in call.arguments:
+        term = expression[place]
+        is_fresh = isinstance(term, Load) and term.operand not in seen
+        if isinstance(term, Load):
+            seen.add(term.operand)
+        yield f"value{place}" if is_fresh else f"opaque(value{place})"

@@ -1,0 +1,177 @@
+"""What captures keep on the GPU: shared weights, half floats and donated arguments."""
+
+import gc
+
+import numpy as np
+import pytest
+from passes import checked_passes
+
+import glbackend as gb
+
+
+def in_use():
+    gc.collect()
+    return gb.memory().bytes_in_use
+
+
+def test_captures_share_prepared_weights(rng):
+    shapes = {"in": (64, 126), "out": (64, 126), "places": (64, 64), "filter": (64, 64, 3)}
+    w = {name: gb.tensor(rng.normal(size=shape) / 8) for name, shape in shapes.items()}
+
+    def block(x):
+        length = x.shape[0]
+        x = gb.conv1d((x + w["places"][:length])[None], w["filter"].T, 1, "same")[0]
+        x = gb.softmax(x @ x.T) @ x
+        return gb.relu(x @ (w["in"] * 0.5)) @ w["out"].T
+
+    before, captured = in_use(), gb.jit(block)
+    captured(np.ones((9, 64)))
+    first = in_use() - before
+    for length in range(10, 40):
+        captured(np.ones((length, 64)))
+    assert first > 0 and in_use() - before == first
+    del captured
+    assert in_use() == before
+
+
+@pytest.mark.parametrize("shape", [(64, 48), (61, 47)])
+@pytest.mark.parametrize("rows", [1, 3])
+def test_a_product_with_few_rows_reads_its_weight_where_it_lies(shape, rows, dispatch, rng):
+    w = gb.tensor(rng.normal(size=shape))
+    for product, depth in ((lambda x: x @ w, shape[0]), (lambda x: x @ w.T, shape[1])):
+        x = rng.normal(size=(rows, depth))
+        checked_passes(product, x)
+        assert list(gb.trace(product, x).constants.values()) == [w.storage]
+
+
+def test_a_constant_can_be_read_and_kept_while_capturing():
+    w, kept = gb.tensor([[1.0, 2.0], [3.0, 4.0]]), []
+
+    def function(x):
+        kept.append(gb.exp(w.T * 0) + w)
+        return x * (w @ w).T[0, 1].item() + gb.zeros(5000).numpy()[0]
+
+    assert gb.jit(function)(np.ones(1)).tolist() == [15]
+    assert kept[0].tolist() == [[2, 3], [4, 5]]
+
+
+def test_a_large_mask_is_computed_and_not_kept():
+    def masked(x):
+        places = gb.range(0, 200)
+        return gb.where(places[:, None] >= places, x, 0)
+
+    graph = gb.trace(masked, np.ones((200, 200)))
+    assert len(graph.nodes) == 1 and max(value.size for value in graph.constants) == 200
+    checked_passes(masked, np.ones((200, 200)))
+
+
+def test_half_precision_halves_the_textures_and_keeps_sums_exact(dispatch, rng):
+    arrays = [rng.normal(size=(256, 256)).astype(np.float32) / 16 for _ in range(3)]
+    x, sizes, results = gb.tensor(rng.normal(size=(64, 256))), {}, {}
+
+    def network(x):
+        for array in arrays:
+            x = gb.tanh(x @ array)
+        return gb.sum(x, 1)
+
+    for precision in ("float32", "float16"):
+        before, captured = in_use(), gb.jit(network, precision=precision)
+        results[precision] = captured(x).numpy()
+        sizes[precision] = in_use() - before
+        del captured
+    assert sizes["float16"] == sizes["float32"] / 2
+    assert results["float16"].dtype == np.float32
+    assert 0 < np.abs(results["float16"] - results["float32"]).max() < 0.02
+    many = gb.jit(lambda x: gb.sum(x) + 1, precision="float16")(np.full(300_001, 3.0))
+    assert many.item() == 900_004
+
+
+def test_half_precision_rounds_to_nearest_and_overflows_to_infinity(dispatch, rng):
+    special = [65504, 65519, 65520, -1e9, np.inf, np.nan, 2049, 2051]
+    x = np.concatenate([special, rng.normal(size=200) * 100]).astype(np.float32)
+    through = gb.jit(lambda x, at: gb.gather(x * 1, at), precision="float16")
+    with np.errstate(over="ignore"):
+        np.testing.assert_array_equal(through(x, np.arange(x.size)).numpy(), x.astype(np.float16))
+
+
+def test_half_precision_leaves_integers_and_a_kernel_s_own_values(rng):
+    x = rng.permutation(5000).astype(np.float32) + 0.25
+    values, places = gb.jit(lambda x: gb.topk(x, 5000), precision="float16")(x)
+    np.testing.assert_array_equal(places.numpy(), np.argsort(-x))
+    np.testing.assert_array_equal(values.numpy(), -np.sort(-x))
+
+
+def write(cache, update, at):
+    return gb.dynamic_update_slice(cache, update, [at, *[1] * (cache.ndim - 1)])
+
+
+@pytest.mark.parametrize(
+    ("shape", "block"), [((9, 8), (1, 8)), ((9, 7), (2, 7)), ((9, 5, 6), (2, 3, 3)), ((9,), (2,))]
+)
+@pytest.mark.parametrize("dtype", ["float32", "int32"])
+def test_a_donated_cache_is_updated_in_place(shape, block, dtype, dispatch, rng):
+    step = gb.jit(write, donate=0)
+    want = gb.tensor(rng.normal(size=shape) * 99, dtype)
+    cache = gb.tensor(want.numpy())
+    texture = cache.storage.buffer
+    for at in map(np.int32, (3, 0, 100, -2, 4)):
+        update = gb.tensor(rng.normal(size=block) * 99, dtype)
+        cache, want = step(cache, update, at), write(want, update, at)
+        np.testing.assert_array_equal(cache.numpy(), want.numpy())
+    assert cache.storage.buffer is texture
+
+
+def test_writing_a_row_costs_the_same_whatever_the_cache_s_size():
+    def work(rows):
+        graph = gb.trace(
+            gb.jit(write, donate=[0]), gb.zeros((rows, 64)), gb.ones((1, 64)), np.int32(5)
+        )
+        return sum(node.work.work for node in graph.nodes)
+
+    assert work(8192) == work(128)
+
+
+def test_a_donated_tensor_cannot_be_used_again():
+    step = gb.jit(lambda tree, x: {"a": tree["a"] + x, "b": tree["b"]}, donate=(0,))
+    a, b, x = (gb.tensor([1.0, 2.0, 3.0]) for _ in range(3))
+    result = step({"a": a, "b": b}, x)
+    assert result["a"].tolist() == [2, 4, 6] and result["b"].tolist() == x.tolist() == [1, 2, 3]
+    for use in (a.numpy, lambda: b + 1, lambda: step({"a": a, "b": b}, x), gb.jit(lambda: a * 2)):
+        with pytest.raises(gb.CaptureError, match="donated"):
+            use()
+    assert "<donated>" in repr(a)
+
+
+def test_donation_never_changes_what_is_still_needed():
+    row, at = gb.ones((1, 4)), np.int32(1)
+    marked, blank = [[0] * 4, [1] * 4, [0] * 4], [[0] * 4] * 3
+
+    def old_after_new(cache):
+        new = write(cache, row, at)
+        return new, cache + gb.sum(new)
+
+    assert [r.tolist() for r in gb.jit(old_after_new, donate=0)(gb.zeros((3, 4)))] == [
+        marked,
+        [[4] * 4] * 3,
+    ]
+    for donate in (0, (0, 1)):
+        twice, both = gb.zeros((3, 4)), gb.jit(lambda a, b: (write(a, row, at), b), donate=donate)
+        assert [r.tolist() for r in both(twice, twice)] == [marked, blank]
+    empty = gb.jit(lambda: gb.zeros((3, 4)))  # returns the capture's own constant
+    assert (
+        gb.jit(write, donate=0)(empty(), row, at).tolist() == marked and empty().tolist() == blank
+    )
+
+
+def test_a_failed_call_keeps_its_donated_arguments():
+    x = gb.ones(3)
+    with pytest.raises(gb.ArgumentError, match="broadcast"):
+        gb.jit(lambda x: x + gb.ones(4), donate=0)(x)
+    assert x.tolist() == [1, 1, 1]
+
+
+def test_bad_settings():
+    with pytest.raises(gb.ArgumentError, match="precision must be one of float32, float16"):
+        gb.jit(abs, precision="bfloat16")
+    with pytest.raises(gb.ArgumentError, match="donate names argument 1"):
+        gb.jit(abs, donate=1)(np.ones(2))
