@@ -28,7 +28,8 @@ def make_step(weights):
         kernel, bias = parameters(name)
         return x @ kernel + bias
 
-    @gb.jit
+    # Donating the cache lets each step write into it, instead of copying it.
+    @gb.jit(donate=(0,))
     def step(cache, tokens, start, last):
         """Add `tokens` to the cache at `start`, and predict what follows the one at `last`."""
         positions = start + gb.range(len(tokens), dtype="int32")

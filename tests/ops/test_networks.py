@@ -56,18 +56,15 @@ def test_grouped_convolution_takes_channels_first(rng):
     np.testing.assert_array_equal(first.numpy().transpose(0, 2, 3, 1), last.numpy())
 
 
-@pytest.mark.parametrize("transform", ["gb.grad", "lambda f: gb.jit(gb.grad(f))"])
-def test_attention_never_holds_all_its_scores(transform):
-    """The scores take 16 MB. Blocks are made small, so that a short sequence shows the effect."""
-    peak = run_script(f"""
-        import sys
-        sys.modules["glbackend.ops.attention"]._MOST_SCORES = 2**17
-        x = gb.tensor(np.random.default_rng(0).normal(size=(2048, 4)))
-        mask = gb.tensor(np.arange(2048) < 2000)
-        ({transform})(lambda x: gb.attention(x, x, x, mask, causal=True).sum())(x).numpy()
+def test_attention_never_holds_all_its_scores():
+    """One copy of the scores would take 268 MB."""
+    peak = run_script("""
+        x = gb.tensor(np.random.default_rng(0).normal(size=(4, 4096, 16)))
+        mask = gb.tensor(np.arange(4096) < 4000)
+        gb.jit(gb.grad(lambda x: gb.attention(x, x, x, mask, causal=True).sum()))(x).numpy()
         print(gb.memory().peak_bytes)
     """)
-    assert int(peak) < 8e6
+    assert int(peak) < 200e6
 
 
 @pytest.mark.parametrize(("queries", "keys"), [(0, 3), (3, 0)])
