@@ -36,8 +36,7 @@ from .models import Model, from_torch, load_model, register_layer
 from .ops import *
 from .tiling import tiled
 from .trees import register_tree, tree_leaves, tree_map
-
-__version__ = "0.1.0"
+from .version import __version__ as __version__
 
 __all__ = [
     "ArgumentError",
