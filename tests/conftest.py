@@ -3,6 +3,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,13 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """Keep the user's tuning from the tests, and from the programs that they start."""
+    cache = tempfile.TemporaryDirectory(prefix="glbackend-cache-")
+    config.add_cleanup(cache.cleanup)
+    os.environ["GLBACKEND_CACHE_DIR"] = cache.name
 
 
 def pytest_addoption(parser):
