@@ -23,6 +23,7 @@ from ..device.process import check_process
 from ..device.profile import DeviceProfile
 from ..device.routes import Routes
 from ..device.textures import Inline, Texture
+from ..device.tuned import tuned_profile
 from ..dtypes import BOOL, COMPLEX64, FLOAT32, STRING, Array, DType, as_dtype, to_array
 from ..errors import DeviceError, DTypeError
 from ..glsl import Description, describe
@@ -84,9 +85,8 @@ class Backend:
         self.on_new_plan: Callable[[Plan], None] | None = None
         self.plan = lru_cache(maxsize=4096)(self._make_plan)
         self._always_bake = False
-        self._use_profile(
-            context.profile.with_dispatch(os.environ.get("GLBACKEND_DISPATCH") or "auto")
-        )
+        dispatch = os.environ.get("GLBACKEND_DISPATCH") or "auto"
+        self._use_profile(tuned_profile(context).with_dispatch(dispatch))
 
     @property
     def renderer(self) -> str:
