@@ -5,7 +5,9 @@ from __future__ import annotations
 import argparse
 
 from .. import __version__
+from ..device.context import Context
 from ..device.headless import devices
+from ..device.tuned import read_tuning, tuning_file, tuning_files
 from ..engine import backend
 from ..glsl import LOOP_BUDGET, MAX_INPUTS
 from ..glsl.layout import max_elements
@@ -22,6 +24,7 @@ def run(arguments: argparse.Namespace) -> int:
         "renderer": context.renderer,
         "OpenGL": context.version,
         "profile": f"{profile.name}, which rests on {profile.basis}",
+        "tuned": _tuning_state(context),
         "dispatch": current.routes,
         "compute shaders": "yes" if profile.has_compute else "no (they need OpenGL 4.3)",
         "largest texture": f"{profile.max_side} x {profile.max_side}",
@@ -34,3 +37,14 @@ def run(arguments: argparse.Namespace) -> int:
     print(*(f"  {device}" for device in devices()), sep="\n")
     print("\nIn use:", *(f"  {name:<17}{value}" for name, value in facts.items()), sep="\n")
     return 0
+
+
+def _tuning_state(context: Context) -> str:
+    try:
+        changed = ", ".join(read_tuning(context)) or "nothing"
+    except FileNotFoundError:
+        stale = ", only for another driver or version" if tuning_files(context) else ""
+        return f"no{stale} (run `glbackend tune`)"
+    except (OSError, ValueError) as error:
+        return f"no, {tuning_file(context)} is ignored: {error}"
+    return f"yes, {tuning_file(context)} changes {changed}"

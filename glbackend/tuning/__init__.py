@@ -1,0 +1,1 @@
+"""Finds the dispatch path and sizes that are fastest on this device, for `glbackend tune`."""

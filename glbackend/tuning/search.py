@@ -1,0 +1,146 @@
+"""Changes one setting at a time, and keeps a change if it is right and plainly faster."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections.abc import Callable, Iterator, Sequence
+from time import monotonic
+from typing import Any
+
+from ..device.profile import DeviceProfile
+from ..device.tuned import CHOICES, TILES, Tuning, with_tuning
+from ..glsl.description import Tile
+from .trials import Trial, UnfitProfile
+
+_ROUNDS = 6
+_LEAST_GAIN = 1.03
+_STANDARD_ERRORS = 2.5  # by which a gain must stand out from the scatter between rounds
+_HOPELESS = 0.8  # a candidate this slow gets no further rounds
+_WORTH_TUNING = 0.6  # a dispatch path this close to the other may overtake it once tuned
+
+_ORDER = (
+    "tiles",
+    "big_blocks",
+    "busy_invocations",
+    "fewest_tiles",
+    "largest_team",
+    "widest_window",
+    "shortest_chunk",
+)
+
+
+class Search:
+    """Looks for a tuning of `built_in` until `deadline`, a time on the monotonic clock."""
+
+    def __init__(
+        self,
+        built_in: DeviceProfile,
+        trials: Sequence[Trial],
+        *,
+        deadline: float,
+        on_step: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        self.built_in = built_in
+        self.trials = trials
+        self.dropped: list[str] = []  # candidates that were wrong or failed to compile, and why
+        self.ran_out_of_time = False
+        self._deadline = deadline
+        self._on_step = on_step
+
+    def profile(self, tuning: Tuning) -> DeviceProfile:
+        return with_tuning(self.built_in, tuning).with_dispatch("auto")
+
+    def run(self) -> Tuning:
+        """Return the settings to change, which are none if nothing beat the built-in profile."""
+        leader: Tuning = {}
+        rival: Tuning | None = None
+        if self.built_in.has_compute and self._has_time():
+            other = next(
+                path for path in CHOICES["dispatch"] if path != self._value({}, "dispatch")
+            )
+            rival = {"dispatch": other}
+            gains = self._gains(leader, rival)
+            if is_clear_win(gains):
+                leader, rival = rival, leader
+                gains = [1 / gain for gain in gains]
+            if not gains or statistics.median(gains) < _WORTH_TUNING:
+                rival = None
+        best = self._improved(leader)
+        if rival is not None:
+            rival = self._improved(rival)
+            best = rival if is_clear_win(self._gains(best, rival)) else best
+        # Of many candidates, one may win by luck. So the whole must win again.
+        return best if is_clear_win(self._gains({}, best)) else {}
+
+    def _improved(self, tuning: Tuning) -> Tuning:
+        for name in _ORDER:
+            for option in TILES if name == "tiles" else CHOICES[name]:
+                if not self._has_time():
+                    return tuning
+                value = _toggled(self._value(tuning, name), option) if name == "tiles" else option
+                candidate = {**tuning, name: value}
+                if value == self._value({}, name):
+                    del candidate[name]
+                if is_clear_win(self._gains(tuning, candidate)):
+                    tuning = candidate
+        return tuning
+
+    def _gains(self, holder: Tuning, challenger: Tuning) -> list[float]:
+        """How many times faster the challenger is in each round, on the work that it changes."""
+        old, new = self.profile(holder), self.profile(challenger)
+        changes = [name for name in challenger if challenger[name] != holder.get(name)]
+        self._on_step(f"{new.routes.usual}: {', '.join(changes)}")
+        trials = [t for t in self.trials if t.passes_under(old) != t.passes_under(new)]
+        try:
+            for trial in trials:
+                trial.check(new)
+        except UnfitProfile as error:
+            self.dropped.append(f"{'; '.join(describe(challenger))} ({error})")
+            return []
+        gains: list[float] = []
+        while trials and len(gains) < _ROUNDS:
+            # They take turns to go first, so that a clock speed that drifts favours neither.
+            order = (old, new) if len(gains) % 2 else (new, old)
+            times = [{profile: trial.seconds(profile) for profile in order} for trial in trials]
+            gains.append(statistics.geometric_mean(time[old] / time[new] for time in times))
+            if max(gains) < (_HOPELESS if len(gains) < 3 else 1) and len(gains) > 1:
+                break
+        return gains
+
+    def _value(self, tuning: Tuning, name: str) -> Any:
+        profile = self.profile(tuning)
+        return profile.routes.usual if name == "dispatch" else getattr(profile, name)
+
+    def _has_time(self) -> bool:
+        self.ran_out_of_time = monotonic() >= self._deadline
+        return not self.ran_out_of_time
+
+
+def is_clear_win(gains: Sequence[float]) -> bool:
+    """Whether the rounds' speed-ups are both worth having and too steady to be noise."""
+    if len(gains) < _ROUNDS:
+        return False
+    logs = [math.log(gain) for gain in gains]
+    noise = _STANDARD_ERRORS * statistics.stdev(logs) / math.sqrt(len(logs))
+    return statistics.fmean(logs) > max(math.log(_LEAST_GAIN), noise)
+
+
+def describe(tuning: Tuning) -> Iterator[str]:
+    """Each setting in words. Blocks and tiles are given in rows by columns of numbers."""
+    for name, value in tuning.items():
+        if isinstance(value, tuple):
+            value = ", ".join(map(_size, value)) or "none"
+        yield f"{name} = {value}"
+
+
+def _size(part: Any) -> str:
+    size = f"{part.rows}x{4 * part.columns}"
+    return f"{size} in blocks of {_size(part.block)}" if isinstance(part, Tile) else size
+
+
+def _toggled(tiles: tuple[Tile, ...], tile: Tile) -> tuple[Tile, ...]:
+    """Remove the tile, or else add it. A product takes the first that suits, so large ones lead."""
+    if tile in tiles:
+        return tuple(other for other in tiles if other != tile)
+    return tuple(sorted((tile, *tiles), key=lambda tile: -tile.rows * tile.columns))
