@@ -197,7 +197,7 @@ def test_with_an_overlap_any_picture_function_runs(rng):
 
 def test_working_memory_does_not_grow_with_the_picture():
     script = """
-        filters = np.ones((1, 1, 1, 32), np.float32)
+        filters = np.ones((1, 1, 1, 16), np.float32)
         f = gb.tiled(lambda x: gb.conv2d(x, filters).max(3), tile=64)
         for side in (128, 512):
             result = f(np.ones((1, side, side, 1), np.float32))
@@ -212,7 +212,7 @@ def test_a_wide_network_gets_smaller_tiles():
         directions = plan_tiles(function, (1, 1024, 1024, 3), FLOAT32, tile=512, overlap=None)
         return [direction.length for direction in directions]
 
-    assert tile_sides(32) == [514, 514] and tile_sides(128) == [259, 259]
+    assert tile_sides(16) == [514, 514] and tile_sides(64) == [259, 259]
 
 
 def test_a_limit_on_a_picture_points_to_tiled():

@@ -13,7 +13,7 @@ from .locality import Reach, Subject, at_least
 
 # A function that holds more values than this for each pixel gets smaller tiles, so that a tile
 # takes about as much memory whatever the function.
-_DEPTH_OF_A_FULL_TILE = 32
+_DEPTH_OF_A_FULL_TILE = 16
 
 
 class Direction(NamedTuple):
