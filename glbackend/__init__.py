@@ -27,7 +27,7 @@ from .errors import (
     OutOfMemoryError,
     ShaderError,
 )
-from .export import export_mpv
+from .export import export_mpv, export_webgl
 from .glsl import Define, GPGPUProgram, Size, Uniform
 from .interop import attach, detach, from_buffer, from_texture, to_pixels
 from .jacobians import jacobian, jvp
@@ -66,6 +66,7 @@ __all__ = [
     "detach",
     "devices",
     "export_mpv",
+    "export_webgl",
     "from_buffer",
     "from_texture",
     "from_torch",

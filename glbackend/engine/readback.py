@@ -12,6 +12,7 @@ from .state import state
 if TYPE_CHECKING:
     from .tensors import Tensor
 
+CANNOT_READ_BACK = ", but a jit function cannot read tensors back. "  # between cause and advice
 _RETURN_IT = "Return the tensor, and read it outside"
 _ADVICE = {
     "bool()": "For `if`, `while`, `and` or `or` on a tensor, compute both sides and choose with "
@@ -38,4 +39,4 @@ def readback_error(how: str) -> CaptureError:
         advice = "Give it a Python number or list there, or call it outside"
     else:
         cause, advice = f"a tensor's value is needed for {how}", _ADVICE.get(how, _RETURN_IT)
-    return CaptureError(f"{cause}, but a jit function cannot read tensors back. {advice}")
+    return CaptureError(f"{cause}{CANNOT_READ_BACK}{advice}")

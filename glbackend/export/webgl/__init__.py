@@ -1,0 +1,43 @@
+"""`export_webgl`: any function that captures whole, as a folder that a web page can run.
+
+named call -> optimised graph -> manifest of passes and textures -> files, with the player
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ...files import as_path
+from .calls import named_call
+from .folder import write_folder
+from .manifest import build_manifest
+from .pictures import as_pixel_range
+from .recording import record_for_webgl
+
+
+def export_webgl(
+    model_or_function: Any,
+    example_inputs: Any,
+    folder: str | os.PathLike[str],
+    *,
+    precision: str | None = None,
+    outputs: str | Sequence[str] | None = None,
+    pixel_range: Sequence[float] | None = None,
+) -> Path:
+    """Write `folder/model.js`, an ES module that runs on WebGL 2, and return its path.
+
+    It takes a function, a `Model` or a PyTorch module. `example_inputs` gives the shapes and
+    dtypes: one array, a tuple of arguments, or a dict of them by name. `precision="float16"`
+    halves the weights; by default it is that of the model or jit function. `outputs` names other
+    nodes of a model to end at. `pixel_range` gives the values of black and white in pictures:
+    by default 0 and 1, or 0 and 255 for integers.
+
+    What no shader can do is an `ArgumentError` that names it. If the export fails, one that was
+    there before stays whole.
+    """
+    destination, span = as_path(folder), as_pixel_range(pixel_range)
+    recording = record_for_webgl(named_call(model_or_function, example_inputs, outputs), precision)
+    return write_folder(destination, *build_manifest(recording, span))

@@ -1,0 +1,82 @@
+"""Captures a call as a graph within WebGL 2's limits, or says why it cannot."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from ...compiler.capture import Result, record_call
+from ...compiler.function import PRECISIONS
+from ...compiler.graph import Graph, Node, Operand
+from ...compiler.rewrites import optimise
+from ...device.profile import DeviceProfile
+from ...engine import backend
+from ...engine.readback import CANNOT_READ_BACK
+from ...errors import ArgumentError, CaptureError, LimitError
+from ...glsl import Description
+from ...glsl.expression import Load
+from ...shapes import as_choice
+from ...trees import flatten, unflatten
+from .calls import NamedCall
+
+# WebGL 2 promises four draw buffers. It promises textures of only 2048, but phones have 4096.
+WEBGL = DeviceProfile(
+    "WebGL 2",
+    "the standard's limits; no phone was timed",
+    max_side=4096,
+    draw_buffers=4,
+    band_work=None,
+)
+
+_ADVICE = (
+    "End the export before that step and do the rest in JavaScript (`outputs` cuts a model at the "
+    "nodes that it names, such as the boxes and scores before its NMS), or replace a branch on "
+    "data with `where`"
+)
+
+
+class NamedGraph(NamedTuple):
+    """The graph's arguments and results, in order, with the shapes that a page sees."""
+
+    graph: Graph
+    inputs: dict[str, Result]
+    outputs: dict[str, Result]
+
+
+def record_for_webgl(call: NamedCall, precision: str | None) -> NamedGraph:
+    precision = as_choice(precision or call.precision, "precision", PRECISIONS)
+    arguments = flatten(((call.examples,), {}))
+    try:
+        graph, leaves, structure = record_call(
+            backend(), call.function, arguments, profile=WEBGL, precision=precision
+        )
+        graph = _with_plain_results(optimise(graph))
+    except CaptureError as error:
+        cause, needs_value, _ = error.args[0].partition(CANNOT_READ_BACK)
+        reason = f"{cause}, and an export has only shaders. {_ADVICE}" if needs_value else cause
+        raise ArgumentError(f"cannot export this for WebGL: {reason}") from None
+    for node in graph.nodes:
+        _check_pass(node)
+    inputs = {name: Result(item.shape, item.dtype) for name, item in call.examples.items()}
+    return NamedGraph(graph, inputs, unflatten(structure, leaves))
+
+
+def _check_pass(node: Node) -> None:
+    description = node.description
+    if description.needs_compute or description.block_texels > WEBGL.draw_buffers:
+        raise LimitError(
+            f"cannot export this for WebGL: {description.name} computes "
+            f"{description.block_texels} texels a block, and WebGL 2 has {WEBGL.draw_buffers} draw "
+            "buffers. Choose its block by backend().max_block_texels"
+        )
+
+
+def _with_plain_results(graph: Graph) -> Graph:
+    """Copy each result that would have several planes, since the player reads back only one."""
+    copies = {}
+    for node in graph.nodes:
+        if (value := node.output) in graph.results and graph.output_of(node)[0].planes > 1:
+            copy = Description("Copy", value.shape, epilogue=(Load(0),))
+            copies[value] = Node(copy, (Operand(value, value.shape),), replace(value), node.kernels)
+    results = tuple(copies[value].output if value in copies else value for value in graph.results)
+    return replace(graph, nodes=(*graph.nodes, *copies.values()), results=results)
