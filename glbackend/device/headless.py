@@ -20,7 +20,7 @@ from .interrupts import uninterrupted
 from .libraries import egl_library_name, function, gl_library_name
 from .owner_thread import on_owner_thread
 from .process import note_driver_use
-from .workers import spread_over_cores, worker_threads
+from .workers import driver_threads, pin_new_workers
 
 _EGL_EXTENSIONS = 0x3055
 _USES_EGL = sys.platform not in ("darwin", "win32")
@@ -117,11 +117,11 @@ def _open_here(index: int) -> Context:
         settings = {"backend": "egl", "device_index": index, **libraries}
     previous = current_binding()
     switch(previous, None)
-    earlier_workers = worker_threads()  # those are someone else's, or have been placed already
+    earlier_workers = driver_threads()  # those are someone else's, or have been placed already
     try:
         with keeping_default_context():
             context = Context(*_create(index, settings))
-        spread_over_cores(worker_threads() - earlier_workers)
+        pin_new_workers(earlier_workers)
         return context
     finally:
         restore(current_binding(), previous)

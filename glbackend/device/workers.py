@@ -8,17 +8,29 @@ from __future__ import annotations
 
 import os
 import sys
+import threading
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 
-def worker_threads() -> set[int]:
-    found = set()
+def driver_threads() -> dict[int, bytes]:
+    """The names of the threads that Python did not start."""
+    own = {thread.native_id for thread in threading.enumerate()}
+    found = {}
     for name in Path("/proc/self/task").glob("*/comm"):
         with suppress(OSError):  # the thread may have ended
-            if name.read_bytes().startswith(b"llvmpipe-"):
-                found.add(int(name.parent.name))
-    return found
+            found[int(name.parent.name)] = name.read_bytes()
+    return {thread: name for thread, name in found.items() if thread not in own}
+
+
+def pin_new_workers(earlier: Collection[int]) -> None:
+    """llvmpipe starts a pool of named threads for draws, and then as many for compute shaders."""
+    new = {thread: name for thread, name in driver_threads().items() if thread not in earlier}
+    if drawing := {thread for thread, name in new.items() if name.startswith(b"llvmpipe-")}:
+        spread_over_cores(drawing)
+        later = sorted(thread for thread in new if thread > max(drawing))
+        spread_over_cores(set(later[: len(drawing)]))
 
 
 def spread_over_cores(threads: set[int]) -> None:

@@ -223,7 +223,7 @@ class Backend:
             target,
             always_bake=self._always_bake,
             band_work=profile.band_work,
-            loads_images=profile.routes.has_images and description.is_builtin,
+            loads_images=profile.routes.loads_images(description),
         )
         self.device.prepare(plan)
         if self.on_new_plan:

@@ -10,9 +10,9 @@ from ..shapes import Shape, broadcast_strides
 from .expression_code import texel_type
 from .layout import Blocking, Layout
 from .parameters import Parameter, parameter, sizes
+from .view_code import division_for
 
 _FIELDS = "xyzwuv"
-_LARGEST_SMALL_INDEX = 2**21  # see glb_divideSmall
 
 
 class Input(NamedTuple):
@@ -118,17 +118,14 @@ class Declarations:
 
     def _find_row(self, name: str, layout: Layout, blocking: Blocking) -> list[str]:
         rows, columns = blocking
-        self.parameters.append(sizes(f"glb_rowSizes{name}", (columns, -rows % layout.planes)))
-        divisors = f"glb_divisors{name}"
-        if layout.width * layout.height * layout.planes <= _LARGEST_SMALL_INDEX:
-            divide = "glb_divideSmall"
-            self.parameters.append(parameter(divisors, "float", "vector", (1 / columns, 1 / rows)))
-        else:
-            divide = "divideIndex"
-            self.parameters.append(sizes(divisors, (columns, rows)))
+        self.parameters += [
+            sizes(f"glb_rowSizes{name}", (columns, -rows % layout.planes)),
+            sizes(f"glb_rows{name}", [rows]),
+        ]
+        divide = division_for(layout.width * layout.height * layout.planes)
         return [
-            f"  int row = {divide}(texel, {divisors}.x);",
-            f"  int matrix = {divide}(row, {divisors}.y);",
+            f"  int row = {divide}(texel, glb_rowSizes{name}.x);",
+            f"  int matrix = {divide}(row, glb_rows{name});",
         ]
 
     def _add_coordinate_readers(self, name: str, is_integer: bool, shape: Shape) -> None:

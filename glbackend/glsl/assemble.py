@@ -109,7 +109,9 @@ def assemble(
     for name, _ in description.readers:
         declarations.add_computed_input(name, functions[name].is_integer)
     parameters += [*_entry_parameters(description, output), *declarations.parameters]
-    declared = declare(parameters, declarations.inline_names, bake, target in ("fragment", "es"))
+    # Flat inputs speed up light passes, but make the vertex shader slow to compile.
+    passes_on = target in ("fragment", "es") and description.kind != "matrix"
+    declared = declare(parameters, declarations.inline_names, bake, passes_on)
 
     prelude, expression_code, dialect, program, entry = code.parts
     lines = (

@@ -131,7 +131,7 @@ class Description:
         """The elements and planes of the texture that the pass writes, and their order."""
         if self.kind != "matrix":
             return self.size, self.block_texels, None
-        if target in ("compute", "vertex") or self.block_texels == 1:
+        if target == "compute" or self.block_texels == 1:
             return self.size, 1, None
         _, rows, columns = self.output_shape
         elements = 4 * self.block_texels * self.invocations

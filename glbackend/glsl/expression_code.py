@@ -30,29 +30,34 @@ def write_function(
     at_output: bool = False,
     row_length: int = 0,
 ) -> Function:
-    """Write `name(texel[, column][, head])`.
+    """Write `name(texel[, head])`.
 
     With `at_output`, `texel` is the one at the pixel being drawn. With `row_length`, in elements,
-    the function also takes the texel's column. What depends on that alone, as a bias does, is
-    then read once for all the rows of a block.
+    what depends on the column alone, as a bias does, is left to `glb_readColumn(column)`. That is
+    called first, once for all the rows of a block.
     """
-    writer = ViewWriter(f"glb_{name.removeprefix('glb_')}")
-    signature = ["int texel", *["int column"] * bool(row_length)]
+    prefix = f"glb_{name.removeprefix('glb_')}"
+    writer, column_writer = ViewWriter(prefix), ViewWriter("glb_column")
+    signature, declarations = ["int texel"], []
     integers: list[bool] = []
     for place, term in enumerate(expression):
         if isinstance(term, Load):
             is_integer, reader = integer_operands[term.operand], f"readOperand{term.operand}"
             if term.keeps_places:
                 value = f"{reader}{'Here' if at_output else 'Texel'}(texel)"
+            elif _repeats_every(term.views, row_length):
+                kind, value = texel_type(is_integer), f"glb_columnValue{place}"
+                declarations.append(f"{kind} {value};")
+                read = column_writer.read(reader, kind, term.views, "column")
+                column_writer.statements.append(f"{value} = {read};")
             else:
-                texel = "column" if _repeats_every(term.views, row_length) else "texel"
-                value = writer.read(reader, texel_type(is_integer), term.views, texel)
+                value = writer.read(reader, texel_type(is_integer), term.views, "texel")
         elif isinstance(term, Within):
             inside, outside = term.arguments
             is_integer, padding = integers[inside], writer.padding(term.views, "texel")
             value = f"choose(lessThan({padding}, ivec4(0)), value{outside}, value{inside})"
         elif isinstance(term, Constant):
-            is_integer, bits = term.dtype.is_integer, f"glb_{name.removeprefix('glb_')}_bits{place}"
+            is_integer, bits = term.dtype.is_integer, f"{prefix}_bits{place}"
             writer.parameters.append(Parameter(bits, "int", "scalar", (term.bits,), False))
             value = f"ivec4({bits})" if is_integer else f"vec4(intBitsToFloat({bits}))"
         elif isinstance(term, Head):
@@ -63,15 +68,22 @@ def write_function(
             value = f"{term.function}({', '.join(_arguments(term, expression))})"
         integers.append(is_integer)
         writer.statements.append(f"{texel_type(is_integer)} value{place} = {value};")
+    if row_length:
+        declarations += _definition("void glb_readColumn(int column)", column_writer.statements)
     includes = {term.shader: None for term in expression if isinstance(term, Apply)}
     lines = [
         *(f'#include "{shader}"' for shader in ("runtime/views.glsl", *includes)),
-        f"{texel_type(integers[-1])} {name}({', '.join(signature)}) {{",
-        *(f"  {statement}" for statement in writer.statements),
-        f"  return value{len(expression) - 1};",
-        "}",
+        *declarations,
+        *_definition(
+            f"{texel_type(integers[-1])} {name}({', '.join(signature)})",
+            [*writer.statements, f"return value{len(expression) - 1};"],
+        ),
     ]
-    return Function("\n".join(lines), writer.parameters, integers[-1])
+    return Function("\n".join(lines), writer.parameters + column_writer.parameters, integers[-1])
+
+
+def _definition(head: str, statements: list[str]) -> list[str]:
+    return [f"{head} {{", *(f"  {statement}" for statement in statements), "}"]
 
 
 def _repeats_every(views: Chain, length: int) -> bool:

@@ -11,7 +11,7 @@ from ..errors import ArgumentError
 from ..shapes import as_float, as_int
 
 UNIFORM_ARRAY = "glb_parameters"
-_MAX_PASSED_SLOTS = 14  # within the 15 varyings that GL 3.3 and ES 3 promise
+_MAX_PASSED_SLOTS = 6  # each adds to the time that llvmpipe takes to compile the vertex shader
 _VECTOR_PREFIX = {"float": "", "int": "i", "bool": "b"}
 _FROM_BITS = {"float": "intBitsToFloat({})", "int": "{}", "bool": "({} != 0)"}
 

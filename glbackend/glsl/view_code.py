@@ -24,6 +24,11 @@ class Lanes(Enum):
         return 4 if self is Lanes.ANY else 2 if self in (Lanes.RUN, Lanes.PAIR) else 1
 
 
+def division_for(count: int) -> str:
+    """The cheapest GLSL function that divides indices below `count` exactly."""
+    return "glb_divideSmall" if count <= 2**20 else "divideIndex"
+
+
 def lanes_of(views: Chain) -> Lanes:
     *outer, last = [_lanes_of(view) for view in views] or [Lanes.TEXEL]
     if all(lanes is Lanes.TEXEL for lanes in outer):
@@ -120,7 +125,7 @@ class ViewWriter:
         coordinates = []
         for place in range(len(view.axes) - 1, 0, -1):
             extent = self._sizes(view, place, "extent", view.axes[place].extent)
-            whole, index = index, self._let(kind, f"divideIndex({index}, {extent})")
+            whole, index = index, self._let(kind, f"{division_for(view.size)}({index}, {extent})")
             coordinates.append(self._let(kind, f"{whole} - {index} * {extent}"))
         return [index, *coordinates[::-1]]
 

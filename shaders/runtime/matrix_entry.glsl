@@ -31,12 +31,44 @@ ivec3 glb_cornerOf(int block) {
   return ivec3(block, row, column);
 }
 
+int glb_texelAt(ivec3 place) {
+  return (place.x * glb_matrices.y + place.y) * glb_matrices.z + place.z;
+}
+
+#if GLB_EPILOGUE
+#define glb_finish(place, sum) glb_epilogue(glb_texelAt(place), sum)
+#else
+#define glb_finish(place, sum) (sum)
+#define glb_readColumn(column)
+#endif
+
+#if GLB_COMPUTE
+// OpenGL drops a store outside the image, which is cheaper than a branch around it.
+void glb_storeAt(ivec3 place, Texel sum, bool isInside) {
+  GlbStored result = glb_finish(place, sum);
+  imageStore(glb_output, glb_pixelOf(isInside ? glb_texelAt(place) : -1), GLB_ROUND(result));
+}
+
+// Stores one column of a block from `top` down, but no more than `rows` of it.
+void glb_storeColumn(ivec3 top, Texel sums[BLOCK_ROWS], int rows) {
+  glb_readColumn(top.z);
+#if GLB_LOADS_IMAGES
+  // llvmpipe spends most of a compile on the epilogue and the store, so let it see them only once:
+  // the loop's bound is not a constant, and the sums shift along instead of being indexed.
+  int row = 0;
+  do {
+    glb_storeAt(top + ivec3(0, row, 0), sums[0], row < rows);
+    for (int i = 0; i < BLOCK_ROWS; i++) sums[i] = sums[min(i + 1, BLOCK_ROWS - 1)];
+  } while (++row < min(rows, BLOCK_ROWS));
+#else
+  for (int i = 0; i < BLOCK_ROWS; i++) glb_storeAt(top + ivec3(0, i, 0), sums[i], i < rows);
+#endif
+}
+#endif
+
 void main() {
   glb_loadParameters();
-#if GLB_VERTEX
-  gl_Position = vec4(4.0, 4.0, 4.0, 1.0);  // off screen: only the stores matter
-  int block = gl_VertexID;
-#elif GLB_COMPUTE
+#if GLB_COMPUTE
   ivec2 groupPlace = ivec2(gl_WorkGroupID.xy) + ivec2(0, glb_firstGroupRow);
   int group = groupPlace.y * int(gl_NumWorkGroups.x) + groupPlace.x;
   int block = group * GLB_GROUP_WIDTH + int(gl_LocalInvocationID.x);
@@ -65,22 +97,17 @@ void main() {
   computeMatrixBlock(corner.x, corner.y, corner.z, sums);
 #endif
 
+#if !GLB_COMPUTE
   GlbStored results[BLOCK_TEXELS];
-  for (int i = 0; i < BLOCK_TEXELS; i++) {
-    ivec2 place = corner.yz + ivec2(i / BLOCK_COLUMNS, i % BLOCK_COLUMNS);
-    int texel = (corner.x * glb_matrices.y + place.x) * glb_matrices.z + place.y;
-#if GLB_EPILOGUE
-    results[i] = glb_epilogue(texel, place.y, sums[i]);
-#else
-    results[i] = sums[i];
-#endif
-#if GLB_STORES_TO_IMAGE
-    // OpenGL drops a store outside the image, which is cheaper than a branch around it.
-    bool isInside = stores && all(lessThan(place, glb_matrices.yz));
-    imageStore(glb_output, glb_pixelOf(isInside ? texel : -1), GLB_ROUND(results[i]));
-#endif
-  }
-#if !GLB_STORES_TO_IMAGE
+  glb_readColumn(corner.z);
+  for (int i = 0; i < BLOCK_TEXELS; i++) results[i] = glb_finish(corner + ivec3(0, i, 0), sums[i]);
   glb_store(pixel, results);
+#else
+  for (int across = 0; across < BLOCK_COLUMNS; across++) {
+    Texel column[BLOCK_ROWS];
+    for (int i = 0; i < BLOCK_ROWS; i++) column[i] = sums[i * BLOCK_COLUMNS + across];
+    bool isInside = stores && corner.z + across < glb_matrices.z;
+    glb_storeColumn(corner + ivec3(0, 0, across), column, isInside ? glb_matrices.y - corner.y : 0);
+  }
 #endif
 }

@@ -120,8 +120,13 @@ vec3 glb_centerOf(ivec3 place, vec2 scale) { return vec3(glb_centerOf(place.xy, 
 #define addProduct(sum, a, b) sum += (a) * (b)
 #endif
 
-// index / divisor for 0 <= index < 2^21, where the divisor's reciprocal needs no correction.
-int glb_divideSmall(int index, float reciprocal) { return int((float(index) + 0.5) * reciprocal); }
+// index / divisor for 0 <= index <= 2^20, where a float quotient needs no correction.
+int glb_divideSmall(int index, int divisor) {
+  return int((float(index) + 0.5) * (1.0 / float(divisor)));
+}
+ivec4 glb_divideSmall(ivec4 index, int divisor) {
+  return ivec4((vec4(index) + 0.5) * (1.0 / float(divisor)));
+}
 
 ivec2 glb_pixelOf(int position) { return glb_locate(position, glb_outputShift); }
 

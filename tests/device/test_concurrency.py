@@ -155,14 +155,16 @@ def test_ctrl_c_inside_moderngls_compiler(helper):
 def test_llvmpipes_workers_get_a_core_each_and_the_caller_keeps_all():
     code = """
         import os
-        from glbackend.device.workers import worker_threads
+        from glbackend.device.workers import driver_threads
         cores = set(sorted(os.sched_getaffinity(0))[:2])
         os.sched_setaffinity(0, cores)
+        earlier = driver_threads()
         gb.backend()
         assert os.sched_getaffinity(0) == cores
-        print(*(len(os.sched_getaffinity(thread)) for thread in worker_threads()))
+        workers = sorted(driver_threads().keys() - earlier)[: 2 * int(os.environ["LP_NUM_THREADS"])]
+        print(*(len(os.sched_getaffinity(thread)) for thread in workers))
     """
     assert set(run_script(code, LP_NUM_THREADS="2").split()) == {"1"}
     free = str(min(2, len(os.sched_getaffinity(0))))
-    assert run_script(code, LP_NUM_THREADS="3").split() == [free] * 3
-    assert run_script(code, LP_NUM_THREADS="2", GLBACKEND_PIN_THREADS="0").split() == [free] * 2
+    assert run_script(code, LP_NUM_THREADS="3").split() == [free] * 6
+    assert run_script(code, LP_NUM_THREADS="2", GLBACKEND_PIN_THREADS="0").split() == [free] * 4

@@ -18,8 +18,8 @@ from .sliding import Overlap, SlidingProgram, Triple, Volume
 
 # A bigger shader takes longer to compile, which only this many texel steps repay.
 _WORTH_A_BIG_SHADER = 500_000
-# Software renderers store slowly from compute shaders. Bigger blocks make up for it in long sums.
-_WORTH_COMPUTE, _WORTH_COMPUTE_STEPS = 25_000_000, 96
+# Where compute shaders are not the usual route, big blocks are kept for large and long sums.
+_WORTH_BIG_BLOCKS, _WORTH_BIG_BLOCKS_STEPS = 2_000_000, 96
 _TILE_DEPTH = 4  # texels of the inner axis that a work group stages at a time
 _NO_WINDOW = Volume((1, 1, 1), (1, 1, 1), (1, 1, 1), (1, 1, 1), (0, 0, 0), (1, 1, 1))
 
@@ -147,7 +147,7 @@ class Product:
             blocks = profile.big_blocks[:1] if overlap.window > 1 else profile.big_blocks
             texels = self._work // self.steps
             return [b for b in blocks if texels >= math.prod(b) * profile.busy_invocations]
-        is_long = self._work >= _WORTH_COMPUTE and self.steps >= _WORTH_COMPUTE_STEPS
+        is_long = self._work >= _WORTH_BIG_BLOCKS and self.steps >= _WORTH_BIG_BLOCKS_STEPS
         may_compute = profile.routes.has_big_blocks and overlap.window == 1
         return list(profile.big_blocks) if is_long and may_compute else []
 
