@@ -40,7 +40,7 @@ class Routes(NamedTuple):
         return "vertex" if self.has_vertex and is_small else self.usual
 
     def loads_images(self, description: Description) -> bool:
-        """An image load is quicker than a sampler's call, but is compiled anew wherever it stands."""
+        """An image load is quicker than a sampler's call, but each one is compiled anew."""
         loads = [load for expression in description.expressions for load in loads_of(expression)]
         is_short = sum(lanes_of(load.views).fetches for load in loads) <= _MOST_IMAGE_LOADS
         return (

@@ -58,6 +58,11 @@ def generated(text: str, name: str = "<generated>") -> list[Line]:
 
 def load(name: str, folder: Path | None = None) -> Source:
     """Read a shader file from `folder`, or else from the built-in shaders."""
+    is_ours = folder is None or folder.is_relative_to(_PACKAGE) or folder.is_relative_to(SHADERS)
+    return (_find_once if is_ours else _find)(name, folder)
+
+
+def _find(name: str, folder: Path | None) -> Source:
     folders = [base for base in (folder, SHADERS) if base]
     try:
         for base in folders:
@@ -66,6 +71,9 @@ def load(name: str, folder: Path | None = None) -> Source:
     except (OSError, ValueError, RuntimeError) as error:
         raise ShaderError(f"cannot read the shader {name!r}: {error}") from None
     raise ShaderError(f"no shader file {name!r} in {' or '.join(map(str, folders))}")
+
+
+_find_once = lru_cache(maxsize=1024)(_find)  # the package's own files do not change
 
 
 @lru_cache(maxsize=512)

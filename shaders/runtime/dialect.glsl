@@ -26,6 +26,8 @@ float random(float seed) {
 }
 
 int glb_round(float value) { return int(floor(value + 0.5)); }
+ivec2 glb_round(vec2 value) { return ivec2(floor(value + 0.5)); }
+ivec3 glb_round(vec3 value) { return ivec3(floor(value + 0.5)); }
 ivec4 glb_round(vec4 value) { return ivec4(floor(value + 0.5)); }
 
 #define round(value) glb_round(value)

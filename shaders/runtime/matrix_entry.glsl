@@ -54,12 +54,13 @@ void glb_storeColumn(ivec3 top, Texel sums[BLOCK_ROWS], int rows) {
   glb_readColumn(top.z);
 #if GLB_LOADS_IMAGES
   // llvmpipe spends most of a compile on the epilogue and the store, so let it see them only once:
-  // the loop's bound is not a constant, and the sums shift along instead of being indexed.
+  // the loop's bound is not a constant, and a sum is selected, since indexing would be slow.
   int row = 0;
   do {
-    glb_storeAt(top + ivec3(0, row, 0), sums[0], row < rows);
-    for (int i = 0; i < BLOCK_ROWS; i++) sums[i] = sums[min(i + 1, BLOCK_ROWS - 1)];
-  } while (++row < min(rows, BLOCK_ROWS));
+    Texel sum = sums[0];
+    for (int i = 1; i < BLOCK_ROWS; i++) sum = choose(bvec4(row == i), sums[i], sum);
+    glb_storeAt(top + ivec3(0, row, 0), sum, row < rows);
+  } while (++row < BLOCK_ROWS + glb_zero);
 #else
   for (int i = 0; i < BLOCK_ROWS; i++) glb_storeAt(top + ivec3(0, i, 0), sums[i], i < rows);
 #endif
