@@ -35,7 +35,8 @@ class DeviceProfile:
 
     # Sizes.
     big_blocks: tuple[Block, ...] = ()  # for compute shaders, beside those that fit draw buffers
-    widest_window: int = 3  # the taps of a convolution that a block takes at once
+    depthwise_rows: int = 4  # the pixels that a block of a depthwise convolution takes
+    widest_window: int = 1  # the taps of a convolution that a block takes at once
     tiles: tuple[Tile, ...] = ()
     fewest_tiles: int = 16  # with fewer work groups than this, most of the device would idle
     busy_invocations: int = 8192  # sums are shared out until a pass has this many invocations
@@ -75,7 +76,9 @@ class DeviceProfile:
         return replace(self, routes=routes)
 
 
-_LARGE_TILE, _NARROW_TILE = Tile(Block(8, 2), 16, 16), Tile(Block(8, 2), 16, 8)
+# In elements: 128 x 128, 128 x 64 and 64 x 64. Only the first takes more than 128 registers.
+_LARGE_TILE = Tile(Block(8, 2), 16, 16)
+_MEDIUM_TILE = Tile(Block(8, 1), 16, 16)
 _SMALL_TILE = Tile(Block(4, 1), 16, 16)
 
 GENERIC = DeviceProfile("generic", "cautious guesses; nothing was measured")
@@ -87,6 +90,7 @@ LLVMPIPE = DeviceProfile(
     is_software=True,
     band_work=None,
     big_blocks=(Block(8, 2),),
+    depthwise_rows=8,
     widest_window=7,
     tiles=(_LARGE_TILE,),
     fewest_tiles=64,
@@ -98,13 +102,13 @@ LLVMPIPE = DeviceProfile(
 INTEL = DeviceProfile(
     "Intel",
     "the register counts of Mesa's compiler for Skylake and Tiger Lake; nothing was timed",
-    tiles=(_LARGE_TILE, _NARROW_TILE, _SMALL_TILE),
+    tiles=(_MEDIUM_TILE, _SMALL_TILE),
 )
 
 AMD = DeviceProfile(
     "AMD",
     "the register counts of Mesa's compiler for Renoir and Navi 21; nothing was timed",
-    tiles=(_LARGE_TILE, _NARROW_TILE, _SMALL_TILE),
+    tiles=(_MEDIUM_TILE, _SMALL_TILE),
     busy_invocations=16_384,
 )
 
@@ -112,8 +116,9 @@ NVIDIA = DeviceProfile(
     "NVIDIA",
     "timings of prototype shaders on an H200",
     band_work=10_000_000_000,
+    widest_window=3,
     big_blocks=(Block(8, 2),),
-    tiles=(_LARGE_TILE, _NARROW_TILE, _SMALL_TILE),
+    tiles=(_LARGE_TILE, _MEDIUM_TILE, _SMALL_TILE),
     fewest_tiles=64,
     busy_invocations=32_768,
 )

@@ -31,6 +31,7 @@ _ENTRY_POINTS = {
 _BUILTIN_ENTRY_POINTS = {"computeMatrixBlock": "matrix", "computePatch": "patch", **_ENTRY_POINTS}
 # Fields of a description that built-in programs may set directly.
 _HINTS = ("block", "tile", "team", "patches", "readers", "streams", "gathers", "is_partial")
+_NEEDS_NEIGHBOURS = re.compile(r"(dFd[xy]|fwidth)(Fine|Coarse)?")
 _GLSL_TYPE = re.compile(r"(float|int|bool)|(i?)vec([234])")
 
 
@@ -63,6 +64,11 @@ def _describe(program: Any, custom_values: Sequence[Any] = ()) -> Description:
     if kind is None:
         raise ShaderError(f"{source.name} must define one of {', '.join(_ENTRY_POINTS)}")
 
+    if found := sorted(filter(_NEEDS_NEIGHBOURS.fullmatch, names)):
+        raise ShaderError(
+            f"{source.name} uses {', '.join(found)}, but a program has no neighbouring pixels to "
+            "take differences with. Read the neighbouring elements of an input instead"
+        )
     if kind == "scalar" and getattr(program, "vectorized", False):
         kind = "vector"
 

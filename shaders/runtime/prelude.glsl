@@ -25,6 +25,8 @@ ivec4 opaque(ivec4 x) { return x; }
 
 // By the bits, because compilers may assume that NaN does not occur.
 bool isNanBits(float x) { return (floatBitsToInt(x) & 0x7fffffff) > 0x7f800000; }
+bvec2 isNanBits(vec2 x) { return bvec2(isNanBits(x.x), isNanBits(x.y)); }
+bvec3 isNanBits(vec3 x) { return bvec3(isNanBits(x.xy), isNanBits(x.z)); }
 bvec4 isNanBits(vec4 x) { return greaterThan(floatBitsToInt(x) & 0x7fffffff, ivec4(0x7f800000)); }
 
 // Picks lane by lane. Unlike mix(), it never does arithmetic on the value that is not picked.

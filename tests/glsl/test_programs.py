@@ -214,3 +214,32 @@ def test_each_way_of_reading_a_broadcast_operand(shape, other, rng):
     a, b = rng.integers(-99, 99, shape), rng.integers(-99, 99, other)
     for subtract in (gb.sub, gb.jit(gb.sub)):
         np.testing.assert_array_equal(subtract(a.astype(float), b).numpy(), a - b)
+
+
+def one_input(code):
+    return SimpleNamespace(variable_names=["x"], output_shape=[3], user_code=code)
+
+
+@pytest.mark.parametrize("helper", ["opAdd", "opRelu", "mathKeepNan", "opIdentity"])
+def test_a_helper_may_have_the_name_of_a_library_function(helper):
+    code = f"""vec4 {helper}(vec4 a, vec4 b) {{ return a - b; }}
+        void main() {{ setOutput({helper}(vec4(getXAtOutCoords()), vec4(1.0)).x); }}"""
+    function = gb.jit(lambda x: gb.relu(gb.backend().run_webgl_program(one_input(code), [x]) + x))
+    assert function(np.array([-1.0, 2.0, 3.0])).tolist() == [0, 3, 5]
+
+
+def test_round_and_isnan_take_every_vector():
+    code = """void main() {
+        float x = getXAtOutCoords();
+        bool bad = any(isnan(vec2(x))) || any(isnan(vec3(x)));
+        setOutput(bad ? -1 : round(vec2(x)).y + round(vec3(x)).z);
+    }"""
+    result = gb.backend().run_webgl_program(one_input(code), [[1.4, 2.5, np.nan]])
+    assert result.tolist() == [2, 6, -1]
+
+
+@pytest.mark.parametrize("function", ["dFdx", "dFdyFine", "fwidth"])
+def test_derivatives_are_refused(function):
+    program = one_input(f"void main() {{ setOutput({function}(getXAtOutCoords())); }}")
+    with pytest.raises(gb.ShaderError, match=function):
+        gb.backend().run_webgl_program(program, [np.ones(3)])

@@ -47,11 +47,10 @@ def run_depthwise(backend: Backend, x: Tensor, filters: Tensor, window: Geometry
     profile = backend.device_profile
     overlap = Overlap.along(volume, 1)
     _, height, width = volume.output_size
+    block = Block(min(profile.depthwise_rows, profile.draw_buffers), 1)
     result = (batch, height, width * channels)
     program = DepthwiseProgram(
-        **share_sums(
-            profile, result, Block(profile.draw_buffers, 1), window.taps // overlap.window
-        ),
+        **share_sums(profile, result, block, window.taps // overlap.window),
         **volume._asdict(),
         **overlap._asdict(),
         batch=batch,

@@ -48,7 +48,7 @@ def filter_gradient(
     x_texels, dy_texels = ceil_div(x.shape[-1], 4), ceil_div(dy.shape[-1], 4)
     profile = backend.device_profile
     if depthwise:
-        overlap, pixels = Overlap.along(volume, 2, widest=profile.draw_buffers), 8
+        overlap, pixels = Overlap.along(volume, 2, profile.draw_buffers), profile.depthwise_rows
         rows, block = overlap.window, Block(1 << (overlap.window - 1).bit_length(), 1)
     else:
         overlap, pixels = Overlap(1, 1, volume.strides[2]), 4
