@@ -6,7 +6,6 @@ import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 from PIL import Image
@@ -15,6 +14,8 @@ from tqdm import tqdm
 from ..device.headless import open_context, release_context
 from ..device.painter import Painter
 from ..errors import ArgumentError, LimitError
+from ..files import as_path, replacing
+from ..pictures import picture_format
 from ..shapes import as_int
 from .canvas import Canvas
 
@@ -32,7 +33,7 @@ class Recording(Canvas):
         self, path: str | os.PathLike[str], size: Sequence[int] = (640, 480), *, frames: int = 1
     ) -> None:
         super().__init__(size)
-        self._path = Path(path)
+        self._path = as_path(path)
         self._frame_count = as_int(frames, "frames", minimum=1)
         if self._path.suffix.lower() not in (".png", ".gif"):
             raise ArgumentError(f"a recording is a .png or a .gif, not {self._path}")
@@ -71,6 +72,8 @@ class Recording(Canvas):
         times = [_GIF_FRAME_MS] * (len(images) - 1) + [_GIF_LAST_FRAME_MS]
         animation = {"save_all": True, "append_images": images[1:], "duration": times, "loop": 0}
         try:
-            images[0].save(self._path, None, **(animation if len(images) > 1 else {}))
+            with replacing(self._path) as stream:
+                kind = picture_format(self._path)
+                images[0].save(stream, kind, **(animation if len(images) > 1 else {}))
         except OSError as error:
             raise ArgumentError(f"cannot write the picture {self._path}: {error}") from None

@@ -12,7 +12,6 @@ ROOT = Path(__file__).parents[2]
 # A kernel or two from each family of shaders.
 SAMPLE_KERNELS = "Add,Pow,Tanh,FloorDiv,Sum,ArgMax,Cumsum,Transpose,GatherV2,BatchMatMul,LRN,TopK"
 CHIPS = [("intel", "tgl"), ("amd", "renoir"), ("intel", "skl"), ("amd", "navi21")]
-# What does not fork, cap memory or use POSIX timers, and so has a meaning on Windows.
 WINDOWS_TESTS = [
     "tests/device/test_interop.py",
     "tests/device/test_any_toolkit.py",
@@ -21,7 +20,10 @@ WINDOWS_TESTS = [
     "tests/device/test_concurrency.py",
     "tests/viz/test_display.py",
 ]
-NOT_ON_WINDOWS = "fork or interrupts_at_any or llvmpipe or destroyed_under"
+# These fork, use POSIX timers, /proc or Xlib, or set variables of Mesa's that wine keeps from it.
+NOT_ON_WINDOWS = (
+    "fork or interrupts_at_any or llvmpipe or destroyed_under or opengl_33 or legacy_window"
+)
 
 
 def succeeds(*command, **environment):

@@ -175,7 +175,8 @@ def test_our_window_inside_someone_elses_program(run_host):
         with viz.Window(size=(8, 8), frames=1) as ours:
             for _ in ours.frames():
                 ours.draw(x)
-                assert ours.screenshot().getpixel((4, 4)) == (255, 255, 255)
+                shot = ours.screenshot()  # Windows makes no window as narrow as we asked
+                assert shot.getpixel((shot.width // 2, shot.height // 2)) == (255, 255, 255)
         assert (x + x).to_texture().ctx is ctx is moderngl.get_context()
         still_draws(ctx)
         glfw.swap_buffers(window)

@@ -67,3 +67,15 @@ def test_with_no_display_the_error_points_to_headless():
         assert gb.ones(2).sum().item() == 2
     """
     run_script(script, DISPLAY="", WAYLAND_DISPLAY="")
+
+
+def test_a_failed_save_keeps_the_old_recording(tmp_path, monkeypatch):
+    def fill_the_disk(image, stream, *_, **__):
+        stream.write(b"half")
+        raise OSError("No space left on device")
+
+    (path := tmp_path / "out.png").write_bytes(b"old")
+    monkeypatch.setattr(Image.Image, "save", fill_the_disk)
+    with pytest.raises(gb.ArgumentError, match="No space"), viz.Recording(path, (2, 2)):
+        pass
+    assert path.read_bytes() == b"old"
