@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from ...shapes import Shape
 from ..runtime import Edge
 from .elements import Element
 
@@ -60,6 +61,8 @@ class Subgraph:
     nodes: Sequence[OnnxNode]
     outputs: Sequence[Edge]
     output_types: Sequence[Element] = ()
+    # What each output is declared as, with 0 for a free size. Only an empty loop needs them.
+    output_shapes: Sequence[Shape] = ()
     fusable: bool = True  # False for the pieces that a fused node falls back on
 
     @cached_property

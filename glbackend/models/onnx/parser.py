@@ -70,7 +70,9 @@ class Parser:
         outputs = list(filter(None, (scope.find(value.name) for value in graph.output)))
         if len(outputs) != len(graph.output):
             raise ModelError("an output of the graph has no name")
-        return Subgraph(edges, nodes, outputs, [self.types[edge] for edge in outputs])
+        declared = [value.type.tensor_type.shape.dim for value in graph.output]
+        shapes = [tuple(max(size.dim_value, 0) for size in sizes) for sizes in declared]
+        return Subgraph(edges, nodes, outputs, [self.types[edge] for edge in outputs], shapes)
 
     def _nodes(self, protos: Sequence[NodeProto], scope: Scope) -> list[OnnxNode]:
         nodes = []

@@ -92,6 +92,13 @@ MOVES = [
         i=ints([0, 1], [1, -1], [0, 1], [0, 1], [1, 3]),
         u=floats(5, 9),
     ),
+    case(
+        "y, z = Loop(n, , x) <body = b (int64 i, bool c, float[3] v)"
+        " => (bool d, float[3] w, float[3] u) { d = Identity(c) w = Neg(v) u = Abs(v) }>",
+        floats(3),
+        "y z",
+        n=np.int64(0),
+    ),
     case("s = SplitToSequence<axis=2>(x) y = ConcatFromSequence<axis=0, new_axis=1>(s)"),
     case(
         "s = SequenceConstruct(x, w) t = SequenceInsert(s, w, i) u = SequenceErase(t)"

@@ -70,6 +70,7 @@ ATTENTION = [
         **{"k": floats(2, 3, 8, seed=1), "b": floats(24), "m": MASK},
     ),
     case("y = ms.MultiHeadAttention<num_heads=2>(x, pk, pv, b)", b=floats(24), **PAST),
+    case("y = ms.MultiHeadAttention<num_heads=2, unidirectional=1>(x, pk, pv)", **PAST),
     case(
         "y, k, v = ms.MultiHeadAttention<num_heads=2, unidirectional=1>(x, x, x, , , , pk, pv)",
         outputs="y k v",

@@ -62,16 +62,19 @@ def loop(
         going, *results = body(np.array(number), np.array(True), *state)
         state, scanned = results[: len(state)], results[len(state) :]
         rows += [scanned] if scanned else []
-    types = node.output_types[len(state) :]
-    return [*state, *(_stacked([row[i] for row in rows], 0, t) for i, t in enumerate(types))]
+    places = range(len(state), len(node.output_types))
+    return state + [_stacked([row[i] for row in rows], 0, node, p) for i, p in enumerate(places)]
 
 
-def _stacked(items: Sequence[Any], axis: int, element: Element) -> Any:
+def _stacked(items: Sequence[Any], axis: int, node: OnnxNode, output: int) -> Any:
+    """The steps' values of one output. With no steps, the body's declared shape stands in."""
     values = list(map(as_value, items))
+    declared = node.attrs["body"].output_shapes[output - len(node.output_types)]
+    shape = values[0].shape if values else declared
+    place = as_axis(axis, len(shape) + 1)
     if not values:
-        return ops.zeros([0], on_gpu(element))
-    place = as_axis(axis, values[0].ndim + 1)
-    if all(is_small(value) and value.shape == values[0].shape for value in values):
+        return ops.zeros((*shape[:place], 0, *shape[place:]), on_gpu(node.output_types[output]))
+    if all(is_small(value) and value.shape == shape for value in values):
         return np.stack(values, place)
     return ops.stack(values, place)
 
@@ -92,9 +95,8 @@ def scan(
     carried = len(values) - num_scan_inputs
     if not 0 <= carried < len(values) or carried > len(node.output_types):
         raise ArgumentError(f"num_scan_inputs is {num_scan_inputs}, of {len(values)} inputs")
-    types = node.output_types[carried:]
     reading = _walks(scan_input_axes, scan_input_directions or directions, num_scan_inputs)
-    writing = _walks(scan_output_axes, scan_output_directions, len(types))
+    writing = _walks(scan_output_axes, scan_output_directions, len(node.output_types) - carried)
 
     def run(state: list[Any], sequences: Sequence[Value]) -> list[Any]:
         columns = [_slices(x, *walk) for x, walk in zip(sequences, reading, strict=True)]
@@ -106,7 +108,7 @@ def scan(
             state = results[:carried]
             rows.append(results[carried:])
         return state + [
-            _stacked([row[i] for row in rows][:: -1 if backwards else 1], axis, types[i])
+            _stacked([row[i] for row in rows][:: -1 if backwards else 1], axis, node, carried + i)
             for i, (axis, backwards) in enumerate(writing)
         ]
 
@@ -142,4 +144,6 @@ def _scan_each_item(
             ops.pad(y, [(0, longest - len(y)), *[(0, 0)] * (y.ndim - 1)]) for y in results[carried:]
         ]
         items.append([*results[:carried], *padded])
-    return [_stacked([item[i] for item in items], 0, t) for i, t in enumerate(node.output_types)]
+    return [
+        _stacked([item[i] for item in items], 0, node, i) for i in range(len(node.output_types))
+    ]

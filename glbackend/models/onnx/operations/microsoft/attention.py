@@ -42,7 +42,7 @@ def _visible(mask: Value, batch: int, keys: int) -> Tensor:
     """A mask of ones and zeros, or of sequences' ends and starts, as [batch, 1, queries, keys]."""
     given = tensor(mask)
     if mask.ndim in (2, 3):
-        return (given != 0).reshape(len(mask), 1, *(1, *mask.shape[1:])[-2:])
+        return (given > 0).reshape(len(mask), 1, *(1, *mask.shape[1:])[-2:])
     if mask.shape not in ((batch,), (2 * batch,)):
         raise ArgumentError(f"a mask of shape {mask.shape} is not supported")
     bounds = given.reshape(mask.size, 1, 1, 1)
@@ -53,16 +53,23 @@ def _visible(mask: Value, batch: int, keys: int) -> Tensor:
 
 
 def _attend(
-    q: Tensor, k: Tensor, v: Tensor, *, mask: Value | None, bias: Value | None, node: OnnxNode
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    *,
+    mask: Value | None,
+    bias: Value | None,
+    earlier: int,
+    node: OnnxNode,
 ) -> Tensor:
-    """Reads the attributes that Attention and MultiHeadAttention share from the node."""
+    """`earlier` counts the keys from the cache. Shared attributes are read from the node."""
     (batch, _, queries, _), keys = q.shape, k.shape[2]
     terms = [] if bias is None else [bias]
     if mask is not None:
         hidden = node.attrs.get("mask_filter_value", -10000.0)
         terms.append(ops.where(_visible(mask, batch, keys), 0.0, hidden))
     if node.attrs.get("unidirectional") and queries > 1:
-        is_earlier = _counting(keys) <= _counting(queries)[:, None] + (keys - queries)
+        is_earlier = _counting(keys) <= _counting(queries)[:, None] + earlier
         terms.append(ops.where(is_earlier, 0.0, -math.inf))
     added = plus(*terms) if terms else None
     return merge_heads(ops.attention(q, k, v, added, scale=node.attrs.get("scale") or None))
@@ -78,10 +85,12 @@ def _self_attend(
     if len(parts) != 3:
         raise ArgumentError(f"qkv_hidden_sizes must have three entries, got {sizes}")
     q, k, v = (split_heads(part, node.attrs.get("num_heads", 0)) for part in parts)
+    new = k.shape[2]
     if past is not None:
         check_shape(past.shape[:1], "the first axis of past", (2,))
         k, v = ops.concat([past[0, ...], k], 2), ops.concat([past[1, ...], v], 2)
-    return [_attend(q, k, v, node=node, **masks), ops.stack([k, v]) if node.wants(1) else None]
+    y = _attend(q, k, v, earlier=k.shape[2] - new, node=node, **masks)
+    return [y, ops.stack([k, v]) if node.wants(1) else None]
 
 
 @operation("com.microsoft.Attention", choices=_PLAIN, ignores=(*_PLAIN, *_SHARED, "num_heads"))
@@ -152,9 +161,11 @@ def multi_head_attention(
     biases = [None] * 3 if bias is None else ops.split(bias, [width, width, -1])
     pairs = zip(given, biases, strict=True)
     q, k, v = (tensor(x) if x.ndim == 4 else split_heads(plus(x, b), num_heads) for x, b in pairs)
+    new = k.shape[2]
     if past_key is not None and past_value is not None:
         k, v = ops.concat([past_key, k], 2), ops.concat([past_value, v], 2)
-    return [_attend(q, k, v, mask=mask, bias=attention_bias, node=node), k, v]
+    y = _attend(q, k, v, mask=mask, bias=attention_bias, earlier=k.shape[2] - new, node=node)
+    return [y, k, v]
 
 
 @operation(
