@@ -12,10 +12,12 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from ..compiler import jit
+from ..compiler.function import PRECISIONS
 from ..dtypes import FLOAT32, STRING, Array, DType, promote, to_array
 from ..engine import Tensor, TensorLike, tensor
 from ..errors import ArgumentError, DTypeError
 from ..files import as_path
+from ..shapes import as_choice
 from .document import Document, printable
 from .saving import write_model
 from .weights import Weights
@@ -45,6 +47,7 @@ class Model(ABC):
     """
 
     format: ClassVar[str]
+    _precision = "float32"
     inputs: list[InputSpec]
     outputs: list[str]
     _shown: Tensors | None  # the dict that `weights` has handed out
@@ -83,7 +86,17 @@ class Model(ABC):
 
     def _predictor(self, weights: Weights, outputs: tuple[str, ...]) -> Predictor:
         model = weakref.proxy(self)  # with no cycle, a dropped model frees its textures at once
-        return jit(lambda inputs: model._evaluate(weights, inputs, outputs))
+        return jit(lambda x: model._evaluate(weights, x, outputs), precision=self._precision)
+
+    @property
+    def precision(self) -> str:
+        """How `predict` stores weights and intermediates: "float32" or "float16". It may be set."""
+        return self._precision
+
+    @precision.setter
+    def precision(self, value: str) -> None:
+        self._precision = as_choice(value, "precision", PRECISIONS)
+        self._cache = {}
 
     @property
     def weights(self) -> Tensors:
@@ -158,7 +171,8 @@ class Model(ABC):
         return "\n".join(map(printable, lines))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._document, self._current().arrays())
+        settings = {"_precision": self._precision}
+        return type(self), (self._document, self._current().arrays()), settings
 
     def __repr__(self) -> str:
         return f"<{self.format} from {[spec.name for spec in self.inputs]} to {self.outputs}>"

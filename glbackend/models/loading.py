@@ -6,9 +6,11 @@ import os
 from contextlib import nullcontext
 from pathlib import Path
 
+from ..compiler.function import PRECISIONS
 from ..dtypes import Array
 from ..errors import ModelError
 from ..files import as_path
+from ..shapes import as_choice
 from .base import Model
 from .document import Document, find_document, find_onnx, located, malformed, read_document
 from .graph import GraphModel
@@ -21,16 +23,19 @@ Parts = tuple[type[Model], Document, dict[str, Array]]
 _MOST_READS = 100
 
 
-def load_model(path: str | os.PathLike[str]) -> Model:
+def load_model(path: str | os.PathLike[str], precision: str = "float32") -> Model:
     """Load an ONNX model, or a TensorFlow.js graph or layers model: a file, folder or archive.
 
+    With `precision="float16"`, `predict` stores weights and intermediates as half floats.
     Raises `ModelError` if the files are missing or malformed, or use something unsupported.
     """
-    path = as_path(path)
+    path, precision = as_path(path), as_choice(precision, "precision", PRECISIONS)
     with located(str(path)):
         kind, document, arrays = _read_files(path)
     with malformed(str(path)):
-        return kind(document, arrays)
+        model = kind(document, arrays)
+    model.precision = precision
+    return model
 
 
 def _read_files(path: Path) -> Parts:

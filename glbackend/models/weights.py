@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..dtypes import STRING, Array, DType, as_dtype
-from ..engine import Tensor, tensor
+from ..engine import Tensor, backend, tensor
 from ..errors import ArgumentError, DTypeError
 from ..shapes import Shape, check_shape
 
@@ -24,7 +24,7 @@ class Weights(Mapping[str, Tensor]):
         if name in self._replacements:
             return self._replacements[name]
         if name not in self._uploaded:
-            self._uploaded[name] = tensor(self._stored[name], self.dtype(name))
+            self._uploaded[name] = backend().upload_later(self._stored[name], self.dtype(name))
         return self._uploaded[name]
 
     def __contains__(self, name: object) -> bool:

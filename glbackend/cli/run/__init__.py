@@ -7,6 +7,7 @@ import math
 from contextlib import suppress
 from typing import Any
 
+from ...compiler.function import PRECISIONS
 from ...dtypes import Array
 from ...errors import ArgumentError, printable
 from ...files import as_path
@@ -44,6 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the longest side of a large picture's tiles (default: %(default)s)",
     )
     add("--overlap", type=int, metavar="PIXELS", help="tile with this margin, even if seams show")
+    add("--precision", choices=PRECISIONS, default="float32", help="how values are stored")
     add("--output", action="append", metavar="NAME", help="an output or inner node; may repeat")
     add("--top", type=int, metavar="K", help="print the K best classes (default: 5 of a softmax)")
     add("--labels", type=as_path, metavar="FILE", help="class names, as lines or JSON")
@@ -59,7 +61,8 @@ def run(arguments: argparse.Namespace) -> int:
     top = None if arguments.top is None else as_int(arguments.top, "--top", minimum=1)
     if (out := arguments.out) and out.suffix.lower() not in ARRAY_SUFFIXES:
         picture_format(out)
-    model, metadata = load_model(arguments.model), read_metadata(arguments.model)
+    model = load_model(arguments.model, arguments.precision)
+    metadata = read_metadata(arguments.model)
     labels = read_labels(arguments.labels) if arguments.labels else metadata.labels
     if 0 in arguments.std:
         raise ArgumentError("--std must not be 0")

@@ -103,7 +103,7 @@ class LayersModel(Model):
         stateful = self._inventory.stateful
         draws = any(placement.training for placement in self._network.placements)
 
-        @jit
+        @jit(precision=self._precision)
         def advance(inputs: Tensors, states: States, seed: Tensor | None) -> tuple[Tensors, States]:
             run = Run(weights, seed=seed, states=dict(states))
             return self._run(run, inputs, outputs), run.states

@@ -59,7 +59,8 @@ class DataflowModel(Model):
 
         @lru_cache(maxsize=4)
         def staged(inputs: tuple[str, ...]) -> StagedRoutine:
-            return StagedRoutine(model._routine(inputs, outputs), model._environment(weights))
+            routine = model._routine(inputs, outputs)
+            return StagedRoutine(routine, model._environment(weights), model.precision)
 
         def predict(inputs: Tensors) -> Tensors:
             results = staged(tuple(inputs)).run([*model._resources, *inputs.values()])

@@ -23,10 +23,10 @@ from ...engine import Tensor
 from ...engine.state import state
 from ...trees import flatten
 from .checks import Check, collecting_checks
-from .routine import Edge, Instruction, Routine, Values, read, run_instructions
+from .routine import WEIGHT, Edge, Instruction, Routine, Values, read, run_instructions
 from .values import Environment, dtype_of, host, is_constant, needs_64_bits
 
-_MAX_STAGES = 128  # alive for one routine; past this, new shapes after a host kernel run eagerly
+_MAX_STAGES = 256  # alive for one routine; past this, new shapes after a host kernel run eagerly
 _REMEMBERED_SHAPES = 256
 
 
@@ -35,13 +35,14 @@ class _Shared(NamedTuple):
 
     fetches: Sequence[Edge]
     environment: Environment
+    precision: str
     alive: weakref.WeakSet[_Stage]
 
 
 class StagedRoutine:
-    def __init__(self, routine: Routine, environment: Environment) -> None:
+    def __init__(self, routine: Routine, environment: Environment, precision: str) -> None:
         self._routine, self._environment = routine, environment
-        shared = _Shared(routine.fetches, environment, weakref.WeakSet())
+        shared = _Shared(routine.fetches, environment, precision, weakref.WeakSet())
         self._first = _Stage(routine.instructions, {}, 0, shared)
 
     def run(self, arguments: Sequence[Any]) -> list[Any]:
@@ -103,6 +104,8 @@ class _Stage:
         self._depth, self._alive = depth, shared.alive
         self._constants = constants = {e: v for e, v in constants.items() if e in self.needs}
         self._captured: dict[tuple[Any, ...], bool] = {}
+        edges = (edge for item in instructions for edge in item.inputs if edge.port == WEIGHT)
+        self._has_weights = any(shared.environment.is_large_weight(edge.node) for edge in edges)
         shared.alive.add(self)
 
         def capture(arguments: Values) -> tuple[Values, list[Check], _Pause]:
@@ -117,7 +120,7 @@ class _Stage:
             return varying, checks, _Pause(blocked, waiting, fixed, depth, shared)
 
         self._jitted: Callable[[Values], tuple[Values, list[Check], _Pause]]
-        self._jitted = jit(capture, 8 if depth else 32)
+        self._jitted = jit(capture, 8 if depth else 32, precision=shared.precision)
 
     def replay(self, values: Values) -> _Pause | None:
         """Add this stage's results to `values`, unless it is better run eagerly."""
@@ -132,7 +135,10 @@ class _Stage:
         return pause
 
     def _is_worth_capturing(self, arguments: Values) -> bool:
-        """After a host kernel shapes depend on data, so they are captured once they repeat."""
+        """After a host kernel shapes depend on data, so they are captured once they repeat.
+
+        A stage with weights is captured at once: run eagerly, it would prepare them every time.
+        """
         leaves, structure = flatten(arguments)
         arrays = [leaf for leaf in leaves if isinstance(leaf, (Tensor, np.ndarray))]
         if any(dtype_of(array) is STRING or needs_64_bits(array) for array in arrays):
@@ -142,7 +148,7 @@ class _Stage:
         key, captured = (structure, *[array.shape for array in arrays]), self._captured
         if not captured.get(key):
             # A new stage past the second was made because the one before it has repeated.
-            repeats = key in captured or (self._depth > 1 and not captured)
+            repeats = self._has_weights or key in captured or (self._depth > 1 and not captured)
             if len(captured) >= _REMEMBERED_SHAPES:
                 captured.clear()
             captured[key] = repeats and len(self._alive) < _MAX_STAGES

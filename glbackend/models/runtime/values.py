@@ -5,6 +5,7 @@ None is the value on the side of a branch that was not taken.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -37,6 +38,9 @@ class Environment:
             return literal
         array = self.weights.on_host(name)
         return array if is_small(array) else self.weights[name]  # type: ignore[return-value]
+
+    def is_large_weight(self, name: str) -> bool:
+        return name in self.weights and math.prod(self.weights.shape(name)) > HOST_SIZE
 
 
 def is_small(value: Any) -> bool:

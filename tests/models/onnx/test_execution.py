@@ -186,3 +186,14 @@ def test_a_loop_that_never_ends_is_stopped(monkeypatch):
     monkeypatch.setattr("glbackend.models.runtime.flow.MAX_ITERATIONS", 20)
     with pytest.raises(gb.LimitError, match="not ended after 20"):
         load(loops()[0]).predict([np.float32([-1, -1]), True])
+
+
+def test_a_network_after_a_host_op_is_captured_the_first_time(calls):
+    body = "kept = Compress<axis=0>(x, keep) product = MatMul(kept, w) y = Relu(product)"
+    inputs = {"x": floats(3, 16), "keep": np.array([True, False, True])}
+    model, executed = (
+        agrees(body, inputs, weights={"w": floats(16, 16)}),
+        calls(Instruction, "execute"),
+    )
+    model.predict(inputs)
+    assert [item.label for item in executed] == ["Compress node kept"]

@@ -17,6 +17,7 @@ from ....shapes import as_axes, as_axis, as_shape, broadcast_shapes, ceil_div, i
 from ...runtime import HOST_SIZE, Value, integers, is_small, needs_64_bits, scalar
 from ..nodes import OnnxNode
 from .registry import EVERY, define, operation
+from .windows import channels_first, channels_last
 
 Ints = Value | Sequence[int]  # an input in some opsets, and an attribute in others
 
@@ -197,7 +198,11 @@ def _pad_from_itself(x: Value, pairs: Sequence[tuple[int, int]], mode: Any) -> A
     if any(not size and any(pair) for size, pair in axes):
         raise ArgumentError(f"cannot pad an empty axis of shape {x.shape} in mode {mode}")
     if mode == "reflect" and all(max(pair) < max(size, 1) for size, pair in axes):
-        return ops.mirror_pad(x, pairs, "reflect")
+        if x.ndim < 3 or any(pairs[1]):
+            return ops.mirror_pad(x, pairs, "reflect")
+        # Probably images. With their channels last, the transposes around this op cancel.
+        moved = [pairs[0], *pairs[2:], pairs[1]]
+        return channels_first(ops.mirror_pad(channels_last(x), moved, "reflect"))
     backend().check_size(*[size + sum(pair) for size, pair in axes])
     for axis, (size, pair) in enumerate(axes):
         if any(pair):
