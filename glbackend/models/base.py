@@ -96,7 +96,7 @@ class Model(ABC):
     @precision.setter
     def precision(self, value: str) -> None:
         self._precision = as_choice(value, "precision", PRECISIONS)
-        self._cache = {}
+        self._cache.clear()
 
     @property
     def weights(self) -> Tensors:

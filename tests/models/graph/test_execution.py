@@ -166,7 +166,7 @@ def test_the_first_prediction_runs_nothing_twice(load):
     model = load(graph, *outputs)
     with gb.profile() as first:
         model.predict([1.0, 2, 3, 4])
-    assert str(first).count("Exp") == 1
+    assert sum("Exp" in timed.kernel for timed in first.timeline) == 1
 
 
 def test_a_host_kernel_under_the_callers_jit_is_named(load):

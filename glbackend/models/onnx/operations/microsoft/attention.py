@@ -188,10 +188,18 @@ def rotary(
     """A single position is that of the first token, and the rest count on from it."""
     check_rank(x.shape, "the input", 3, 4)
     check_rank(cos.shape, "cos_cache", 2)
+    check_shape(sin.shape, "sin_cache", cos.shape)
     if positions.ndim < 2:
         positions = ops.add(positions, _counting(x.shape[-2]))[None]
     turned = rotary_embedding_dim or 2 * cos.shape[1]
     heads = num_heads or x.shape[-1] // max(turned, 1)
-    options = {"interleaved": interleaved, "num_heads": heads, "rotary_embedding_dim": turned}
-    tables = (table[:, : turned // 2] for table in (cos, sin))
-    return rotary_embedding(x, *tables, positions, node=node, **options)
+    return rotary_embedding(
+        x,
+        cos[:, : turned // 2],
+        sin[:, : turned // 2],
+        positions,
+        interleaved=interleaved,
+        num_heads=heads,
+        rotary_embedding_dim=turned,
+        node=node,
+    )
