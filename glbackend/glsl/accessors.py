@@ -29,7 +29,13 @@ class Declarations:
     """The code and parameters gathered for one shader, given the identifiers that it uses."""
 
     def __init__(
-        self, names: AbstractSet[str], output: Input, *, vectorized: bool, loads_images: bool
+        self,
+        names: AbstractSet[str],
+        output: Input,
+        *,
+        vectorized: bool,
+        loads_images: bool,
+        row_texels: int,
     ) -> None:
         self.code: list[str] = []
         self.parameters: list[Parameter] = []
@@ -38,6 +44,7 @@ class Declarations:
         self._names = names
         self._vectorized = vectorized
         self._loads_images = loads_images
+        self._row_texels = row_texels
         self._output_shape, self._output_layout, _ = output
         self._add_output()
 
@@ -47,6 +54,9 @@ class Declarations:
         # In a texture as wide as the output, the texel being computed is at the same pixel.
         is_alike = layout.width == self._output_layout.width and layout.planes == 1
         self._add_readers(name, layout.is_integer, is_alike)
+        if f"cursorIn{name}" in self._names:
+            runs_on = source.blocking and source.blocking.columns % self._row_texels == 0
+            self._add_cursor(name, layout.is_integer, bool(runs_on))
         if f"get{name}" in self._names or f"read{name}At" in self._names:
             self._add_coordinate_readers(name, layout.is_integer, source.shape)
         if f"get{name}AtOutCoords" in self._names:
@@ -58,6 +68,8 @@ class Declarations:
         name = capitalized(variable)
         self.code.append(f"{texel_type(is_integer)} read{name}Texel(int texel);")
         self._add_readers(name, is_integer, is_alike=False)
+        if f"cursorIn{name}" in self._names:
+            self._add_cursor(name, is_integer, runs_on=False)
 
     def _add_readers(self, name: str, is_integer: bool, is_alike: bool) -> None:
         texel, scalar = texel_type(is_integer), "int" if is_integer else "float"
@@ -96,15 +108,10 @@ class Declarations:
             ]
         self.samplers.append(texture := f"glb_texture{name}")
         self.parameters.append(sizes(f"glb_shift{name}", [layout.width.bit_length() - 1]))
-        steps, place = [], f"glb_locate(texel, glb_shift{name})"
+        place = f"glb_locate(cursor.x + ahead, glb_shift{name})"
+        prefix, suffix = "i" * layout.is_integer, "2D"
         if layout.planes > 1:
-            self.parameters.append(sizes(f"glb_planes{name}", [layout.planes.bit_length() - 1]))
-            place = f"glb_locate(texel, glb_shift{name}, glb_planes{name})"
-        if source.blocking:
-            steps = self._find_row(name, layout, source.blocking)
-            arguments = f"texel, row, matrix, glb_rowSizes{name}, glb_shift{name}, glb_planes{name}"
-            place = f"glb_locateInBlock({arguments})"
-        prefix, suffix = "i" * layout.is_integer, "2DArray" if layout.planes > 1 else "2D"
+            place, suffix = f"ivec3({place}, cursor.y)", "2DArray"
         if self._loads_images:
             qualifiers = f"layout({layout.image_format}, binding = {len(self.samplers)}) readonly"
             declaration = f"{qualifiers} uniform {prefix}image{suffix} {texture};"
@@ -114,18 +121,46 @@ class Declarations:
             self.parameters.append(parameter(f"glb_scale{name}", "float", "vector", scale))
             declaration = f"uniform {prefix}sampler{suffix} {texture};"
             fetch = f"textureLod({texture}, glb_centerOf({place}, glb_scale{name}), 0.0)"
-        return [declaration, head, *steps, f"  return {fetch};", "}"]
-
-    def _find_row(self, name: str, layout: Layout, blocking: Blocking) -> list[str]:
-        rows, columns = blocking
-        self.parameters += [
-            sizes(f"glb_rowSizes{name}", (columns, -rows % layout.planes)),
-            sizes(f"glb_rows{name}", [rows]),
+        kind = texel_type(layout.is_integer)
+        return [
+            declaration,
+            f"ivec2 glb_find{name}(int texel) {{",
+            *self._find_texel(name, source),
+            "}",
+            f"{kind} glb_fetch{name}(ivec2 cursor, int ahead) {{ return {fetch}; }}",
+            f"{head} return glb_fetch{name}(glb_find{name}(texel), 0); }}",
         ]
+
+    def _find_texel(self, name: str, source: Input) -> list[str]:
+        """The body of a function that gives a texel's position and its plane."""
+        layout, planes = source.layout, f"glb_planes{name}"
+        if layout.planes == 1:
+            return ["  return ivec2(texel, 0);"]
+        self.parameters.append(sizes(planes, [layout.planes.bit_length() - 1]))
+        if not source.blocking:
+            return [f"  return glb_locate(texel, {planes}).yx;"]
+        rows, columns = source.blocking
+        self.parameters.append(sizes(f"glb_blocks{name}", (columns, rows, -rows % layout.planes)))
         divide = division_for(layout.width * layout.height * layout.planes)
         return [
-            f"  int row = {divide}(texel, glb_rowSizes{name}.x);",
-            f"  int matrix = {divide}(row, glb_rows{name});",
+            f"  int row = {divide}(texel, glb_blocks{name}.x);",
+            f"  int spareRows = {divide}(row, glb_blocks{name}.y) * glb_blocks{name}.z;",
+            f"  ivec2 inBlock = glb_locate(row + spareRows, {planes});",
+            f"  return ivec2(texel + (inBlock.y - row) * glb_blocks{name}.x, inBlock.x);",
+        ]
+
+    def _add_cursor(self, name: str, is_integer: bool, runs_on: bool) -> None:
+        """A cursor marks the start of a row of `row_texels`, to read ahead from.
+
+        If such a row `runs_on` within one plane of the texture, it is searched for only once.
+        """
+        kind = texel_type(is_integer)
+        find, read = "ivec2(texel, 0)", f"read{name}Texel(cursor.x + ahead)"
+        if runs_on:
+            find, read = f"glb_find{name}(texel)", f"glb_fetch{name}(cursor, ahead)"
+        self.code += [
+            f"ivec2 cursorIn{name}(int texel) {{ return {find}; }}",
+            f"{kind} read{name}Ahead(ivec2 cursor, int ahead) {{ return {read}; }}",
         ]
 
     def _add_coordinate_readers(self, name: str, is_integer: bool, shape: Shape) -> None:

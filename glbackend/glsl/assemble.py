@@ -32,7 +32,7 @@ _DIALECT = Source("<dialect>", '#include "runtime/dialect.glsl"')
 _NOTHING = Source("<nothing>", "")
 _ENTRIES = {"matrix": "runtime/matrix_entry.glsl", "patch": "runtime/patch_entry.glsl"}
 # Library functions that the generated declarations call.
-_ROOTS = """divideIndex splitIndex laneOf glb_locate glb_locateInBlock glb_centerOf glb_divideSmall
+_ROOTS = """divideIndex splitIndex laneOf glb_locate glb_centerOf glb_divideSmall
 glb_run glb_roundToHalf""".split()  # noqa: SIM905
 _LOOPS = frozenset(("for", "while"))
 
@@ -103,6 +103,7 @@ def assemble(
         Input(description.output_shape, output),
         vectorized=description.kind == "vector",
         loads_images=loads_images,
+        row_texels=description.row_texels,
     )
     for name, source in zip(names, inputs, strict=True):
         declarations.add_input(name, source)

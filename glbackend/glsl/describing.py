@@ -30,7 +30,17 @@ _ENTRY_POINTS = {
 }
 _BUILTIN_ENTRY_POINTS = {"computeMatrixBlock": "matrix", "computePatch": "patch", **_ENTRY_POINTS}
 # Fields of a description that built-in programs may set directly.
-_HINTS = ("block", "tile", "team", "patches", "readers", "streams", "gathers", "is_partial")
+_HINTS = (
+    "block",
+    "tile",
+    "team",
+    "patches",
+    "row_texels",
+    "readers",
+    "streams",
+    "gathers",
+    "is_partial",
+)
 _NEEDS_NEIGHBOURS = re.compile(r"(dFd[xy]|fwidth)(Fine|Coarse)?")
 _GLSL_TYPE = re.compile(r"(float|int|bool)|(i?)vec([234])")
 

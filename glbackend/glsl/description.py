@@ -64,6 +64,8 @@ class Description:
     team: int = 1  # invocations that each take a part of one block's sums
     patches: int = 0  # texels that a "patch" program overwrites
 
+    row_texels: int = 1  # of the rows along which the program moves cursors
+
     # What the compiler may rely on.
     streams: tuple[str, ...] = ()  # variables that are read about once, so may be computed instead
     gathers: tuple[str, ...] = ()  # variables that are worth reading through a cheap view

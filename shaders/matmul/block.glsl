@@ -1,88 +1,98 @@
 // Matrix products and convolutions. Fetches are the cost, so one invocation computes a block of
 // the result, and uses each fetch many times.
 //
-// In a convolution, a matrix is one row of the output's pixels. A turn of the loop then takes
-// WINDOW neighbouring taps at once: it fetches a run of inputs, `spacing` pixels apart, and tap t
-// of pixel p reads entry p * STEP + t.
+// In a convolution, a matrix is one row of the output's pixels, and the sum takes WINDOW
+// neighbouring taps at once: it fetches a run of pixels, `spacing` apart, of which tap t of row r
+// reads entry r * STEP + t.
 
 #include "matmul/operands.glsl"
 
 #define SPAN ((BLOCK_ROWS - 1) * STEP + WINDOW)
+#define WEIGHTS (4 * WINDOW * BLOCK_COLUMNS)
 
-void computeMatrixBlock(int matrix, int row, int column, out Texel results[BLOCK_TEXELS]) {
-  ivec3 place = splitPlace(matrix, stack);
-  int rightStart = offsetOf(place, right_strides);
+Texel sums[BLOCK_TEXELS];
 
-  // What is left of `matrix` says which part of the sum this invocation takes.
-  int channel = matrix * steps_per_part;
-  int turns = min(steps_per_part, total_steps - channel);
-#if CONVOLVES
-  ivec3 corner = ivec3(place.yz, row) * strides - pad_before;
-  int tapIndex = channel;
-  channel = splitIndex(tapIndex, channel_texels);
-  tapIndex *= WINDOW;
-  int rest = tapIndex;
-  ivec3 tap = splitPlace(rest, filter_size);
-#else
-  int leftStart = offsetOf(place, left_strides) + row * channel_texels;
-#endif
-
-  Texel sums[BLOCK_TEXELS];
-  for (int i = 0; i < BLOCK_TEXELS; i++) sums[i] = Texel(0);
+// Adds `count` steps from `channel` on. `rows` are cursors into `left`, and those that are not
+// `inside` it count as zeros. `weights` is where the steps' first tap starts in `right`.
+// Each inner loop runs over a whole array, since those are the loops that drivers unroll.
+void addSteps(ivec2 rows[SPAN], bool inside[SPAN], int weights, int channel, int count) {
   do {
-    Texel inputs[SPAN];
-#if CONVOLVES
-    ivec3 start = corner + tap * dilations;
-    int width = widthAt(start, input_size);
-    int first = pixelAt(place.x, start, input_size) * channel_texels + channel;
+    Texel x[SPAN];
     for (int i = 0; i < SPAN; i++) {
-      Texel fetched = readLeftTexel(first + i * spacing * channel_texels);
-      inputs[i] = isWithin(start.z + i * spacing, width) ? fetched : Texel(0);
+      Texel fetched = readLeftAhead(rows[i], channel);
+      x[i] = inside[i] ? fetched : Texel(0);
     }
-    int index = tapIndex * channel_texels + channel;
-#else
-    for (int i = 0; i < SPAN; i++) inputs[i] = readLeftTexel(leftStart + i * channel_texels + channel);
-    int index = channel;
-#endif
 
-    // Drivers unroll a loop whose counter runs over a whole array, so each loop here does.
-    Texel weights[4 * WINDOW * BLOCK_COLUMNS];
-    for (int i = 0; i < 4 * WINDOW * BLOCK_COLUMNS; i++) {
-      int at = index + i / (4 * BLOCK_COLUMNS) * channel_texels, across = column + i / 4 % BLOCK_COLUMNS;
+    Texel w[WEIGHTS];
+    for (int i = 0; i < WEIGHTS; i++) {
+      int index = channel + i / (4 * BLOCK_COLUMNS) * channel_texels;
+      int across = i / 4 % BLOCK_COLUMNS;
 #if TRANSPOSED
-      weights[i] = readRightTexel(rightStart + (4 * across + i % 4) * channel_texels + at);
+      w[i] = readRightTexel(weights + (4 * across + i % 4) * channel_texels + index);
 #else
-      weights[i] = readRightTexel(rightStart + (4 * at + i % 4) * column_texels + across);
+      w[i] = readRightTexel(weights + (4 * index + i % 4) * column_texels + across);
 #endif
     }
 
     for (int i = 0; i < BLOCK_TEXELS; i++) {
       for (int t = 0; t < WINDOW; t++) {
-        Texel x = inputs[i / BLOCK_COLUMNS * STEP + t];
-        int w = 4 * (t * BLOCK_COLUMNS + i % BLOCK_COLUMNS);
-        Texel a = weights[w], b = weights[w + 1], c = weights[w + 2], d = weights[w + 3];
+        Texel v = x[i / BLOCK_COLUMNS * STEP + t];
+        int first = 4 * (t * BLOCK_COLUMNS + i % BLOCK_COLUMNS);
+        Texel a = w[first], b = w[first + 1], c = w[first + 2], d = w[first + 3];
 #if TRANSPOSED
-        addProduct(sums[i], x.x, Texel(a.x, b.x, c.x, d.x));
-        addProduct(sums[i], x.y, Texel(a.y, b.y, c.y, d.y));
-        addProduct(sums[i], x.z, Texel(a.z, b.z, c.z, d.z));
-        addProduct(sums[i], x.w, Texel(a.w, b.w, c.w, d.w));
+        addProduct(sums[i], v.x, Texel(a.x, b.x, c.x, d.x));
+        addProduct(sums[i], v.y, Texel(a.y, b.y, c.y, d.y));
+        addProduct(sums[i], v.z, Texel(a.z, b.z, c.z, d.z));
+        addProduct(sums[i], v.w, Texel(a.w, b.w, c.w, d.w));
 #else
-        addProduct(sums[i], x.x, a);
-        addProduct(sums[i], x.y, b);
-        addProduct(sums[i], x.z, c);
-        addProduct(sums[i], x.w, d);
+        addProduct(sums[i], v.x, a);
+        addProduct(sums[i], v.y, b);
+        addProduct(sums[i], v.z, c);
+        addProduct(sums[i], v.w, d);
 #endif
       }
     }
-
     channel++;
+  } while (--count > 0);
+}
+
+void computeMatrixBlock(int matrix, int row, int column, out Texel results[BLOCK_TEXELS]) {
+  ivec3 place = splitPlace(matrix, stack);
+  int weights = offsetOf(place, right_strides) + column * (TRANSPOSED == 1 ? 4 * channel_texels : 1);
+
+  // What is left of `matrix` says which part of the sum this invocation takes.
+  int firstStep = matrix * steps_per_part;
+  int steps = min(steps_per_part, total_steps - firstStep);
+
+  for (int i = 0; i < BLOCK_TEXELS; i++) sums[i] = Texel(0);
+  ivec2 rows[SPAN];
+  bool inside[SPAN];
 #if CONVOLVES
-    if (channel == channel_texels) {
-      channel = 0;
-      tapIndex += WINDOW;
-      tap = nextPlace(tap + ivec3(0, 0, WINDOW - 1), filter_size);
+  ivec3 corner = ivec3(place.yz, row) * strides - pad_before;
+  int channel = splitIndex(firstStep, channel_texels), tapIndex = firstStep * WINDOW;
+  int tapTexels = 4 * channel_texels * column_texels;
+  weights += tapIndex * tapTexels;
+  ivec3 tap = splitPlace(tapIndex, filter_size);
+  do {
+    ivec3 start = corner + tap * dilations;
+    int width = widthAt(start, input_size), pixel = pixelAt(place.x, start, input_size);
+    for (int i = 0; i < SPAN; i++) {
+      rows[i] = cursorInLeft((pixel + i * spacing) * channel_texels);
+      inside[i] = isWithin(start.z + i * spacing, width);
     }
+    int count = min(steps, channel_texels - channel);
+    addSteps(rows, inside, weights, channel, count);
+    steps -= count;
+    channel = 0;
+    weights += WINDOW * tapTexels;
+    tap = nextPlace(tap + ivec3(0, 0, WINDOW - 1), filter_size);
+  } while (steps > 0);
+#else
+  for (int i = 0; i < SPAN; i++) {
+    rows[i] = cursorInLeft(offsetOf(place, left_strides) + (row + i) * channel_texels);
+    inside[i] = true;
+  }
+  addSteps(rows, inside, weights, firstStep, steps);
 #endif
-  } while (--turns > 0);
   results = sums;
 }

@@ -96,20 +96,8 @@ ivec4 glb_run(ivec4 low, ivec4 high, int first) {
   return (first & 1) == 0 ? start : ivec4(start.yzw, (first & 2) == 0 ? high.x : high.z);
 }
 
-// A texel's place in a texture that is 2^shift wide, and that may have 2^planeShift planes.
-ivec2 glb_locate(int texel, int shift) { return ivec2(texel & ((1 << shift) - 1), texel >> shift); }
-ivec3 glb_locate(int texel, int shift, int planeShift) {
-  return ivec3(glb_locate(texel >> planeShift, shift), texel & ((1 << planeShift) - 1));
-}
-
-// The same, in the texture of a fragment pass over blocks of rows, which has a plane for each row
-// of a block. `sizes` holds the texels in a row, and the spare rows that end each matrix.
-// `row` and `matrix` say which of all the rows, and of all the matrices, the texel is in.
-ivec3 glb_locateInBlock(int texel, int row, int matrix, ivec2 sizes, int shift, int planeShift) {
-  int storedRow = row + matrix * sizes.y;
-  int position = texel + ((storedRow >> planeShift) - row) * sizes.x;
-  return ivec3(glb_locate(position, shift), storedRow & ((1 << planeShift) - 1));
-}
+// The column and row of a position in a texture that is 2^shift wide.
+ivec2 glb_locate(int at, int shift) { return ivec2(at & ((1 << shift) - 1), at >> shift); }
 
 // The centre of a texel. On Mesa, sampling it is 1.5 times faster than texelFetch.
 vec2 glb_centerOf(ivec2 place, vec2 scale) { return (vec2(place) + 0.5) * scale; }

@@ -47,6 +47,10 @@ class BlockProductProgram(_ProductProgram):
     step: Define[int]
     spacing: Size[int]
 
+    @property
+    def row_texels(self) -> int:
+        return self.channel_texels
+
 
 @dataclass(frozen=True, kw_only=True)
 class TiledProductProgram(_ProductProgram):
