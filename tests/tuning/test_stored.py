@@ -26,7 +26,7 @@ def test_only_the_tuned_fields_change():
     assert changed == {"auto_routes", "tiles", "big_blocks"}
     assert profile.auto_routes == NVIDIA.auto_routes._replace(usual="fragment")
     assert [tile.rows for tile in profile.tiles] == [128, 128]
-    assert profile.big_blocks[0].columns == 2
+    assert profile.big_blocks[0].rows == 16
 
 
 def test_another_device_driver_or_version_is_not_tuned(monkeypatch):

@@ -1,0 +1,194 @@
+"""Which profile a renderer gets, and that every profile's programs give the right values here."""
+
+import itertools
+from contextlib import contextmanager
+from functools import cache, partial
+
+import numpy as np
+import pytest
+from passes import forced_profile
+
+import glbackend as gb
+from glbackend.device.profile import AMD, APPLE, GENERIC, INTEL, LLVMPIPE, NVIDIA, profile_for
+from glbackend.device.tuned import CHOICES, TILES
+from glbackend.parity.rows.convolution import backprop_filter, convolve
+
+PROFILES = (LLVMPIPE, INTEL, AMD, NVIDIA, APPLE, GENERIC)
+ALL_TILES = sorted({*TILES, *(tile for profile in PROFILES for tile in profile.tiles)})
+BIG_BLOCKS = sorted(
+    {block for blocks in CHOICES["big_blocks"] for block in blocks}
+    | {block for profile in PROFILES for block in profile.big_blocks}
+)
+
+RENDERERS = {
+    "Mesa Intel(R) UHD Graphics 620 (KBL GT2)": INTEL,
+    "Mesa Intel(R) Xe Graphics (TGL GT2)": INTEL,
+    "Intel(R) Iris(R) Xe Graphics": INTEL,
+    "Intel Iris Pro OpenGL Engine": INTEL,
+    "AMD Radeon Graphics (renoir, LLVM 15.0.6, DRM 3.49, 6.1.0-13-amd64)": AMD,
+    "AMD Radeon(TM) Graphics": AMD,
+    "Radeon RX 580 Series": AMD,
+    "NVIDIA GeForce RTX 3060/PCIe/SSE2": NVIDIA,
+    "GeForce GTX 1050 Ti/PCIe/SSE2": NVIDIA,
+    "Quadro P2000/PCIe/SSE2": NVIDIA,
+    "NVIDIA H200/PCIe/SSE2": NVIDIA,
+    "Apple M1": APPLE,
+    "Apple Software Renderer": LLVMPIPE,
+    "llvmpipe (LLVM 15.0.6, 256 bits)": LLVMPIPE,
+    "zink (llvmpipe (LLVM 15.0.6, 256 bits))": LLVMPIPE,
+    "zink Vulkan 1.3(AMD Radeon RX 6800 (RADV NAVI21) (MESA_RADV))": AMD,
+    "D3D12 (Intel(R) UHD Graphics 630)": INTEL,
+    "D3D12 (NVIDIA GeForce RTX 4070 Laptop GPU)": NVIDIA,
+    "Mali-G610 (Panfrost)": GENERIC,
+    "V3D 7.1": GENERIC,
+    "": GENERIC,
+}
+
+
+@pytest.mark.parametrize("renderer", RENDERERS)
+def test_the_renderer_decides(renderer):
+    new, old = (profile_for(renderer, version=v, max_side=4096, is_core=True) for v in (460, 410))
+    assert (new.name, new.max_side) == (RENDERERS[renderer].name, 4096)
+    assert new.auto_routes.has_vertex == ("llvmpipe" in renderer)
+    assert new.with_dispatch("auto").routes.usual == RENDERERS[renderer].auto_routes.usual
+    routes = old.with_dispatch("auto").routes
+    assert routes.usual == "fragment" and not routes.has_big_blocks
+
+
+def product(*shapes, **flags):
+    def reference(a, b):
+        return (a.mT if flags.get("transpose_a") else a) @ (b.mT if flags.get("transpose_b") else b)
+
+    return partial(gb.matmul, **flags), reference, shapes
+
+
+def convolution(op, *shapes, **attrs):
+    attrs = {"strides": 1, "pad": "same", **attrs}
+    depthwise = op is gb.depthwise_conv2d
+    return partial(op, **attrs), partial(convolve, **attrs, depthwise=depthwise), shapes
+
+
+def filter_gradient(op, x_shape, filter_shape, dy_shape, strides=1):
+    def function(x, dy):
+        return gb.vjp(lambda w: op(x, w, strides, "same"), gb.ones(filter_shape))[1](dy)[0]
+
+    def reference(x, dy):
+        depthwise = op is gb.depthwise_conv2d
+        return backprop_filter(
+            x, dy, filter_shape, strides=strides, pad="same", depthwise=depthwise
+        )
+
+    return function, reference, (x_shape, dy_shape)
+
+
+def reduction(name, shape, axis):
+    return (lambda x: getattr(gb, name)(x, axis)), (lambda x: getattr(np, name)(x, axis)), (shape,)
+
+
+# Each fills most of any tile, but none evenly. Most are enough work for the biggest blocks.
+LARGE = {
+    "product": product((250, 301), (301, 123)),
+    "transposed left": product((301, 250), (301, 123), transpose_a=True),
+    "transposed right": product((250, 301), (123, 301), transpose_b=True),
+    "batch": product((2, 1, 121, 50), (3, 50, 118)),
+    "padded": convolution(gb.conv2d, (2, 6, 31, 17), (3, 3, 17, 122)),
+    "strided": convolution(gb.conv2d, (3, 33, 31, 3), (5, 5, 3, 125), strides=2, pad=1),
+    "dilated": convolution(gb.conv2d, (1, 20, 19, 32), (3, 3, 32, 120), dilations=2, pad="valid"),
+    "3D": convolution(gb.conv3d, (2, 4, 5, 6, 9), (2, 3, 3, 9, 121)),
+}
+# Few results with long sums, which teams share.
+DEEP = {
+    "few rows": product((3, 1021), (1021, 10)),
+    "few rows, transposed": product((2, 5, 301), (2, 7, 301), transpose_b=True),
+    "few pixels": convolution(gb.conv2d, (1, 4, 5, 130), (3, 3, 130, 6)),
+    "wide depthwise": convolution(gb.depthwise_conv2d, (1, 12, 12, 4), (9, 9, 4, 1), dilations=2),
+}
+OTHERS = {
+    "split sum": product((2, 9001), (9001, 5)),
+    "depthwise": convolution(gb.depthwise_conv2d, (2, 19, 18, 6), (3, 3, 6, 1)),
+    "strided depthwise": convolution(gb.depthwise_conv2d, (1, 19, 18, 8), (5, 5, 8, 2), strides=2),
+    "filter gradient": filter_gradient(gb.conv2d, (2, 9, 10, 18), (3, 3, 18, 21), (2, 9, 10, 21)),
+    "depthwise gradient": filter_gradient(
+        gb.depthwise_conv2d, (2, 19, 18, 6), (3, 3, 6, 1), (2, 10, 9, 6), strides=2
+    ),
+    "row sums": reduction("sum", (37, 1501), 1),
+    "column maxima": reduction("max", (1501, 37), 0),
+    "total": reduction("sum", (70_001,), None),
+    "elementwise": (gb.mul, np.multiply, ((301, 203), (203,))),
+}
+CASES = LARGE | DEEP | OTHERS
+RUNS = itertools.count()
+
+
+@cache
+def data_of(name):
+    _, reference, shapes = CASES[name]
+    rng = np.random.default_rng(0)
+    arrays = [rng.standard_normal(shape, np.float32) for shape in shapes]
+    return arrays, reference(*(array.astype(np.float64) for array in arrays))
+
+
+@contextmanager
+def new_plans():
+    backend, plans = gb.backend(), []
+    backend.plan.cache_clear()
+    backend.on_new_plan = plans.append
+    try:
+        yield plans
+    finally:
+        backend.on_new_plan = None
+
+
+def checked_plans(name):
+    """The plans that a case draws, once it has given NumPy's values."""
+    (first, *others), want = data_of(name)
+    # A reused texture must not hold the answer already, or rows left undrawn would go unseen.
+    scale = 1 + next(RUNS) / 64
+    with new_plans() as plans:
+        got = CASES[name][0](*map(gb.tensor, (scale * first, *others))).numpy() / scale
+    np.testing.assert_allclose(got, want, rtol=0, atol=1e-5 * np.abs(want).max(), err_msg=name)
+    return plans
+
+
+@pytest.fixture
+def compute():
+    if not gb.backend().device_profile.has_compute:
+        pytest.skip("this driver has no compute shaders")
+
+
+@pytest.mark.parametrize("profile", PROFILES, ids=lambda profile: profile.name)
+def test_values_under_each_profile(profile):
+    with forced_profile(profile, "fragment" if profile is APPLE else "auto", fewest_tiles=1):
+        for name in CASES:
+            checked_plans(name)
+
+
+@pytest.mark.parametrize("tile", ALL_TILES, ids=str)
+def test_each_tile(compute, tile):
+    # Software drivers have more shared memory than OpenGL promises, so would not complain.
+    assert 16 * (4 * tile.rows + 16 * tile.columns) <= 32 * 1024
+    with forced_profile(GENERIC, tiles=(tile,), fewest_tiles=1):
+        for name in LARGE:
+            assert tile in [plan.description.tile for plan in checked_plans(name)], name
+
+
+@pytest.mark.parametrize("block", BIG_BLOCKS, ids=str)
+def test_each_big_block(compute, block):
+    with forced_profile(GENERIC, big_blocks=(block,), busy_invocations=1, widest_window=1):
+        for name in ("product", "transposed right", "padded", "filter gradient"):
+            assert block in [plan.description.block for plan in checked_plans(name)], name
+
+
+@pytest.mark.parametrize("largest", CHOICES["largest_team"][1:])
+def test_each_team(compute, largest):
+    with forced_profile(GENERIC, largest_team=largest):
+        teams = [max(plan.description.team for plan in checked_plans(name)) for name in DEEP]
+    assert min(teams) > 1 and max(teams) == largest
+
+
+@pytest.mark.parametrize("profile", [INTEL, GENERIC], ids=["tiles", "blocks"])
+@pytest.mark.parametrize("band_work", [1, 20_011])
+def test_bands_change_no_value(dispatch, profile, band_work):
+    with forced_profile(profile, dispatch, band_work=band_work, fewest_tiles=1):
+        bands = {name: max(len(plan.bands) for plan in checked_plans(name)) for name in CASES}
+    assert all(bands[name] > 1 for name in [*LARGE, "elementwise"]), bands
