@@ -129,6 +129,11 @@ def test_hostile_state(both_paths):
     check_under_trouble(both_paths)
 
 
+def test_hostile_state_under_auto_dispatch(ctx):
+    """On llvmpipe, this one reads through image units."""
+    check_under_trouble(ctx)
+
+
 def test_hostile_state_on_opengl_33():
     script = f"""
         import sys, moderngl

@@ -2,6 +2,7 @@
 
 import ctypes
 from ctypes import c_float, c_int, c_void_p
+from itertools import product
 
 import moderngl
 import numpy as np
@@ -80,7 +81,8 @@ class Host:
         self.glViewport(1, 2, 3, 4)
         self.glScissor(1, 1, 0, 0)
         if ctx.version_code >= 450:
-            textures[3][0].bind_to_image(0, write=False)
+            for unit in (0, 2, 3):
+                textures[unit + 3][0].bind_to_image(unit, write=False)
             self.glViewportIndexedf(1, 5.0, 6.0, 7.0, 8.0)
             self.glScissorIndexed(1, 4, 3, 2, 1)
             self.glDisablei(0x0C11, 2)
@@ -98,7 +100,7 @@ class Host:
         state = {name: self.ask(name) for name in names}
         indexed = [(name, index) for name in (0x0BE2, 0x0C23) for index in range(8)]
         if ctx.version_code >= 450:
-            indexed += [(name, 0) for name in (*range(0x8F3A, 0x8F3F), 0x906E)]
+            indexed += product((*range(0x8F3A, 0x8F3F), 0x906E), range(8))
             indexed += [(name, index) for name in (0x0BA2, 0x0C10) for index in range(3)]
             state["clip"] = self.ask(0x935C), self.ask(0x935D)
         state |= {question: self.ask(*question) for question in indexed}

@@ -14,7 +14,6 @@ from glbackend.glsl.includes import load
 
 from .programs import large_workloads, small_workloads
 
-SUFFIXES = {"fragment": "frag", "es": "frag", "compute": "comp", "vertex": "vert"}
 PROFILES = [value for value in vars(profile).values() if isinstance(value, profile.DeviceProfile)]
 FILES_A_CALL = 200
 
@@ -24,10 +23,10 @@ def generate(quick):
     shaders, backend = {}, gb.backend()
 
     def keep(plan):
-        for target in [plan.target] + ["es"] * (plan.target == "fragment"):
-            shader = plan.shader(target)
-            shaders[shader.text] = plan.description.name, SUFFIXES[target]
-            if SUFFIXES[target] == "frag":
+        for shader in [plan.shader(), *([plan.shader("es")] if plan.target == "fragment" else [])]:
+            suffix = {"compute": "comp", "vertex": "vert"}.get(shader.target, "frag")
+            shaders[shader.text] = plan.description.name, suffix
+            if suffix == "frag":
                 shaders[shader.vertex_text] = plan.description.name, "vert"
 
     def run(workloads, *dispatches):

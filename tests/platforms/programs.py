@@ -50,6 +50,7 @@ def small_workloads():
     for kernel, row in sorted(ROWS.items()):
         for case in row.cases:
             yield kernel, partial(_run_case, Trial(row, case, seed=0), bool(KERNELS[kernel].host))
+    yield "donation", _update_in_place
     yield "to_pixels", lambda: gb.to_pixels(gb.zeros((4, 4, 3)))
 
 
@@ -71,6 +72,11 @@ def _run_case(trial, is_host):
         for name, check in trial.checks():
             if name in ("values", "jit"):  # the second runs the gradient too
                 check()
+
+
+def _update_in_place():
+    update = gb.jit(gb.dynamic_update_slice, donate=(0,))
+    update(gb.zeros((64, 8)), gb.ones((1, 8)), gb.tensor([3, 0]))
 
 
 def _run_large(function, shapes):
