@@ -18,9 +18,12 @@ Row = tuple[str, str]
 
 def measure(folder: Path) -> Iterator[Row]:
     yield _fusion()
+    yield _transposed_weight()
+    yield _donated_row()
     network = MobileNet()
     path = network.save(folder)
     yield _model_memory(network, path)
+    yield _half_precision(path)
     model, filters = gb.load_model(path), gb.tensor(values((3, 3, 32, 32), 1))
 
     def convolution_loss(x: gb.Tensor, filters: gb.Tensor) -> gb.Tensor:
@@ -50,6 +53,45 @@ def _fusion() -> Row:
     slow, fast = steady(_waited(eager, x), _waited(fused, x))
     figure = f"jit is {slow / fast:.1f}x eager ({fast:.1f} ms against {slow:.1f} ms)"
     return "Six elementwise ops with their gradient, 1M elements", figure
+
+
+def _transposed_weight() -> Row:
+    w, x = gb.tensor(values((2048, 2048), 0)), gb.tensor(values((1, 2048), 1))
+    forms = gb.jit(lambda x: x @ w.T), gb.jit(lambda x: w @ x.T)
+    check("a row times a transposed weight", forms[0](x), forms[1](x))
+    row, column = steady(*(_waited(form, x) for form in forms))
+    figure = f"{row / column:.2f}x the time of `w @ x` ({row:.1f} ms)"
+    return "One row times `w.T`, 2048 x 2048", figure
+
+
+def _donated_row() -> Row:
+    row = gb.tensor(values((1, 768), 0))
+    write = gb.jit(lambda cache, at: gb.dynamic_update_slice(cache, row, [at, 0]), donate=0)
+
+    def writer(rows: int) -> Callable[[], None]:
+        cache = gb.zeros((rows, 768))
+
+        def fill_some() -> None:
+            nonlocal cache
+            for at in range(50):
+                cache = write(cache, np.int32(at))
+            gb.synchronize()
+
+        return fill_some
+
+    short, long = steady(writer(128), writer(8192))
+    figure = f"{long / short:.2f}x the time at 128 rows ({long / 50:.2f} ms)"
+    return "Writing one row into a donated cache of 8,192", figure
+
+
+def _half_precision(path: Path) -> Row:
+    def peak(precision: str) -> int:
+        model = gb.load_model(path, precision=precision)
+        return _peak_bytes(lambda: model.predict(values(INPUT_SHAPE, 0)).numpy())
+
+    full, half = peak("float32"), peak("float16")
+    figure = f"{half / full:.2f}x that of float32 ({half / 1e6:.1f} MB)"
+    return "Peak texture memory of MobileNetV2 in float16", figure
 
 
 def _peak_bytes(call: Callable[[], object]) -> int:
