@@ -1,5 +1,6 @@
-"""FarmHash's Fingerprint64, the hash behind TensorFlow's string buckets.
+"""Fingerprint64, the hash behind TensorFlow's string buckets.
 
+This reimplements the algorithm of Google's FarmHash (https://github.com/google/farmhash, MIT).
 Sums and products may run past 64 bits here. They are cut back before anything shifts them right.
 """
 

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import tomllib
 
 import pytest
 from support import ROOT, run_python
@@ -11,8 +12,15 @@ import glbackend as gb
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def code_of(page):
-    return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S))
+def code_of(page, language="python"):
+    """A page's `python` blocks run anywhere. Its `py` blocks need a model or a window."""
+    blocks = re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+    return "\n".join(blocks)
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if code_of(page)], ids=lambda p: p.name)
@@ -22,11 +30,34 @@ def test_the_code_runs(page, tmp_path):
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.ci("a download")
+def test_the_readmes_model_prints_what_its_comment_says(tmp_path):
+    code = code_of(ROOT / "README.md", "py")
+    done = run_python("-c", code, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout == code.rpartition("# ")[2]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.S)
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose) + re.findall(r'src="([^"]+)"', prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for link in re.findall(r"\]\((?!https?:)([^)]+)", prose) + re.findall(r'src="([^"]+)"', prose):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors_of(target), link
+
+
+def test_every_environment_variable_is_listed():
+    source = "".join(path.read_text("utf-8") for path in (ROOT / "glbackend").rglob("*.py"))
+    variable = re.compile(r"\bGL(?:BACKEND|CONTEXT)_\w+")
+    listed = variable.findall((ROOT / "docs" / "commands.md").read_text("utf-8"))
+    assert set(listed) == set(variable.findall(source))
+
+
+def test_the_package_and_the_library_have_one_version():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    assert project["version"] == gb.__version__
 
 
 def test_generated_pages_are_current(tmp_path):
