@@ -13,7 +13,7 @@ from ...windows import Geometry
 from .reduce import SUM, reduce
 from .remap import pad_to, transpose
 
-_PIXELS = 8  # in a block
+_MOST_PIXELS = 8  # in a block
 _LONGEST_PART = 1024  # steps of a sum; short enough for float32 to stay accurate
 
 
@@ -21,7 +21,6 @@ _LONGEST_PART = 1024  # steps of a sum; short enough for float32 to stay accurat
 class GroupedConvolutionProgram(GPGPUProgram):
     shader = "convolution/grouped.glsl"
     variable_names = ("x", "weights")
-    block_texels = _PIXELS
     output_shape: Shape
     pixel_blocks: Size[int]
     output_texels: Size[int]
@@ -35,8 +34,12 @@ class GroupedConvolutionProgram(GPGPUProgram):
     steps_per_part: Size[int]
 
     @property
+    def block_texels(self) -> int:
+        return self.output_shape[3]
+
+    @property
     def loop_steps(self) -> int:
-        return self.steps_per_part + 2 * _PIXELS
+        return self.steps_per_part + 2 * self.block_texels
 
 
 def convolve_grouped(backend: Backend, x: Tensor, filters: Tensor, window: Geometry) -> Tensor:
@@ -53,11 +56,12 @@ def convolve_grouped(backend: Backend, x: Tensor, filters: Tensor, window: Geome
 
     image_texels, *spacing = (stride // 4 for stride in strides_of(x.shape)[:-2])
     pixels = batch * math.prod(window.output_size)
-    pixel_blocks, output_texels = ceil_div(pixels, _PIXELS), groups * whole_outputs // 4
+    block = min(_MOST_PIXELS, backend.max_block_texels)
+    pixel_blocks, output_texels = ceil_div(pixels, block), groups * whole_outputs // 4
     steps = window.taps * whole_inputs // 4
     parts = ceil_div(steps, _LONGEST_PART)
     program = GroupedConvolutionProgram(
-        (parts, pixel_blocks, output_texels, _PIXELS, 4),
+        (parts, pixel_blocks, output_texels, block, 4),
         pixel_blocks=pixel_blocks,
         output_texels=output_texels,
         group_texels=(whole_inputs // 4, whole_outputs // 4),
@@ -71,7 +75,7 @@ def convolve_grouped(backend: Backend, x: Tensor, filters: Tensor, window: Geome
     )
     blocks = reduce(backend, backend.run_webgl_program(program, [x, filters]), SUM, [0])
     y = transpose(backend, blocks, (0, 2, 1, 3))
-    y = y.view((pixel_blocks * _PIXELS, groups, whole_outputs))
+    y = y.view((pixel_blocks * block, groups, whole_outputs))
     y = pad_to(backend, y, (pixels, groups, outputs))
     return y.view((batch, *window.output_size, groups, outputs))
 
