@@ -3,16 +3,25 @@
 from __future__ import annotations
 
 import argparse
+import math
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from .. import ops
+from ..compiler.function import PRECISIONS
+from ..dtypes import FLOAT32, STRING, Array
 from ..engine import Tensor
-from ..errors import printable
-from ..export import export_mpv
+from ..errors import ArgumentError, printable
+from ..export import export_mpv, export_webgl
 from ..files import as_path
-from ..models import Model, load_model
+from ..glsl.layout import check_size
+from ..models import InputSpec, Model, load_model
 from ..picture_calls import PictureFunction, picture_function
+from ..shapes import Shape
 from ..trees import tree_map
 from ._destination import check_destination
 from ._span import add_span_option, span_for
@@ -22,7 +31,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", type=as_path, help="the model's file, folder or archive")
     add("--to", required=True, choices=sorted(_TARGETS), help="what will run it")
-    add("--out", type=as_path, help="where to write (default: shader.glsl for mpv)")
+    add("--out", type=as_path, help="where to write (default: the folder web, or shader.glsl)")
+    add(
+        "--output",
+        action="append",
+        metavar="NAME",
+        help="an output or inner node to end at; for webgl it may be repeated",
+    )
+    add_span_option(parser)
+    webgl = parser.add_argument_group("for webgl")
+    webgl.add_argument(
+        "--shape",
+        action="append",
+        metavar="[NAME=]SIZES",
+        help="an input's shape, as in 1,224,224,3, where the model leaves more than its batch open",
+    )
+    webgl.add_argument("--precision", choices=PRECISIONS, help="float16 halves the download")
     mpv = parser.add_argument_group("for mpv")
     mpv.add_argument(
         "--hook",
@@ -30,11 +54,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         choices=("MAIN", "LUMA"),
         help="RGB or brightness alone (default: as the model's channels say)",
     )
-    mpv.add_argument("--output", metavar="NAME", help="an output or inner node to show")
-    add_span_option(mpv)
 
 
 def run(arguments: argparse.Namespace) -> int:
+    for option, target in _ONLY_FOR.items():
+        if getattr(arguments, option) and target != arguments.to:
+            raise ArgumentError(f"--{option} is for --to {target}")
     print(printable(_TARGETS[arguments.to](load_model(arguments.model), arguments)))
     return 0
 
@@ -58,4 +83,45 @@ def _to_mpv(model: Model, arguments: argparse.Namespace) -> str:
     return f"wrote {out}; play it with mpv's option --glsl-shader"
 
 
-_TARGETS = {"mpv": _to_mpv}
+def _to_webgl(model: Model, arguments: argparse.Namespace) -> str:
+    out, shapes = arguments.out or Path("web"), _given_shapes(model, arguments.shape or ())
+    examples = {spec.name: _example(spec, shapes.get(spec.name)) for spec in model.inputs}
+    span = arguments.range and span_for(FLOAT32, arguments.range)
+    export_webgl(
+        model,
+        examples,
+        out,
+        precision=arguments.precision,
+        outputs=arguments.output,
+        pixel_range=span,
+    )
+    return f"wrote {out / 'model.js'}; to try it, run python -m http.server in {out}"
+
+
+def _given_shapes(model: Model, options: Sequence[str]) -> dict[str, Shape]:
+    names, shapes = [spec.name for spec in model.inputs], {}
+    for option in options:
+        name, _, sizes = option.rpartition("=")
+        name = name or (names[0] if len(names) == 1 else "")
+        if name not in names:
+            raise ArgumentError(f"--shape {option} must start with NAME=, for one of {names}")
+        if not re.fullmatch(
+            r"[1-9][0-9]{0,8}([,x][1-9][0-9]{0,8})*", sizes := sizes.replace(" ", "")
+        ):
+            raise ArgumentError(f"--shape takes sizes such as 1,224,224,3, got {option!r}")
+        shapes[name] = tuple(map(int, re.split("[,x]", sizes)))
+    return shapes
+
+
+def _example(spec: InputSpec, shape: Shape | None) -> Array:
+    """With no `shape`, an open first axis is taken for the batch, and gets the size 1."""
+    if shape is None:
+        if spec.shape is None or None in spec.shape[1:]:
+            raise ArgumentError(f"an export has fixed shapes, so give --shape for the input {spec}")
+        shape = tuple(1 if size is None else size for size in spec.shape)
+    check_size(math.prod(shape))
+    return np.zeros(shape, str if spec.dtype is STRING else spec.dtype.numpy)
+
+
+_TARGETS = {"mpv": _to_mpv, "webgl": _to_webgl}
+_ONLY_FOR = {"hook": "mpv", "shape": "webgl", "precision": "webgl"}

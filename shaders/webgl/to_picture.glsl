@@ -16,6 +16,6 @@ float channelAt(int pixel, int channel) {
 void main() {
   ivec2 place = clamp(ivec2(glb_place * vec2(EXTENT)), ivec2(0), EXTENT - 1);
   int pixel = place.y * EXTENT.x + place.x;
-  for (int channel = 0; channel < 4; channel++) glb_output[channel] = channelAt(pixel, channel);
-  if (CHANNELS < 4) glb_output.a = 1.0;
+  float alpha = CHANNELS == 4 ? channelAt(pixel, 3) : 1.0;
+  glb_output = vec4(channelAt(pixel, 0), channelAt(pixel, 1), channelAt(pixel, 2), alpha);
 }

@@ -27,11 +27,8 @@ def named_call(source: Any, examples: Any, outputs: str | Sequence[str] | None) 
     if any(kind.__module__ == "torch.nn.modules.module" for kind in type(source).__mro__):
         source = from_torch(source, examples)
     if isinstance(source, Model):
-        given = source._check_inputs(examples)
-        precision = getattr(source, "precision", "float32")
-        return NamedCall(
-            lambda inputs: _numeric(source.predict(inputs, outputs)), _numeric(given), precision
-        )
+        given = _numeric(source._check_inputs(examples))
+        return NamedCall(lambda x: _numeric(source.predict(x, outputs)), given, source.precision)
     if not callable(source):
         raise DTypeError(
             f"export_webgl takes a model or a function, got {type(source).__name__}; "

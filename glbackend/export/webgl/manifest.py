@@ -18,7 +18,7 @@ from ...glsl.assemble import assemble
 from ...glsl.layout import Layout
 from ...shapes import ceil_div
 from .pictures import PixelRange, picture_shader, picture_shape, pixel_range_of
-from .recording import NamedGraph
+from .recording import NamedGraph, check_compiles
 
 Json = dict[str, Any]
 
@@ -43,6 +43,8 @@ def build_manifest(named: NamedGraph, pixel_range: PixelRange | None) -> tuple[J
                 inputs.append(Input(shape, textures.layout_of(value), blockings.get(value)))
                 numbers.append(textures.numbers[value])
         shader = assemble(description, inputs, output, "es")
+        if not description.is_builtin:
+            check_compiles(graph.backend, shader, description.name)
         return {
             "label": node.label,
             "program": programs.number_of(shader.vertex_text, shader.text, shader.samplers),

@@ -10,10 +10,11 @@ from ...compiler.function import PRECISIONS
 from ...compiler.graph import Graph, Node, Operand
 from ...compiler.rewrites import optimise
 from ...device.profile import DeviceProfile
-from ...engine import backend
+from ...engine import Backend, backend
 from ...engine.readback import CANNOT_READ_BACK
-from ...errors import ArgumentError, CaptureError, LimitError
+from ...errors import ArgumentError, CaptureError, LimitError, ShaderError
 from ...glsl import Description
+from ...glsl.assemble import Shader
 from ...glsl.expression import Load
 from ...shapes import as_choice
 from ...trees import flatten, unflatten
@@ -26,6 +27,7 @@ WEBGL = DeviceProfile(
     max_side=4096,
     draw_buffers=4,
     band_work=None,
+    widest_window=3,
 )
 
 _ADVICE = (
@@ -59,6 +61,20 @@ def record_for_webgl(call: NamedCall, precision: str | None) -> NamedGraph:
         _check_pass(node)
     inputs = {name: Result(item.shape, item.dtype) for name, item in call.examples.items()}
     return NamedGraph(graph, inputs, unflatten(structure, leaves))
+
+
+def check_compiles(owner: Backend, shader: Shader, name: str) -> None:
+    """Compile a user's program as GLSL ES, which is stricter, where this driver knows how."""
+    device = owner.device
+    if "GL_ARB_ES3_compatibility" not in device.call(lambda: device.context.gl.extensions):
+        return
+    try:
+        device.call(device.programs.compile, shader)
+    except ShaderError as error:
+        raise ShaderError(
+            f"cannot export {name} for WebGL, whose GLSL ES 3.00 never turns an int into a float "
+            f"by itself, and lacks some functions: {error}"
+        ) from None
 
 
 def _check_pass(node: Node) -> None:

@@ -215,15 +215,16 @@ function checkInput({ name, shape, dtype, size, picture }, given) {
 	if (values?.length !== size) throw refusal(values?.length);
 	const Type = arrayFor(dtype);
 	if (values instanceof Type && dtype !== 'bool') return values;
-	return Type.from(values, (item) => {
+	const numbers = Float64Array.from(values, (item) => {
 		const number = Number(dtype === 'bool' ? !!item : item);
 		const fits = Type === Int32Array ? number === (number | 0) : Number.isNaN(number) === Number.isNaN(item);
 		if (!fits) throw refusal(`the value ${item}`);
 		return number;
 	});
+	return new Type(numbers);
 }
 
-/** Starts a compile, without waiting. @param {GL} gl @param {Manifest} manifest @param {number} number */
+/** Does not wait. @param {GL} gl @param {Manifest} manifest @param {number} number */
 function compile(gl, { programs, sources }, number) {
 	const { stages, samplers } = programs[number];
 	const handle = gl.createProgram();
