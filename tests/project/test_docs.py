@@ -48,6 +48,11 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors_of(target), link
 
 
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
 def test_every_environment_variable_is_listed():
     source = "".join(path.read_text("utf-8") for path in (ROOT / "glbackend").rglob("*.py"))
     variable = re.compile(r"\bGL(?:BACKEND|CONTEXT)_\w+")
