@@ -20,7 +20,8 @@ MAX_DOCUMENT_BYTES = 256 << 20
 MAX_NESTING = 200
 
 # What Python raises when JSON has another structure than the code expects.
-STRUCTURE_ERRORS = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
+_STRUCTURE_ERRORS = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
+_REFUSALS = (ModelError, ArgumentError, DTypeError)
 
 
 @contextmanager
@@ -28,27 +29,33 @@ def located(where: str) -> Iterator[None]:
     """Turn our own refusals, and failures to read, into a ModelError about `where`."""
     try:
         yield
-    except (ModelError, ArgumentError, DTypeError) as error:
-        raise ModelError(printable(f"{where}: {error}")) from None
+    except _REFUSALS as error:
+        raise ModelError(printable(f"{where}: {error}")) from error.__cause__
     except OSError as error:
         raise ModelError(printable(f"{where}: {error.strerror or error}")) from error
 
 
 @contextmanager
-def malformed(where: str) -> Iterator[None]:
-    """`located`, for code that takes untrusted JSON apart: Python's own errors mean a bad file.
+def parsing() -> Iterator[None]:
+    """For code that takes an untrusted file apart: there, Python's own errors mean a bad file.
 
     Keep other work outside it, or a fault of ours will be blamed on the file.
     """
     try:
-        with located(where):
-            yield
-    except ModelError:
+        yield
+    except _REFUSALS:
         raise
     except KeyError as error:
-        raise ModelError(printable(f"{where}: {error} is missing")) from error
-    except (*STRUCTURE_ERRORS, RecursionError) as error:
-        raise ModelError(printable(f"{where}: malformed ({error})")) from error
+        raise ModelError(f"{error} is missing") from error
+    except (*_STRUCTURE_ERRORS, RecursionError) as error:
+        raise ModelError(f"malformed ({error})") from error
+
+
+@contextmanager
+def malformed(where: str) -> Iterator[None]:
+    """`parsing`, with errors that say `where`."""
+    with located(where), parsing():
+        yield
 
 
 def find_onnx(source: Source, given: str | None) -> str | None:

@@ -12,7 +12,7 @@ from ..errors import ModelError
 from ..files import as_path
 from ..shapes import as_choice
 from .base import Model
-from .document import Document, find_document, find_onnx, located, malformed, read_document
+from .document import Document, find_document, find_onnx, located, read_document
 from .graph import GraphModel
 from .layers import LayersModel
 from .shards import MissingShardError, read_weights
@@ -32,7 +32,6 @@ def load_model(path: str | os.PathLike[str], precision: str = "float32") -> Mode
     path, precision = as_path(path), as_choice(precision, "precision", PRECISIONS)
     with located(str(path)):
         kind, document, arrays = _read_files(path)
-    with malformed(str(path)):
         model = kind(document, arrays)
     model.precision = precision
     return model

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...dtypes import Array
 from ...errors import ArgumentError
-from ..document import Document, malformed
+from ..document import Document, located, malformed, parsing
 from ..runtime import CONTROL, DataflowModel, Edge, Environment, Routine
 from ..weights import Weights
 from .compiler import Compiler
@@ -25,26 +25,29 @@ class GraphModel(DataflowModel):
     def __init__(self, document: Document, arrays: Mapping[str, Array]) -> None:
         super().__init__(document, arrays)
         graphs = [document["modelTopology"], document.get("modelInitializer") or {}]
-        compilers = [
-            Compiler(parse_nodes(graph.get("node") or []), graph.get("library"), arrays)
-            for graph in graphs
-        ]
-        self._compiler = compilers[0]
-        self._signature = signature = Signature(document, self._compiler.nodes)
+        with parsing():
+            self._compiler, initializer = (
+                Compiler(parse_nodes(graph.get("node") or []), graph.get("library"), arrays)
+                for graph in graphs
+            )
+            self._signature = signature = Signature(document, self._compiler.nodes)
         self.inputs, self.outputs = signature.inputs, signature.outputs
         self._optional_inputs = signature.optional_inputs
         self._tables = {}
-        self._resources = self._initialize(compilers[1], self._environment(Weights(arrays)))
+        self._resources = self._initialize(initializer, self._environment(Weights(arrays)))
         self._compile_usual()
 
     def _initialize(self, compiler: Compiler, environment: Environment) -> list[Any]:
         """Fill the hash tables, and return the handles that the graph takes as inputs."""
-        written = (self._document.get("initializerSignature") or {}).get("outputs")
-        handles = {info["resourceId"]: s for s, info in listed(compiler.nodes, written).values()}
         writers = [Edge(n.name, CONTROL) for n in compiler.nodes.values() if n.op in TABLE_WRITERS]
         with malformed("the initializer"):
+            written = (self._document.get("initializerSignature") or {}).get("outputs")
+            outputs = listed(compiler.nodes, written).values()
+            handles = {info["resourceId"]: edge for edge, info in outputs}
             wanted = [handles[key] for key in self._signature.resources.values()]
-            results = compiler.compile([], [*wanted, *writers]).run(environment, [])
+            routine = compiler.compile([], [*wanted, *writers])
+        with located("the initializer"):
+            results = routine.run(environment, [])
         tables = environment.tables
         tables.update({name: table._replace(fixed=True) for name, table in tables.items()})
         return results[: len(wanted)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import secrets
+import weakref
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Any
@@ -14,7 +15,7 @@ from ...engine import Tensor, TensorLike, tensor
 from ...engine.state import state
 from ...errors import ArgumentError, CaptureError
 from ..base import Model, Predictor, Tensors, shaped_like
-from ..document import Document
+from ..document import Document, parsing
 from ..weights import Weights
 from . import (  # noqa: F401 - importing them fills the table of layers
     activations,
@@ -43,10 +44,12 @@ class LayersModel(Model):
     format = "layers-model"
 
     def __init__(self, document: Document, arrays: Mapping[str, Array]) -> None:
-        topology = normalize(document["modelTopology"])
-        root = topology.get("model_config", topology)
-        self._inventory = Inventory(writer_of(topology))
-        self._network = Network(Config(root, Place((root["config"]["name"],)), self._inventory))
+        with parsing():
+            topology = normalize(document["modelTopology"])
+            root = topology.get("model_config", topology)
+            self._inventory = Inventory(writer_of(topology))
+            place = Place((root["config"]["name"],))
+            self._network = Network(Config(root, place, self._inventory))
         unsupported = defaultdict(list)
         for config in self._inventory.configs:
             for setting in config.not_understood():
@@ -100,13 +103,14 @@ class LayersModel(Model):
         return self._run(Run(weights, seed=seed, training=training), inputs, outputs)
 
     def _predictor(self, weights: Weights, outputs: tuple[str, ...]) -> Predictor:
+        model = weakref.proxy(self)  # with no cycle, a dropped model frees its textures at once
         stateful = self._inventory.stateful
         draws = any(placement.training for placement in self._network.placements)
 
         @jit(precision=self._precision)
         def advance(inputs: Tensors, states: States, seed: Tensor | None) -> tuple[Tensors, States]:
             run = Run(weights, seed=seed, states=dict(states))
-            return self._run(run, inputs, outputs), run.states
+            return model._run(run, inputs, outputs), run.states
 
         def predict(inputs: Tensors) -> Tensors:
             if stateful and state.recorder is not None:
@@ -116,8 +120,8 @@ class LayersModel(Model):
                 )
             # A call that the file fixes in training mode, such as a dropout, draws anew each time.
             seed = tensor(secrets.randbits(31), INT32) if draws and not state.recorder else None
-            advanced: tuple[Tensors, States] = advance(inputs, self._states, seed)
-            results, self._states = advanced
+            advanced: tuple[Tensors, States] = advance(inputs, model._states, seed)
+            results, model._states = advanced
             return results
 
         return predict

@@ -18,7 +18,7 @@ from ...engine import TensorLike
 from ...errors import ArgumentError, ModelError
 from ...files import as_path
 from ..base import InputSpec
-from ..document import Document
+from ..document import Document, parsing
 from ..runtime import WEIGHT, DataflowModel, Edge, Environment, Routine
 from ..weights import Weights
 from .compiler import all_needed, compile_graph
@@ -35,16 +35,17 @@ class OnnxModel(DataflowModel):
     def __init__(self, document: Document, arrays: Mapping[str, Array]) -> None:
         super().__init__(document, arrays)
         skeleton = ModelProto.FromString(document["skeleton"])
-        parser = Parser(skeleton, arrays)
-        self._graph, self._names, self._types = parser.graph, parser.names, parser.types
-        self._literals = parser.literals
-        self.inputs = list(map(_spec, parser.inputs))
-        self.outputs = list(dict.fromkeys(value.name for value in skeleton.graph.output))
-        if not self.outputs:
-            raise ModelError("the graph has no outputs")
-        if skeleton.ir_version >= _FIRST_IR_WITH_DEFAULTS:
-            defaulted = [v for v in skeleton.graph.input if self._names[v.name].port == WEIGHT]
-            self._optional_inputs = list(map(_spec, defaulted))
+        with parsing():
+            parser = Parser(skeleton, arrays)
+            self._graph, self._names, self._types = parser.graph, parser.names, parser.types
+            self._literals = parser.literals
+            self.inputs = list(map(_spec, parser.inputs))
+            self.outputs = list(dict.fromkeys(value.name for value in skeleton.graph.output))
+            if not self.outputs:
+                raise ModelError("the graph has no outputs")
+            if skeleton.ir_version >= _FIRST_IR_WITH_DEFAULTS:
+                defaulted = [v for v in skeleton.graph.input if self._names[v.name].port == WEIGHT]
+                self._optional_inputs = list(map(_spec, defaulted))
         self._compile_usual()
 
     def save(self, folder: str | os.PathLike[str]) -> Path:

@@ -152,3 +152,9 @@ def test_a_mistake_in_a_layers_code_is_not_blamed_on_the_file(tmp_path):
     model = load(tmp_path, sequential(source([3, 1]), layer("Broken", "it")))
     with pytest.raises(AttributeError, match="no_such_attribute"):
         model.predict(X)
+
+
+def test_a_fault_of_ours_after_parsing_is_not_blamed_on_the_file(tmp_path, monkeypatch):
+    monkeypatch.setattr("glbackend.models.layers.model.match_weights", lambda *_: {}["typo"])
+    with pytest.raises(KeyError, match="typo"):
+        load(tmp_path, sequential(source([3, 1]), SUMMER), SUMMER_WEIGHTS)

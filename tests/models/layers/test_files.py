@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import gc
 import random
 
 import numpy as np
@@ -256,3 +257,14 @@ def test_a_damaged_model_gives_a_result_or_our_error(tmp_path):
                 assert list(results) == loaded.outputs
                 ran += 1
     assert ran > 10
+
+
+def test_a_dropped_model_frees_its_textures(tmp_path):
+    gc.collect()
+    before = gb.memory().bytes_in_use
+    wide = sequential(source([3]), layer("Dense", "d", units=200, use_bias=False))
+    model = load(tmp_path, wide, {"d/kernel": np.ones((3, 200))})
+    model.predict(np.ones((1, 3)))
+    assert gb.memory().bytes_in_use > before
+    del model
+    assert gb.memory().bytes_in_use <= before
