@@ -12,7 +12,7 @@ from contextvars import ContextVar
 from typing import NamedTuple
 
 from ...engine.state import state
-from .values import Value, host, is_constant
+from .values import Value, inspected, is_constant
 
 
 class Check(NamedTuple):
@@ -20,7 +20,7 @@ class Check(NamedTuple):
     values: tuple[Value, ...]
 
     def make(self) -> None:
-        self.test(*map(host, self.values))
+        self.test(*map(inspected, self.values))
 
 
 _collected: ContextVar[list[Check] | None] = ContextVar("collected", default=None)

@@ -14,6 +14,7 @@ import numpy as np
 
 from ...dtypes import INT32_MAX, INT32_MIN, STRING, Array, DType, as_dtype
 from ...engine import Tensor, TensorLike, run_kernel
+from ...engine.watching import check_leaving
 from ...errors import ArgumentError
 from ...shapes import as_int, as_ints
 from ...trees import flatten
@@ -65,7 +66,18 @@ def kernel(name: str, *inputs: Any, **attrs: Any) -> Any:
 
 
 def host(value: Value) -> Array:
-    """The value on the host. While jit captures, one that depends on an input is a CaptureError."""
+    """The value on the host, to compute with. It has no gradient there, so a watched one warns.
+
+    While jit captures, a value that depends on an input is a CaptureError.
+    """
+    array = inspected(value)
+    if isinstance(value, Tensor):
+        check_leaving(value, "an op of the model that needs it on the CPU")
+    return array
+
+
+def inspected(value: Value) -> Array:
+    """`host` with no warning, for a use that has no gradient: a decision, a count or a message."""
     return value.numpy() if isinstance(value, Tensor) else value
 
 
@@ -74,7 +86,7 @@ def scalar(value: Value | float) -> Any:
         return value
     if value.size != 1:
         raise ArgumentError(f"expected a single value, got shape {value.shape}")
-    return np.asarray(value).item()  # unlike `host`, this is loud if it drops a gradient
+    return host(value).item()
 
 
 def integer(value: Value | int) -> int:

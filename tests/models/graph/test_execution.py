@@ -15,6 +15,7 @@ from graphs import Graph, classifier, function
 
 import glbackend as gb
 from glbackend.engine import Backend
+from glbackend.models.graph.operations import OPERATIONS
 from glbackend.models.runtime import Instruction, flow
 
 
@@ -230,3 +231,31 @@ def test_threads_share_a_model(load):
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(count, range(40))) == [[4 + n % 5] * (n % 5) for n in range(40)]
+
+
+def test_a_fault_of_ours_in_an_initializer_is_not_blamed_on_the_file(load, monkeypatch):
+    monkeypatch.setitem(OPERATIONS, "Neg", lambda x: x.no_such_attribute)
+    graph = Graph()
+    setup = Graph("init/", graph.weights)
+    values = setup.Neg(np.ones(200, np.float32))
+    setup.LookupTableImportV2(setup.HashTableV2(name="table"), np.arange(200), values)
+    graph.Relu(graph.input("x", 2))
+    with pytest.raises(AttributeError, match="no_such_attribute"):
+        load(graph, modelInitializer={"node": setup.nodes})
+
+
+def test_an_op_that_reads_a_watched_value_on_the_host_warns(load):
+    graph = Graph()
+    x = graph.input("x", 3)
+    others = graph.Sum(graph.ListDiff(x, [2.0]), 0)
+    model = load(graph, graph.Mul(x, others))
+    with pytest.warns(gb.GradientWarning, match="on the CPU"):
+        gb.grad(lambda x: model.predict(x).sum())(gb.tensor([1.0, 2.0, 3.0]))
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_op_that_only_finds_places_in_a_watched_value_is_silent(load):
+    graph = Graph()
+    x = graph.input("x", 3)
+    model = load(graph, graph.GatherNd(x, graph.Where(x)))
+    assert gb.grad(lambda x: model.predict(x).sum())(gb.tensor([1.0, 0, 3])).tolist() == [1, 0, 1]

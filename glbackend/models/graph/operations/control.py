@@ -10,7 +10,7 @@ import numpy as np
 from ....engine import Tensor
 from ....engine.autodiff import stop_gradient
 from ....errors import ModelError, printable
-from ...runtime import Environment, Routine, Value, host, int32, iterations
+from ...runtime import Environment, Routine, Value, inspected, int32, iterations
 from .registry import define, operation, takes
 
 define(
@@ -32,7 +32,7 @@ def _is_true(condition: Any) -> bool:
     """A scalar is true unless it is zero, and any other shape unless it is empty."""
     if not isinstance(condition, (Tensor, np.ndarray)):
         raise ModelError("its condition is not a tensor")
-    return bool(host(condition).item() if condition.size == 1 else condition.size)
+    return bool(inspected(condition).item() if condition.size == 1 else condition.size)
 
 
 @operation("Merge")
@@ -64,6 +64,6 @@ def loop(*initial: Any, cond: Routine, body: Routine, environment: Environment) 
 
 @operation("Print")
 def log_values(x: Any, *data: Value, message: str = "", summarize: int = 3) -> list[Any]:
-    shown = [host(item).ravel()[:summarize].tolist() for item in data]
+    shown = [inspected(item).ravel()[:summarize].tolist() for item in data]
     logging.getLogger("glbackend").info("%s%s", printable(message), shown)
     return [x]

@@ -9,7 +9,7 @@ import numpy as np
 from .... import ops
 from ....dtypes import FLOAT32
 from ....engine import tensor
-from ...runtime import Value, dtype_of, host, int32, integer, integers, kernel
+from ...runtime import Value, dtype_of, host, inspected, int32, integer, integers, kernel
 from .registry import Operation, define, operation
 
 
@@ -57,12 +57,12 @@ define(
         "UpperBound": lambda rows, values: kernel("SearchSorted", rows, values, side="right"),
         "Unique": lambda x: kernel("Unique", x, axis=0),
         "UniqueV2": lambda x, axis: kernel("Unique", x, axis=integer(axis) if axis.size else 0),
-        "Where": lambda condition: int32(np.argwhere(host(condition))),
+        "Where": lambda condition: int32(np.argwhere(inspected(condition))),
     }
 )
 
 
 @operation("ListDiff")
 def list_diff(x: Value, y: Value) -> list[Value]:
-    places = np.flatnonzero(~np.isin(values := host(x), host(y)))
+    places = np.flatnonzero(~np.isin(values := host(x), inspected(y)))
     return [values[places], int32(places)]

@@ -13,7 +13,7 @@ from ....dtypes import BOOL, FLOAT32, INT32, INT32_MAX, INT32_MIN, Array
 from ....engine import tensor
 from ....errors import ArgumentError
 from ....shapes import as_axes, as_axis, check_rank, reduced_shape
-from ...runtime import Value, dtype_of, host, integer, integers, kernel
+from ...runtime import Value, dtype_of, host, inspected, integer, integers, kernel
 from ..elements import bounds_of, is_narrow
 from ..nodes import OnnxNode
 from .registry import Operation, define, operation
@@ -146,7 +146,7 @@ def top(x: Value, k: Value | int, *, axis: int = -1, largest: int = 1) -> list[A
 
 @operation("NonZero", host=True)
 def non_zero(x: Value) -> Array:
-    return np.argwhere(np.atleast_1d(host(x))).T.astype(np.int64, order="C")
+    return np.argwhere(np.atleast_1d(inspected(x))).T.astype(np.int64, order="C")
 
 
 @operation("Compress", host=True)

@@ -14,7 +14,7 @@ from ....dtypes import INT32
 from ....engine import Tensor, tensor
 from ....errors import ArgumentError
 from ....shapes import as_int, as_ints, as_shape, check_rank, check_shape
-from ...runtime import Value, dtype_of, host, integers
+from ...runtime import Value, dtype_of, inspected, integers
 from ..nodes import OnnxNode
 from .indexing import from_front
 from .registry import operation
@@ -77,7 +77,7 @@ def align_regions(
         counts = np.full((items.size, 2), sampling_ratio)
     else:
         counts = (
-            np.nan_to_num(np.ceil(host(sizes) / np.array(bins, np.float32)))
+            np.nan_to_num(np.ceil(inspected(sizes) / np.array(bins, np.float32)))
             .clip(0, 2**24)
             .astype(int)
         )
@@ -133,7 +133,7 @@ def pool_regions(
     check_rank(x.shape, "X", 4)
     check_shape(regions.shape, "rois", (*regions.shape[:1], 5))
     bins = as_ints(pooled_shape, "pooled_shape", 2, minimum=1)
-    table = np.nan_to_num(host(regions)).clip(-(2**24), 2**24)
+    table = np.nan_to_num(inspected(regions)).clip(-(2**24), 2**24)
     scaled = table[:, 1:] * np.float32(spatial_scale)
     corners = np.nan_to_num(np.trunc(scaled + np.copysign(0.5, scaled))).clip(-(2**24), 2**24)
     results = [ops.zeros((0, x.shape[1], *bins))]

@@ -10,7 +10,7 @@ import numpy as np
 from .... import ops
 from ....dtypes import Array
 from ....shapes import check_rank, check_shape
-from ...runtime import Value, host, integer, scalar
+from ...runtime import Value, inspected, integer, scalar
 from .registry import operation
 
 
@@ -27,7 +27,7 @@ def suppress(
     """Each row of the result is a batch item, a class and a box."""
     check_rank(scores.shape, "scores", 3)
     check_shape(boxes.shape, "boxes", (len(scores), scores.shape[2], 4))
-    corners, values = host(boxes), host(scores)
+    corners, values = inspected(boxes), inspected(scores)
     if center_point_box:
         centres, halves = corners[..., :2], corners[..., 2:] / 2
         corners = np.concatenate([centres - halves, centres + halves], -1)
