@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from PIL import Image, ImageOps
 
 from .dtypes import Array
-from .errors import ArgumentError, LimitError
+from .errors import ArgumentError, DTypeError, LimitError
 from .files import as_path, replacing
 from .shapes import as_int, as_ints
 
@@ -59,8 +59,14 @@ def read_picture(
 
 
 def to_image(values: ArrayLike) -> Image.Image:
-    """Turn [height, width], or that with 1 to 4 channels, into an 8-bit Pillow image."""
-    array = np.asarray(values, np.float32)
+    """Turn [height, width], or that with 1 to 4 channels, into an 8-bit Pillow image.
+
+    Floats run from 0 to 1, and integers from 0 to 255, as in `to_pixels`.
+    """
+    array = np.asarray(values)
+    if array.dtype.kind not in "biuf":
+        raise DTypeError(f"values of dtype {array.dtype} are not a picture")
+    scale = np.float32(1 if array.dtype.kind in "iu" else 255)
     if array.ndim == 3 and array.shape[2] == 1:
         array = array[..., 0]
     if array.ndim not in (2, 3) or array.shape[2:] > (4,) or not array.size:
@@ -68,12 +74,15 @@ def to_image(values: ArrayLike) -> Image.Image:
     pixels = np.empty(array.shape, np.uint8)
     for top in range(0, len(array), _BAND_ROWS):  # in bands, to make no float copy of the whole
         band = slice(top, top + _BAND_ROWS)
-        pixels[band] = np.round(np.nan_to_num(array[band]).clip(0, 1) * 255)
+        pixels[band] = np.round(np.nan_to_num(array[band]).clip(0, 255 / scale) * scale)
     return Image.fromarray(pixels)
 
 
 def write_picture(path: str | os.PathLike[str], values: ArrayLike) -> None:
-    """Write values in 0..1, in the format that the suffix names. A failure keeps the old file."""
+    """Write floats in 0..1 or integers in 0..255, in the format that the suffix names.
+
+    A failure keeps the old file.
+    """
     file, image = as_path(path), to_image(values)
     kind = picture_format(file)
     try:

@@ -93,6 +93,30 @@ def test_the_result_is_the_untiled_one(function, rng):
     assert_same(gb.tiled(function, tile=16)(x), function(gb.tensor(x)))
 
 
+@pytest.mark.parametrize(
+    "resize, options",
+    [
+        (gb.resize_bicubic, {}),
+        (gb.resize_bicubic, {"half_pixel_centers": False}),
+        (gb.resize_bicubic, {"convention": "pillow"}),
+        (gb.resize_area, {}),
+        (gb.resize_area, {"convention": "tensorflow"}),
+    ],
+)
+def test_cubic_and_area_resizes(resize, options, rng):
+    def function(x):
+        return resize(conv(x, 3, 1), (x.shape[1] * 2 // 5, x.shape[2] * 3 // 2), **options)
+
+    x = rng.random((1, 75, 42, 3), np.float32)
+    assert_same(gb.tiled(function, tile=24)(x), function(gb.tensor(x)))
+
+
+def test_the_slope_of_an_activation_is_local(rng):
+    function = gb.grad(lambda x: (gb.sigmoid(x) + gb.tanh(x) + gb.elu(x)).sum())
+    x = rng.random((1, 20, 20, 3), np.float32)
+    assert_same(gb.tiled(function, tile=16)(x), function(gb.tensor(x)))
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_random_chains_of_windows(seed):
     random = np.random.default_rng(seed)

@@ -62,7 +62,9 @@ def resize_bicubic(
     convention: str = "pytorch",
 ) -> Tensor:
     _, new = resize_sizes(images, size, align_corners, half_pixel_centers)
-    return _resize(backend, images, new, _cubic(convention, align_corners, half_pixel_centers))
+    return _resize(
+        backend, images, new, cubic_method(convention, align_corners, half_pixel_centers)
+    )
 
 
 @register_kernel("ResizeBicubicGrad", dtypes=FLOAT)
@@ -77,7 +79,7 @@ def resize_bicubic_grad(
     convention: str = "pytorch",
 ) -> Tensor:
     old, _ = gradient_sizes(dy, images, size, align_corners, half_pixel_centers)
-    method = _cubic(convention, align_corners, half_pixel_centers)
+    method = cubic_method(convention, align_corners, half_pixel_centers)
     return _resize(backend, dy, old, method, transposed=True)
 
 
@@ -102,7 +104,7 @@ def resize_area_grad(
     return _resize(backend, dy, old, _area(convention), transposed=True)
 
 
-def _cubic(convention: str, align_corners: bool, half_pixel_centers: bool) -> Method:
+def cubic_method(convention: str, align_corners: bool, half_pixel_centers: bool) -> Method:
     """Keys's cubic. Conventions differ in its parameter `a`, at the edges, and when shrinking."""
     as_choice(convention, "convention", ("pytorch", "tensorflow", "pillow"))
     # Without pixel centres, TensorFlow keeps its older rule, which is PyTorch's.

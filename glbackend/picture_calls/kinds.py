@@ -9,21 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from ..dtypes import Array
+from ..kernels.primitives.elementwise import PLAIN_KERNELS
 from ..kernels.slicing import slice_ranges, strided_ranges, subscripts
 from ..shapes import as_axes, as_axis
 from ..windows import Geometry, slide_window
 from .recording import KernelCall
 
-_ELEMENTWISE = """
-    Abs Acos Acosh Add AddN Asin Asinh Atan Atan2 Atanh BitwiseAnd BitwiseOr BitwiseXor BroadcastTo
-    Cast Ceil ClipByValue Cos Cosh Elu Equal Erf Exp Expm1 Floor FloorDiv FusedBatchNorm Gcd Gelu
-    GeluApproximate Greater GreaterEqual Hypot Invert IsFinite IsInf IsNan LeakyRelu LeftShift Less
-    LessEqual Log Log10 Log1p Log2 LogicalAnd LogicalNot LogicalOr LogicalXor Maximum Minimum Mod
-    Multiply Neg NotEqual Pow Prelu RealDiv Reciprocal Relu Relu6 RightShift Round Rsqrt Select Selu
-    Sigmoid Sign Silu Sin Sinh Softplus Sqrt Square SquaredDifference Step Sub Tan Tanh
-"""
-
-ELEMENTWISE = tuple(_ELEMENTWISE.split())
+ELEMENTWISE = (
+    *PLAIN_KERNELS,
+    # These have kernel functions of their own, for their attrs or for more dtypes.
+    *("Add", "AddN", "Sub", "Multiply", "RealDiv", "Neg", "Square", "Sign", "Equal", "NotEqual"),
+    *("BroadcastTo", "Cast", "ClipByValue", "FusedBatchNorm", "LeakyRelu", "Select", "Step"),
+)
 CONVOLUTIONS = (
     "Conv2D",
     "DepthwiseConv2dNative",

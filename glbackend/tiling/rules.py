@@ -12,12 +12,19 @@ from ..kernels.equations import parse_equation
 from ..kernels.padding import as_pairs
 from ..kernels.shape import depth_to_space_plan
 from ..picture_calls import KernelCall, Refusal, kinds
-from ..shapes import Shape, as_axis, as_ints, reduced_shape, with_rank
+from ..shapes import Shape, as_axis, as_ints, ceil_div, reduced_shape, with_rank
 from .survey import Survey, Tracked, rule
 from .tracks import Track, Tracks
 
 _LAST_AXIS = ("LRN", "LayerNorm", "TopK")
 _ONE_AXIS = {"Softmax": "dim", "Cumsum": "axis", "Cumprod": "axis"}
+# How many old places a new one reads, to each side of those that it covers.
+_RESIZE_REACH = {
+    "ResizeNearestNeighbor": 0,
+    "ResizeArea": 0,
+    "ResizeBilinear": 1,
+    "ResizeBicubic": 2,
+}
 
 
 @rule(*kinds.ELEMENTWISE)
@@ -107,14 +114,19 @@ def sliding_window(survey: Survey, call: KernelCall) -> Tracked:
     return survey.aligned(broadcast, survey.changed(x, slide)), shape
 
 
-@rule("ResizeNearestNeighbor", "ResizeBilinear")
+@rule(*_RESIZE_REACH)
 def resize(survey: Survey, call: KernelCall) -> Tracked:
-    shape, reach = call.outputs[0].shape, int(call.kernel == "ResizeBilinear")
-    if call.attrs["align_corners"]:
+    shape = call.outputs[0].shape
+    if call.attrs.get("align_corners"):
         raise Refusal("with align_corners, it depends on the picture's size")
 
     def stretch(track: Track) -> Track | None:
-        return _stretched(track, shape[track.axis], reach) if track.axis in (1, 2) else None
+        if track.axis not in (1, 2):
+            return None
+        places, reach = shape[track.axis], _RESIZE_REACH[call.kernel]
+        if call.attrs.get("convention") == "pillow":  # its filter widens as the picture shrinks
+            reach *= ceil_div(track.places, places)
+        return _stretched(track, places, reach)
 
     return survey.changed(call.inputs["images"], stretch), shape
 

@@ -70,6 +70,7 @@ class Doubling:
         (lambda x: gb.pad(x, [(0, 0), (1, 1), (0, 0), (0, 0)]) + 1, "Add: padding"),
         (lambda x: gb.resize_bilinear(x, (100, 100)), "ResizeBilinear: .* whole number"),
         (lambda x: enlarged(x, 2, 2, align_corners=True), "align_corners"),
+        (lambda x: enlarged(x, 2, 2, gb.resize_bicubic, convention="pillow"), "Bicubic.*pillow"),
         (lambda x: x * np.linspace(0, 1, x.shape[2])[:, None], "Multiply: a constant .* varies"),
         (lambda x: x / x.shape[1], "depends on the picture's size"),
         (lambda x: (x.reshape(-1, 3) + 1).reshape(x.shape), "Reshape"),
@@ -91,6 +92,14 @@ def test_the_rest_is_refused_by_name(function, message, tmp_path):
 def test_a_model_must_fit_the_hook(tmp_path):
     with pytest.raises(gb.ArgumentError, match="the hook LUMA has 1 channel"):
         gb.export_mpv(gb.load_model(graph_model(tmp_path)), tmp_path / "net.glsl", "LUMA")
+
+
+def test_a_model_of_integers_is_not_fed_fractions(tmp_path):
+    graph = Graph()
+    graph.Mul(graph.Cast(graph.input("x", 1, -1, -1, 3, dtype="DT_UINT8"), DstT="DT_FLOAT"), 0.003)
+    with pytest.raises(gb.ArgumentError, match="takes int32"):
+        gb.export_mpv(gb.load_model(graph.write(tmp_path)), tmp_path / "net.glsl")
+    assert main(["export", str(tmp_path), "--to", "mpv", "--out", str(tmp_path / "net.glsl")]) == 0
 
 
 def test_the_command(tmp_path, monkeypatch, capsys):

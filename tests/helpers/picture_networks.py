@@ -64,6 +64,11 @@ def enlargements(x):
     return smooth * 0.6 + enlarged(x, 4, 3, half_pixel_centers=True) * 0.4
 
 
+def cubic_enlargements(x):
+    centred = enlarged(x, 2, 3, gb.resize_bicubic)
+    return centred * 0.5 + enlarged(x, 2, 3, gb.resize_bicubic, half_pixel_centers=False) * 0.3
+
+
 def large_shuffle(x):
     """Its pixels come from more textures than one pass can bind."""
     return gb.depth_to_space(gb.sigmoid(conv(x, 1, 75)), 5)
@@ -97,6 +102,7 @@ NETWORKS = (
     kinds_of_convolution,
     kinds_of_padding,
     enlargements,
+    cubic_enlargements,
     large_shuffle,
     channels_first,
     within_a_pixel,

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ...dtypes import FLOAT32
 from ...errors import ArgumentError
 from ...files import as_path, replacing
 from ...picture_calls import PictureFunction, Refusal, picture_function, record_calls
@@ -40,6 +41,11 @@ def export_mpv(model_or_function: Any, path: str | os.PathLike[str], hook: str =
     """
     function, file = picture_function(model_or_function), as_path(path)
     hook = as_choice(hook, "hook", tuple(_CHANNELS))
+    if function.dtype is not FLOAT32:
+        raise ArgumentError(
+            f"the model takes {function.dtype}, but a video's values are floats in 0..1. Export a "
+            "function that scales and casts them, as the command `glbackend export` does"
+        )
     try:
         first, *others = (_shader(function, hook, size) for size in _TRIAL_SIZES)
         if any(other != first for other in others):
@@ -57,7 +63,7 @@ def export_mpv(model_or_function: Any, path: str | os.PathLike[str], hook: str =
 def _shader(function: PictureFunction, hook: str, size: Pair) -> str:
     video = Vector((1, 1))
     picture = _input_cell(function, video, hook, size)
-    record = record_calls(function.call, picture.shape, function.dtype)
+    record = record_calls(function.call, picture.shape, FLOAT32)
     if len(record.results) > 1:
         raise Refusal(f"it has {len(record.results)} results")
     result = Translation(record, picture).cell(record.results[0])

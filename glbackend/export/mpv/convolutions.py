@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ...dtypes import Array
 from ...kernels.padding import as_pairs
+from ...kernels.resampling import cubic_method
 from ...picture_calls import KernelCall, Refusal
 from ...picture_calls.kinds import CONVOLUTIONS, TRANSPOSED_CONVOLUTIONS, sliding_of
 from ...shapes import as_ints, with_rank
@@ -96,7 +99,7 @@ def product(translation: Translation, call: KernelCall) -> Cell:
     return _finish(translation, call, convolve(cell, taps, "zero", last), last)
 
 
-@rule("ResizeNearestNeighbor", "ResizeBilinear")
+@rule("ResizeNearestNeighbor", "ResizeBilinear", "ResizeBicubic")
 def enlarge(translation: Translation, call: KernelCall) -> Cell:
     cell = translation.cell(call.inputs["images"])
     _check_axes(cell, (1, 2))
@@ -107,20 +110,30 @@ def enlarge(translation: Translation, call: KernelCall) -> Cell:
         raise Refusal("with align_corners, its weights depend on the picture's size")
     if call.kernel == "ResizeNearestNeighbor":
         return replace(cell, elements=cell.elements.repeat(factors[0], 1).repeat(factors[1], 2))
-    rows, columns = (_linear_weights(n, call.attrs["half_pixel_centers"]) for n in factors)
-    same_channel = np.eye(cell.shape[3])
+    weights = _linear_weights if call.kernel == "ResizeBilinear" else _cubic_weights
+    rows, columns = (weights(factor, call.attrs) for factor in factors)
+    same_channel, reach = np.eye(cell.shape[3]), len(rows) // 2
     taps = {
-        (y - 1, x - 1): np.kron(np.outer(rows[y], columns[x]).ravel(), same_channel)
-        for y, x in np.ndindex(3, 3)
+        (y - reach, x - reach): np.kron(np.outer(rows[y], columns[x]).ravel(), same_channel)
+        for y, x in np.ndindex(len(rows), len(columns))
     }
     return _shuffled(convolve(cell, taps, "clamp", 3), 3, _pair(factors))
 
 
-def _linear_weights(factor: int, half_pixel_centers: bool) -> Array:
+def _linear_weights(factor: int, attrs: Mapping[str, Any]) -> Array:
     """The share of the pixel before, the pixel itself and the one after, in each new pixel."""
     places = (np.arange(factor) + 0.5) / factor - 0.5
-    places = places if half_pixel_centers else np.arange(factor) / factor
+    places = places if attrs["half_pixel_centers"] else np.arange(factor) / factor
     return np.array([np.maximum(0, 1 - np.abs(places - pixel)) for pixel in (-1, 0, 1)])
+
+
+def _cubic_weights(factor: int, attrs: Mapping[str, Any]) -> Array:
+    """As `_linear_weights`, for two pixels to each side."""
+    if (convention := attrs["convention"]) != "pytorch":
+        raise Refusal(f'its convention is "{convention}"; only "pytorch" repeats the edge')
+    positions, shares = cubic_method(convention, False, attrs["half_pixel_centers"])(5, 5 * factor)
+    middle = slice(2 * factor, 3 * factor)  # the new pixels over the third of five old ones
+    return np.array([(shares * (positions == pixel))[middle].sum(1) for pixel in range(5)])
 
 
 def _shuffled(cell: Cell, channel_axis: int, factors: tuple[int, ...]) -> Cell:

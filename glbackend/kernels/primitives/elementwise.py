@@ -27,6 +27,7 @@ class Function(NamedTuple):
         return Apply(self.name, self.shader, tuple(arguments), dtype, self.mixes_lanes)
 
 
+PLAIN_KERNELS: list[str] = []  # the names that `register_elementwise` has defined
 IDENTITY = Function("opIdentity", "elementwise/cast.glsl")
 _CASTS = {
     dtype: Function(name, "elementwise/cast.glsl")
@@ -137,6 +138,7 @@ def register_elementwise(
     unless `returns` gives another.
     """
     function = Function(f"op{name}", f"elementwise/{shader}.glsl")
+    PLAIN_KERNELS.append(name)
 
     @register_kernel(name, dtypes=dtypes, inputs=inputs)
     def kernel(backend: Backend, *operands: Tensor) -> Tensor:
