@@ -14,12 +14,16 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from .errors import DTypeError
+
 Content = bytes | memoryview
 
 
 def as_path(path: str | os.PathLike[str]) -> Path:
     """Expand `~`. Unlike `Path.expanduser`, this leaves an unknown `~user` as it is."""
-    return Path(os.path.expanduser(path))
+    if not isinstance(path, (str, bytes, os.PathLike)):
+        raise DTypeError(f"expected a path, got {type(path).__name__}")
+    return Path(os.path.expanduser(os.fsdecode(path)))
 
 
 def real_path(path: Path) -> Path:

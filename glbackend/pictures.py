@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,7 +24,7 @@ _BAND_ROWS = 64
 
 
 def read_picture(
-    path: str | os.PathLike[str] = DEFAULT_PICTURE,
+    path: str | os.PathLike[str] | BinaryIO = DEFAULT_PICTURE,
     channels: int = 3,
     size: tuple[int, int] | None = None,
     longest_side: int | None = None,
@@ -34,13 +35,14 @@ def read_picture(
 
     `size` (height, width) stretches it, or with `crop` cuts it to that shape around its centre
     first. `longest_side` shrinks it if need be, keeping its shape. `DEFAULT_PICTURE` is the path of
-    a small picture that comes with the package.
+    a small picture that comes with the package. `path` may also be an open file.
     """
     if channels not in _MODES:
         raise ArgumentError(f"a picture gives 1, 3 or 4 channels, not {channels}")
-    pixels = _width_and_height(size) if size else None
+    pixels = None if size is None else _width_and_height(size)
+    file = path if hasattr(path, "read") else as_path(path)
     try:
-        with Image.open(as_path(path)) as opened:
+        with Image.open(file) as opened:
             image = ImageOps.exif_transpose(opened)
         is_deep = image.mode[0] in "IF"
         image = _deep_grey(image) if is_deep else _eight_bit(image, channels)

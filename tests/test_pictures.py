@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import glbackend as gb
-from glbackend.pictures import read_picture, to_image, write_picture
+from glbackend.pictures import DEFAULT_PICTURE, read_picture, to_image, write_picture
 
 BYTES = np.arange(0, 240, 10).reshape(2, 4, 3)
 
@@ -26,3 +26,15 @@ def test_values_outside_the_range_are_clamped():
 def test_text_is_no_picture():
     with pytest.raises(gb.DTypeError, match="not a picture"):
         to_image([["a"]])
+
+
+def test_an_open_file_and_a_size_in_an_array():
+    with DEFAULT_PICTURE.open("rb") as stream:
+        found = read_picture(stream, size=np.array([4, 5]))
+    np.testing.assert_array_equal(found, read_picture(size=(4, 5)))
+
+
+@pytest.mark.parametrize("function", [read_picture, gb.load_model])
+def test_what_is_no_path_is_named(function):
+    with pytest.raises(gb.DTypeError, match="expected a path, got NoneType"):
+        function(None)

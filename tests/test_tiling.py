@@ -111,6 +111,18 @@ def test_cubic_and_area_resizes(resize, options, rng):
     assert_same(gb.tiled(function, tile=24)(x), function(gb.tensor(x)))
 
 
+@pytest.mark.parametrize("function, overlap", [(np.tanh, None), (lambda x: np.tanh(x.numpy()), 2)])
+def test_a_function_may_return_an_array(function, overlap, rng):
+    x = rng.random((1, 20, 20, 3), np.float32)
+    for tile in (16, 32):
+        assert_same(gb.tiled(function, tile, overlap)(x), gb.tanh(x))
+
+
+def test_a_function_that_returns_nothing_is_refused():
+    with pytest.raises(gb.ArgumentError, match="returns nothing"):
+        gb.tiled(lambda x: None, overlap=2)(np.ones((1, 9, 9, 3)))
+
+
 def test_the_slope_of_an_activation_is_local(rng):
     function = gb.grad(lambda x: (gb.sigmoid(x) + gb.tanh(x) + gb.elu(x)).sum())
     x = rng.random((1, 20, 20, 3), np.float32)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from .. import ops
 from ..dtypes import DType
+from ..engine import tensor
 from ..errors import ArgumentError, LimitError
 from ..picture_calls import PictureFunction, Refusal, record_calls
 from ..shapes import Shape
@@ -116,7 +117,9 @@ class Subject:
         return Survey(record_calls(self._call, shape, self._dtype), self.axes)
 
     def _result_shapes(self, shape: Shape) -> list[Shape]:
-        return [result.shape for result in tree_leaves(self._call(ops.zeros(shape, self._dtype)))]
+        if not (results := tree_leaves(self._call(ops.zeros(shape, self._dtype)))):
+            raise ArgumentError("the function returns nothing, so it has no tiles")
+        return [tensor(result).shape for result in results]
 
     def _near(self, least: Sequence[int], periods: Sequence[int]) -> Shape:
         """The picture's shape, with sides of at least these lengths wherever they are free."""

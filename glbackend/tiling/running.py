@@ -32,7 +32,7 @@ def join_on_host(
     """The results as arrays. The GPU holds one tile at a time. `tiles` may be a progress bar."""
     wholes: dict[int, Array] = {}
     for numbers in tiles:
-        results, structure = flatten(function(_tile(picture, directions, numbers)))
+        results, structure = _results(function, _tile(picture, directions, numbers))
         for which, result in enumerate(results):
             kept, place = _subscripts(result, which, directions, numbers)
             if which not in wholes:
@@ -50,7 +50,7 @@ def join_with_ops(
     rows, columns = directions
     pieces: dict[tuple[int, int], list[Tensor]] = {}  # by result and row of tiles
     for numbers in tile_numbers(directions):
-        results, structure = flatten(function(_tile(picture, directions, numbers)))
+        results, structure = _results(function, _tile(picture, directions, numbers))
         for which, result in enumerate(results):
             kept, _ = _subscripts(result, which, directions, numbers)
             pieces.setdefault((which, numbers[0]), []).append(result[kept])
@@ -67,6 +67,12 @@ def _tile(picture: Tensor | Array, directions: Sequence[Direction], numbers: Num
         start = direction.starts[number]
         cut[direction.axis] = slice(start, start + direction.length)
     return tensor(picture[tuple(cut)])
+
+
+def _results(function: Function, tile: Tensor) -> tuple[list[Tensor], Any]:
+    """They may be arrays: outside `jit` and `grad`, that is what `np.tanh(x)` gives."""
+    results, structure = flatten(function(tile))
+    return [tensor(result) for result in results], structure
 
 
 def _subscripts(
