@@ -8,6 +8,7 @@ from unittest import mock
 import moderngl
 import numpy as np
 import pytest
+from desktop import needs_desktop, running
 from PIL import Image
 from support import ROOT, run_python
 
@@ -93,12 +94,22 @@ def panels(frame):
 
 
 def test_upscale_scene_trains_a_network(demo, capsys):
-    _, frame = demo("upscale_scene", "--side", 24, "--steps", 80, "--frames", 2)
-    bilinear, network = map(float, re.findall(r"\d\.\d+", capsys.readouterr().out))
-    assert network < 0.97 * bilinear
-    rendered, enlarged = panels(frame)
-    assert rendered.std() > 0.1
-    assert np.abs(rendered - enlarged).mean() < 0.08
+    _, frame = demo("upscale_scene", "--side", 48, "--steps", 150, "--frames", 2)
+    bilinear_psnr, network_psnr = map(float, re.findall(r"(\S+) dB", capsys.readouterr().out))
+    assert network_psnr > bilinear_psnr + 0.8
+    bilinear, network = panels(frame)
+    assert bilinear.std() > 0.1
+    assert np.abs(bilinear - network).mean() < 0.03
+    assert np.mean(np.diff(network, axis=0) ** 2) > 1.2 * np.mean(np.diff(bilinear, axis=0) ** 2)
+
+
+@needs_desktop
+def test_upscale_scene_draws_and_answers_esc_while_it_trains(display):
+    script = ROOT / "examples" / "upscale_scene.py"
+    with running(display, "Upscaling", script, "--side", "48", "--steps", "10000000") as user:
+        across, seen = [(x, 224) for x in range(404, 788, 8)], set()  # the network's panel
+        user.until(lambda: seen.add(tuple(user.pixels(*across))) or len(seen) > 3)
+        assert "PSNR" not in user.quit()
 
 
 def test_upscale_scene_runs_a_model_without_reading_back(demo, tmp_path, monkeypatch):
