@@ -23,12 +23,13 @@ Tuning = Mapping[str, Any]  # the settings that differ from the built-in profile
 
 # The values that tuning tries. A file that holds any other is ignored.
 CHOICES: dict[str, tuple[Any, ...]] = {
-    "dispatch": ("fragment", "compute"),
+    "dispatch": ("compute", "mixed", "fragment"),  # "mixed" has compute shaders for products only
     "big_blocks": ((), (Block(16, 1),), (Block(8, 2),), (Block(8, 2), Block(16, 2))),
     "fewest_tiles": (4, 16, 64, 128, 256),
     "busy_invocations": (512, 2048, 8192, 32_768, 131_072),
     "largest_team": (1, 4, 8, 16, 32),
     "widest_window": (1, 3, 5),
+    "depthwise_rows": (4, 8),
     "shortest_chunk": (8, 32, 128, 512),
 }
 # The "tiles" setting is a list of any of these. A work group's invocations must be able to share
@@ -50,8 +51,18 @@ _CONTEXT_KIND = re.compile(r"^[\d.]+|\(?(Core|Compatibility) Profile( Context)?\
 
 def with_tuning(profile: DeviceProfile, tuning: Tuning) -> DeviceProfile:
     sizes = dict(tuning)
-    routes = profile.auto_routes._replace(usual=sizes.pop("dispatch", profile.auto_routes.usual))
+    path = sizes.pop("dispatch", setting_of(profile, "dispatch"))
+    routes = profile.auto_routes._replace(
+        usual="compute" if path == "compute" else "fragment", has_big_blocks=path != "fragment"
+    )
     return replace(profile, auto_routes=routes, **sizes)
+
+
+def setting_of(profile: DeviceProfile, name: str) -> Any:
+    if name != "dispatch":
+        return getattr(profile, name)
+    routes = profile.auto_routes
+    return "mixed" if routes.usual == "fragment" and routes.has_big_blocks else routes.usual
 
 
 def tuned_profile(context: Context) -> DeviceProfile:
@@ -72,7 +83,7 @@ def read_tuning(context: Context) -> Tuning:
         raise ValueError("it holds no settings")
     if stored.get("for") != _key(context):
         raise ValueError("it is for another device, driver or version")
-    return {name: _setting(name, value) for name, value in stored["settings"].items()}
+    return {name: _checked(name, value) for name, value in stored["settings"].items()}
 
 
 def store_tuning(context: Context, tuning: Tuning) -> None:
@@ -110,7 +121,7 @@ def _digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:12]
 
 
-def _setting(name: str, value: Any) -> Any:
+def _checked(name: str, value: Any) -> Any:
     if name == "tiles" and isinstance(value, list):
         return tuple(_among(TILES, name, tile) for tile in value)
     return _among(CHOICES.get(name, ()), name, value)

@@ -9,15 +9,15 @@ from time import monotonic
 from typing import Any
 
 from ..device.profile import DeviceProfile
-from ..device.tuned import CHOICES, TILES, Tuning, with_tuning
+from ..device.tuned import CHOICES, TILES, Tuning, setting_of, with_tuning
 from ..glsl.description import Tile
 from .trials import Trial, UnfitProfile
 
 _ROUNDS = 6
 _LEAST_GAIN = 1.03
 _STANDARD_ERRORS = 2.5  # by which a gain must stand out from the scatter between rounds
-_HOPELESS = 0.8  # a candidate this slow gets no further rounds
-_WORTH_TUNING = 0.6  # a dispatch path this close to the other may overtake it once tuned
+_HOPELESS = 0.8  # a candidate this slow in two rounds gets no more, nor does one that loses three
+_WORTH_TUNING = 0.6  # a dispatch path this close to the fastest may overtake it once tuned
 
 _ORDER = (
     "tiles",
@@ -26,6 +26,7 @@ _ORDER = (
     "fewest_tiles",
     "largest_team",
     "widest_window",
+    "depthwise_rows",
     "shortest_chunk",
 )
 
@@ -53,25 +54,24 @@ class Search:
 
     def run(self) -> Tuning:
         """Return the settings to change, which are none if nothing beat the built-in profile."""
-        leader: Tuning = {}
-        rival: Tuning | None = None
-        if self.built_in.has_compute and self._has_time():
-            other = next(
-                path for path in CHOICES["dispatch"] if path != self._value({}, "dispatch")
-            )
-            rival = {"dispatch": other}
-            gains = self._gains(leader, rival)
-            if is_clear_win(gains):
-                leader, rival = rival, leader
-                gains = [1 / gain for gain in gains]
-            if not gains or statistics.median(gains) < _WORTH_TUNING:
-                rival = None
+        leader, *rivals = self._promising_paths()
         best = self._improved(leader)
-        if rival is not None:
-            rival = self._improved(rival)
-            best = rival if is_clear_win(self._gains(best, rival)) else best
+        for rival in rivals:
+            if self._has_time() and is_clear_win(self._gains(best, tuned := self._improved(rival))):
+                best = tuned
         # Of many candidates, one may win by luck. So the whole must win again.
         return best if is_clear_win(self._gains({}, best)) else {}
+
+    def _promising_paths(self) -> list[Tuning]:
+        """The dispatch paths that are worth tuning, with the fastest first."""
+        speeds: list[tuple[float, Tuning]] = [(1, {})]
+        for path in CHOICES["dispatch"] if self.built_in.has_compute else ():
+            is_new = path != self._value({}, "dispatch")
+            if is_new and self._has_time() and (gains := self._gains({}, {"dispatch": path})):
+                speed = statistics.median(gains)
+                speeds.append((speed if is_clear_win(gains) else min(speed, 1), {"dispatch": path}))
+        speeds.sort(key=lambda entry: -entry[0])
+        return [tuning for speed, tuning in speeds if speed >= _WORTH_TUNING * speeds[0][0]]
 
     def _improved(self, tuning: Tuning) -> Tuning:
         for name in _ORDER:
@@ -90,7 +90,7 @@ class Search:
         """How many times faster the challenger is in each round, on the work that it changes."""
         old, new = self.profile(holder), self.profile(challenger)
         changes = [name for name in challenger if challenger[name] != holder.get(name)]
-        self._on_step(f"{new.routes.usual}: {', '.join(changes)}")
+        self._on_step(f"{setting_of(new, 'dispatch')}: {', '.join(changes)}")
         trials = [t for t in self.trials if t.passes_under(old) != t.passes_under(new)]
         try:
             for trial in trials:
@@ -104,13 +104,12 @@ class Search:
             order = (old, new) if len(gains) % 2 else (new, old)
             times = [{profile: trial.seconds(profile) for profile in order} for trial in trials]
             gains.append(statistics.geometric_mean(time[old] / time[new] for time in times))
-            if max(gains) < (_HOPELESS if len(gains) < 3 else 1) and len(gains) > 1:
+            if len(gains) > 1 and max(gains) < (_HOPELESS if len(gains) == 2 else 1):
                 break
         return gains
 
     def _value(self, tuning: Tuning, name: str) -> Any:
-        profile = self.profile(tuning)
-        return profile.routes.usual if name == "dispatch" else getattr(profile, name)
+        return setting_of(self.profile(tuning), name)
 
     def _has_time(self) -> bool:
         self.ran_out_of_time = monotonic() >= self._deadline

@@ -10,7 +10,7 @@ import pytest
 import glbackend as gb
 from glbackend.cli import main
 from glbackend.device.profile import GENERIC
-from glbackend.device.tuned import TILES, read_tuning
+from glbackend.device.tuned import TILES, read_tuning, setting_of
 from glbackend.tuning import outcome, workloads
 from glbackend.tuning.search import Search
 from glbackend.tuning.trials import Trial, UnfitProfile, sized_trial
@@ -44,11 +44,17 @@ def test_it_keeps_what_wins_and_nothing_else():
 
 def test_a_path_that_wins_only_once_tuned_is_found():
     def seconds(profile):
-        return (
-            1 if profile.routes.usual == "compute" else 0.5 if profile.widest_window == 5 else 1.2
-        )
+        if profile.routes.has_big_blocks:
+            return 1
+        return 0.5 if profile.widest_window == 5 else 1.2
 
     assert search(MadeUpTrial(seconds)).run() == {"dispatch": "fragment", "widest_window": 5}
+
+
+@pytest.mark.parametrize("path", ["mixed", "fragment"])
+def test_the_fastest_path_wins(path):
+    trial = MadeUpTrial(lambda profile: 0.5 if setting_of(profile, "dispatch") == path else 1)
+    assert search(trial).run() == {"dispatch": path}
 
 
 def test_without_compute_shaders_the_path_stays():

@@ -24,7 +24,9 @@ def test_only_the_tuned_fields_change():
     profile = tuned_profile(context_of())
     changed = {name for name, value in vars(profile).items() if value != getattr(NVIDIA, name)}
     assert changed == {"auto_routes", "tiles", "big_blocks"}
-    assert profile.auto_routes == NVIDIA.auto_routes._replace(usual="fragment")
+    assert profile.auto_routes == NVIDIA.auto_routes._replace(
+        usual="fragment", has_big_blocks=False
+    )
     assert [tile.rows for tile in profile.tiles] == [128, 128]
     assert profile.big_blocks[0].rows == 16
 
