@@ -1,6 +1,8 @@
 """The library's exceptions."""
 
+import difflib
 import re
+from collections.abc import Iterable
 
 # Control codes, marks that reorder or break a line, and halves of a character.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -9,6 +11,11 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-
 def printable(text: str) -> str:
     """Escape what a terminal would act on, for text that came from a file."""
     return _UNPRINTABLE.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def suggestion(name: object, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the closest known one, if any is close."""
+    return "".join(f"; try {close!r}" for close in difflib.get_close_matches(str(name), known, 1))
 
 
 class GLBackendError(Exception):

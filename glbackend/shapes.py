@@ -80,6 +80,14 @@ def check_rank(shape: Shape, name: str, *ranks: int) -> None:
         raise ArgumentError(f"{name} must have rank {wanted}, got shape {shape}")
 
 
+def fits_declared(shape: Shape, declared: Sequence[int | None] | None) -> bool:
+    """In `declared`, None stands for any size or, as the whole shape, for any rank."""
+    if declared is None:
+        return True
+    pairs = zip(declared, shape, strict=False)
+    return len(declared) == len(shape) and all(size in (None, got) for size, got in pairs)
+
+
 def check_shape(shape: Shape, name: str, wanted: Shape) -> None:
     if shape != wanted:
         raise ArgumentError(f"{name} must have shape {wanted}, got {shape}")

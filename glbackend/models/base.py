@@ -15,10 +15,10 @@ from ..compiler import jit
 from ..compiler.function import PRECISIONS
 from ..dtypes import FLOAT32, STRING, Array, DType, promote, to_array
 from ..engine import Tensor, TensorLike, tensor
-from ..errors import ArgumentError, DTypeError
+from ..errors import ArgumentError, DTypeError, printable
 from ..files import as_path
-from ..shapes import as_choice
-from .document import Document, printable
+from ..shapes import as_choice, fits_declared
+from .document import Document
 from .saving import write_model
 from .weights import Weights
 
@@ -234,10 +234,7 @@ def _check_input(spec: InputSpec, value: Any) -> Tensor:
     except (ArgumentError, DTypeError) as error:
         raise type(error)(f"the model takes {spec}: {error}") from None
     message = f"the model takes {spec}; got shape {given.shape} and dtype {dtype}"
-    if spec.shape is not None and (
-        len(spec.shape) != given.ndim
-        or any(size not in (None, got) for size, got in zip(spec.shape, given.shape, strict=True))
-    ):
+    if not fits_declared(given.shape, spec.shape):
         raise ArgumentError(message)
     widens = STRING not in (dtype, spec.dtype) and promote(dtype, spec.dtype) is spec.dtype
     if dtype is not spec.dtype and not widens:

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from ..errors import ArgumentError, DTypeError, ModelError
-from ..errors import printable as printable
+from ..errors import ArgumentError, DTypeError, ModelError, printable
 from .sources import Source
 from .wrong_files import check_not_mistaken
 

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..dtypes import STRING, Array, DType, as_dtype
 from ..engine import Tensor, backend, tensor
-from ..errors import ArgumentError, DTypeError
+from ..errors import ArgumentError, DTypeError, suggestion
 from ..shapes import Shape, check_shape
 
 
@@ -58,10 +57,7 @@ class Weights(Mapping[str, Tensor]):
         result._replacements = dict(self._replacements)
         for name, value in values.items():
             if name not in self:
-                close = difflib.get_close_matches(str(name), list(self), 1)
-                raise ArgumentError(
-                    f"the model has no weight {name!r}" + "".join(f"; try {c!r}" for c in close)
-                )
+                raise ArgumentError(f"the model has no weight {name!r}{suggestion(name, self)}")
             new = tensor(value, self.dtype(name))
             check_shape(new.shape, f"the weight {name!r}", self.shape(name))
             if new is self._uploaded.get(name):

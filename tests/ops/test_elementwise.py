@@ -249,3 +249,12 @@ def test_floor_division_is_exact(seed):
     a = np.float32(np.float64(b) / 2**24 * rng.integers(-(2**24), 2**24, 999))
     b = b / np.float32(2**24)
     assert_identical(gb.floor_div(a, b), np.float32(np.float64(a) // b))
+
+
+def test_step_keeps_integers_whole_unless_alpha_is_a_fraction():
+    x = gb.tensor([-1, 2])
+    assert [str(gb.step(x, alpha).dtype) for alpha in (0, 3.0, 0.5)] == [
+        "int32",
+        "int32",
+        "float32",
+    ]

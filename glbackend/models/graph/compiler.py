@@ -6,8 +6,8 @@ import itertools
 from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
-from ...errors import ModelError
-from ..document import malformed, printable
+from ...errors import ModelError, printable
+from ..document import malformed
 from ..runtime import CONTROL, MAX_DEPTH, WEIGHT, Edge, Instruction, Routine, dependencies_first
 from .attributes import FunctionName
 from .loops import PREVIOUS, fold_loops

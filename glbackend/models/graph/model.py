@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 from ...dtypes import Array
-from ...errors import ArgumentError
+from ...errors import ArgumentError, suggestion
 from ..document import Document, located, malformed, parsing
 from ..runtime import CONTROL, DataflowModel, Edge, Environment, Routine
 from ..weights import Weights
@@ -63,8 +62,7 @@ class GraphModel(DataflowModel):
         if name not in self.outputs:
             name = self._signature.output_aliases.get(name, name)
         if name.split(":")[0] not in nodes:
-            close = "".join(f"; try {c!r}" for c in difflib.get_close_matches(name, nodes, 1))
-            raise ArgumentError(f"the graph has no node {name!r}{close}")
+            raise ArgumentError(f"the graph has no node {name!r}{suggestion(name, nodes)}")
         with malformed(f"the output {name}"):
             return resolve(nodes, name)
 

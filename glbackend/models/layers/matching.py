@@ -14,6 +14,7 @@ from collections.abc import Mapping
 
 from ...dtypes import Array
 from ...errors import ModelError
+from ...shapes import fits_declared
 from .config import Inventory, Weight, some
 
 Rank = tuple[int, list[bool], int]
@@ -158,8 +159,5 @@ def _tfjs_name(weight: Weight) -> str:
 def _check(weight: Weight, name: str, array: Array) -> None:
     if array.dtype != "float32":
         raise ModelError(f"the weight {name} must be float32, got {array.dtype}")
-    if weight.shape is not None and (
-        len(weight.shape) != array.ndim
-        or any(size not in (None, got) for size, got in zip(weight.shape, array.shape, strict=True))
-    ):
+    if not fits_declared(array.shape, weight.shape):
         raise ModelError(f"the weight {name} must have shape {weight.shape}, got {array.shape}")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import secrets
 import weakref
 from collections import Counter, defaultdict
@@ -13,7 +12,7 @@ from ...compiler import jit
 from ...dtypes import INT32, Array
 from ...engine import Tensor, TensorLike, tensor
 from ...engine.state import state
-from ...errors import ArgumentError, CaptureError
+from ...errors import ArgumentError, CaptureError, suggestion
 from ..base import Model, Predictor, Tensors, shaped_like
 from ..document import Document, parsing
 from ..weights import Weights
@@ -144,8 +143,7 @@ class LayersModel(Model):
         nested = [full for full in self._refs if full.endswith(f"/{name}")]
         if len(nested) == 1:
             return self._refs[nested[0]]
-        close = nested or difflib.get_close_matches(name, self._refs, 1)
-        hint = f"; try {' or '.join(map(repr, close))}" if close else ""
+        hint = f"; try {' or '.join(map(repr, nested))}" if nested else suggestion(name, self._refs)
         raise ArgumentError(f"the model has no layer {name!r}{hint}")
 
 

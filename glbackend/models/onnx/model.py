@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -15,7 +14,7 @@ from onnx import ModelProto, ValueInfoProto
 
 from ...dtypes import Array
 from ...engine import TensorLike
-from ...errors import ArgumentError, ModelError
+from ...errors import ArgumentError, ModelError, suggestion
 from ...files import as_path
 from ..base import InputSpec
 from ..document import Document, parsing
@@ -63,7 +62,7 @@ class OnnxModel(DataflowModel):
         for node in self._graph.nodes:
             if node.name == name and node.outputs[0]:
                 return node.outputs[0]
-        close = "".join(f"; try {c!r}" for c in difflib.get_close_matches(name, self._names, 1))
+        close = suggestion(name, self._names)
         raise ArgumentError(f"the graph has no value or node {name!r}{close}")
 
     def _environment(self, weights: Weights, seed: TensorLike | None = None) -> Environment:

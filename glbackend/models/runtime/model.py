@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 
 from ...engine import Tensor, TensorLike, as_tensor
-from ...errors import LimitError, ModelError
+from ...errors import LimitError, ModelError, printable
 from ..base import Model, Predictor, Tensors
-from ..document import printable
 from ..weights import Weights
 from .routine import Routine
 from .stages import StagedRoutine

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ....errors import ArgumentError
-from ....shapes import as_axes, as_axis, broadcast_shapes, infer_shape
+from ....shapes import as_axes, as_axis, broadcast_shapes, fits_declared, infer_shape
 from ...runtime import Value, host, int32, integer, integers, kernel, scalar
 from ..attributes import PartialShape
 from .registry import define, operation
@@ -107,9 +107,7 @@ def squeeze(x: Value, *, squeeze_dims: Sequence[int] = (), axis: Sequence[int] =
 def ensure_shape(x: Value, sizes: Value | None = None, *, shape: PartialShape = None) -> Any:
     if sizes is not None:
         shape = tuple(None if size < 0 else size for size in integers(sizes))
-    if shape is not None and (
-        len(shape) != x.ndim or any(a not in (None, b) for a, b in zip(shape, x.shape, strict=True))
-    ):
+    if not fits_declared(x.shape, shape):
         raise ArgumentError(f"expected shape {shape}, got {x.shape}")
     return x
 
