@@ -85,8 +85,13 @@ class Capture:
 
     def __init__(self, recording: Recording, donated: Collection[int]) -> None:
         graph, self._outputs, self._structure = recording
-        self._replay = Replay(optimise(graph))
+        graph = optimise(graph)
+        self._replay = Replay(graph)
         self._donated = donated
+        # A result may be another result, or an argument that the caller keeps.
+        kept = [value for place, value in enumerate(graph.arguments) if place not in donated]
+        holders = Counter([*graph.results, *kept])
+        self._shared = [place for place, value in enumerate(graph.results) if holders[value] > 1]
 
     def run(self, leaves: Sequence[Any]) -> Any:
         tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
@@ -95,6 +100,8 @@ class Capture:
             if self._donated
             else self._replay.run([t.storage for t in tensors])
         )
+        for place in self._shared:
+            storages[place].is_shared = True
         found = iter(storages)
         outputs = [
             Tensor(next(found), *item) if type(item) is Result else item for item in self._outputs
@@ -104,8 +111,8 @@ class Capture:
     def _run_donating(self, tensors: list[Tensor]) -> list[Storage]:
         arguments = [item.storage for item in tensors]
         uses = Counter(arguments)
-        # A constant of some capture, or a tensor that is also passed without donation, must last.
-        given = {arguments[place] for place in self._donated if arguments[place].origin is None}
+        # A shared storage, or one that is also passed without donation, must last.
+        given = {arguments[place] for place in self._donated if not arguments[place].is_shared}
         given -= {storage for place, storage in enumerate(arguments) if place not in self._donated}
         for place in self._replay.overwritten:
             storage = arguments[place]

@@ -24,7 +24,7 @@ _ORIGINS: weakref.WeakValueDictionary[Hashable, _Origin] = weakref.WeakValueDict
 def origin_of(storage: Storage) -> Hashable:
     """What identifies a constant's value without keeping its texture alive."""
     if storage.origin is None:
-        storage.origin = _Origin()
+        storage.origin, storage.is_shared = _Origin(), True
     return storage.buffer if isinstance(storage.buffer, Inline) else storage.origin
 
 
@@ -40,5 +40,6 @@ def prepared(backend: Backend, node: Node, sources: Sequence[Storage]) -> Storag
     origin = _ORIGINS.setdefault(key, _Origin())
     if (storage := origin.storage() if origin.storage else None) is None:
         storage = Storage(backend, recipe=recipe_for(backend, node, sources))
-        storage.origin, origin.storage = origin, weakref.ref(storage)
+        storage.origin, storage.is_shared = origin, True
+        origin.storage = weakref.ref(storage)
     return storage

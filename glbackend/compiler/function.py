@@ -83,9 +83,12 @@ def jit(
     is simply called: to capture a backward pass, write `jit(grad(f))`.
 
     `donate` lists the positions of arguments whose storage the call may reuse, so that
-    `dynamic_update_slice` writes into them. Using a donated tensor afterwards is an error.
+    `dynamic_update_slice` writes into them. Using a donated tensor afterwards is an error, so
+    `clone` one that you want to keep.
+
     With `precision="float16"`, constants and intermediates are stored as half floats. Arithmetic,
-    sums, inputs and results stay float32.
+    sums, inputs and results stay float32. So do constant vectors, converted integers and
+    intermediates that are broadcast.
     """
     capacity = as_int(max_captures, "max_captures", minimum=1)
     settings = _Settings(

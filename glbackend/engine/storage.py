@@ -34,7 +34,8 @@ class Storage:
     """
 
     __slots__ = (
-        "__weakref__", "backend", "blocking", "buffer", "is_donated", "origin", "recipe", "strings"
+        "__weakref__", "backend", "blocking", "buffer", "is_donated", "is_shared", "origin",
+        "recipe", "strings",
     )  # fmt: skip
 
     def __init__(
@@ -51,6 +52,7 @@ class Storage:
         self.blocking: Blocking | None = None
         self.origin: object = None  # set once it is a constant of a capture
         self.is_donated = False
+        self.is_shared = False  # by tensors that a user takes for separate, so it is never donated
 
     @property
     def has_value(self) -> bool:

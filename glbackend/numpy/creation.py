@@ -41,7 +41,7 @@ def asarray(a: TensorLike, dtype: Any = None, *, copy: bool | None = None) -> Te
     result = converted(a, dtype)
     if copy is False and result is not a:
         raise ArgumentError("copy=False was asked for, but the values must be copied")
-    return result
+    return ops.clone(result) if copy and result is a else result
 
 
 @public
@@ -60,13 +60,14 @@ def ascontiguousarray(a: TensorLike, dtype: Any = None) -> Tensor:
 
 @public
 def copy(a: TensorLike) -> Tensor:
-    return ops.identity(a)
+    return ops.clone(a)
 
 
 @public
 def astype(x: TensorLike, dtype: Any, /, *, copy: bool = True) -> Tensor:
     """Convert to `dtype`. Floats truncate to int32, saturating at its ends; NaN becomes 0."""
-    return converted(as_tensor(x), supported_dtype(dtype))
+    result: Tensor = asarray(as_tensor(x), supported_dtype(dtype), copy=copy or None)
+    return result
 
 
 @public

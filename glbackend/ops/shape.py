@@ -32,8 +32,10 @@ def identity(x: TensorLike) -> Tensor:
 
 @op
 def clone(x: TensorLike) -> Tensor:
-    """The same as `identity`: tensors never change, so a copy can share its original's memory."""
-    return identity(x)
+    """A copy, which shares its original's memory. Either lasts if the other is donated to `jit`."""
+    copy = identity(x)
+    copy.storage.is_shared = copy.storage.is_shared or isinstance(x, Tensor)
+    return copy
 
 
 @op

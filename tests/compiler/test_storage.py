@@ -7,6 +7,7 @@ import pytest
 from passes import checked_passes
 
 import glbackend as gb
+import glbackend.numpy as gnp
 
 
 def in_use():
@@ -101,6 +102,24 @@ def test_half_precision_leaves_integers_and_a_kernel_s_own_values(rng):
     np.testing.assert_array_equal(values.numpy(), -np.sort(-x))
 
 
+@pytest.mark.parametrize("start", [None, np.int32(3000)])
+def test_half_precision_keeps_positions_and_frequencies(start):
+    def encoded(x, start):
+        places = gb.range(3000, 3200) if start is None else gb.range(0, 200, 1, "int32") + start
+        return x + gb.sin(places[:, None] * gb.exp(gb.range(0, 32) * -0.3))
+
+    x = np.zeros((200, 32), np.float32)
+    got, want = (gb.jit(encoded, precision=p)(x, start).numpy() for p in ("float16", "float32"))
+    np.testing.assert_allclose(got, want, atol=1e-3)
+
+
+def test_half_precision_keeps_converted_integers_and_a_broadcast_rate():
+    counted = gb.jit(lambda x: gnp.histogram(x, [0.0, 4000.5, 9e3])[0], precision="float16")
+    assert counted(np.array([9, 4001, 7000])).tolist() == [1, 2]
+    decayed = gb.jit(lambda x, step: x * gb.exp(-step), precision="float16")
+    np.testing.assert_allclose(decayed(np.full(5, 1e9), np.float32(20)).numpy(), 2.061154, 1e-5)
+
+
 def write(cache, update, at):
     return gb.dynamic_update_slice(cache, update, [at, *[1] * (cache.ndim - 1)])
 
@@ -161,6 +180,31 @@ def test_donation_never_changes_what_is_still_needed():
     assert (
         gb.jit(write, donate=0)(empty(), row, at).tolist() == marked and empty().tolist() == blank
     )
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [
+        gb.clone,
+        gb.Tensor.copy,
+        gnp.array,
+        lambda x: gnp.astype(x, "float32"),
+        gb.jit(lambda x: x.T.T),
+    ],
+)
+def test_a_copy_outlasts_the_donation_of_its_original(copy):
+    step = gb.jit(write, donate=0)
+    kept = copy(cache := gb.zeros((3, 4)))
+    cache = step(cache, gb.ones((1, 4)), np.int32(1))
+    texture = cache.storage.buffer
+    assert kept.tolist() == [[0] * 4] * 3
+    assert step(cache, gb.ones((1, 4)), np.int32(2)).storage.buffer is texture
+
+
+def test_results_that_were_computed_once_are_donated_one_by_one():
+    keys, values = gb.jit(lambda x: (x * 0, x * 0))(gb.ones((3, 4)))
+    gb.jit(write, donate=0)(keys, gb.ones((1, 4)), np.int32(1))
+    assert values.tolist() == [[0] * 4] * 3
 
 
 def test_a_failed_call_keeps_its_donated_arguments():

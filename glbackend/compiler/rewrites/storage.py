@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ...dtypes import FLOAT32
+from ...dtypes import FLOAT32, INT32
 from ...glsl import Description
 from ...glsl.expression import Load
 from ..constants import prepared
+from ..formulas import parts_of
 from ..graph import Graph, Node, Operand, Value
 from .rules import with_values
 
@@ -28,7 +29,7 @@ def store_halves(graph: Graph) -> Graph:
     """Under float16 precision, store constants and intermediates as half floats."""
     if graph.precision != "float16":
         return graph
-    exact = _values_kept_exact(graph)
+    exact = _values_kept_exact(graph) | _sensitive_values(graph)
     sizes: dict[Value, int] = {}
     for node in graph.nodes:
         sizes |= {item.value: max(item.size, sizes.get(item.value, 0)) for item in node.inputs}
@@ -70,6 +71,28 @@ def _values_kept_exact(graph: Graph) -> set[Value]:
         if node.is_program and node.description.kind != "matrix":
             programs[node.output] = node
     return exact
+
+
+def _sensitive_values(graph: Graph) -> set[Value]:
+    """Constant vectors, converted integers, and intermediates that are broadcast.
+
+    They take little room, and are often positions, frequencies or rates. A half float cannot
+    count past 2048, and its error in a frequency grows with the position that multiplies it.
+    """
+    sensitive: set[Value] = set()
+    matrices: set[Value] = set()
+    for node in graph.nodes:
+        matrices.update(item.value for item in node.inputs if item.size not in item.shape)
+        dtypes = {value.dtype for value, _ in node.inputs if not value.is_inline}
+        if node.is_map and dtypes == {INT32}:
+            sensitive.add(node.output)
+        for part in parts_of(node).values():
+            sensitive.update(
+                value
+                for load, value in part.reads()
+                if not value.storage and any(view.repeats for view in load.views)
+            )
+    return sensitive | (graph.constants.keys() - matrices)
 
 
 def _copy(source: Value, output: Value, kernels: tuple[str, ...]) -> Node:
