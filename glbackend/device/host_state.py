@@ -6,7 +6,7 @@ framebuffer, viewport and enable flags) is never touched and stays true.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from ctypes import c_float, c_int, c_ubyte, c_uint, c_void_p
 from functools import partial
 from typing import Any, NamedTuple
@@ -22,8 +22,6 @@ _DRAW_BUFFERS = 8
 _TEXTURE_2D_ARRAY, _ACTIVE_TEXTURE = 0x8C1A, 0x84E0
 _TEXTURE_BINDING_2D, _TEXTURE_BINDING_2D_ARRAY, _SAMPLER_BINDING = 0x8069, 0x8C1D, 0x8919
 _IMAGE_BINDING = (0x8F3A, 0x8F3B, 0x8F3C, 0x8F3D, 0x8F3E, 0x906E)  # glBindImageTexture's order
-_NO_IMAGE = (0, 0, 0, 0, 0x88B8, 0x8229)  # as a unit starts: read-only, GL_R8
-_MAX_IMAGE_UNITS = 0x8F38
 _BLEND, _COLOR_WRITEMASK, _VIEWPORT, _SCISSOR_BOX = 0x0BE2, 0x0C23, 0x0BA2, 0x0C10
 _CLIP_CONTROL = {0x935C: 0x8CA1, 0x935D: 0x935E}  # origin: lower left; depth: -1 to 1
 _POLYGON_MODE, _BACK, _FRONT_AND_BACK, _FILL = 0x0B40, 0x0405, 0x0408, 0x1B02
@@ -87,7 +85,6 @@ class HostState:
             *self._viewport(context),
             *self._pixel_transfers(),
             *self._textures(),
-            *self._images(),
             *self._objects(),
         ]
         self._saved: list[tuple[_Setting, Any]] = []
@@ -237,24 +234,14 @@ class HostState:
             partial(setattr, self._gl, "default_texture_unit"),
             SCRATCH_UNIT,
         )
-
-    def _images(self) -> Iterator[_Setting]:
-        """A pass writes through image unit 0, and may read its inputs through the next ones."""
-        if self._gl.version_code < 430:
-            return
-        bind_image = self._load(
-            "glBindImageTexture", c_uint, c_uint, c_int, c_ubyte, c_int, c_uint, c_uint
-        )
-
-        def read(unit: int) -> Sequence[int]:
-            answers = (self._indexed(query, unit)[0] for query in _IMAGE_BINDING)
-            return [name, *answers] if (name := next(answers)) else _NO_IMAGE
-
-        def write(unit: int, binding: Sequence[int]) -> None:
-            bind_image(unit, *binding)
-
-        for unit in range(min(1 + MAX_INPUTS, self._int(_MAX_IMAGE_UNITS))):
-            yield _Setting(partial(read, unit), partial(write, unit))
+        if self._gl.version_code >= 430:
+            bind_image = self._load(
+                "glBindImageTexture", c_uint, c_uint, c_int, c_ubyte, c_int, c_uint, c_uint
+            )
+            yield _Setting(
+                lambda: [self._indexed(query, 0)[0] for query in _IMAGE_BINDING],
+                lambda binding: bind_image(0, *binding),
+            )
 
     def _objects(self) -> Iterator[_Setting]:
         bind_framebuffer = self._load("glBindFramebuffer", c_uint, c_uint)

@@ -130,7 +130,7 @@ def test_hostile_state(both_paths):
 
 
 def test_hostile_state_under_auto_dispatch(ctx):
-    """On llvmpipe, this one reads through image units."""
+    """On llvmpipe, that has routes of its own, which must spare the host's image units."""
     check_under_trouble(ctx)
 
 
