@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import threading
+import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, overload
@@ -45,6 +47,9 @@ class _Settings(NamedTuple):
             if isinstance(leaf, _TRACED)
         ]
         return frozenset(place for place, position in enumerate(owners) if position in self.donate)
+
+
+_SETTINGS: weakref.WeakKeyDictionary[Function, _Settings] = weakref.WeakKeyDictionary()
 
 
 @overload
@@ -128,7 +133,7 @@ def jit(
                     captures.popitem(last=False)
         return capture.run(leaves)
 
-    replayed._jit_settings = settings  # type: ignore[attr-defined]
+    _SETTINGS[replayed] = settings
     return replayed
 
 
@@ -139,7 +144,7 @@ def trace(function: Function, *arguments: Any, **options: Any) -> Graph:
     that prepare constants. A function that `jit` returned is traced with its own settings.
     """
     current = backend()
-    settings = getattr(function, "_jit_settings", _Settings())
+    settings = _SETTINGS.get(function, _Settings()) if inspect.isfunction(function) else _Settings()
     call = _flattened(current, arguments, options)
     donated = settings.donated_tensors(arguments)
     recording = record_call(current, function, call, donated=donated, precision=settings.precision)

@@ -114,7 +114,7 @@ AMD = DeviceProfile(
 
 NVIDIA = DeviceProfile(
     "NVIDIA",
-    "timings of prototype shaders on an H200",
+    "timings of earlier, hand-written shaders on an H200; these programs were not run",
     band_work=10_000_000_000,
     widest_window=3,
     big_blocks=(Block(8, 2),),
