@@ -14,13 +14,14 @@ Texel sums[BLOCK_TEXELS];
 
 // Adds `count` steps from `channel` on. `rows` are cursors into `left`, and those that are not
 // `inside` it count as zeros. `weights` is where the steps' first tap starts in `right`.
+// Those flags are ints, since zink crashes on an array of bool.
 // Each inner loop runs over a whole array, since those are the loops that drivers unroll.
-void addSteps(ivec2 rows[SPAN], bool inside[SPAN], int weights, int channel, int count) {
+void addSteps(ivec2 rows[SPAN], int inside[SPAN], int weights, int channel, int count) {
   do {
     Texel x[SPAN];
     for (int i = 0; i < SPAN; i++) {
       Texel fetched = readLeftAhead(rows[i], channel);
-      x[i] = inside[i] ? fetched : Texel(0);
+      x[i] = (inside[i] != 0) ? fetched : Texel(0);
     }
 
     Texel w[WEIGHTS];
@@ -66,7 +67,7 @@ void computeMatrixBlock(int matrix, int row, int column, out Texel results[BLOCK
 
   for (int i = 0; i < BLOCK_TEXELS; i++) sums[i] = Texel(0);
   ivec2 rows[SPAN];
-  bool inside[SPAN];
+  int inside[SPAN];
 #if CONVOLVES
   ivec3 corner = ivec3(place.yz, row) * strides - pad_before;
   int channel = splitIndex(firstStep, channel_texels), tapIndex = firstStep * WINDOW;
@@ -78,7 +79,7 @@ void computeMatrixBlock(int matrix, int row, int column, out Texel results[BLOCK
     int width = widthAt(start, input_size), pixel = pixelAt(place.x, start, input_size);
     for (int i = 0; i < SPAN; i++) {
       rows[i] = cursorInLeft((pixel + i * spacing) * channel_texels);
-      inside[i] = isWithin(start.z + i * spacing, width);
+      inside[i] = int(isWithin(start.z + i * spacing, width));
     }
     int count = min(steps, channel_texels - channel);
     addSteps(rows, inside, weights, channel, count);
@@ -90,7 +91,7 @@ void computeMatrixBlock(int matrix, int row, int column, out Texel results[BLOCK
 #else
   for (int i = 0; i < SPAN; i++) {
     rows[i] = cursorInLeft(offsetOf(place, left_strides) + (row + i) * channel_texels);
-    inside[i] = true;
+    inside[i] = int(true);
   }
   addSteps(rows, inside, weights, firstStep, steps);
 #endif
