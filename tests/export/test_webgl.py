@@ -61,6 +61,7 @@ class State:
         (lambda items: items[0] * items[1], [X, X], "items.0 items.1", "output"),
         (lambda *items: items[0], (X, X), "items.0 items.1", "output"),
         (lambda x, axis: gb.sum(x, axis), (X, 1), "x", "output"),
+        (gb.value_and_grad(lambda w, x: gb.sum(w * x)), (X, X), "w x", "output.0 output.1"),
         (lambda s: s, State({"w": X}), "s.weights.w", "weights.w"),
     ],
 )
@@ -124,6 +125,7 @@ class DesktopProgram(gb.GPGPUProgram):
         (lambda x: x + gb.random_uniform([3]), X, "seed"),
         (lambda x: x, np.array(["a"]), "'x'.*no strings"),
         (lambda x: {"label": gb.tensor("cat")}, X, "'label'.*no strings"),
+        (gb.relu, {"x": [1.0, 2.0]}, "no example input is an array"),
         (lambda x: None, X, "returns no tensor"),
         (lambda x: {"a.b": x, "a": {"b": x}}, X, "both be called 'a.b'"),
         (lambda a, b: a, {"a": X}, r"\['a'\].*do not fit.*\(a, b\)"),
@@ -175,7 +177,7 @@ def test_a_models_branch_on_data_is_refused(tmp_path):
         gb.export_webgl(model, np.zeros(2), tmp_path / "web")
 
 
-@pytest.mark.parametrize("failing_write", range(4))
+@pytest.mark.parametrize("failing_write", range(5))
 def test_a_failed_export_leaves_the_earlier_one(tmp_path, monkeypatch, failing_write):
     gb.export_webgl(lambda x: x * np.arange(3.0), X, tmp_path)
     before, fsync, writes = contents_of(tmp_path), os.fsync, iter(range(99))

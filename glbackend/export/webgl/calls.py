@@ -45,6 +45,8 @@ def _function_call(function: Callable[..., Any], examples: Any) -> NamedCall:
     leaves, structure = flatten(arguments)
     paths = enumerate(_paths(structure))
     places = _by_name([(path, i) for i, path in paths if hasattr(leaves[i], "__array__")], "inputs")
+    if leaves and not places:
+        raise ArgumentError("no example input is an array; lists and numbers are taken as fixed")
 
     def call(inputs: Tensors) -> Tensors:
         given = {place: inputs[name] for name, place in places.items()}

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 from pathlib import Path
 
 from ...errors import ArgumentError
@@ -50,6 +51,7 @@ def write_folder(folder: Path, manifest: Json, weights: bytes) -> Path:
         with replacing(folder / "model.d.ts") as stream:
             stream.write(_declarations(manifest).encode())
             stream.flush()
+            os.fsync(stream.fileno())
             text = _MODULE.format(*parts).encode()
             replace_with_parts(module, text, parts=parts, part_name=_PART_NAME)
     except OSError as error:

@@ -23,11 +23,14 @@ from .calls import NamedCall
 # WebGL 2 promises four draw buffers. It promises textures of only 2048, but phones have 4096.
 WEBGL = DeviceProfile(
     "WebGL 2",
-    "the standard's limits; no phone was timed",
+    "the standard's limits, and Chromium on llvmpipe; no phone or GPU was timed",
     max_side=4096,
     draw_buffers=4,
     band_work=None,
     widest_window=3,
+    # Sums are shared out less than on a desktop GPU: each further program delays the first result.
+    busy_invocations=1024,
+    shortest_chunk=128,
 )
 
 _ADVICE = (
