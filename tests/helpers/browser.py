@@ -79,6 +79,12 @@ def as_array(result, dtype="float32"):
     return result["data"].view(dtype).reshape(result["shape"])
 
 
+def assert_close(found, wanted, tolerance=1e-5):
+    wanted = np.asarray(wanted)
+    assert found.shape == wanted.shape
+    np.testing.assert_allclose(found, wanted, atol=tolerance * np.abs(wanted).max(), rtol=0)
+
+
 @contextmanager
 def open_browser(root):
     """GLBACKEND_TEST_ANGLE=swiftshader takes Chromium's own renderer in place of the system's."""
