@@ -37,10 +37,10 @@ def test_a_real_round_trip_and_its_gradient(rng):
 def test_a_prime_length_takes_a_logarithmic_number_of_passes(monkeypatch):
     backend, passes = gb.backend(), []
     execute = backend.execute
-    monkeypatch.setattr(backend, "execute", lambda work: (passes.append(work), execute(work)))
+    monkeypatch.setattr(backend, "execute", lambda *work: passes.append(work[0]) or execute(*work))
     gb.fft(np.ones(10_007, complex))
     assert len(passes) < 25
-    assert max(work.description.loop_steps or 0 for work in passes) <= 8
+    assert max(description.loop_steps or 0 for description in passes) <= 8
 
 
 @pytest.mark.parametrize("shape", [(0,), (0, 5), (3, 0)])
