@@ -15,6 +15,7 @@ import numpy as np
 
 import glbackend as gb
 
+from . import transformer
 from .mobilenet import INPUT_SHAPE, MobileNet
 from .timing import RUNS, SAMPLES, check, milliseconds, sample, steady, values
 from .workloads import Workload
@@ -51,6 +52,8 @@ class Contest:
 
         times = {MODEL_FIRST: milliseconds(predict), MODEL_STEADY: steady(predict)[0]}
         self._expected[MODEL_STEADY] = predict()
+        for name, call in transformer.in_glbackend().items():
+            self._expected[name], times[name] = call(), steady(call)[0]
         return self._kernels("glbackend", prepare, gb.synchronize, np.asarray) | times
 
     def numpy(self) -> Times:
@@ -70,8 +73,10 @@ class Contest:
         wait = torch.cuda.synchronize if device == "cuda" else lambda: None
         times = self._kernels("PyTorch", prepare, wait, lambda result: result.cpu().numpy())
         predict = partial(self._network.in_torch(torch, device), self._image)
-        check("PyTorch's model", predict(), self._expected[MODEL_STEADY])
-        return times | {MODEL_STEADY: steady(predict)[0]}
+        for name, call in {MODEL_STEADY: predict, **transformer.in_torch(torch, device)}.items():
+            check(f"PyTorch's {name}", call(), self._expected[name])
+            times[name] = steady(call)[0]
+        return times
 
     def tfjs(self, chromium: str) -> Times:
         if not (_TFJS / "node_modules").is_dir():

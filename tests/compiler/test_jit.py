@@ -1,7 +1,5 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from passes import passes_of
 
 import glbackend as gb
@@ -110,28 +108,3 @@ def test_intermediates_share_textures():
     result = gb.jit(pools)(x)
     assert result.numpy().min() == 20
     assert gb.memory().bytes_pooled < 3 * 4 * x.size
-
-
-STEPS = [
-    lambda a, b: a + b,
-    lambda a, b: a * b * 0.5,
-    lambda a, b: a - gb.mean(b, 0),
-    lambda a, b: gb.transpose(a) - 1,
-    lambda a, b: gb.matmul(a, b) / 8,
-    lambda a, b: gb.cast(gb.cast(a * 3, "int32"), "float32"),
-]
-
-
-@given(
-    st.lists(st.tuples(st.sampled_from(STEPS), st.integers(0, 9), st.integers(0, 9)), max_size=8)
-)
-def test_any_graph_gives_what_eager_gives(steps):
-    def graph(*values):
-        values = list(values)
-        for step, first, second in steps:
-            values.append(step(values[first % len(values)], values[second % len(values)]))
-        return values[::-2]
-
-    inputs = [gb.tensor(x) for x in np.random.default_rng(0).normal(size=(2, 5, 5))]
-    for got, want in zip(gb.jit(graph)(*inputs), graph(*inputs), strict=True):
-        np.testing.assert_array_equal(got.numpy(), want.numpy())

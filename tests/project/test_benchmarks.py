@@ -5,6 +5,7 @@ import pytest
 from support import ROOT, run_python
 
 import glbackend as gb
+from benchmarks import transformer
 from benchmarks.soak import Usage, is_level
 from benchmarks.timing import check
 from benchmarks.workloads import WORKLOADS
@@ -26,6 +27,15 @@ def test_workloads_are_right_at_full_size(workload):
     result = gb.run_kernel(workload.kernel, arrays, workload.attrs).numpy()
     expected = workload.with_numpy([array.astype(float) for array in arrays])
     np.testing.assert_allclose(result, expected, atol=1e-5 * np.abs(expected).max())
+
+
+@pytest.mark.ci("torch")
+def test_the_transformer_is_pytorch_s():
+    import torch
+
+    theirs = transformer.in_torch(torch, "cpu")
+    for name, call in transformer.in_glbackend().items():
+        np.testing.assert_allclose(call(), theirs[name](), atol=1e-4)
 
 
 def test_a_wrong_result_stops_the_benchmark():
