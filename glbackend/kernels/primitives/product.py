@@ -131,7 +131,11 @@ class Product:
             inputs = (block.rows - 1) * overlap.step + overlap.window
             return blocks * (inputs + 4 * overlap.window * block.columns)
 
-        blocks = [Block(profile.draw_buffers, 1), Block(1, 1)]
+        # Where teams would have to share the sums, shorter blocks give more invocations, and leave
+        # the team its registers.
+        is_starved = self._work // self.steps < profile.draw_buffers * profile.busy_invocations
+        in_teams = profile.routes.usual == "compute" and profile.largest_team > 1 and is_starved
+        blocks = [Block(4 if in_teams else profile.draw_buffers, 1), Block(1, 1)]
         if is_large:
             blocks += [Block(4, 1), *self._big_blocks(profile, overlap)]
         program = BlockProductProgram(
