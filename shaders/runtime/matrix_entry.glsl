@@ -104,11 +104,19 @@ void main() {
   for (int i = 0; i < BLOCK_TEXELS; i++) results[i] = glb_finish(corner + ivec3(0, i, 0), sums[i]);
   glb_store(pixel, results);
 #else
-  for (int across = 0; across < BLOCK_COLUMNS; across++) {
-    Texel column[BLOCK_ROWS];
-    for (int i = 0; i < BLOCK_ROWS; i++) column[i] = sums[i * BLOCK_COLUMNS + across];
-    bool isInside = stores && corner.z + across < glb_matrices.z;
-    glb_storeColumn(corner + ivec3(0, 0, across), column, isInside ? glb_matrices.y - corner.y : 0);
+  // The columns are written out, since drivers do not unroll a loop that holds another, and an
+  // array that is indexed by a variable is slow wherever it is used.
+  Texel left[BLOCK_ROWS], right[BLOCK_ROWS];
+  for (int i = 0; i < BLOCK_ROWS; i++) {
+    left[i] = sums[i * BLOCK_COLUMNS];
+    right[i] = sums[i * BLOCK_COLUMNS + BLOCK_COLUMNS - 1];
   }
+  int rows = stores ? glb_matrices.y - corner.y : 0;
+  glb_storeColumn(corner, left, corner.z < glb_matrices.z ? rows : 0);
+#if BLOCK_COLUMNS == 2
+  glb_storeColumn(corner + ivec3(0, 0, 1), right, corner.z + 1 < glb_matrices.z ? rows : 0);
+#elif BLOCK_COLUMNS > 2
+#error A block is one or two texels wide.
+#endif
 #endif
 }
