@@ -11,6 +11,7 @@ from ...shapes import round_up
 from ...windows import Geometry
 from .depthwise import run_depthwise
 from .elementwise import fill
+from .folded_taps import fold_taps
 from .matrix_product import MatrixProduct, padded_as_read
 from .product import Product
 from .remap import pad_to
@@ -33,6 +34,8 @@ class Convolution:
             depth = geometry.taps * channels
             matrices = x.view((x.size // depth, depth)), filters.view((depth, columns))
             return MatrixProduct(FLOAT32).run(backend, *matrices)
+        if folded := fold_taps(backend, x, filters, geometry):
+            return Convolution(folded.geometry).run(backend, folded.x, folded.filters)
         x = whole_texels(backend, x)
         product = Product(
             stack=(1, 1, x.shape[0]),
