@@ -169,3 +169,13 @@ def test_a_trace_and_a_profile_show_shapes(rng):
 def test_complex_arithmetic_keeps_its_pairs_under_moves(rng):
     z = (rng.normal(size=(3, 5)) + 1j * rng.normal(size=(3, 5))).astype(np.complex64)
     checked_passes(lambda z: (gb.imag(z * z), gb.real((z.T / z[0, 0])[::-1]) + 1), z)
+
+
+def test_a_join_takes_in_only_a_few_reads_that_fetch_each_lane_apart():
+    def join(*parts):
+        return gb.concat([part.T for part in parts], 1)
+
+    rng = np.random.default_rng(0)
+    parts = [rng.standard_normal((8, 12), np.float32) for _ in range(4)]
+    assert checked_passes(join, *parts[:3]) == 1
+    assert checked_passes(join, *parts) == 2

@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 from ...glsl import Description
-from ...glsl.expression import Apply, Load
-from ...glsl.view_code import lanes_of
+from ...glsl.expression import Apply, Load, Within
+from ...glsl.view_code import Lanes, lanes_of
 from ...kernels.primitives.remap import Move
 from ...views import Chain, join
 from ..formulas import EPILOGUE, as_map, fits_one_pass, formula_of, parts_of, substitute, with_parts
@@ -22,6 +22,10 @@ _RECOMPUTE_TERMS = 36
 # Padding and joining evaluate a map over all of a larger result. From this size on, that costs a
 # map with many inputs more than its own pass would.
 _LEAST_COSTLY_SIZE = 1 << 14
+# A join reads all its parts for every texel. Reads that fetch each lane apart are slow to run and
+# to compile, so past this many, the parts keep their own passes.
+_MOST_SCATTERED = 3
+_LEAST_SELECTIONS = 3  # fewer are padding, or a small join
 
 
 def fold_moves(graph: Graph) -> Graph:
@@ -85,6 +89,14 @@ def _fetches(node: Node, views: Chain) -> int:
     )
 
 
+def _scattered(node: Node) -> int:
+    """How many of a join's reads take a fetch for each lane. Other passes count as none."""
+    terms = [term for expression in node.description.expressions for term in expression]
+    if sum(isinstance(term, Within) for term in terms) < _LEAST_SELECTIONS:
+        return 0
+    return sum(isinstance(term, Load) and lanes_of(term.views) is Lanes.ANY for term in terms)
+
+
 def _open_parts(node: Node) -> Collection[str]:
     """The parts of a node that may compute their inputs."""
     return (
@@ -113,7 +125,7 @@ def _inline(node: Node, names: Collection[str], producers: Mapping[Value, Node])
         merged = with_parts(
             node, parts | {name: substitute(parts[name], formulas) for name in names}
         )
-        if fits_one_pass(merged):
+        if fits_one_pass(merged) and _scattered(merged) <= max(_MOST_SCATTERED, _scattered(node)):
             return merged._replace(kernels=kernels_of(*chosen.values(), node))
         del chosen[max(chosen, key=lambda value: len(formulas[value].expression))]
     return node
