@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 
 from ..errors import DeviceError
@@ -85,7 +86,7 @@ GENERIC = DeviceProfile("generic", "cautious guesses; nothing was measured")
 
 LLVMPIPE = DeviceProfile(
     "llvmpipe",
-    "timings on Mesa 22.3",
+    "timings on Mesa 22.3 and 26.2",
     auto_routes=Routes("fragment", has_big_blocks=True, has_vertex=True),
     is_software=True,
     band_work=None,
@@ -140,13 +141,19 @@ _BY_KEYWORD = {
 }
 
 
-def profile_for(renderer: str, *, version: int, max_side: int, is_core: bool) -> DeviceProfile:
-    """Choose a context's profile. `version` is 330 for OpenGL 3.3."""
+def profile_for(
+    renderer: str, *, version: int, max_side: int, is_core: bool, driver: str = ""
+) -> DeviceProfile:
+    """Choose a context's profile. `version` is 330 for OpenGL 3.3, and `driver` is GL_VERSION."""
     name = renderer.lower()
     profile = next((found for word, found in _BY_KEYWORD.items() if word in name), GENERIC)
+    is_llvmpipe, mesa = "llvmpipe" in name, re.search(r"Mesa (\d+)", driver)
     # Only llvmpipe gains from the vertex stage, and a compatibility profile refuses to draw into
     # integers without a fragment shader.
     routes = profile.auto_routes._replace(
-        has_vertex=is_core and "llvmpipe" in name, has_images="llvmpipe" in name
+        has_vertex=is_core and is_llvmpipe,
+        has_images=is_llvmpipe,
+        # That takes up to twice as long to compile. Models gain 14% on Mesa 22, but 4% on Mesa 26.
+        draws_large_products=is_llvmpipe and mesa is not None and int(mesa[1]) <= 22,
     )
     return replace(profile, has_compute=version >= 430, max_side=max_side, auto_routes=routes)

@@ -55,6 +55,22 @@ def test_the_renderer_decides(renderer):
     assert routes.usual == "fragment" and not routes.has_big_blocks
 
 
+@pytest.mark.parametrize(
+    ("renderer", "mesa", "large"),
+    [
+        ("llvmpipe", "22.3.6", "fragment"),
+        ("llvmpipe", "26.2.3", "compute"),
+        ("Mesa Intel(R) Xe Graphics", "22.3.6", "compute"),
+    ],
+)
+def test_only_an_old_llvmpipe_draws_large_products(renderer, mesa, large):
+    facts = {"version": 450, "max_side": 4096, "is_core": True}
+    routes = profile_for(renderer, **facts, driver=f"4.5 (Core Profile) Mesa {mesa}").auto_routes
+    for rows, target in ((64, "compute"), (4096, large)):
+        graph = gb.trace(gb.matmul, gb.ones((rows, 16)), gb.ones((16, 16)))
+        assert routes.target_for(graph.nodes[0].description) == target
+
+
 def product(*shapes, **flags):
     def reference(a, b):
         return (a.mT if flags.get("transpose_a") else a) @ (b.mT if flags.get("transpose_b") else b)
