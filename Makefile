@@ -33,6 +33,7 @@ driver: .venv/installed
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable .
+	$(BIN)/python -m compileall -q glbackend
 	touch $@
 
 .venv/dev-installed: .venv/installed
