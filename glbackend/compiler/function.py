@@ -144,11 +144,16 @@ def trace(function: Function, *arguments: Any, **options: Any) -> Graph:
     that prepare constants. A function that `jit` returned is traced with its own settings.
     """
     current = backend()
-    settings = _SETTINGS.get(function, _Settings()) if inspect.isfunction(function) else _Settings()
+    settings = settings_of(function)
     call = _flattened(current, arguments, options)
     donated = settings.donated_tensors(arguments)
     recording = record_call(current, function, call, donated=donated, precision=settings.precision)
     return optimise(recording.graph)
+
+
+def settings_of(function: Function) -> _Settings:
+    """What `jit` was given when it made `function`, or the defaults if it did not make it."""
+    return _SETTINGS.get(function, _Settings()) if inspect.isfunction(function) else _Settings()
 
 
 def _flattened(current: Backend, arguments: Any, options: Any) -> tuple[list[Any], Structure]:

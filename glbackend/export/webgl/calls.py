@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ...compiler.function import settings_of
 from ...dtypes import STRING
 from ...engine import Tensor, as_tensor
 from ...errors import ArgumentError, DTypeError
@@ -54,8 +55,7 @@ def _function_call(function: Callable[..., Any], examples: Any) -> NamedCall:
         return _named_results(apply(unflatten(structure, filled)))
 
     tensors = {name: as_tensor(leaves[place]) for name, place in places.items()}
-    settings = getattr(function, "_jit_settings", None)
-    return NamedCall(call, _numeric(tensors), settings.precision if settings else "float32")
+    return NamedCall(call, _numeric(tensors), settings_of(function).precision)
 
 
 def _bind(function: Callable[..., Any], examples: Any) -> tuple[dict[Any, Any], Callable[..., Any]]:
