@@ -153,7 +153,8 @@ def profile_for(
     routes = profile.auto_routes._replace(
         has_vertex=is_core and is_llvmpipe,
         has_images=is_llvmpipe,
-        # That takes up to twice as long to compile. Models gain 14% on Mesa 22, but 4% on Mesa 26.
-        draws_large_products=is_llvmpipe and mesa is not None and int(mesa[1]) <= 22,
+        shares_programs=is_llvmpipe,
+        # Fragment shaders compile more slowly, which their quick stores repay only on Mesa 22.
+        draws_windows=is_llvmpipe and mesa is not None and int(mesa[1]) <= 22,
     )
     return replace(profile, has_compute=version >= 430, max_side=max_side, auto_routes=routes)

@@ -14,7 +14,6 @@ _FRAGMENT_TEXELS, _COMPUTE_TEXELS = 8, 32  # in a block; GL 3.3 promises eight r
 # On one thread this takes about as long as llvmpipe needs to wake its workers and wait for them.
 _MOST_VERTEX_WORK = 8192
 _MOST_IMAGE_LOADS = 16
-_FEWEST_DRAWN_BLOCKS = 512  # fewer would not be shared evenly among llvmpipe's threads
 
 
 class Routes(NamedTuple):
@@ -22,7 +21,8 @@ class Routes(NamedTuple):
     has_big_blocks: bool = False  # products and blocks too big for render targets go to compute
     has_vertex: bool = False  # small passes go to the vertex stage
     has_images: bool = False  # built-in passes read their inputs as images, not through samplers
-    draws_large_products: bool = False  # those of many blocks keep to the usual route after all
+    draws_windows: bool = False  # but blocks that slide a window keep to the usual route
+    shares_programs: bool = False  # compiling is so slow that a shader saved is worth a pass
 
     def target_for(self, description: Description) -> str:
         most = _COMPUTE_TEXELS if self.has_big_blocks else _FRAGMENT_TEXELS
@@ -36,8 +36,7 @@ class Routes(NamedTuple):
         if description.needs_compute:
             return "compute"
         if self.has_big_blocks and description.kind == "matrix":
-            is_large = description.invocations >= _FEWEST_DRAWN_BLOCKS
-            return self.usual if self.draws_large_products and is_large else "compute"
+            return self.usual if self.draws_windows and description.slides else "compute"
         # A user's program may loop for longer than it says.
         is_small = description.is_builtin and description.work <= _MOST_VERTEX_WORK
         return "vertex" if self.has_vertex and is_small else self.usual
@@ -55,7 +54,7 @@ class Routes(NamedTuple):
     def __str__(self) -> str:
         routes = [self.usual]
         if self.has_big_blocks and self.usual != "compute":
-            routes.append(f"compute for {'some ' * self.draws_large_products}products")
+            routes.append("compute for products")
         if self.has_vertex:
             routes.append("vertex for small passes")
         return "; ".join(routes)

@@ -35,6 +35,7 @@ _HINTS = (
     "tile",
     "team",
     "patches",
+    "slides",
     "row_texels",
     "readers",
     "streams",

@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+from passes import forced_profile
 
 import glbackend as gb
 from glbackend.compiler import formulas, rewrites
 from glbackend.compiler.rewrites import cleanup, constants, maps
+from glbackend.device.profile import LLVMPIPE
+from glbackend.device.routes import Routes
 
 SIZES = [0, 1, 1, 2, 3, 4, 4, 5, 8, 8, 12]
 SEEDS = range(30)
@@ -46,6 +49,7 @@ STEPS = [
     lambda a, b: gb.sum(gb.sin(a).T, 1, True),
     lambda a, b: gb.tanh(a @ fitted(b, (8, a.shape[1])).T + weights(8)),
     lambda a, b: a @ (weights(4, a.shape[1]) * 0.5).T,
+    lambda a, b: gb.tanh(gb.relu(fitted(a, (3, 4)) @ weights(4, 4)) @ weights(4, 4)) + b.sum(),
     lambda a, b: gb.softmax(fitted(a, (2, 5))) + 1,
     lambda a, b: (fitted(a, (3, 6)) @ weights(6, 5))[::-1],
     lambda a, b: convolved(a),
@@ -85,8 +89,7 @@ def describe(graph):
     ]
 
 
-@pytest.mark.parametrize("dispatch", ["fragment"], indirect=True)
-def test_those_graphs_reach_every_rewrite(dispatch, monkeypatch):
+def test_those_graphs_reach_every_rewrite(monkeypatch):
     reached = set()
 
     def watched(rewrite):
@@ -100,8 +103,10 @@ def test_those_graphs_reach_every_rewrite(dispatch, monkeypatch):
 
     wanted = set(rewrites.REWRITES)
     monkeypatch.setattr(rewrites, "REWRITES", tuple(map(watched, rewrites.REWRITES)))
-    for function, arrays in map(random_graph, SEEDS):
-        gb.trace(gb.jit(function, donate=0, precision="float16"), *arrays)
+    routes = Routes("fragment", shares_programs=True)
+    with forced_profile(LLVMPIPE, "auto", auto_routes=routes):
+        for function, arrays in map(random_graph, SEEDS):
+            gb.trace(gb.jit(function, donate=0, precision="float16"), *arrays)
     assert {rewrite.__name__ for rewrite in wanted - reached} == set()
 
 
@@ -114,6 +119,7 @@ LIMITS = [
     (maps, {"_RECOMPUTE_READS": 0}),
     (maps, {"_RECOMPUTE_TERMS": 1}),
     (maps, {"_LEAST_COSTLY_SIZE": 1, "_RECOMPUTE_READS": 1}),
+    (maps, {"_MOST_SCATTERED": 0, "_LEAST_SELECTIONS": 1}),
     (constants, {"_LARGEST_FOLDED_SPREAD": 0, "_LEAST_SPREAD": 0}),
 ]
 

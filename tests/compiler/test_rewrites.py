@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from passes import checked_passes, forced_profile
 
 import glbackend as gb
 from glbackend.compiler.capture import record_call
@@ -18,6 +19,7 @@ from glbackend.compiler.rewrites.maps import (
 )
 from glbackend.compiler.rewrites.moves import compose_moves, sink_moves
 from glbackend.compiler.rewrites.storage import arrange_results, store_halves
+from glbackend.device.profile import LLVMPIPE
 from glbackend.trees import flatten
 from glbackend.views import transposed_view
 
@@ -227,3 +229,18 @@ def test_store_halves_leaves_arguments_results_and_vectors(precision):
     assert [value.is_half for value in graph.constants] == [is_half, False]
     assert [node.output.is_half for node in graph.nodes] == [is_half, False]
     assert not graph.nodes[0].inputs[0].value.is_half
+
+
+@pytest.mark.parametrize(("rows", "activations", "passes"), [(16, 1, 1), (16, 3, 6), (4096, 3, 3)])
+def test_share_programs_splits_small_products_that_differ(rows, activations, passes):
+    rng = np.random.default_rng(0)
+    x, w = (rng.standard_normal(shape, np.float32) for shape in ((rows, 8), (8, 8)))
+
+    def network(x):
+        for activation in (gb.relu, gb.tanh, gb.sigmoid)[:activations]:
+            x = activation(x @ w + w[0])
+        return x
+
+    routes = LLVMPIPE.auto_routes._replace(shares_programs=True)
+    with forced_profile(LLVMPIPE, "auto", auto_routes=routes):
+        assert checked_passes(network, x) == passes

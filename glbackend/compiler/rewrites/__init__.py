@@ -12,6 +12,7 @@ from .lowering import lower_operations, lower_updates
 from .maps import fold_moves, fuse_maps, fuse_maps_in_place, gather_operands
 from .moves import compose_moves, sink_moves
 from .storage import arrange_results, store_halves
+from .variants import share_programs
 
 REWRITES: tuple[Callable[[Graph], Graph], ...] = (
     # While nodes still say what they are.
@@ -30,6 +31,7 @@ REWRITES: tuple[Callable[[Graph], Graph], ...] = (
     fuse_maps,
     fuse_epilogues,
     gather_operands,
+    share_programs,
     # The order of the passes is final, so their textures can be settled.
     lower_updates,
     arrange_results,

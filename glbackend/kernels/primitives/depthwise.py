@@ -19,6 +19,7 @@ from .sliding import Overlap, SlidingProgram, as_volume, whole_texels
 class DepthwiseProgram(SumProgram, SlidingProgram):
     shader = "convolution/depthwise.glsl"
     variable_names = ("x", "weights")
+    slides = True
     _: KW_ONLY
     window: Define[int]
     step: Define[int]
@@ -47,7 +48,7 @@ def run_depthwise(backend: Backend, x: Tensor, filters: Tensor, window: Geometry
     profile = backend.device_profile
     overlap = Overlap.along(volume, 1)
     _, height, width = volume.output_size
-    block = Block(min(profile.depthwise_rows, profile.draw_buffers), 1)
+    block = Block(min(profile.depthwise_rows, profile.draw_buffers, overlap.most_rows), 1)
     result = (batch, height, width * channels)
     program = DepthwiseProgram(
         **share_sums(profile, result, block, window.taps // overlap.window),

@@ -51,6 +51,11 @@ class BlockProductProgram(_ProductProgram):
     def row_texels(self) -> int:
         return self.channel_texels
 
+    @property
+    def slides(self) -> bool:
+        # Measured, a picture's first layer gains nothing from the route that this may choose.
+        return self.window > 1 and self.channel_texels > 1
+
 
 @dataclass(frozen=True, kw_only=True)
 class TiledProductProgram(_ProductProgram):
@@ -135,7 +140,8 @@ class Product:
         # the team its registers.
         is_starved = self._work // self.steps < profile.draw_buffers * profile.busy_invocations
         in_teams = profile.routes.usual == "compute" and profile.largest_team > 1 and is_starved
-        blocks = [Block(4 if in_teams else profile.draw_buffers, 1), Block(1, 1)]
+        tallest = min(4 if in_teams else profile.draw_buffers, overlap.most_rows)
+        blocks = [Block(tallest, 1), Block(1, 1)]
         if is_large:
             blocks += [Block(4, 1), *self._big_blocks(profile, overlap)]
         program = BlockProductProgram(

@@ -59,6 +59,11 @@ class Overlap(NamedTuple):
     step: int
     spacing: int
 
+    @property
+    def most_rows(self) -> int:
+        """A block of more pixels would fetch a long run, which is slow to compile."""
+        return 8 // self.step
+
     @classmethod
     def along(cls, volume: Volume, axis: int, widest: int = 7) -> Overlap:
         taps = volume.filter_size[axis]

@@ -1,0 +1,65 @@
+"""Gives up a few fused epilogues, so that products share a shader and fewer are compiled."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import replace
+
+from ...glsl import Description
+from ...glsl.expression import Apply, Head, Load
+from ..formulas import EPILOGUE, parts_of, with_parts
+from ..graph import Graph, Node, Operand, Value
+
+# A map's own pass adds little to a sum of this many steps, and takes little time up to this size.
+_LONG_SUM = 48
+_SMALL_RESULT = 16_384
+
+
+def share_programs(graph: Graph) -> Graph:
+    """Split the epilogues off products that differ in nothing else, where that costs little."""
+    if not graph.profile.routes.shares_programs:
+        return graph
+    families: dict[Hashable, dict[Hashable, list[Node]]] = defaultdict(lambda: defaultdict(list))
+    for node in graph.nodes:
+        if node.is_program and (work := node.description).kind == "matrix" and not work.readers:
+            target = graph.profile.routes.target_for(work)
+            families[work.source, work.defines, work.block, target][_outline(work)].append(node)
+
+    split: set[Value] = set()
+    for variants in families.values():
+        # A shader is saved only if every pass that uses it gives it up.
+        spare = [nodes for nodes in variants.values() if all(map(_splits_cheaply, nodes))]
+        if len(spare) > 1:
+            split.update(node.output for nodes in spare for node in nodes if _has_epilogue(node))
+    nodes = [_split(node) if node.output in split else (node,) for node in graph.nodes]
+    return replace(graph, nodes=tuple(node for group in nodes for node in group))
+
+
+def _outline(work: Description) -> Hashable:
+    """An epilogue without its sizes, which do not change the shader."""
+    return tuple(term if isinstance(term, Apply) else type(term) for term in work.epilogue)
+
+
+def _has_epilogue(node: Node) -> bool:
+    return bool(node.description.epilogue)
+
+
+def _splits_cheaply(node: Node) -> bool:
+    is_long = (node.description.loop_steps or 0) >= _LONG_SUM
+    return not _has_epilogue(node) or is_long or node.output.size <= _SMALL_RESULT
+
+
+def _split(node: Node) -> tuple[Node, Node]:
+    parts = parts_of(node)
+    expression, operands = parts.pop(EPILOGUE)
+    shape = node.description.output_shape
+    sums = Value(shape, next(term.dtype for term in expression if isinstance(term, Head)))
+    product = with_parts(node, parts)
+    product = Node(
+        replace(product.description, is_partial=True), product.inputs, sums, node.kernels[:1]
+    )
+    terms = tuple(Load(len(operands)) if isinstance(term, Head) else term for term in expression)
+    work = Description("Epilogue", shape, epilogue=terms)
+    inputs = (*operands, Operand(sums, shape))
+    return product, Node(work, inputs, node.output, node.kernels[1:] or node.kernels)
