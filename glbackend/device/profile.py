@@ -155,6 +155,6 @@ def profile_for(
         has_images=is_llvmpipe,
         shares_programs=is_llvmpipe,
         # Fragment shaders compile more slowly, which their quick stores repay only on Mesa 22.
-        draws_windows=is_llvmpipe and mesa is not None and int(mesa[1]) <= 22,
+        favours_fragments=is_llvmpipe and mesa is not None and int(mesa[1]) <= 22,
     )
     return replace(profile, has_compute=version >= 430, max_side=max_side, auto_routes=routes)

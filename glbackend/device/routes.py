@@ -21,7 +21,7 @@ class Routes(NamedTuple):
     has_big_blocks: bool = False  # products and blocks too big for render targets go to compute
     has_vertex: bool = False  # small passes go to the vertex stage
     has_images: bool = False  # built-in passes read their inputs as images, not through samplers
-    draws_windows: bool = False  # but blocks that slide a window keep to the usual route
+    favours_fragments: bool = False  # the products that suit them keep to the usual route
     shares_programs: bool = False  # compiling is so slow that a shader saved is worth a pass
 
     def target_for(self, description: Description) -> str:
@@ -36,7 +36,8 @@ class Routes(NamedTuple):
         if description.needs_compute:
             return "compute"
         if self.has_big_blocks and description.kind == "matrix":
-            return self.usual if self.draws_windows and description.slides else "compute"
+            is_usual = self.favours_fragments and description.suits_fragments
+            return self.usual if is_usual else "compute"
         # A user's program may loop for longer than it says.
         is_small = description.is_builtin and description.work <= _MOST_VERTEX_WORK
         return "vertex" if self.has_vertex and is_small else self.usual

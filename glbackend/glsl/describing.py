@@ -35,7 +35,7 @@ _HINTS = (
     "tile",
     "team",
     "patches",
-    "slides",
+    "suits_fragments",
     "row_texels",
     "readers",
     "streams",

@@ -63,13 +63,15 @@ def test_the_renderer_decides(renderer):
         ("Mesa Intel(R) Xe Graphics", "22.3.6", "compute"),
     ],
 )
-def test_only_an_old_llvmpipe_draws_sliding_windows(renderer, mesa, target):
+def test_only_an_old_llvmpipe_draws_windows_and_widening_products(renderer, mesa, target):
     facts = {"version": 450, "max_side": 4096, "is_core": True}
     routes = profile_for(renderer, **facts, driver=f"4.5 (Core Profile) Mesa {mesa}").auto_routes
     x, filters = gb.ones((1, 64, 64, 8)), gb.ones((3, 3, 8, 1))
     sliding = gb.trace(lambda x: gb.depthwise_conv2d(x, filters, 1, "same"), x)
     plain = gb.trace(lambda x: x @ gb.ones((8, 8)), x)
     assert routes.target_for(sliding.nodes[0].description) == target
+    widening = gb.trace(lambda x: x @ gb.ones((8, 32)), x)
+    assert routes.target_for(widening.nodes[0].description) == target
     assert routes.target_for(plain.nodes[0].description) == "compute"
 
 

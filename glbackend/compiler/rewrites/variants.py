@@ -36,7 +36,7 @@ def share_programs(graph: Graph) -> Graph:
     return replace(graph, nodes=tuple(node for group in nodes for node in group))
 
 
-def _outline(work: Description) -> Hashable:
+def _outline(work: Description) -> tuple[object, ...]:
     """An epilogue without its sizes, which do not change the shader."""
     return tuple(term if isinstance(term, Apply) else type(term) for term in work.epilogue)
 

@@ -52,9 +52,13 @@ class BlockProductProgram(_ProductProgram):
         return self.channel_texels
 
     @property
-    def slides(self) -> bool:
-        # Measured, a picture's first layer gains nothing from the route that this may choose.
-        return self.window > 1 and self.channel_texels > 1
+    def suits_fragments(self) -> bool:
+        """Convolutions of several texels a pixel, and large products that widen their rows."""
+        if self.window > 1:
+            return self.channel_texels > 1
+        matrices, rows, _ = self.output_shape
+        is_large = rows >= 32 and matrices * rows * self.column_texels >= 4096
+        return is_large and self.column_texels >= 2 * self.total_steps
 
 
 @dataclass(frozen=True, kw_only=True)
