@@ -53,12 +53,12 @@ class BlockProductProgram(_ProductProgram):
 
     @property
     def suits_fragments(self) -> bool:
-        """Convolutions of several texels a pixel, and large products that widen their rows."""
+        """Convolutions of several texels a pixel, and large products that widen rows a lot."""
         if self.window > 1:
             return self.channel_texels > 1
         matrices, rows, _ = self.output_shape
         is_large = rows >= 32 and matrices * rows * self.column_texels >= 4096
-        return is_large and self.column_texels >= 2 * self.total_steps
+        return is_large and self.column_texels >= 3 * self.total_steps
 
 
 @dataclass(frozen=True, kw_only=True)
