@@ -111,3 +111,17 @@ def test_a_window_that_is_destroyed_under_a_current_context(display):
     """
     printed = run_script(GLFW + textwrap.dedent(script), DISPLAY=display, WAYLAND_DISPLAY="")
     assert printed == "1.0 1.0\n"
+
+
+def test_a_context_that_shares_objects_is_not_taken_for_the_attached_one(display):
+    script = """
+        open_window()
+        gb.attach()
+        marker = gb.backend().device.context.marker
+        print(marker.is_present())
+        glfw.make_context_current(glfw.create_window(32, 32, "sharer", None, window))
+        print(marker.is_present())
+        glfw.make_context_current(window)
+    """
+    printed = run_script(GLFW + textwrap.dedent(script), DISPLAY=display, WAYLAND_DISPLAY="")
+    assert printed == "True\nFalse\n"
