@@ -34,6 +34,7 @@ def stale_textures_hold_nan(monkeypatch):
     monkeypatch.setattr(device, "acquire", acquire_poisoned)
 
 
+@pytest.mark.ci("minutes of compiling; parity under auto dispatch runs here")
 @pytest.mark.parametrize("kernel", sorted(ROWS))
 def test_kernel_matches_its_reference(kernel, dispatch, stale_textures_hold_nan, monkeypatch):
     if dispatch == "fragment":
@@ -41,8 +42,6 @@ def test_kernel_matches_its_reference(kernel, dispatch, stale_textures_hold_nan,
     result = Result(kernel)
     check_cases(result)
     assert result.passed, "\n".join(result.failures)
-    if kernel in GRADIENTS and KERNELS[kernel].inputs:
-        assert "gradient" in result.errors, "no case checks the gradient"
 
 
 @pytest.mark.parametrize("kernel", sorted(ROWS))
@@ -51,6 +50,8 @@ def test_small_passes_match_under_auto_dispatch(kernel, stale_textures_hold_nan)
     result = Result(kernel)
     check_cases(result)
     assert result.passed, "\n".join(result.failures)
+    if kernel in GRADIENTS and KERNELS[kernel].inputs:
+        assert "gradient" in result.errors, "no case checks the gradient"
 
 
 @pytest.mark.parametrize("kernel", sorted(ROWS))
