@@ -29,10 +29,12 @@ class Folded(NamedTuple):
 def fold_taps(backend: Backend, x: Tensor, filters: Tensor, window: Geometry) -> Folded | None:
     """An equal convolution with more channels and fewer taps, if that is clearly cheaper."""
     *_, channels, columns = filters.shape
+    if channels > 2:
+        return None
     axis = max(reversed(range(len(window.filter_size))), key=window.filter_size.__getitem__)
     taps = window.filter_size[axis]
     groups = [size for size in range(2, _MOST_CHANNELS // channels + 1) if taps % size == 0]
-    if channels > 2 or not groups:
+    if not groups:
         return None
     group = min(groups, key=lambda size: ceil_div(size * channels, 4) / size)
     geometry, spacing = _folded_geometry(window, axis, group)
