@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import copy
-import secrets
 import threading
 import weakref
 from contextlib import suppress
-from ctypes import byref, c_float, c_int, c_ubyte, c_uint, c_void_p
+from ctypes import c_float, c_int, c_uint
 from dataclasses import replace
 from functools import partial
 from typing import NoReturn
@@ -17,11 +16,10 @@ from .binding import Binding, current_binding, restore, switch
 from .context import GL_SCISSOR_TEST, Context
 from .host_state import HostState
 from .hosts import HostContext, is_our_wrapper, is_released, make_current
+from .marker import Marker
 from .process import note_driver_use
 
 _MOST_ERROR_FLAGS = 16  # a lost context may report errors for ever
-_MIN_LOD = 0x813A
-_TIMESTAMP = 0x8E28
 _GONE = "the attached context has gone, with its window or in a reset of the GPU"
 
 
@@ -132,38 +130,6 @@ class AttachedContext(Context):
         for _ in range(_MOST_ERROR_FLAGS):
             if self.gl.error == "GL_NO_ERROR":
                 return
-
-
-class Marker:
-    """A sampler object that holds a random number, by which we know a context again.
-
-    A handle is not enough: a new context often gets the address of the one destroyed before it.
-    That one may share the sampler too, as pyglet's do, so there is also a query, which none shares.
-    """
-
-    def __init__(self, context: Context) -> None:
-        load = context.load
-        self._exists = load("glIsSampler", c_uint, result=c_ubyte)
-        self._read = load("glGetSamplerParameterfv", c_uint, c_uint, c_void_p)
-        self._delete = load("glDeleteSamplers", c_int, c_void_p)
-        self._name, self._number = c_uint(), 2000 + secrets.randbelow(1 << 23)
-        load("glGenSamplers", c_int, c_void_p)(1, byref(self._name))
-        load("glSamplerParameterf", c_uint, c_uint, c_float)(self._name, _MIN_LOD, self._number)
-        self._query_exists = load("glIsQuery", c_uint, result=c_ubyte)
-        self._delete_query = load("glDeleteQueries", c_int, c_void_p)
-        self._query = c_uint()
-        load("glGenQueries", c_int, c_void_p)(1, byref(self._query))
-        load("glQueryCounter", c_uint, c_uint)(self._query, _TIMESTAMP)  # it exists once it is used
-
-    def is_present(self) -> bool:
-        if not (self._exists(self._name) and self._query_exists(self._query)):
-            return False
-        self._read(self._name, _MIN_LOD, byref(number := c_float()))
-        return number.value == self._number
-
-    def release(self) -> None:
-        self._delete(1, byref(self._name))
-        self._delete_query(1, byref(self._query))
 
 
 def borrow_context(host: HostContext) -> AttachedContext:

@@ -121,7 +121,11 @@ def test_a_context_that_shares_objects_is_not_taken_for_the_attached_one(display
         print(marker.is_present())
         glfw.make_context_current(glfw.create_window(32, 32, "sharer", None, window))
         print(marker.is_present())
+        gb.attach()  # which leaves a marker of its own, and the host makes a query too
+        with gb.backend().host.query(time=True):
+            pass
+        print(marker.is_present())
         glfw.make_context_current(window)
     """
     printed = run_script(GLFW + textwrap.dedent(script), DISPLAY=display, WAYLAND_DISPLAY="")
-    assert printed == "True\nFalse\n"
+    assert printed == "True\nFalse\nFalse\n"
