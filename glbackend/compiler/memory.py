@@ -7,7 +7,7 @@ from collections import defaultdict
 from ..glsl.layout import Layout
 from .graph import Graph, Value
 
-_MOST_SPARE = 4
+_MOST_SPARE = 4  # times the height that a value needs
 
 
 def assign_textures(graph: Graph) -> tuple[list[Layout], dict[Value, int]]:

@@ -49,9 +49,8 @@ class Recorder:
     def value_of(self, tensor: Tensor) -> Value:
         """A tensor that this recording has not made is a constant."""
         storage = tensor.storage
-        key = (
-            storage.buffer if isinstance(storage.buffer, Inline) else storage
-        )  # equal scalars are one
+        # Equal scalars are one value.
+        key = storage.buffer if isinstance(storage.buffer, Inline) else storage
         if key not in self._values:
             if not storage.has_value:  # it was donated, or leaked from another capture
                 storage.require_buffer()

@@ -55,7 +55,7 @@ class Routes(NamedTuple):
     def __str__(self) -> str:
         routes = [self.usual]
         if self.has_big_blocks and self.usual != "compute":
-            routes.append("compute for products")
+            routes.append(f"compute for {'some ' * self.favours_fragments}products")
         if self.has_vertex:
             routes.append("vertex for small passes")
         return "; ".join(routes)

@@ -10,8 +10,8 @@ from .rules import Scope, apply_rules
 
 # Sharing keeps a value alive until its repeat. Code that recomputes values to save memory, as the
 # gradient of attention does, must not lose by that. So the values that wait at once may be no
-# larger than a few of the graph's largest, or than this many elements.
-_FREE_WAITING_ELEMENTS = 1 << 18
+# larger than this many of the graph's largest, or than this many elements.
+_FREE_WAITING_VALUES, _FREE_WAITING_ELEMENTS = 3, 1 << 18
 _NEAR = 16  # a repeat within this many nodes does not count as a wait
 
 
@@ -29,7 +29,8 @@ def share_repeats(graph: Graph) -> Graph:
     """Compute repeated subexpressions once. Programs are pure, so that holds for them too."""
     seen: dict[Hashable, tuple[Value | None, int]] = {}
     waits: list[tuple[int, int]] = []  # where each wait so far ended, and its size
-    most = max([_FREE_WAITING_ELEMENTS, *(3 * node.output.size for node in graph.nodes)])
+    largest = max((node.output.size for node in graph.nodes), default=0)
+    most = max(_FREE_WAITING_ELEMENTS, _FREE_WAITING_VALUES * largest)
 
     def share(node: Node, scope: Scope) -> Value | None:
         key, here = (node.work, node.inputs, node.output.dtype), len(scope.producers)

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
-from ...glsl import Description
 from ...glsl.expression import Apply, Load, Within
 from ...glsl.view_code import Lanes, lanes_of
 from ...kernels.primitives.remap import Move
@@ -26,6 +25,7 @@ _LEAST_COSTLY_SIZE = 1 << 14
 # to compile, so past this many, the parts keep their own passes.
 _MOST_SCATTERED = 3
 _LEAST_SELECTIONS = 3  # fewer are padding, or a small join
+_MOST_GATHER_FETCHES = 2  # for a texel, which a product reads again and again
 
 
 def fold_moves(graph: Graph) -> Graph:
@@ -71,11 +71,10 @@ def gather_operands(graph: Graph) -> Graph:
     for node in graph.nodes:
         if node.is_program and node.description.gathers:
             node = _inline(node, node.description.gathers, moves)
-        elif node.is_map and _fetches(node, ()) <= 2:
+        elif node.is_map and _fetches(node, ()) <= _MOST_GATHER_FETCHES:
             formula = formula_of(node)
-            if len(formula.inputs) == 1 and not any(
-                isinstance(t, Apply) for t in formula.expression
-            ):
+            computes = any(isinstance(term, Apply) for term in formula.expression)
+            if len(formula.inputs) == 1 and not computes:
                 moves[node.output] = node
         nodes.append(node)
     return replace(graph, nodes=tuple(nodes))
@@ -99,13 +98,9 @@ def _scattered(node: Node) -> int:
 
 def _open_parts(node: Node) -> Collection[str]:
     """The parts of a node that may compute their inputs."""
-    return (
-        [EPILOGUE]
-        if node.is_map
-        else node.work.streams
-        if isinstance(node.work, Description)
-        else ()
-    )
+    if node.is_map:
+        return [EPILOGUE]
+    return node.description.streams if node.is_program else ()
 
 
 def _inline(node: Node, names: Collection[str], producers: Mapping[Value, Node]) -> Node:
@@ -173,9 +168,8 @@ def _choose_inlined(
     ways: dict[Value, set[tuple[Value, Chain]]] = defaultdict(set)
     for node in reversed(graph.nodes):
         output = node.output
-        if output in candidates and len(ways[output]) <= (
-            _RECOMPUTE_TIMES if output in cheap else 1
-        ):
+        most_ways = _RECOMPUTE_TIMES if output in cheap else 1
+        if output in candidates and len(ways[output]) <= most_ways:
             inlined.add(output)
         else:
             ways[output] = {(output, ())}

@@ -75,9 +75,9 @@ def sink_through_map(node: Node, scope: Scope) -> list[Node] | None:
 
 def sink_through_reduction(node: Node, scope: Scope) -> list[Node] | None:
     """Reduce the matching axes of a transpose's source, and transpose what is left."""
-    if not isinstance(reduction := node.work, Reduction) or not (
-        found := scope.move_before(node.inputs[0])
-    ):
+    if not isinstance(reduction := node.work, Reduction):
+        return None
+    if not (found := scope.move_before(node.inputs[0])):
         return None
     move, producer = found
     if move.view.is_padded or not (groups := split_axes(move.view, reduction.extents)):
@@ -130,18 +130,17 @@ def absorb_transpose(node: Node, scope: Scope) -> list[Node] | None:
 
 def absorb_padding(node: Node, scope: Scope) -> list[Node] | None:
     """Zeros around a convolution's input become part of the convolution's own padding."""
-    if not isinstance(convolution := node.work, Convolution) or not (
-        found := scope.move_before(node.inputs[0])
-    ):
+    if not isinstance(convolution := node.work, Convolution):
+        return None
+    if not (found := scope.move_before(node.inputs[0])):
         return None
     (move, producer), padded = found, node.inputs[0].shape
     if move.fill_bits or not move.view.is_padded or not (groups := split_axes(move.view, padded)):
         return None
     space = groups[1:-1]
-    outermost = [group[0] for group in space if group]
-    if move.view.is_all_padding or sum(a.is_padded for a in outermost) != sum(
-        a.is_padded for g in groups for a in g
-    ):
+    borders = sum(group[0].is_padded for group in space if group)
+    pads_only_borders = borders == sum(axis.is_padded for group in groups for axis in group)
+    if move.view.is_all_padding or not pads_only_borders:
         return None
     inside = [[Axis(axis.inside, axis.stride) for axis in group] for group in groups]
     shape = tuple(math.prod(axis.extent for axis in group) for group in inside)

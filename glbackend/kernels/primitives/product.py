@@ -20,6 +20,10 @@ from .sliding import Overlap, SlidingProgram, Triple, Volume
 _WORTH_A_BIG_SHADER = 500_000
 # Where compute shaders are not the usual route, big blocks are kept for large and long sums.
 _WORTH_BIG_BLOCKS, _WORTH_BIG_BLOCKS_STEPS = 2_000_000, 96
+# Fragment shaders store faster. That shows in a product with this many rows and texels, whose rows
+# come out this many times as wide as they went in.
+_FRAGMENT_ROWS, _FRAGMENT_TEXELS, _FRAGMENT_WIDENING = 32, 4096, 3
+_LEAST_TILE_FILL = 0.7  # tiles that hang further over the result's edges waste too much work
 _TILE_DEPTH = 4  # texels of the inner axis that a work group stages at a time
 _NO_WINDOW = Volume((1, 1, 1), (1, 1, 1), (1, 1, 1), (1, 1, 1), (0, 0, 0), (1, 1, 1))
 
@@ -57,8 +61,11 @@ class BlockProductProgram(_ProductProgram):
         if self.window > 1:
             return self.channel_texels > 1
         matrices, rows, _ = self.output_shape
-        is_large = rows >= 32 and matrices * rows * self.column_texels >= 4096
-        return is_large and self.column_texels >= 3 * self.total_steps
+        return (
+            rows >= _FRAGMENT_ROWS
+            and matrices * rows * self.column_texels >= _FRAGMENT_TEXELS
+            and self.column_texels >= _FRAGMENT_WIDENING * self.total_steps
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,9 +115,8 @@ class Product:
         )
         if profile.routes.usual != "compute" or not _TILE_DEPTH <= self.steps <= LONGEST_PART:
             return None
-        if not (
-            tile := next((tile for tile in profile.tiles if _suits(tile, profile, result)), None)
-        ):
+        tile = next((tile for tile in profile.tiles if _suits(tile, profile, result)), None)
+        if tile is None:
             return None
         program = TiledProductProgram(
             **self._fields(("left", "right")),
@@ -186,5 +192,5 @@ class Product:
 def _suits(tile: Tile, profile: DeviceProfile, result: Shape) -> bool:
     matrices, rows, columns = result
     tiles = ceil_div(rows, tile.rows) * ceil_div(columns, 4 * tile.columns)
-    is_mostly_full = rows * columns >= 0.7 * tiles * tile.rows * 4 * tile.columns
+    is_mostly_full = rows * columns >= _LEAST_TILE_FILL * tiles * tile.rows * 4 * tile.columns
     return is_mostly_full and matrices * tiles >= profile.fewest_tiles
