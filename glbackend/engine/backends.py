@@ -1,4 +1,4 @@
-"""The backend: moves data in and out, and turns programs into draws."""
+"""The backend: turns programs into draws. `transfers` moves its data in and out."""
 
 from __future__ import annotations
 
@@ -12,38 +12,30 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Protocol
 
-import numpy as np
-
 from ..device.context import Context
 from ..device.device import Device
 from ..device.headless import open_context
-from ..device.memory import reporting_exhaustion
 from ..device.plan import Plan
 from ..device.process import check_process
 from ..device.profile import DeviceProfile
 from ..device.routes import Routes
-from ..device.textures import Inline, Texture
 from ..device.tuned import tuned_profile
-from ..dtypes import BOOL, COMPLEX64, FLOAT32, STRING, Array, DType, as_dtype, to_array
+from ..dtypes import COMPLEX64, FLOAT32, STRING, Array, DType, as_dtype
 from ..errors import DeviceError, DTypeError
 from ..glsl import Description, describe
 from ..glsl.accessors import Input
-from ..glsl.layout import (
-    INLINE_FLOAT,
-    INLINE_INTEGER,
-    TEXEL_BYTES,
-    Layout,
-    check_size,
-    max_elements,
-)
+from ..glsl.layout import Layout, check_size, max_elements
 from ..shapes import Shape
+from . import transfers
 from .profiler import PassTime
 from .registry import VARIADIC
 from .state import state
-from .storage import Recipe, Storage
+from .storage import Storage
 from .tape import record
 from .tensors import Tensor
 from .watching import LIVE_TAPES, recording_tapes
+
+_CACHED_PLANS = 4096
 
 
 class Operation(Hashable, Protocol):
@@ -83,7 +75,7 @@ class Backend:
         self.device = Device(context)
         self.returned = self.device.pool.returned
         self.on_new_plan: Callable[[Plan], None] | None = None
-        self.plan = lru_cache(maxsize=4096)(self._make_plan)
+        self.plan = lru_cache(maxsize=_CACHED_PLANS)(self._make_plan)
         self._always_bake = False
         dispatch = os.environ.get("GLBACKEND_DISPATCH") or "auto"
         self._use_profile(tuned_profile(context).with_dispatch(dispatch))
@@ -112,7 +104,7 @@ class Backend:
 
     def _use_profile(self, profile: DeviceProfile) -> None:
         self._device_profile = profile
-        self._output_of = lru_cache(maxsize=4096)(profile.output_of)
+        self._output_of = lru_cache(maxsize=_CACHED_PLANS)(profile.output_of)
         self.plan.cache_clear()
 
     @property
@@ -151,12 +143,12 @@ class Backend:
         tensors = list(map(self.adopt, inputs))
         dtype = output_dtype(tensors, dtype)
         if not description.size:
-            return self._inline(b"", description.output_shape, dtype)
+            return transfers.inline(self, b"", description.output_shape, dtype)
         if recorder := state.recorder:
             output = recorder.note(description, tensors, description.output_shape, dtype)
         else:
             output = self.execute(description, tensors, dtype)
-        # Never inside a kernel. Without this, the gradient would silently be 0.
+        # Outside a kernel a program has no gradient. On the tape that is an error, not a silent 0.
         if LIVE_TAPES and (tapes := recording_tapes()):
             name = f"{description.name} (a program run outside a registered kernel)"
             output = record(tapes, name, None, {VARIADIC: tensors}, output, {})
@@ -243,58 +235,20 @@ class Backend:
         return value
 
     def upload(self, value: Any, dtype: DType | None = None) -> Tensor:
+        # A short cut for every `x * 0.5`. The bound keeps out floats that `pack` would refuse.
         if type(value) is float and abs(value) < 1e38 and (dtype is None or dtype is FLOAT32):
-            return self._inline(struct.pack("=f", value), (), FLOAT32)  # as in every `x * 0.5`
-        with reporting_exhaustion("uploading a tensor"):
-            return self._upload(value, dtype)
-
-    def _upload(self, value: Any, dtype: DType | None) -> Tensor:
-        if isinstance(value, np.ndarray):  # refuse before a huge view is copied
-            self.check_size(value.size)
-        array, dtype = to_array(value, dtype)
-        if dtype is STRING:
-            return Tensor(Storage(self, strings=array.ravel()), array.shape, dtype)
-        words = array.reshape(-1).astype(np.int32) if dtype is BOOL else array.reshape(-1)
-        words = words.view(np.int32)
-        if not array.ndim or not array.size:
-            return self._inline(words.tobytes(), array.shape, dtype)
-        texture = self.device.acquire(self.layout_for(len(words), dtype))
-        storage = Storage(self, texture)
-        self.device.call(texture.write, words)
-        return Tensor(storage, array.shape, dtype)
+            return transfers.inline(self, struct.pack("=f", value), (), FLOAT32)
+        return transfers.upload(self, value, dtype)
 
     def upload_later(self, array: Array, dtype: DType) -> Tensor:
         """Like `upload`, but only once a program reads it as it is. `array` must never change.
 
         So a weight that a capture needs only in another layout is not on the GPU twice.
         """
-        if dtype is STRING or array.size <= 1:
-            return self.upload(array, dtype)
-        self.check_size(array.size)
-        recipe = Recipe(lambda: self.upload(array, dtype).storage)
-        return Tensor(Storage(self, recipe=recipe), array.shape, dtype)
-
-    def _inline(self, data: bytes, shape: Shape, dtype: DType) -> Tensor:
-        check_process()
-        layout = INLINE_INTEGER if dtype.is_integer else INLINE_FLOAT
-        buffer = Inline(layout, data.ljust(TEXEL_BYTES, b"\0"))
-        return Tensor(Storage(self, buffer), shape, dtype)
+        return transfers.upload_later(self, array, dtype)
 
     def download(self, storage: Storage, shape: Shape, dtype: DType) -> Array:
-        with reporting_exhaustion("reading a tensor"):
-            return self._download(storage, shape, dtype)
-
-    def _download(self, storage: Storage, shape: Shape, dtype: DType) -> Array:
-        if storage.strings is not None:
-            return storage.strings.reshape(shape).copy()
-        buffer = storage.require_buffer()
-        count = math.prod(shape) * (2 if dtype is COMPLEX64 else 1)
-        if isinstance(buffer, Texture):
-            words = self.device.call(buffer.read, count)
-        else:
-            words = np.frombuffer(buffer.data, np.int32, count).copy()
-        values: Array = words != 0 if dtype is BOOL else words.view(dtype.numpy)
-        return values.reshape(shape)
+        return transfers.download(self, storage, shape, dtype)
 
     def synchronize(self) -> None:
         self.device.finish()
