@@ -71,6 +71,11 @@ def fused(op, *inputs, ops, **attrs):
     return Case(op, *inputs, fused_ops=ops, num_args=len(inputs) - 2, **attrs)
 
 
+def quantized(low, high, want, **attrs):
+    values = Fed([-3, 0.1, 0.3, 1.4, 70])
+    return Case("FakeQuantWithMinMaxVars", values, low, high, want=[want], **attrs)
+
+
 def each(names, *inputs, **attrs):
     return [Case(name, *inputs, **attrs) for name in names.split()]
 
@@ -100,7 +105,11 @@ CASES = [
     Case("LogicalNot", FLAGS),
     Case("LeakyRelu", A, alpha=0.3),
     Case("ClipByValue", A, -0.5, 0.25),
-    Case("FakeQuantWithMinMaxVars", A, -1.0, 1.0),
+    quantized(-0.1, 63.65, want=[0, 0, 0.25, 1.5, 63.75]),
+    quantized(-0.125, 63.625, want=[-0.25, 0, 0.25, 1.5, 63.5]),
+    quantized(-0.1, 63.4, narrow_range=True, want=[0, 0, 0.25, 1.5, 63.5]),
+    quantized(0.5, 2.0, num_bits=2, want=[0, 0, 0.5, 1.5, 1.5]),
+    quantized(0.0, 0.0, want=[0.0] * 5),
     Case("Print", A, B, message="b is "),
     Case("Cast", Fed([1.7, -1.7]), SrcT="DT_FLOAT", DstT="DT_INT64"),
     Case("Cast", INTS, SrcT="DT_UINT8", DstT="DT_DOUBLE"),

@@ -73,12 +73,12 @@ _NAMES_BY_KIND = {
     ("s",): """data_format equation fill_mode frame_name interpolation left_pad message method mode
         padding pattern rewrite right_pad separator shared_name""",
     ("b",): """adj_x adj_y align_corners binary_output dynamic_size exclusive half_pixel_centers
-        include_batch_in_index is_training keep_dims pad_to_max_output_size replace_global reverse
-        preserve_short_sequences resize_if_index_out_of_bounds skip_empty transpose_a
-        transpose_b""",
+        include_batch_in_index is_training keep_dims narrow_range pad_to_max_output_size
+        preserve_short_sequences replace_global resize_if_index_out_of_bounds reverse skip_empty
+        transpose_a transpose_b""",
     ("i",): """OUTPUT_RAGGED_RANK batch_dims begin_mask block_size depth_radius dilation end_mask
-        ellipsis_mask new_axis_mask num_buckets num_split pad_width seed seed2 shrink_axis_mask
-        stride summarize""",
+        ellipsis_mask new_axis_mask num_bits num_buckets num_split pad_width seed seed2
+        shrink_axis_mask stride summarize""",
     ("f", "i"): """alpha beta bias constant_value epsilon extrapolation_value leakyrelu_alpha
         maxval means minval stddev""",
     ("list",): """dilations explicit_paddings fused_ops ksize ngram_widths rates
@@ -94,8 +94,8 @@ _KINDS = {name: kinds for kinds, names in _NAMES_BY_KIND.items() for name in nam
 _HINTS = """
     N PARAMS_RAGGED_RANK Truncate bad_indices_policy clear_after_read container dynamic_size
     element_shape exponential_avg_factor first_n frame_name grad_a grad_b grad_x grad_y
-    identical_element_shapes incompatible_shape_error is_constant ksize narrow_range num num_args
-    num_bits num_elements num_host_args num_row_partition_tensors num_split output_shapes
+    identical_element_shapes incompatible_shape_error is_constant ksize num num_args
+    num_elements num_host_args num_row_partition_tensors num_split output_shapes
     parallel_iterations shape sorted sparse_gradient tensor_array_name use_cudnn_on_gpu
     use_node_name_sharing validate_indices value
 """

@@ -93,6 +93,14 @@ def test_random_ops_draw_afresh_unless_seeded(tmp_path):
     assert np.array_equal(one, again) and not np.array_equal(one, other)
 
 
+def test_fake_quantization_passes_gradients_within_its_range(tmp_path):
+    graph = Graph()
+    graph.FakeQuantWithMinMaxVars(graph.input("x", 3), 0.0, 6.0, name="y")
+    model = gb.load_model(graph.write(tmp_path))
+    slopes = gb.jit(gb.grad(lambda x: model.predict(x).sum()))
+    assert slopes(gb.tensor([-1, 2.5, 7])).tolist() == [0, 1, 0]
+
+
 def test_string_ops(tmp_path):
     graph = Graph()
     text = graph.input("text", -1, dtype="DT_STRING")

@@ -19,7 +19,6 @@ define(
         "Enter Exit LoopCond NextIteration": lambda x: [x],
         "Placeholder NoOp": lambda: [],
         "IdentityN": lambda *values: list(values),
-        "FakeQuantWithMinMaxVars": lambda x, *bounds: x,  # as in TF.js
         "StopGradient": lambda x: stop_gradient(x) if isinstance(x, Tensor) else [x],
         "Switch": lambda x, condition: [None, x] if _is_true(condition) else [x, None],
     }
