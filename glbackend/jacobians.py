@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Any
 
 from . import ops
 from .dtypes import FLOAT32, INT32
 from .engine import Tensor, as_tensor, tensor
-from .engine.autodiff import vjp
-from .errors import ArgumentError, DTypeError, GradientError
-from .shapes import as_ints, check_shape
+from .engine.autodiff import ChosenArguments, split_aux, vjp
+from .engine.state import state
+from .errors import DTypeError
+from .shapes import check_shape
 from .trees import flatten, leaves_like, unflatten
 
 Function = Callable[..., Any]
@@ -48,27 +48,15 @@ def jacobian(
 
     Each output's place holds what `grad` would give for `argnums`, with the output's axes before
     the input's. With `has_aux` the result is `(jacobian, aux)`. It takes a pass for each element
-    of the inputs or of the outputs, whichever are fewer.
+    of the inputs or of the outputs, whichever are fewer; always of the outputs, if the function
+    uses a gradient of your own.
     """
-    positions = as_ints(argnums, "argnums")
+    chosen = ChosenArguments(argnums)
 
     @functools.wraps(function)
     def differentiated(*arguments: Any, **options: Any) -> Any:
-        count = len(arguments)
-        places = [position % count for position in positions if -count <= position < count]
-        if len(set(places)) != len(positions):
-            raise ArgumentError(
-                f"argnums {argnums} must be distinct places among {count} arguments"
-            )
-
-        def of_chosen(*primals: Any) -> Any:
-            merged = dict(enumerate(arguments)) | dict(zip(places, primals, strict=True))
-            return function(*merged.values(), **options)
-
-        call = _Linearized(of_chosen, tuple(arguments[place] for place in places), has_aux)
-        rows = [unflatten(call.input_tree, row) for row in _blocks(call)]
-        if not isinstance(argnums, Sequence):
-            rows = [row[0] for row in rows]
+        call = _Linearized(*chosen.bind(function, arguments, options), has_aux)
+        rows = [chosen.like_argnums(unflatten(call.input_tree, row)) for row in _blocks(call)]
         result = unflatten(call.output_tree, rows)
         return (result, *call.aux) if has_aux else result
 
@@ -86,14 +74,18 @@ class _Linearized:
         def flat(inputs: list[Tensor]) -> list[Any]:
             result = function(*unflatten(self.input_tree, inputs))
             if has_aux:
-                if not (isinstance(result, (tuple, list)) and len(result) == 2):
-                    raise GradientError("with has_aux, the function must return (value, aux)")
-                result, self.aux = result[0], (result[1],)
+                result, aux = split_aux(result)
+                self.aux = (aux,)
             outputs, self.output_tree = flatten(result)
+            self._calls = state.tapes[-1].calls
             return outputs
 
         self.outputs: list[Tensor]
         self.outputs, self._pullback = vjp(flat, self.inputs)
+
+    @property
+    def has_only_builtin_gradients(self) -> bool:
+        return all(call.gradient.is_builtin for call in self._calls if call.gradient)
 
     def backward(self, cotangents: list[Any]) -> list[Tensor]:
         return list(self._pullback(cotangents)[0])
@@ -114,11 +106,12 @@ def _blocks(call: _Linearized) -> list[list[Tensor]]:
     """For each output, its derivative by each input."""
     if refused := [x.dtype for x in (*call.inputs, *call.outputs) if x.dtype is not FLOAT32]:
         raise DTypeError(f"a Jacobian needs float32 inputs and outputs, got {refused[0]}")
-    if sum(x.size for x in call.inputs) < sum(y.size for y in call.outputs):
-        # Going forwards differentiates the gradients, which a custom kernel may not allow.
-        with suppress(GradientError):
-            columns = _probe(call.forward_map(), call.inputs, call.outputs, axis=-1)
-            return [[column[i] for column in columns] for i in range(len(call.outputs))]
+    has_fewer_inputs = sum(x.size for x in call.inputs) < sum(y.size for y in call.outputs)
+    # Going forwards differentiates the gradients. A user's own may read dy back or clip it, and
+    # would then give a wrong answer.
+    if has_fewer_inputs and call.has_only_builtin_gradients:
+        columns = _probe(call.forward_map(), call.inputs, call.outputs, axis=-1)
+        return [[column[i] for column in columns] for i in range(len(call.outputs))]
     return _probe(call.backward, call.outputs, call.inputs, axis=0)
 
 

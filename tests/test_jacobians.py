@@ -73,3 +73,21 @@ def test_misuse_is_named():
         gb.jacobian(gb.argmax)(x)
     with pytest.raises(gb.ArgumentError, match="argnums"):
         gb.jacobian(gb.exp, 1)(x)
+
+
+@pytest.mark.parametrize(
+    ("pullback", "slope"), [(lambda dy: 3 * dy.numpy(), 3), (gb.sign, 1)], ids=["host", "nonlinear"]
+)
+def test_a_tall_jacobian_follows_any_custom_pullback(pullback, slope):
+    custom = gb.custom_grad(lambda x: (x, pullback))
+    found = gb.jacobian(lambda x: gb.stack([custom(x), x]))(gb.ones(2))
+    np.testing.assert_array_equal(found.numpy(), [slope * np.eye(2), np.eye(2)])
+
+
+@pytest.mark.parametrize("transform", [gb.grad, gb.jacobian])
+def test_argnums_may_be_any_integers(transform):
+    assert transform(gb.mul, np.int64(1))(2.0, 3.0).item() == 2
+    assert [x.item() for x in transform(gb.mul, np.array([1, 0]))(2.0, 3.0)] == [2, 3]
+    for bad in (None, "x", [0.5]):
+        with pytest.raises(gb.ArgumentError, match="argnums must be an integer"):
+            transform(gb.mul, bad)

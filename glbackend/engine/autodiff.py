@@ -6,10 +6,13 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from ..errors import ArgumentError, DTypeError, GradientError, GradientWarning
+from ..shapes import as_ints
 from ..trees import flatten, leaves_like, unflatten
 from .backprop import backpropagate
-from .callers import warn_user
+from .callers import is_library, warn_user
 from .convert import as_tensor, tensor
 from .dispatch import run_kernel
 from .registry import VARIADIC, Gradient
@@ -54,33 +57,16 @@ def value_and_grad(
     a tuple of those if `argnums` is a sequence. With `has_aux`, `function` returns
     `(value, anything)`, and that pair takes the value's place.
     """
-    positions = [argnums] if isinstance(argnums, int) else list(argnums)
+    chosen = ChosenArguments(argnums)
 
     @functools.wraps(function)
     def differentiated(*arguments: Any, **options: Any) -> tuple[Any, Any]:
-        count = len(arguments)
-        chosen = {position % count for position in positions if -count <= position < count}
-        if len(chosen) != len(positions):
-            raise ArgumentError(
-                f"argnums {argnums} must be distinct places among {count} arguments"
-            )
-
-        def partial(*primals: Any) -> Any:
-            merged = list(arguments)
-            for position, primal in zip(positions, primals, strict=True):
-                merged[position] = primal
-            return function(*merged, **options)
-
-        result, tape, sources, structure = _trace(partial, [arguments[i] for i in positions])
-        if has_aux and not (isinstance(result, (tuple, list)) and len(result) == 2):
-            raise GradientError("with has_aux, the function must return (value, aux)")
-        value = _scalar(result[0] if has_aux else result)
+        result, tape, sources, structure = _trace(*chosen.bind(function, arguments, options))
+        value, aux = split_aux(result) if has_aux else (result, None)
+        value = _scalar(value)
         seeds = [(value.id, Tensor(tensor(1.0).storage, value.shape, value.dtype))]
         gradients = unflatten(structure, backpropagate(tape.calls, tape.tracked, seeds, sources))
-        return (
-            (value, result[1]) if has_aux else value,
-            gradients[0] if isinstance(argnums, int) else gradients,
-        )
+        return (value, aux) if has_aux else value, chosen.like_argnums(gradients)
 
     return differentiated
 
@@ -106,6 +92,7 @@ def custom_grad(function: Function) -> Function:
     gets by keyword receive no gradient, and there is a warning if one is being differentiated.
     """
     name = f"custom_grad({getattr(function, '__name__', 'function')})"
+    is_builtin = is_library(getattr(function, "__module__", None))
 
     @functools.wraps(function)
     def wrapped(*arguments: Any, **options: Any) -> Any:
@@ -129,11 +116,15 @@ def custom_grad(function: Function) -> Function:
         def gradient(dys: list[Tensor]) -> dict[str, Any]:
             found = pullback(unflatten(output_structure, dys))
             is_wrapped = isinstance(found, tuple) and len(found) == 1
-            return {
-                VARIADIC: leaves_like(structure, found if count != 1 or is_wrapped else [found])
-            }
+            if len(arguments) == 1 and not is_wrapped:
+                found = [found]
+            try:
+                return {VARIADIC: leaves_like(structure, found)}
+            except ArgumentError as error:
+                raise ArgumentError(
+                    f"the pullback of {name} must return a gradient for each argument: {error}"
+                ) from None
 
-        count = len(arguments)
         results = [as_tensor(output) for output in outputs]
         if any(map(is_watched, inputs)) and not all(scope.covers(t, results) for t in tapes):
             warn_user(
@@ -141,7 +132,8 @@ def custom_grad(function: Function) -> Function:
                 f"and gives it no gradient. Make it a positional argument. {ON_PURPOSE}",
                 GradientWarning,
             )
-        results = record(tapes, name, Gradient(gradient), {VARIADIC: inputs}, results, {})
+        rule = Gradient(gradient, is_builtin=is_builtin)
+        results = record(tapes, name, rule, {VARIADIC: inputs}, results, {})
         return unflatten(output_structure, results)
 
     return wrapped
@@ -151,6 +143,43 @@ def stop_gradient(x: Any) -> Tensor:
     """Return `x`'s value as a constant, through which no gradient flows."""
     value = as_tensor(x)
     return Tensor(value.storage, value.shape, value.dtype)
+
+
+class ChosenArguments:
+    """The positional arguments that `argnums` names: one place, or a sequence of them."""
+
+    def __init__(self, argnums: Any) -> None:
+        self._argnums = argnums
+        self._is_single = not np.iterable(argnums)
+        self._positions = as_ints(argnums if self._is_single else tuple(argnums), "argnums")
+
+    def bind(
+        self, function: Function, arguments: tuple[Any, ...], options: dict[str, Any]
+    ) -> tuple[Function, tuple[Any, ...]]:
+        """Return `function` as one of the chosen arguments alone, and their values."""
+        count = len(arguments)
+        places = [position % count for position in self._positions if -count <= position < count]
+        if len(set(places)) != len(self._positions):
+            raise ArgumentError(
+                f"argnums {self._argnums} must be distinct places among {count} arguments; "
+                "those given by keyword do not count"
+            )
+
+        def of_chosen(*primals: Any) -> Any:
+            merged = dict(enumerate(arguments)) | dict(zip(places, primals, strict=True))
+            return function(*merged.values(), **options)
+
+        return of_chosen, tuple(arguments[place] for place in places)
+
+    def like_argnums(self, results: tuple[Any, ...]) -> Any:
+        """`results` has an item for each chosen argument. A single place gets no tuple."""
+        return results[0] if self._is_single else results
+
+
+def split_aux(result: Any) -> tuple[Any, Any]:
+    if not (isinstance(result, (tuple, list)) and len(result) == 2):
+        raise GradientError("with has_aux, the function must return (value, aux)")
+    return result[0], result[1]
 
 
 def _trace(function: Function, primals: Sequence[Any]) -> tuple[Any, Tape, list[Tensor], Any]:

@@ -12,6 +12,7 @@ from typing import Any, TypeVar, get_args, get_origin
 
 from ..dtypes import REAL, DType, as_dtype
 from ..errors import ArgumentError
+from .callers import is_library
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -41,6 +42,7 @@ class Gradient:
     outputs_to_save: tuple[str, ...] = ()
     shapes_to_save: tuple[str, ...] = ()
     attrs: frozenset[str] | None = None
+    is_builtin: bool = False  # so it is known to be linear in dy, and written with ops
 
 
 KERNELS: dict[str, Kernel] = {}
@@ -121,6 +123,7 @@ def register_gradient(
             _names(outputs_to_save),
             _names(shapes_to_save),
             None if _takes_any(parameters) else frozenset(p.name for p in parameters),
+            is_builtin=is_library(getattr(function, "__module__", None)),
         )
         return function
 

@@ -129,3 +129,12 @@ def test_a_bare_program_has_no_gradient_unless_it_is_given_one():
         gb.grad(normalise)(np.ones(1))
     wrapped = gb.custom_grad(lambda x: (normalise(x), lambda dy: dy / 2))
     assert gb.grad(wrapped)(np.ones(1)).item() == 0.5
+
+
+def test_a_pullback_with_too_few_gradients_is_named():
+    @gb.custom_grad
+    def plus(a, b):
+        return a + b, lambda dy: dy
+
+    with pytest.raises(gb.ArgumentError, match=r"pullback of custom_grad\(plus\) must return"):
+        gb.grad(plus)(1.0, 2.0)
