@@ -51,6 +51,24 @@ def test_weight_decay_spares_what_is_masked(mask):
     assert (params.kernel.item(), params.bias.item()) == (0.75, 1)
 
 
+def test_a_mask_may_be_of_the_models_own_callable_class():
+    class Layer(Dense):
+        def __call__(self, x):
+            return x @ self.kernel + self.bias
+
+    params = Layer(gb.ones((1, 1)), gb.ones(1))
+    optimizer = optimizers.adamw(0.5, weight_decay=0.5, mask=Layer(True, False))
+    params, _ = optimizer.update(params, gb.tree_map(gb.zeros_like, params), optimizer.init(params))
+    assert (params.kernel.item(), params.bias.item()) == (0.75, 1)
+
+
+@pytest.mark.parametrize("flag", [[False, False], {"kernel": False}, np.zeros(2, bool), "false"])
+def test_a_mask_needs_one_bool_for_a_parameter(flag):
+    params, optimizer = {"w": gb.ones(2)}, optimizers.adamw(mask={"w": flag})
+    with pytest.raises(gb.ArgumentError, match="one bool for each parameter"):
+        optimizer.update(params, params, optimizer.init(params))
+
+
 @pytest.mark.parametrize(
     ("limit", "want"), [(1, [0.6, 0.8]), (5, [3, 4]), (math.inf, [3, 4]), (0, [0, 0])]
 )

@@ -12,9 +12,7 @@ from ..engine import Tensor, as_tensor, tensor
 from ..errors import ArgumentError, DTypeError
 from ..shapes import check_shape
 from ..trees import flatten, leaves_like, tree_map, unflatten
-from .schedules import (
-    Schedule,
-)
+from .schedules import Schedule
 
 State = dict[str, Any]
 Columns = dict[str, list[Tensor]]  # for each slot, a tensor per parameter

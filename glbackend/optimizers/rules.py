@@ -12,10 +12,7 @@ from ..errors import ArgumentError
 from ..shapes import as_float
 from ..trees import flatten, leaves_like
 from .base import Columns, Optimizer
-from .schedules import (
-    Schedule,
-    as_rate,
-)
+from .schedules import Schedule, as_rate
 
 
 def sgd(
@@ -128,8 +125,7 @@ class _AdamW(_Adam):
     mask: Any = field(hash=False)
 
     def _decayed(self, params: Any, values: list[Tensor], rate: Tensor) -> list[Tensor]:
-        mask = self.mask(params) if callable(self.mask) else self.mask
-        decays = [True] * len(values) if mask is None else leaves_like(flatten(params)[1], mask)
+        decays = [True] * len(values) if self.mask is None else _masked(self.mask, params)
         # Subtracted, because 1 - share would round a small share away.
         share = rate * self.weight_decay
         return [x - share * x if chosen else x for x, chosen in zip(values, decays, strict=True)]
@@ -162,6 +158,18 @@ class _RMSProp(Optimizer):
         if self.momentum:
             changes = slots["velocity"] = _accumulate(slots["velocity"], self.momentum, changes)
         return changes
+
+
+def _masked(mask: Any, params: Any) -> list[bool]:
+    """Whether each parameter decays."""
+    # A model's class may be callable, and a mask that is laid out like the model shares that class.
+    if callable(mask) and type(mask) is not type(params):
+        mask = mask(params)
+    flags = leaves_like(flatten(params)[1], mask)
+    for flag in flags:
+        if not isinstance(flag, int) and getattr(flag, "shape", None) != ():
+            raise ArgumentError(f"mask must hold one bool for each parameter, got {flag!r}")
+    return list(map(bool, flags))
 
 
 def _accumulate(totals: list[Tensor], decay: float, terms: list[Tensor]) -> list[Tensor]:
