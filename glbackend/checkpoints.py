@@ -123,11 +123,14 @@ def _describe(structure: Structure) -> tuple[Any, list[str]]:
         kind, keys, children = part
         if kind is type(None):
             return None
-        children = tuple(child for child in children if child is None or child[0] is not Static)
-        keys = keys or getattr(kind, "_fields", ())
+        if children and children[-1] is not None and children[-1][0] is Static:
+            # A dataclass, or a registered class, whose parts are numbered whatever it derives from.
+            children, is_dict = children[:-1], False
+        else:
+            keys, is_dict = keys or getattr(kind, "_fields", ()), issubclass(kind, dict)
         pairs = zip(keys or range(len(children)), children, strict=True)
         items = [visit(child, (*path, key)) for key, child in pairs]
-        if keys or issubclass(kind, dict):
+        if keys or is_dict:
             plain = [key if isinstance(key, (str, int, float)) else str(key) for key in keys]
             return {"dict": list(zip(plain, items, strict=True))}
         return {"tuple" if kind is tuple else "list": items}

@@ -130,3 +130,22 @@ def test_a_bad_file_is_named(path, content, message):
         path.write_bytes(content)
     with pytest.raises(gb.ModelError, match=f"weights.safetensors.*{message}"):
         gb.load_weights(path)
+
+
+def test_registered_dicts_and_named_tuples_are_saved_by_their_rules(path):
+    class Table(dict):
+        pass
+
+    class Named(Pair):
+        pass
+
+    gb.register_tree(
+        Table,
+        lambda table: (table.values(), tuple(table)),
+        lambda k, v: Table(zip(k, v, strict=True)),
+    )
+    gb.register_tree(Named, lambda x: ([x.first], x.second), lambda name, v: Named(*v, name))
+    tree = Table(a=gb.ones(2), b=Named(gb.zeros(1), "name"))
+    gb.save_weights(tree, path)
+    assert as_lists(gb.load_weights(path, like=tree)) == as_lists(tree)
+    assert as_lists(gb.load_weights(path)) == [("float32", [1, 1]), [("float32", [0])]]
