@@ -6,6 +6,7 @@ import argparse
 import importlib
 import io
 import pkgutil
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -29,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except MemoryError as error:
         _report(f"out of memory. {error}")
     except KeyboardInterrupt:
-        return 130
+        return 128 + signal.SIGINT  # as shells report it
     return 1
 
 

@@ -26,6 +26,8 @@ from ..trees import tree_map
 from ._destination import check_destination
 from ._span import add_span_option, span_for
 
+_SIZES = re.compile(r"[1-9][0-9]{0,8}([,x][1-9][0-9]{0,8})*")  # nine digits fit in int32
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -77,8 +79,8 @@ def _to_mpv(model: Model, arguments: argparse.Namespace) -> str:
         x = ops.round(x).astype(function.dtype) if function.dtype.is_integer else x
         return tree_map(lambda y: (y - low) / (high - low), model.predict(x, arguments.output))
 
-    shape = function.shape or ()
-    hook = arguments.hook or ("LUMA" if 1 in shape[1::2] and 3 not in shape[1::2] else "MAIN")
+    channels = (function.shape or ())[1::2]  # the two axes where they may be: first or last
+    hook = arguments.hook or ("LUMA" if 1 in channels and 3 not in channels else "MAIN")
     export_mpv(PictureFunction(in_unit_range, function.shape), out, hook)
     return f"wrote {out}; play it with mpv's option --glsl-shader"
 
@@ -105,9 +107,7 @@ def _given_shapes(model: Model, options: Sequence[str]) -> dict[str, Shape]:
         name = name or (names[0] if len(names) == 1 else "")
         if name not in names:
             raise ArgumentError(f"--shape {option} must start with NAME=, for one of {names}")
-        if not re.fullmatch(
-            r"[1-9][0-9]{0,8}([,x][1-9][0-9]{0,8})*", sizes := sizes.replace(" ", "")
-        ):
+        if not _SIZES.fullmatch(sizes := sizes.replace(" ", "")):
             raise ArgumentError(f"--shape takes sizes such as 1,224,224,3, got {option!r}")
         shapes[name] = tuple(map(int, re.split("[,x]", sizes)))
     return shapes

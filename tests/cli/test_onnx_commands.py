@@ -42,3 +42,26 @@ def test_a_picture_comes_back_out(channels):
 def test_bad_statistics_get_one_line(option, message, capsys):
     assert main(["run", "model.onnx", "orange.png", *option]) == 1
     assert message in capsys.readouterr().err
+
+
+def test_a_dark_picture_of_integers_is_not_brightened():
+    pixels = np.full((1, 3, 8, 10), 40, np.int32)
+    np.save("dark.npy", pixels)
+    onnx.save(build("y = Abs(x)", {"x": pixels}), "model.onnx")
+    assert main(["run", "model.onnx", "dark.npy", "--out", "y.png"]) == 0
+    assert np.all(np.asarray(Image.open("y.png")) == 40)
+
+
+@pytest.mark.parametrize("odd, shown", [(np.inf, 255), (np.nan, 0)])
+def test_a_picture_is_stretched_by_its_finite_values(odd, shown, capsys):
+    depths = np.float32([[0, 10, 50, odd]])
+    np.save("depths.npy", depths)
+    onnx.save(build("y = Identity(x)", {"x": depths}), "model.onnx")
+    assert main(["run", "model.onnx", "depths.npy", "--out", "y.png"]) == 0
+    assert np.asarray(Image.open("y.png")).tolist() == [[0, 51, 255, shown]]
+    assert not capsys.readouterr().err
+
+
+def test_top_says_why_it_ranks_nothing(capsys):
+    assert main(["run", "model.onnx", "orange.png", "--top", "2"]) == 0
+    assert "--top ranks at most 8 rows, not 24" in capsys.readouterr().out

@@ -13,6 +13,7 @@ from ...errors import ArgumentError
 from ...models.metadata import labels_in
 
 _SHOWN_ROWS = 8
+_SHOWN_CLASSES = 5
 
 
 def read_labels(file: Path) -> list[str]:
@@ -46,10 +47,13 @@ def best_classes(values: Array, top: int | None, labels: Sequence[str]) -> list[
         return []
     rows = values.reshape(-1, values.shape[-1])
     are_probabilities = rows.min() >= 0 and np.allclose(rows.sum(1), 1, atol=1e-3)
-    if len(rows) > _SHOWN_ROWS or not (top or labels or are_probabilities):
+    if len(rows) > _SHOWN_ROWS:
+        return [f"  --top ranks at most {_SHOWN_ROWS} rows, not {len(rows)}"] if top else []
+    if not (top or labels or are_probabilities):
         return []
     classes, notes = rows.shape[1], []
-    if len(labels) > classes == len(filled := [label for label in labels if label]):
+    filled = [label for label in labels if label]
+    if len(filled) == classes:  # so blank lines, if there are any, stand for no class
         labels = filled
     if labels and len(labels) != classes:
         note = f"  the labels name {len(labels)} classes, and this output has {classes}"
@@ -59,5 +63,5 @@ def best_classes(values: Array, top: int | None, labels: Sequence[str]) -> list[
         f"  {f'row {number}  ' if len(rows) > 1 else ''}{row[best]:.4f}  "
         + (f"{labels[best]} ({best})" if labels else f"class {best}")
         for number, row in enumerate(rows)
-        for best in np.argsort(-row, kind="stable")[: top or 5]
+        for best in np.argsort(-row, kind="stable")[: top or _SHOWN_CLASSES]
     ]

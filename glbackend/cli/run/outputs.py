@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...dtypes import FLOAT32, Array
+from ...dtypes import FLOAT32, INT32, Array
 from ...errors import ArgumentError
 from ...files import replacing
 from ...pictures import write_picture
@@ -25,8 +25,10 @@ _UNSAFE = re.compile(r"(?<![^/])\.(?=\.?/)|^/|:(?=/)|[%\\\x00-\x1f\x7f-\x9f\ud80
 def summarize(values: Array) -> str:
     text = f"shape {values.shape}, {values.dtype}"
     if values.size <= _SHOWN_VALUES or values.dtype.kind not in "fib":
-        shown = values.ravel()
-        return f"{text}, {np.array2string(shown, 200, 5, separator=', ', threshold=_SHOWN_VALUES)}"
+        shown = np.array2string(
+            values.ravel(), max_line_width=200, precision=5, separator=", ", threshold=_SHOWN_VALUES
+        )
+        return f"{text}, {shown}"
     return f"{text}, min {values.min():.5g}, mean {values.mean():.5g}, max {values.max():.5g}"
 
 
@@ -63,10 +65,17 @@ def _as_picture(values: Array, span: Sequence[float] | None) -> Array:
         raise ArgumentError(f"values of dtype {values.dtype} are not a picture")
     if values.ndim == 3 and values.shape[2] > 4 and len(values) in CHANNELS:
         values = values.transpose(1, 2, 0)
-    low, high = span_for(FLOAT32, span)
+    # Whole numbers in colour are 8-bit pixels. In one channel they are more often a mask's classes.
+    is_eight_bit = values.dtype.kind == "i" and values.shape[2:] in ((3,), (4,))
+    low, high = span_for(INT32 if is_eight_bit else FLOAT32, span)
     values = values.astype(np.float32, copy=False)
+    finite = np.isfinite(values)
+    least, most = (
+        values.min(initial=np.inf, where=finite),
+        values.max(initial=-np.inf, where=finite),
+    )
     # Filters overshoot a little. Masks and depth maps have ranges of their own, so stretch those.
-    least, most, margin = values.min(initial=np.inf), values.max(initial=-np.inf), abs(high - low)
+    margin = abs(high - low)
     if least < min(low, high) - margin or most > max(low, high) + margin:
         low, high = min(least, 0), most if most > least else least + 1
     values -= low  # in place, since an enlarged picture can be huge
