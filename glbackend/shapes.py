@@ -43,7 +43,10 @@ def as_ints(
     value: Any, name: str, length: int | None = None, minimum: int | None = None
 ) -> tuple[int, ...]:
     """Check a list of integers. A lone integer stands for `length` copies of itself."""
-    if not isinstance(value, (list, tuple, range)) and not getattr(value, "ndim", 0):
+    # A class such as np.float32 has an `ndim` too, which is not a number.
+    if not isinstance(value, (list, tuple, range)) and (
+        isinstance(value, type) or not getattr(value, "ndim", 0)
+    ):
         return (as_int(value, name, minimum),) * (1 if length is None else length)
     items = np.asarray(value).tolist() if hasattr(value, "ndim") else value
     if length is not None and len(items) != length:

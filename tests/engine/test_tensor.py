@@ -137,3 +137,8 @@ def test_errors_name_the_cause(call, kind, message):
     with pytest.raises(kind, match=message) as caught:
         call()
     assert isinstance(caught.value, gb.GLBackendError)
+
+
+def test_a_numpy_type_in_place_of_a_shape_is_named():
+    with pytest.raises(gb.ArgumentError, match=r"must be an integer, got <class 'numpy\.int32'>"):
+        gb.ones(2).view(np.int32)
