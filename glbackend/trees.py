@@ -119,7 +119,7 @@ def _collect(
     if is_leaf is not None and kind is not Static and is_leaf(tree):
         leaves.append(tree)
         return None
-    if kind in _RULES or _is_dataclass(kind):
+    if kind in _RULES or _is_dataclass(kind):  # `_is_class_tree`, without the cost of a call
         keys, items = _open(tree)
     elif isinstance(tree, (list, tuple)):
         keys, items = (), tree

@@ -23,7 +23,7 @@ class Axis(NamedTuple):
     extent: int
     stride: int
     start: int = 0
-    stop: int = 2**30
+    stop: int = 2**30  # past the end of any axis
 
     @property
     def is_padded(self) -> bool:

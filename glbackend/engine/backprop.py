@@ -7,7 +7,7 @@ from typing import Any
 
 from ..dtypes import COMPLEX64, FLOAT32
 from ..errors import GradientError
-from ..shapes import broadcasts_to
+from ..shapes import broadcasts_to, with_rank
 from .convert import as_tensor
 from .dispatch import run_kernel
 from .gradient_sums import RESHAPING_GRADIENTS, GradientSums, SparseGradient
@@ -65,7 +65,7 @@ def _fit(gradient: Tensor, info: TensorInfo, label: str) -> Tensor:
         raise GradientError(
             f"the gradient for {label} has shape {gradient.shape}, not {info.shape}"
         )
-    padded = (1,) * (gradient.ndim - len(info.shape)) + info.shape
+    padded = with_rank(info.shape, gradient.ndim)
     axes = [axis for axis, size in enumerate(padded) if size != gradient.shape[axis]]
     total = run_kernel("Sum", [gradient], {"axis": axes})
     fitted: Tensor = run_kernel("Reshape", [total], {"shape": info.shape})

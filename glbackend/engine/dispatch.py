@@ -18,6 +18,7 @@ from .tensors import OPS, Tensor, tensors_in
 from .watching import LIVE_TAPES, is_watched, recording_tapes, setting_error
 
 _PLAIN = {int, float, bool, str, type(None)}
+_TILE_SIDE = 512  # the default of `tiled`, which belongs to a later layer
 
 
 def run_kernel(
@@ -70,7 +71,7 @@ def blame(error: GLBackendError, name: str) -> None:
 def _has_picture(inputs: dict[str, Any]) -> bool:
     """Whether an input has the rank of a picture, and two sides that could be cut into tiles."""
     tensors = tensors_in(list(inputs.values()))
-    return any(item.ndim in (3, 4) and sorted(item.shape)[-2] > 512 for item in tensors)
+    return any(item.ndim in (3, 4) and sorted(item.shape)[-2] > _TILE_SIDE for item in tensors)
 
 
 def _check_inputs(current: Backend, kernel: Kernel, inputs: Any) -> dict[str, Any]:

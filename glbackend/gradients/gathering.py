@@ -34,6 +34,7 @@ def gather_grad(
         """Each batch item has picks of its own, so they count along all the axes up to `axis`."""
         picked = indices.reshape(batch, 1, -1)
         firsts = ops.range(0, outer * extent, extent, "int32").reshape(batch, -1, 1)
+        # A pick that is out of range must stay so, once its row's first position is added.
         return ops.where((picked >= 0) & (picked < extent), picked, -outer * extent) + firsts
 
     return {"x": lambda: _picks(dy, (1, outer * extent, inner), positions)}

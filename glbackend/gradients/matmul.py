@@ -6,7 +6,7 @@ import math
 
 from ..engine import Tensor, register_gradient
 from ..ops import matmul
-from ..shapes import Shape, broadcast_shapes
+from ..shapes import Shape, broadcast_shapes, with_rank
 from .base import Gradients
 
 
@@ -35,14 +35,14 @@ def _product(left: Tensor, right: Tensor, transposed: tuple[bool, bool], shape: 
     """
     batch = broadcast_shapes(left.shape[:-2], right.shape[:-2])
     rank = len(batch)
-    own = (1,) * (rank + 2 - len(shape)) + shape
+    own = with_rank(shape, rank + 2)
     shared = [axis for axis in range(rank) if own[axis] != batch[axis]]
     if not shared:
         return matmul(left, right, *transposed).reshape(shape)
     kept = [axis for axis in range(rank) if axis not in shared]
 
     def folded(x: Tensor, inner_is_last: bool) -> Tensor:
-        x = x.reshape((1,) * (rank + 2 - x.ndim) + x.shape)
+        x = x.reshape(with_rank(x.shape, rank + 2))
         rows, columns = ([rank], [*shared, -1]) if inner_is_last else ([*shared, rank], [-1])
         sides = [math.prod(x.shape[axis] for axis in side) for side in (rows, columns)]
         return x.transpose(kept + rows + columns).reshape([x.shape[axis] for axis in kept] + sides)

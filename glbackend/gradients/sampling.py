@@ -29,6 +29,8 @@ _CUBIC: list[list[float]] = [
     [-0.75, 0, 0.75, 0],
     [0, 1, 0, 0],
 ]
+_FAR_OUTSIDE = 1e9  # grids are clipped to this, as in image/grid_sample.glsl
+_DIGIT_BASE = 2**15  # a pixel's number is split into two digits of this base
 
 
 class _Taps(NamedTuple):
@@ -57,7 +59,7 @@ def grid_sample_grad(dy: Tensor, images: Tensor, grid: Tensor, **attrs: Any) -> 
 
     def sample(images: Tensor, grid: Tensor) -> Tensor:
         taps = []
-        coordinates = ops.unstack(ops.clip_by_value(grid, -1e9, 1e9), -1)
+        coordinates = ops.unstack(ops.clip_by_value(grid, -_FAR_OUTSIDE, _FAR_OUTSIDE), -1)
         for size, coordinate in zip(images.shape[1:-1], reversed(coordinates), strict=True):
             position = (coordinate + 1) * (0.5 * (size - 1) + margin) - margin
             if attrs["mode"] == "bilinear":
@@ -140,9 +142,9 @@ def _uncopy(dy: Tensor, shape: Shape, copy: Callable[[Tensor], Tensor]) -> Tenso
         return None
     # Each number travels as two channels, because float32 holds whole numbers only up to 2^24.
     numbers = ops.range(1, pixels + 1, dtype=INT32).reshape(shape[:-1])
-    halves = copy(ops.stack([numbers // 2**15, numbers % 2**15], -1).astype("float32"))
+    halves = copy(ops.stack([numbers // _DIGIT_BASE, numbers % _DIGIT_BASE], -1).astype("float32"))
     high, low = ops.unstack(halves.astype(INT32), -1)
-    return ops.unsorted_segment_sum(dy, high * 2**15 + low - 1, pixels).reshape(shape)
+    return ops.unsorted_segment_sum(dy, high * _DIGIT_BASE + low - 1, pixels).reshape(shape)
 
 
 def _pull_back(sample: Callable[..., Tensor], dy: Tensor, **inputs: Tensor) -> Gradients:
