@@ -96,6 +96,14 @@ def within_a_pixel(x):
     return gb.add_n([brightest, gb.tile(mask, (1, 1, 1, 3)), gb.gather(x, [2, 2, 0], 3)]) / 3
 
 
+def whole_numbers(x):
+    """A shader holds integers and booleans as floats, which must stay whole."""
+    counts, one_more = (x[..., :1] * 4.9).astype("int32") + 1, [(0, 0)] * 3 + [(0, 1)]
+    powers = counts**2 % 3 + counts**-1
+    padded = gb.pad(counts, one_more, 2.7) + gb.pad(counts > 2, one_more, 2).astype("int32")
+    return gb.concat([powers, padded], 3) / 6
+
+
 NETWORKS = (
     upscaler,
     wide,
@@ -106,6 +114,7 @@ NETWORKS = (
     large_shuffle,
     channels_first,
     within_a_pixel,
+    whole_numbers,
 )
 
 

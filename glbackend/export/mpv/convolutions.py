@@ -20,6 +20,7 @@ from .translation import Translation, check_across_channels, number, rule, sprea
 from .vectors import Pair
 
 _NO_BORDER = Border((0, 0), (0, 0), "zero")
+_LEAKYRELU_ALPHA = 0.2  # where a fused kernel is given none
 _ACTIVATIONS = {"relu": "opRelu", "relu6": "opRelu6", "elu": "opElu", "sigmoid": "opSigmoid"}
 
 
@@ -174,7 +175,7 @@ def _finish(translation: Translation, call: KernelCall, cell: Cell, channel_axis
     if activation == "prelu":
         return apply("opPrelu", cell, operand("prelu_activation_weights"))
     if activation == "leakyrelu":
-        return apply("opPrelu", cell, number(0.2 if alpha is None else alpha, cell))
+        return apply("opPrelu", cell, number(_LEAKYRELU_ALPHA if alpha is None else alpha, cell))
     if activation not in ("linear", *_ACTIVATIONS):
         raise Refusal(f"its activation is {activation}")
     return cell if activation == "linear" else apply(_ACTIVATIONS[activation], cell)

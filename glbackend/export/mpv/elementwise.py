@@ -7,7 +7,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from ...dtypes import BOOL
+from ...dtypes import BOOL, INT32
 from ...picture_calls import KernelCall
 from ...picture_calls.kinds import ELEMENTWISE, reduced_axes
 from ...shapes import with_rank
@@ -33,7 +33,10 @@ def _broadcast(translation: Translation, call: KernelCall) -> list[Cell]:
 def formula(translation: Translation, call: KernelCall) -> Cell:
     cells = _broadcast(translation, call)
     settings = [number(call.attrs[name], cells[0]) for name in _SETTINGS.get(call.kernel, ())]
-    return apply(f"op{call.kernel}", *cells, *settings)
+    result = apply(f"op{call.kernel}", *cells, *settings)
+    # Integers are held as floats, and a float's power is only nearly whole.
+    is_integer_power = call.kernel == "Pow" and call.outputs[0].dtype is INT32
+    return apply("opRound", result) if is_integer_power else result
 
 
 @rule("AddN")

@@ -15,6 +15,7 @@ from .vectors import LANES, Formula, Lane, Operands, Pair, Vector, Weave, Weight
 
 _LIBRARY = "mpv/library.glsl"
 _SWIZZLE = "xyzw"
+_HUGE = 3e38  # stands for infinity: it is just under the largest float32
 _HEADER = (
     "// An mpv user shader, written by glbackend. Play it with: mpv --glsl-shader=FILE VIDEO\n"
 )
@@ -71,7 +72,7 @@ class _Body:
         """`size` is this pass's, and `pixel` is the place in it, in whole numbers."""
         if all(isinstance(vector, Formula) for vector in self._vectors):
             return []
-        (first, name), *_ = self._textures.items()
+        (first, name), *_ = self._textures.items()  # any texture gives the size, at its own scale
         size, scale = f"{name}_size", self._vectors[-1].scale
         if first.scale != scale:
             size = f"round({size} / {_vec2(first.scale)}) * {_vec2(scale)}"
@@ -162,4 +163,4 @@ def _literal(value: float) -> str:
     """The shortest text that gives the same float32. GLSL has none for infinity or NaN."""
     if value != value:
         raise Refusal("a weight or constant is NaN")
-    return str(np.float32(min(max(value, -3e38), 3e38)))
+    return str(np.float32(min(max(value, -_HUGE), _HUGE)))

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...dtypes import Array
+from ...dtypes import Array, to_array
 from ...kernels.padding import as_pairs
 from ...kernels.shape import depth_to_space_plan
 from ...picture_calls import KernelCall, Refusal
@@ -113,7 +113,8 @@ def pad(translation: Translation, call: KernelCall) -> Cell:
     cell = translation.cell(call.inputs["x"])
     pairs = as_pairs(call.attrs["paddings"], "paddings", cell.elements.ndim)
     across = [(0, 0) if axis in cell.axes else pair for axis, pair in enumerate(pairs)]
-    value, mode = float(call.attrs.get("constant_value", 0)), call.attrs.get("mode")
+    constant, _ = to_array(call.attrs.get("constant_value", 0), call.outputs[0].dtype)
+    value, mode = float(constant), call.attrs.get("mode")
     # Numbers from 1 on stand for the elements, so that NumPy can pad them. 0 is the constant.
     places = np.arange(1, cell.elements.size + 1).reshape(cell.elements.shape)
     choices = np.array([value, *cell.elements.flat], object)
