@@ -62,6 +62,8 @@ class State:
         (lambda *items: items[0], (X, X), "items.0 items.1", "output"),
         (lambda x, axis: gb.sum(x, axis), (X, 1), "x", "output"),
         (gb.value_and_grad(lambda w, x: gb.sum(w * x)), (X, X), "w x", "output.0 output.1"),
+        (gb.grad(lambda w, x: gb.sum(w * x)), {"x": X, "w": X}, "x w", "output"),
+        (gb.jit(lambda w: w + 1, donate=(0,)), {"w": X}, "w", "output"),
         (lambda s: s, State({"w": X}), "s.weights.w", "weights.w"),
     ],
 )
@@ -140,7 +142,13 @@ def test_refusals_name_the_cause(tmp_path, function, examples, message):
 
 @pytest.mark.parametrize(
     "options",
-    [{"precision": "int8"}, {"pixel_range": (1, 1)}, {"pixel_range": 255}, {"outputs": "y"}],
+    [
+        {"precision": "int8"},
+        {"pixel_range": (1, 1)},
+        {"pixel_range": 255},
+        {"pixel_range": np.array(255)},
+        {"outputs": "y"},
+    ],
 )
 def test_bad_options_are_named(tmp_path, options):
     with pytest.raises(gb.ArgumentError, match=next(iter(options))):

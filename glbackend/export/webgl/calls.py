@@ -71,9 +71,14 @@ def _bind(function: Callable[..., Any], examples: Any) -> tuple[dict[Any, Any], 
         except TypeError:
             return None
 
+    def call_by_position(named: dict[str, Any]) -> Any:
+        """Wherever it can, since the `argnums` of grad and the `donate` of jit count positions."""
+        arguments = signature.bind(**named)
+        return function(*arguments.args, **arguments.kwargs)
+
     if isinstance(examples, Mapping):
         if all(isinstance(key, str) for key in examples) and bound(**examples):
-            return dict(examples), lambda named: function(**named)
+            return dict(examples), call_by_position
         if bound(examples):
             return dict(examples), function
     elif found := (type(examples) in (tuple, list) and bound(*examples)) or bound(examples):

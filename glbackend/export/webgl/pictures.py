@@ -6,6 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from ...dtypes import BOOL, COMPLEX64, INT32, DType
 from ...errors import ArgumentError
 from ...glsl.assemble import VERSIONS
@@ -47,7 +49,7 @@ def picture_shape(shape: Shape, dtype: DType) -> PictureShape | None:
 def as_pixel_range(given: Sequence[float] | None) -> PixelRange | None:
     if given is None:
         return None
-    ends = [as_float(end, "pixel_range") for end in given] if hasattr(given, "__len__") else []
+    ends = [as_float(end, "pixel_range") for end in given] if np.iterable(given) else []
     if len(ends) != 2 or not 0 < abs(ends[1] - ends[0]) < math.inf:
         raise ArgumentError(f"pixel_range needs two different, finite values, got {given!r}")
     return ends[0], ends[1]
