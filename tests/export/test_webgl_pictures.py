@@ -187,3 +187,39 @@ def test_the_page_runs_the_model_and_shows_names_as_text(browser, tmp_path):
     wanted = (255 - PICTURE[..., :3]).tobytes()
     # The canvas may start within a pixel, and then the screenshot has one more row.
     assert wanted in (shown[:9].tobytes(), shown[-9:].tobytes())
+
+
+def open_page(browser, function, examples):
+    """Open an export's own page, and wait for the run that it starts with."""
+    module = browser.export(function, examples)
+    browser.page.goto(browser.url_of(module.with_name("index.html")))
+    browser.page.get_by_text("Ran in").wait_for()
+    return browser.page
+
+
+def test_the_page_reads_a_typed_zero_as_false(browser):
+    page = open_page(browser, lambda flags: gb.where(flags, 7, 5), np.zeros(3, bool))
+    page.locator("textarea").fill("0 1 2")
+    page.locator("button").click()
+    assert page.locator("dd", has_text="7").text_content() == "5, 7, 7"
+
+
+def test_the_page_ends_on_its_latest_run(browser, tmp_path):
+    page = open_page(browser, lambda x, picture: x, (np.zeros(1), np.zeros((9, 14, 3))))
+    Image.fromarray(PICTURE).save(tmp_path / "picture.png")
+    page.evaluate("""() => {
+        const decode = createImageBitmap, outputs = document.getElementById('outputs');
+        globalThis.shown = [];
+        new MutationObserver(() => shown.push(outputs.lastChild.textContent))
+          .observe(outputs, { childList: true });
+        globalThis.createImageBitmap = async (...given) => {
+          globalThis.createImageBitmap = decode;
+          document.querySelector('textarea').value = '2';
+          document.querySelector('form').requestSubmit();
+          await new Promise((resolve) => setTimeout(resolve, 200));  // so this run is the slower
+          return decode(...given);
+        };
+    }""")
+    page.locator("input").set_input_files(tmp_path / "picture.png")
+    page.wait_for_function("shown.length === 2")
+    assert page.evaluate("shown") == ["0", "2"]

@@ -216,10 +216,10 @@ function checkInput({ name, shape, dtype, size, picture }, given) {
 	const Type = arrayFor(dtype);
 	if (values instanceof Type && dtype !== 'bool') return values;
 	const numbers = Float64Array.from(values, (item) => {
-		const number = Number(dtype === 'bool' ? !!item : item);
-		const fits = Type === Int32Array ? number === (number | 0) : Number.isNaN(number) === Number.isNaN(item);
+		const number = Number(item);
+		const fits = dtype === 'int32' ? number === (number | 0) : Number.isNaN(number) === Number.isNaN(item);
 		if (!fits) throw refusal(`the value ${item}`);
-		return number;
+		return dtype === 'bool' ? +!!number : number;
 	});
 	return new Type(numbers);
 }
