@@ -46,8 +46,11 @@ def test_a_killed_worker_loses_no_result(model):
 
         def transition(self, key, start, finish, **_):
             self.finished += (start, finish) == ("executing", "memory")
-            if self.finished == 3 and not victim.exists():
-                victim.write_text(str(os.getpid()))
+            if self.finished == 3:
+                try:
+                    victim.symlink_to(str(os.getpid()))  # atomic, so only one worker succeeds
+                except FileExistsError:
+                    return
                 os.kill(os.getpid(), signal.SIGKILL)
 
     example = runpy.run_path(str(EXAMPLE))
@@ -57,5 +60,5 @@ def test_a_killed_worker_loses_no_result(model):
         client.wait_for_workers(2, timeout=60)
         chosen = client.run(lambda: (os.getpid(), os.environ.get("GLBACKEND_DEVICE"))).values()
     np.testing.assert_array_equal(results["dense"], INPUTS @ KERNEL)
-    assert int(victim.read_text()) not in dict(chosen)
+    assert int(os.readlink(victim)) not in dict(chosen)
     assert len(chosen) == 2 and all(device for _, device in chosen)

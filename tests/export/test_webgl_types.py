@@ -33,16 +33,11 @@ def run(*command):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.fixture(scope="module", autouse=True)
-def tools():
+def test_the_player_is_clean_and_a_page_is_checked_against_the_declarations(tmp_path):
+    """One test, so that parallel workers never install into the same folder at once."""
     run("npm", "install", "--no-package-lock", "--ignore-scripts", "--no-audit")
-
-
-def test_the_player_is_clean():
     run("npm", "run", "check")
 
-
-def test_a_page_is_checked_against_the_declarations(tmp_path):
     def brighten(inputs):
         picture, gain = inputs.values()
         return {"brighter": picture * gain, "counts": gb.argmax(picture, -1)}

@@ -38,7 +38,8 @@ _SETTINGS = """
 def x_server():
     """Yields the name of a display of its own."""
     command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1024x768x24", "-nolisten", "tcp"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+    # Without -noreset the server restarts as each mpv leaves, and may turn the next one away.
+    with subprocess.Popen([*command, "-noreset"], stdout=subprocess.PIPE, text=True) as server:
         try:
             yield f":{int(server.stdout.readline())}"
         finally:

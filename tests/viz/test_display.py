@@ -45,10 +45,10 @@ def test_a_window_shows_tensors_and_follows_keys_mouse_and_size(display):
 import glbackend as gb
 from glbackend import viz
 with viz.Window("quarters", (200, 200)) as window:
-    x = {QUARTERS}
+    x = upright = {QUARTERS}
     for _ in window.frames():
-        if "f" in window.keys or "up" in window.keys:
-            x = x[::-1]
+        for key in window.keys:  # a key that the X server repeats changes nothing more
+            x = {{"f": upright[::-1], "up": upright}}[key]
         if window.pointer:
             x, where = x * 0 + 1, window.pointer
         window.draw(x)
@@ -89,10 +89,17 @@ print(x.sum().item())
 
 
 @needs_desktop
-def test_the_mouse_stirs_the_simulation(display):
+def test_space_clears_and_the_mouse_stirs_the_simulation(display):
     example = ROOT / "examples" / "reaction_diffusion.py"
     with running(display, "Reaction", example, "--size", "64", "48") as desktop:
-        desktop.until(lambda: np.allclose(desktop.pixels((3, 3)), (8, 15, 36), atol=2))
+        places = [(x, y) for x in range(3, 192, 8) for y in range(3, 144, 8)]
+
+        def has_cleared():
+            """The demo stirs by itself at first. Once it has stopped, a clear dish stays clear."""
+            desktop.do("key", "space")
+            return np.allclose(desktop.pixels(*places), (8, 15, 36), atol=2)
+
+        desktop.until(has_cleared)
         desktop.do("mousemove", 3, 3, "mousedown", 1)
         desktop.until(lambda: max(desktop.pixels((3, 3))[0]) > 100)
         desktop.do("mouseup", 1)
