@@ -75,10 +75,12 @@ def main(arguments=None):
     parser.add_argument("prompt", nargs="?", default="The lighthouse keeper looked out and saw")
     parser.add_argument("--tokens", type=int, default=40, help="the most tokens to add")
     options = parser.parse_args(arguments)
+    if options.tokens < 0:
+        parser.error("--tokens cannot be negative")
 
     tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
     prompt = tokenizer.encode(options.prompt).ids or [END_OF_TEXT]
-    if not 0 <= options.tokens <= LONGEST_TEXT - len(prompt):
+    if len(prompt) + options.tokens > LONGEST_TEXT:
         parser.error(f"the model takes {LONGEST_TEXT} tokens, and the prompt has {len(prompt)}")
     step = make_step(gb.load_weights(hf_hub_download(MODEL, "model.safetensors")))
 

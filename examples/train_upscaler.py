@@ -135,6 +135,7 @@ def main(argv=None):
     except (OSError, ValueError) as error:
         parser.error(str(error))
 
+    # Every fourth picture, up to eight, is kept from training to test on.
     unseen = {name: pairs.pop(name) for name in list(pairs)[::4][:8]}
     print(f"Pictures to train on: {len(pairs)}. Held out: {len(unseen)}.")
     layers = train(list(pairs.values()), options.steps)

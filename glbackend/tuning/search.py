@@ -16,7 +16,7 @@ from .trials import Trial, UnfitProfile
 _ROUNDS = 6
 _LEAST_GAIN = 1.03
 _STANDARD_ERRORS = 2.5  # by which a gain must stand out from the scatter between rounds
-_HOPELESS = 0.8  # a candidate this slow in two rounds gets no more, nor does one that loses three
+_HOPELESS = 0.8  # a candidate below this share of the speed in its first two rounds gets no more
 _WORTH_TUNING = 0.6  # a dispatch path this close to the fastest may overtake it once tuned
 
 _ORDER = (
@@ -104,6 +104,7 @@ class Search:
             order = (old, new) if len(gains) % 2 else (new, old)
             times = [{profile: trial.seconds(profile) for profile in order} for trial in trials]
             gains.append(statistics.geometric_mean(time[old] / time[new] for time in times))
+            # Give up on a candidate that has lost two rounds badly, or three at all.
             if len(gains) > 1 and max(gains) < (_HOPELESS if len(gains) == 2 else 1):
                 break
         return gains

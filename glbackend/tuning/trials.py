@@ -17,7 +17,8 @@ from .workloads import Ladder, Workload
 _TOLERANCE = 2e-4  # of the largest value; float32 sums in another order differ by far less
 _SAMPLE_SECONDS = 0.01  # calls are repeated for this long, to drown the cost of waiting for them
 _MOST_CALLS = 500
-_MOST_CAPTURES = 256
+_MOST_CAPTURES = 256  # each profile has a capture of its own, and none may be dropped mid-timing
+_LONGEST_FAULT = 200  # characters; a compiler's log would swamp the report
 
 
 class UnfitProfile(GLBackendError):
@@ -67,7 +68,7 @@ class Trial:
             scale = 1 + (len(self._faults) + 1) / 16
             values = self._function(scale * self._tensors[0], *self._tensors[1:]).numpy() / scale
         except (ShaderError, LimitError, OutOfMemoryError) as error:
-            return " ".join(str(error).split())[:200]
+            return " ".join(str(error).split())[:_LONGEST_FAULT]
         worst = np.abs(values - self._expected).max() / np.abs(self._expected).max()
         return None if worst <= _TOLERANCE else f"the values are wrong, by {worst:.1e}"
 

@@ -27,7 +27,7 @@ class Workload(NamedTuple):
     shapes: tuple[Shape, ...]  # of the arguments
     function: Callable[..., Tensor]
     reference: Callable[..., Array]
-    amount: int  # of operations or bytes
+    amount: int  # of operations, two to a multiply-add, or of bytes read and written
     unit: str = "GFLOP/s"
 
 
@@ -64,7 +64,7 @@ def _elementwise(side: int) -> Workload:
         return a * b + a
 
     name = f"a * b + a, {side}x{side}"
-    return Workload(name, ((side, side),) * 2, formula, formula, 12 * side**2, "GB/s")
+    return Workload(name, ((side, side),) * 2, formula, formula, 3 * 4 * side**2, "GB/s")
 
 
 def _sum(side: int) -> Workload:
@@ -130,7 +130,7 @@ def _depthwise(shape: Shape) -> Workload:
         (shape, (3, 3, shape[-1], 1)),
         lambda x, filters: ops.depthwise_conv2d(x, filters, 1, "same"),
         lambda x, filters: np.asarray(sum(at * filters[tap][:, 0] for tap, at in _taps(x, 3))),
-        18 * math.prod(shape),
+        2 * math.prod(shape) * 3**2,
     )
 
 
@@ -149,7 +149,8 @@ def _filter_gradient(shape: Shape) -> Workload:
         return np.reshape(taps, filter_shape)
 
     name = f"3x3 filter gradient, {_label(shape)}"
-    return Workload(name, (shape, shape), function, reference, 18 * math.prod(shape) * shape[-1])
+    amount = 2 * math.prod(shape) * 3**2 * shape[-1]
+    return Workload(name, (shape, shape), function, reference, amount)
 
 
 def _stacked(workload: Workload, layers: int) -> Workload:
