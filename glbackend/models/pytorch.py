@@ -59,7 +59,20 @@ def from_torch(module: Any, example_args: Any, dynamic_shapes: Any = None) -> Mo
     except torch.onnx.OnnxExporterError as error:
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
         raise ModelError(f"PyTorch cannot export the module: {cause}") from error
-    return OnnxModel(*split_model(program.model_proto))
+    message = program.model_proto
+    _name_outputs_apart(message.graph)
+    return OnnxModel(*split_model(message))
+
+
+def _name_outputs_apart(graph: Any) -> None:
+    """Results go by name, so a tensor that `forward` returns twice needs a second one."""
+    seen = set()
+    for place, output in enumerate(graph.output):
+        if output.name in seen:
+            name = f"{output.name}/{place}"
+            graph.node.add(op_type="Identity", input=[output.name], output=[name])
+            output.name = name
+        seen.add(output.name)
 
 
 @contextmanager

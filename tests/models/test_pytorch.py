@@ -108,6 +108,20 @@ def test_inputs_go_by_name_and_a_failed_export_gives_its_cause():
         gb.from_torch(Choice(), (*inputs.values(), True))
 
 
+@needs_torch
+def test_a_tensor_that_is_returned_twice_is_two_outputs():
+    import torch
+
+    class Repeats(torch.nn.Module):
+        def forward(self, x):
+            y = -x
+            return y, x, y
+
+    x = floats(2)
+    results = gb.from_torch(Repeats(), x).predict(x)
+    assert np.array_equal(list(results.values()), [-x, x, -x])
+
+
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(gb.ModelError, match=r"glbackend\[torch\]"):
