@@ -98,6 +98,14 @@ def test_gradients_pass_through_loops_and_branches():
     assert gradient.tolist() == [-2 * (8 + 2), -2 * (8 + 6)]
 
 
+@pytest.mark.parametrize("op", ["ReduceL2<axes=[2]>", "GlobalLpPool", "LpPool<kernel_shape=[2]>"])
+def test_the_norm_of_zeros_has_a_gradient_of_zero(op):
+    x = np.float32([[[0, 0], [3, -4]]])
+    model = agrees(f"y = {op}(x)", {"x": x}, opset=17)
+    gradient = gb.grad(lambda x: model.predict(x).sum())(gb.tensor(x))
+    np.testing.assert_allclose(gradient, [[[0, 0], [0.6, -0.8]]], atol=1e-5)
+
+
 def test_pieces_reach_the_fused_ops(calls):
     message, inputs = encoder()
     seen = [calls(ops, name) for name in ("layer_norm", "attention", "gelu")]

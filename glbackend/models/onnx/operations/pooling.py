@@ -11,12 +11,12 @@ import numpy as np
 
 from .... import ops
 from ....dtypes import Array
-from ....errors import ArgumentError
 from ....shapes import Shape, as_ints, as_shape, ceil_div, check_shape, strides_of
 from ...runtime import Value, integers, kernel
 from ..nodes import OnnxNode
 from .convolution import WINDOW
 from .indexing import from_front
+from .reduction import root
 from .registry import define, operation
 from .windows import Sliding, channels_first, channels_last, check_spatial, jointly, sliding
 
@@ -104,13 +104,7 @@ def norm_pool(
     node: OnnxNode,
 ) -> Any:
     window = _rounded_up(sliding(x.shape, kernel_shape, node.attrs), x.shape[2:], ceil_mode)
-    return _scaled_mean(ops.abs(x) ** float(p), window, 1.0) ** _inverse(p)
-
-
-def _inverse(p: float) -> float:
-    if not p > 0:
-        raise ArgumentError(f"p must be positive, got {p}")
-    return 1 / p
+    return root(_scaled_mean(ops.abs(x) ** float(p), window, 1.0), p)
 
 
 @operation("MaxPool", **WINDOW)
@@ -185,4 +179,4 @@ define({"GlobalMaxPool": lambda x: _globally(ops.max, x)})
 
 @operation("GlobalLpPool")
 def global_norm_pool(x: Value, *, p: float = 2) -> Any:
-    return _globally(ops.sum, ops.abs(x) ** float(p)) ** _inverse(p)
+    return root(_globally(ops.sum, ops.abs(x) ** float(p)), p)

@@ -10,7 +10,7 @@ import numpy as np
 
 from .... import ops
 from ....dtypes import BOOL, FLOAT32, INT32, INT32_MAX, INT32_MIN, Array
-from ....engine import tensor
+from ....engine import Tensor, tensor
 from ....errors import ArgumentError
 from ....shapes import as_axes, as_axis, check_rank, reduced_shape
 from ...runtime import Value, dtype_of, host, inspected, integer, integers, kernel
@@ -84,8 +84,17 @@ def _sum_of(function: Callable[..., Any]) -> Operation:
     return lambda x, axes, keep_dims: ops.sum(function(x), axes, keep_dims)
 
 
+def root(total: Tensor, p: float) -> Any:
+    """The p-th root that ends a norm. As in PyTorch, its gradient at 0 is 0, and not infinite."""
+    if not p > 0:
+        raise ArgumentError(f"p must be positive, got {p}")
+    is_zero = total == 0
+    safe = ops.where(is_zero, 1.0, total)
+    return ops.where(is_zero, 0.0, ops.sqrt(safe) if p == 2 else safe ** (1 / p))
+
+
 def _euclidean(x: Value, axes: Sequence[int], keep_dims: bool) -> Any:
-    return ops.sqrt(ops.sum(ops.square(tensor(x, FLOAT32)), axes, keep_dims))
+    return root(ops.sum(ops.square(tensor(x, FLOAT32)), axes, keep_dims), 2)
 
 
 define({"ReduceMax": _reduction(_extreme(ops.max, is_max=True))}, on_host=_on_host(np.max))
