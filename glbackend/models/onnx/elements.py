@@ -33,6 +33,10 @@ def element_of(code: int) -> Element:
     return np.dtype(helper.tensor_dtype_to_np_dtype(code))
 
 
+def name_of(element: Element) -> str:
+    return "string" if element == STRING else element.name
+
+
 @functools.cache
 def is_integer(element: Element) -> bool:
     return "int" in element.name

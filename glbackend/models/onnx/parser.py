@@ -23,7 +23,7 @@ from ..document import malformed
 from ..runtime import WEIGHT, Edge
 from . import schemas
 from .attributes import decode_attr, decode_constant, decode_sparse
-from .elements import BOOL, INT64, Element, decode_tensor, element_of
+from .elements import BOOL, INT64, Element, decode_tensor, element_of, name_of
 from .files import weight_name
 from .nodes import OnnxNode, Subgraph
 from .operations import OPERATIONS
@@ -111,8 +111,7 @@ class Parser:
             defaults = {attr.name: attr for attr in schemas.defaults_of(schema)}
             return self._inline(body, proto, node, scope, {**defaults, **attrs})
         else:
-            held = "/".join(str(element) for element in dict.fromkeys(types) if element is not None)
-            node.unsupported = [f"{op} of {held}" if op in OPERATIONS else op]
+            node.unsupported = [_with_types(node) if op in OPERATIONS else op]
         self._define_outputs(node, proto, schema, scope)
         return [node]
 
@@ -194,6 +193,13 @@ def _definition_for(node: OnnxNode, attrs: Attrs) -> Definition | None:
         if attr.type == attr.TENSOR:
             node.attr_types[key] = element_of(attr.t.data_type)
     return definition if definition.accepts(node) else None
+
+
+def _with_types(node: OnnxNode) -> str:
+    """Names an op that we have, but not for this node's types."""
+    given = dict.fromkeys(element for element in node.input_types if element is not None)
+    text = f"{node.op} of {'/'.join(map(name_of, given))}"
+    return f"{text} to {name_of(element_of(node.attrs['to']))}" if "to" in node.attrs else text
 
 
 def tensor_type(declared: TypeProto) -> TypeProto.Tensor:

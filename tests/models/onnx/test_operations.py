@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from onnx_graphs import agrees, assert_same, build, floats, load, reference
 
+import glbackend as gb
+
 IMAGES, SEQUENCE = floats(2, 4, 7, 6), floats(2, 4, 9)
 INT64_MAX = 2**63 - 1
 
@@ -112,6 +114,7 @@ INTEGERS = [
     case("y = Div(x, w)", np.int32([-7, 7, -8, -(2**31)]), w=np.int32([2, -2, 4, 3])),
     case("y = Mod<fmod=1>(x, w)", np.int32([-7, 7, -8, -(2**31)]), w=np.int32([2, -2, 4, 3])),
     case("y = ReduceMean<keepdims=0>(x, a)", np.int32([[-3, -4], [3, 4], [-3, 4]]), a=ints(1)),
+    case("y = Pow(x, w)", ints(3, -7, 2, 49, 7), w=np.float32([19, 11, -1, 0.5, 0.5])),
     case("y = Mul(x, x)", np.int8([-128, 11, 12, 127])),
     case("y = Sub(x, w)", np.uint8([0, 1, 255]), w=np.uint8(2)),
     case("y = Cast<to=3>(x)", np.int32([127, 128, -129, 1000])),
@@ -151,3 +154,27 @@ def test_op(body, x, outputs, opset, weights):
 def test_op_on_constants(body, x, outputs, opset, weights):
     message = build(body, {}, outputs, opset=opset, weights={"x": x, **weights})
     assert_same(load(message).predict({}), reference(message, {}))
+
+
+GATES = {"w": floats(1, 6, 2), "r": floats(1, 6, 2)}
+
+
+@pytest.mark.parametrize(
+    "body, weights, message",
+    [
+        ("y = ReverseSequence(x, n)", {"n": ints(4, 1)}, "from 0 to 3, got 4"),
+        ("y = GRU(x, w, r, , n)", {"n": np.int32([3, -1]), **GATES}, "from 0 to 3, got -1"),
+        ("y, z = Split(x, n)", {"n": ints(1, 1, 1)}, "3 sizes, and there are 2 outputs"),
+        ("y = Slice(x, n, n, a)", {"n": ints(0, 1), "a": ints(2, -1)}, "an axis twice"),
+        (
+            "y = com.microsoft.MultiHeadAttention<num_heads=1>(x, x, x, , , , k)",
+            {"k": floats(3, 1, 1, 2)},
+            "given together",
+        ),
+        ("y = Cast<to=8>(x)", {}, "unsupported ops: Cast of float32 to string"),
+    ],
+)
+def test_inputs_that_do_not_fit_are_refused(body, weights, message):
+    inputs = {"x": floats(3, 2, 2)}
+    with pytest.raises(gb.GLBackendError, match=message):
+        load(build(body, inputs, weights=weights)).predict(inputs)

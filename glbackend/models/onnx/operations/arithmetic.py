@@ -11,12 +11,14 @@ import numpy as np
 
 from .... import ops
 from ....dtypes import FLOAT32, INT32, Array
-from ....engine import tensor
+from ....engine import Tensor, tensor
 from ...runtime import Value, dtype_of, is_small, kernel, scalar
 from ..elements import is_integer, is_narrow, on_gpu
 from ..nodes import OnnxNode
 from .integers import wrapped
 from .registry import EVERY, Operation, define, operation
+
+_ROUNDING_ERROR = 2e-7  # relative: about two steps of float32
 
 
 def _unary(name: str, numpy_form: Callable[..., Any] | None = None) -> dict[str, Any]:
@@ -115,11 +117,16 @@ def power(a: Value, b: Value) -> Any:
         return ops.square(a) if exponent == 2 else ops.square(a) * a
     if dtype_of(a) is FLOAT32 or dtype_of(b) is INT32:
         return ops.pow(a, b)
-    # A whole result may come out a rounding error too low, and then truncating would lose one.
-    result = ops.pow(a, b)
-    nearest = ops.round(result)
-    is_whole = ops.abs(result - nearest) <= ops.abs(nearest) * 2e-7
-    return tensor(ops.where(is_whole, nearest, result), INT32)
+    # float32 is too coarse for large powers of an integer, so whole exponents count as integers.
+    whole = tensor(b, INT32)
+    return ops.where(whole == b, ops.pow(a, whole), _truncated(ops.pow(a, b)))
+
+
+def _truncated(x: Tensor) -> Tensor:
+    """A whole number may come out a rounding error too low, and must not then lose one."""
+    nearest = ops.round(x)
+    is_whole = ops.abs(x - nearest) <= ops.abs(nearest) * _ROUNDING_ERROR
+    return tensor(ops.where(is_whole, nearest, x), INT32)
 
 
 def _clip_on_host(x: Array, min: Any = None, max: Any = None) -> Any:

@@ -40,6 +40,18 @@ def _check_range(node: OnnxNode, sizes: Array, indices: Array) -> None:
         raise ArgumentError(f"index {index} of {node} is out of range for a size of {size}")
 
 
+def as_lengths(lengths: Value, batch: int, longest: int, node: OnnxNode) -> Tensor:
+    """Check the lengths of a batch's sequences, and return them as a column."""
+    check_shape(lengths.shape, "sequence_lens", (batch,))
+    verify(partial(_check_lengths, node, longest), lengths)
+    return tensor(lengths).reshape(batch, 1)
+
+
+def _check_lengths(node: OnnxNode, longest: int, lengths: Array) -> None:
+    if (wrong := lengths[(lengths < 0) | (lengths > longest)]).size:
+        raise ArgumentError(f"the lengths of {node} must be from 0 to {longest}, got {wrong[0]}")
+
+
 def _take(x: Value, indices: Value, axis: int) -> Any:
     if isinstance(x, np.ndarray) and (needs_64_bits(x) or (is_small(x) and is_small(indices))):
         return np.asarray(x.take(host(indices), axis), x.dtype)
@@ -184,11 +196,13 @@ def write_cache(
 
 
 @operation("ReverseSequence")
-def reverse_sequence(x: Value, lengths: Value, *, batch_axis: int = 1, time_axis: int = 0) -> Any:
+def reverse_sequence(
+    x: Value, lengths: Value, *, batch_axis: int = 1, time_axis: int = 0, node: OnnxNode
+) -> Any:
     if {batch_axis, time_axis} != {0, 1} or x.ndim < 2:
         raise ArgumentError(f"batch and time must be the first two axes of shape {x.shape}")
-    check_shape(lengths.shape, "sequence_lens", (x.shape[batch_axis],))
+    ends = as_lengths(lengths, x.shape[batch_axis], x.shape[time_axis], node)
     order = [batch_axis, time_axis, *range(2, x.ndim)]
-    times, ends = ops.range(x.shape[time_axis], dtype="int32"), tensor(lengths).reshape(-1, 1)
+    times = ops.range(x.shape[time_axis], dtype="int32")
     sources = ops.where(times < ends, ends - 1 - times, times)
     return ops.transpose(ops.gather(ops.transpose(x, order), sources, 1, 1), order)

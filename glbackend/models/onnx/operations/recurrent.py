@@ -13,6 +13,7 @@ from ....shapes import as_choice, check_rank, check_shape
 from ...runtime import Value
 from ..nodes import OnnxNode
 from .activations import elu, hard_sigmoid
+from .indexing import as_lengths
 from .registry import operation
 
 Activation = Callable[[Tensor], Tensor]
@@ -52,11 +53,13 @@ class _Layer:
     def __init__(
         self, node: OnnxNode, inputs: Sequence[Any], *, gates: int, activations: Sequence[str]
     ) -> None:
-        x, self.w, self.r, bias, self.lengths = inputs
+        x, self.w, self.r, bias, lengths = inputs
         check_rank(x.shape, "X", 3)
         check_rank(self.r.shape, "R", 3)
         self.batch_first = bool(node.attrs.get("layout"))
         self.x = self._time_first(x)
+        longest, batch, _ = self.x.shape
+        self.ends = None if lengths is None else as_lengths(lengths, batch, longest, node)
         direction = node.attrs.get("direction", "forward")
         self.backwards = [False, True] if direction == "bidirectional" else [direction == "reverse"]
         count, self.size = len(self.backwards), self.r.shape[2]
@@ -99,8 +102,7 @@ class _Layer:
         if not len(self.x):
             return [ops.zeros((0, *states[0].shape)), *states]
         projected = ops.unstack(ops.matmul(self.x, self.w[d], transpose_b=True) + bias)
-        ends = None if self.lengths is None else tensor(self.lengths).reshape(len(states[0]), 1)
-        outputs = {}
+        ends, outputs = self.ends, {}
         for time in range(len(projected))[:: -1 if self.backwards[d] else 1]:
             new = cell(projected[time], states)
             outputs[time] = new[0]

@@ -127,6 +127,8 @@ def split(
     if num_outputs not in (0, count):
         raise ArgumentError(f"num_outputs is {num_outputs}, and there are {count} outputs")
     if split is not None and (sizes := integers(split)):
+        if len(sizes) != count:
+            raise ArgumentError(f"split has {len(sizes)} sizes, and there are {count} outputs")
         return pieces(x, sizes, place)
     extent, size = x.shape[place], ceil_div(x.shape[place], count)
     return pieces(x, [max(min(size, extent - i * size), 0) for i in range(count)], place)
@@ -141,6 +143,7 @@ def slice_axes(
     strides = (1,) * len(firsts) if steps is None else integers(steps)
     if not len(firsts) == len(lasts) == len(places) == len(strides) or 0 in strides:
         raise ArgumentError(f"cannot slice from {firsts} to {lasts} by {strides} on axes {places}")
+    as_axes(places, x.ndim)  # refuses an axis that is named twice
     index: list[Any] = [slice(None)] * x.ndim
     for axis, start, end, step in zip(places, firsts, lasts, strides, strict=True):
         place = as_axis(axis, x.ndim)

@@ -157,6 +157,8 @@ def multi_head_attention(
         given += [part.reshape(*packed.shape[:2], width) for part in ops.unstack(packed, 3)]
     if len(given) != 3 or given[0].ndim != 3 or {given[1].ndim, given[2].ndim} - {3, 4}:
         raise ArgumentError(f"expected a query, a key and a value, got {[x.shape for x in given]}")
+    if (past_key is None) != (past_value is None):
+        raise ArgumentError("past_key and past_value must be given together")
     width = given[0].shape[2]
     biases = [None] * 3 if bias is None else ops.split(bias, [width, width, -1])
     pairs = zip(given, biases, strict=True)
