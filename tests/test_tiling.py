@@ -111,6 +111,28 @@ def test_cubic_and_area_resizes(resize, options, rng):
     assert_same(gb.tiled(function, tile=24)(x), function(gb.tensor(x)))
 
 
+@pytest.mark.parametrize("height", [64, 57])
+def test_a_function_may_pad_its_picture_to_a_multiple(height, rng):
+    def function(x):
+        _, rows, columns, _ = x.shape
+        padded = gb.mirror_pad(x, [(0, 0), (0, -rows % 8), (0, -columns % 8), (0, 0)], "reflect")
+        return conv(padded, 3, 3)[:, :rows, :columns]
+
+    x = rng.random((1, height, 150, 3), np.float32)
+    directions = plan_tiles(picture_function(function), x.shape, FLOAT32, tile=16, overlap=None)
+    assert len(directions[1].starts) > 1
+    assert_same(gb.tiled(function, tile=16)(x), function(gb.tensor(x)))
+
+
+@pytest.mark.parametrize("tile", [4, 16])
+def test_a_mirrored_margin_may_be_wider_than_a_tile(tile, rng):
+    def function(x):
+        return gb.mirror_pad(conv(x, 7, 3), [(0, 0), (18, 2), (0, 18), (0, 0)], "reflect")
+
+    x = rng.random((1, 44, 45, 3), np.float32)
+    assert_same(gb.tiled(function, tile)(x), function(gb.tensor(x)))
+
+
 @pytest.mark.parametrize("function, overlap", [(np.tanh, None), (lambda x: np.tanh(x.numpy()), 2)])
 def test_a_function_may_return_an_array(function, overlap, rng):
     x = rng.random((1, 20, 20, 3), np.float32)
@@ -197,6 +219,7 @@ def test_under_jit_and_grad(rng):
         (lambda x: gb.resize_bilinear(x, (32, 32)), "what ResizeBilinear does depends"),
         (lambda x: enlarged(x, 2, 2, align_corners=True), "align_corners"),
         (lambda x: x / x.shape[1], "what RealDiv does depends"),
+        (lambda x: gb.clip_by_value(x, 0, x.shape[1]), "what ClipByValue does depends"),
         (lambda x: x * np.arange(x.shape[2])[:, None], "a constant .* varies"),
         (lambda x: x * np.arange(40)[:, None], "a constant .* varies"),
         (lambda x: x * np.ones((40, 1)), "fails at another size"),

@@ -20,7 +20,10 @@ from .survey import Survey
 # Before its period is known, a function is tried at a size that leaves the same remainder as the
 # picture's when divided by this. That suits strides and blocks of 2, 3, 4, ... 64.
 _USUAL_PERIODS = 192
-_LARGEST_GUESSED_PERIOD = 32
+# A function may pad its picture to a multiple of some power of two that its strides do not show.
+_LARGEST_HIDDEN_PERIOD = 64
+_LARGEST_GUESSED_PERIOD = 32  # for a function whose calls cannot be followed
+_MOST_LEADING_CHANNELS = 4  # RGBA; a longer axis there is taken for the rows
 
 
 class Reach(NamedTuple):
@@ -41,6 +44,7 @@ class Locality(NamedTuple):
     periods: Sequence[int]
     reaches: list[list[Reach]]
     depth: float = 0  # the most values that any one tensor holds for a pixel, if that is known
+    shortest: Sequence[int] = (1, 1)  # the fewest pixels that a tile may have
 
 
 class Subject:
@@ -50,7 +54,7 @@ class Subject:
         if not 2 <= len(shape) <= 4 or 0 in shape:
             raise ArgumentError(f"expected [batch, height, width, channels], got shape {shape}")
         self._call, self._shape, self._dtype = function.call, shape, dtype
-        channels_first = len(shape) == 2 or shape[-3] <= 4 < shape[-1]
+        channels_first = len(shape) == 2 or shape[-3] <= _MOST_LEADING_CHANNELS < shape[-1]
         rows = len(shape) - (2 if channels_first else 3)
         self.axes = rows, rows + 1
         declared = function.shape if len(function.shape or ()) == len(shape) else None
@@ -70,16 +74,27 @@ class Subject:
 
     def _surveyed_from(self, shape: Shape) -> Locality:
         periods = self._survey(shape).periods
+        try:
+            return self._surveyed_at(periods)
+        except Refusal:
+            if any(_USUAL_PERIODS % period for period in periods):  # the trials would be huge
+                raise
+        return self._surveyed_at([math.lcm(period, _LARGEST_HIDDEN_PERIOD) for period in periods])
+
+    def _surveyed_at(self, periods: Sequence[int]) -> Locality:
+        """Refuse the function unless it does the same at sizes that are whole periods apart."""
         least = [max(_USUAL_PERIODS, 2 * period) for period in periods]
         # Only the picture's own size shows all, such as a crop to the first thousand columns.
         rows, columns = map(max, self._sides, [2 * side for side in least])
         try:
             survey = self._survey(self._near(least, periods))
+            one_period_on = [side + period for side, period in zip(least, periods, strict=True)]
+            larger = [self._survey(self._near(one_period_on, periods))]
             try:
-                larger = [self._survey(self._near([rows, columns], periods))]
+                larger.append(self._survey(self._near([rows, columns], periods)))
             except LimitError:
                 strips = [rows, least[1]], [least[0], columns]
-                larger = [self._survey(self._near(sides, periods)) for sides in strips]
+                larger += [self._survey(self._near(sides, periods)) for sides in strips]
         except Refusal:
             raise
         except ArgumentError as error:
@@ -90,10 +105,12 @@ class Subject:
             [Reach(t.axis, t.scale, t.places - t.scale * size, t.spoiled) for t in tracks]
             for size, tracks in zip(survey.size, zip(*survey.results, strict=True), strict=True)
         ]
-        return Locality(survey.periods, reaches, survey.depth)
+        periods = list(map(math.lcm, periods, survey.periods))
+        return Locality(periods, reaches, survey.depth, survey.shortest)
 
     def measured(self, tile: int, overlap: int) -> Locality:
         """Run the function on small blank pictures, and see how its results grow with them."""
+        # A power of two, up to a quarter of a tile, is taken to be a multiple of its strides.
         guess = min(_LARGEST_GUESSED_PERIOD, 1 << max(tile.bit_length() - 3, 0))
         shape = self._near([2 * (overlap + _LARGEST_GUESSED_PERIOD)] * 2, [guess] * 2)
         results, reaches = self._result_shapes(shape), []

@@ -54,23 +54,22 @@ def plan_tiles(
         locality = subject.measured(tile, overlap)
     slimming = math.sqrt(_DEPTH_OF_A_FULL_TILE / max(locality.depth, _DEPTH_OF_A_FULL_TILE))
     directions = []
-    for axis, fixed, period, reaches in zip(
-        subject.axes, subject.fixed, locality.periods, locality.reaches, strict=True
-    ):
+    for which, (axis, fixed) in enumerate(zip(subject.axes, subject.fixed, strict=True)):
+        period, reaches = locality.periods[which], locality.reaches[which]
         # Neighbours share enough pixels to leave no gap between their unspoiled results.
         gaps = [((sum(r.spoiled) if overlap is None else 0) - r.extra) / r.scale for r in reaches]
         shared = max(math.ceil(max(gaps)), 2 * (overlap or 0))
         side = min(tile, max(math.ceil(tile * slimming), 2 * shared))  # never mostly margin
-        length = fixed or _tile_length(shape[axis], side, shared, period)
+        length = fixed or _tile_length(shape[axis], side, shared, period, locality.shortest[which])
         starts = _starts(shape[axis], length, shared, period)
         directions.append(Direction(axis, shape[axis], length, starts, reaches))
     return directions
 
 
-def _tile_length(size: int, tile: int, shared: int, period: int) -> int:
-    """The shortest that needs no more tiles than `tile` would."""
+def _tile_length(size: int, tile: int, shared: int, period: int, least: int) -> int:
+    """The shortest, of at least `least` pixels, that needs no more tiles than `tile` would."""
     stride = round_up(ceil_div(max(size - shared, 1), ceil_div(size, tile)), period)
-    return min(size, at_least(stride + shared, like=size, period=period))
+    return min(size, at_least(max(stride + shared, least), like=size, period=period))
 
 
 def _starts(size: int, length: int, shared: int, period: int) -> list[int]:

@@ -167,6 +167,12 @@ def slices(survey: Survey, call: KernelCall) -> list[Tracked]:
 def pad(survey: Survey, call: KernelCall) -> Tracked:
     x, shape = call.inputs["x"], call.outputs[0].shape
     pairs = as_pairs(call.attrs["paddings"], "paddings", x.ndim)
+    if call.kernel == "MirrorPad":  # what it copies must lie clear of the tile's far, spoiled end
+        for direction, track in enumerate(survey.tracks(x)):
+            before, after = pairs[track.axis]
+            if before or after:
+                mirrored = max(before + track.spoiled[1], after + track.spoiled[0])
+                survey.needs(mirrored + 1, track, direction)
 
     def widen(track: Track) -> Track | None:
         pair = pairs[track.axis]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ Rule = Callable[["Survey", KernelCall], Tracked | list[Tracked]]
 
 RULES: dict[str, Rule] = {}
 
-_LONGEST_PATTERN = 64
+_LONGEST_PATTERN = 64  # in places; a constant with a longer period counts as varying
 
 
 def rule(*kernels: str) -> Callable[[Rule], Rule]:
@@ -38,6 +39,7 @@ class Survey:
         picture = record.picture
         self.size = tuple(picture.shape[axis] for axis in axes)
         self.periods = [1] * len(axes)
+        self.shortest = [1] * len(axes)  # the fewest pixels that a tile may have
         largest = max(x.size for call in record.calls for x in call.outputs) if record.calls else 0
         self.depth = largest / math.prod(self.size)  # the most values that it holds for a pixel
         self._facts: list[tuple[str, Any]] = []  # what must be the same at every size
@@ -107,6 +109,11 @@ class Survey:
             self.periods[direction], (places / track.scale).numerator
         )
 
+    def needs(self, places: int, track: Track, direction: int) -> None:
+        """Tiles must be long enough for `track` to have that many places."""
+        pixels = self.size[direction] - (track.places - places) / track.scale
+        self.shortest[direction] = max(self.shortest[direction], math.ceil(pixels))
+
     def check_same(self, other: Survey) -> None:
         """Refuse a function that does something else at another size."""
         ours, theirs = ([*survey._facts, ("it", None)] for survey in (self, other))
@@ -118,7 +125,8 @@ class Survey:
         if call.kernel not in RULES:
             raise Refusal("it is not known to be local")
         made = RULES[call.kernel](self, call)
-        self.note([value for value in call.attrs.values() if isinstance(value, float)])
+        # Only a `size` may follow the picture's, and the tracks account for that.
+        self.note([v for name, v in call.attrs.items() if isinstance(v, Real) and name != "size"])
         results = made if isinstance(made, list) else [made] * len(call.outputs)
         for output, (tracks, shape) in zip(call.outputs, results, strict=True):
             if output.size:
