@@ -7,7 +7,7 @@ import os
 import weakref
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -124,7 +124,9 @@ class Model(ABC):
         order of `inputs`, gives one tensor where there is one output, and otherwise the dict.
         """
         self._current()
-        names = tuple([outputs] if isinstance(outputs, str) else outputs or self.outputs)
+        wanted = outputs if isinstance(outputs, str) else outputs or self.outputs
+        is_one = isinstance(wanted, str) or not isinstance(wanted, Iterable)
+        names: tuple[Any, ...] = (wanted,) if is_one else tuple(wanted)
         if not all(isinstance(name, str) for name in names):
             raise DTypeError(f"outputs must be names, got {outputs!r}")
         return shaped_like(inputs, self._predictors(names)(self._check_inputs(inputs)))

@@ -15,6 +15,8 @@ from .layer import Layer, LayerCall, Mask, as_list, build_wrapped, keeping_mask,
 Activation = Callable[[LayerCall, Tensor], Tensor]
 
 MASKED_LOGIT = -1e9  # what Keras puts in the place of a masked input to a softmax
+# From this release on, a softmax over nothing but masked inputs gives zeros, not equal shares.
+ALL_MASKED_GIVES_ZEROS = (3, 10)
 
 
 def _relu6_sigmoid(x: Tensor) -> Tensor:
@@ -69,9 +71,12 @@ def activation_of(config: Config, key: str = "activation", default: str = "linea
     value = config.get(key, "linear" if key in config.values else default)
     if isinstance(value, dict):
         inner = build_wrapped(config.inner(value, key))
-        return lambda call, x: as_list(inner.compute(LayerCall(call.run, [x], [None], False, [x])))[
-            0
-        ]
+
+        def through_layer(call: LayerCall, x: Tensor) -> Tensor:
+            own_call = LayerCall(call.run, inputs=[x], masks=[None], training=False, args=[x])
+            return as_list(inner.compute(own_call))[0]
+
+        return through_layer
     function = ACTIVATIONS[value]
     return lambda _, x: function(x)
 
@@ -144,9 +149,10 @@ def thresholded_relu(config: Config) -> Layer:
 @layer("Softmax")
 def softmax(config: Config) -> Layer:
     axis = config.integers("axis", default=-1, minimum=None)
+    zeros = config.keras >= ALL_MASKED_GIVES_ZEROS
 
     def compute(call: LayerCall) -> Tensor:
         allowed = call.masks[0] if config.by_keras else None
-        return masked_softmax(call.x, allowed, zeros=config.keras >= (3, 10), axis=axis)
+        return masked_softmax(call.x, allowed, zeros=zeros, axis=axis)
 
     return Layer(compute, same_mask if config.by_keras else None, bind=taking("mask"))

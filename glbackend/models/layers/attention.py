@@ -10,7 +10,7 @@ from ...dtypes import BOOL, FLOAT32
 from ...engine import Tensor, tensor
 from ...errors import ArgumentError
 from ...shapes import as_axes, check_rank
-from .activations import MASKED_LOGIT, masked_softmax
+from .activations import ALL_MASKED_GIVES_ZEROS, MASKED_LOGIT, masked_softmax
 from .calls import taking
 from .config import Config, Weight
 from .core import project
@@ -93,7 +93,7 @@ def multi_head_attention(config: Config) -> Layer:
             y = ops.attention(q, k, v, bias)
         else:
             logits = ops.matmul(q * depth**-0.5, k, transpose_b=True)
-            shares = masked_softmax(logits, allowed, zeros=config.keras >= (3, 10))
+            shares = masked_softmax(logits, allowed, zeros=config.keras >= ALL_MASKED_GIVES_ZEROS)
             y = ops.matmul(_dropped(call, shares, rate), v)
             scores = [shares.reshape(front + queries + keys)]
         y = y.reshape((*front, *queries, value_depth))
@@ -158,7 +158,8 @@ def attention(config: Config) -> Layer:
         if always_causal or call.flag("use_causal_mask"):
             masks.append(_causal(query.shape[-2], key.shape[-2]))
         allowed = functools.reduce(ops.logical_and, masks) if masks else None
-        shares = masked_softmax(logits_of(call, query, key), allowed, zeros=config.keras >= (3, 16))
+        zeros = config.keras >= (3, 16)  # these layers changed later than Softmax did
+        shares = masked_softmax(logits_of(call, query, key), allowed, zeros=zeros)
         shares = _dropped(call, shares, rate)
         y = ops.matmul(shares, value)
         if query_mask is not None:

@@ -11,7 +11,7 @@ from .activations import activation_of
 from .config import Config
 from .convolution import Geometry
 from .core import project
-from .layer import LayerCall
+from .layer import LayerCall, fold_steps
 from .noise import rate_of
 
 Drop = Callable[[Tensor], Tensor]
@@ -106,9 +106,8 @@ class LSTMCell(Cell):
         def step(x: Tensor, states: list[Tensor]) -> list[Tensor]:
             sums = self._recur(drop(states[0]), call[self.recurrent]) + x
             admit, retain, candidate, emit = ops.split(sums, 4, -1)
-            carry = self.gate(call, retain) * states[1] + self.gate(call, admit) * self.activation(
-                call, candidate
-            )
+            retained = self.gate(call, retain) * states[1]
+            carry = retained + self.gate(call, admit) * self.activation(call, candidate)
             return [self.gate(call, emit) * self.activation(call, carry), carry]
 
         return step
@@ -124,8 +123,7 @@ class ConvLSTMCell(LSTMCell):
         super().__init__(config, "filters", self.geometry.size)
 
     def project(self, call: LayerCall, x: Tensor) -> Tensor:
-        frames = x.reshape((x.shape[0] * x.shape[1], *x.shape[2:]))
-        y = call.biased(self.geometry.convolve(frames, call[self.kernel]), self.bias)
+        y = call.biased(self.geometry.convolve(fold_steps(x), call[self.kernel]), self.bias)
         return y.reshape(x.shape[:2] + y.shape[1:])
 
     def _recur(self, hidden: Tensor, kernel: Tensor) -> Tensor:

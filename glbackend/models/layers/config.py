@@ -19,7 +19,9 @@ Entry = dict[str, Any]  # {"class_name": ..., "config": ...}
 
 Release = tuple[int, int]  # of the Keras that wrote the file
 
-TFJS: Release = (0, 0)
+TFJS: Release = (0, 0)  # stands for a file that TF.js wrote, and comes before every Keras
+
+KERAS_EPSILON = 1e-7  # what Keras and TF.js keep a divisor from zero with
 
 _LARGEST_SETTING = 2**31 - 1
 # Settings that any layer may have, and that change no prediction.

@@ -57,11 +57,8 @@ def _convolution(
     config: Config, geometry: Geometry, filters: int | None, convolve: Convolve
 ) -> Layer:
     config.require(rank=config.rank, groups=1)
-    bias, activation, own_format = (
-        config.bias(filters),
-        activation_of(config),
-        config.channels_first,
-    )
+    bias, activation = config.bias(filters), activation_of(config)
+    own_format = config.channels_first
 
     def with_geometry(actual: Geometry) -> Layer:
         linear = spatial(

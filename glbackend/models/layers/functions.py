@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -32,10 +32,14 @@ def register_layer(
     """
     if not isinstance(name, str) or name in (*MODELS, "InputLayer"):
         raise ArgumentError(f"name must be the class of a layer, got {name!r}")
-    if isinstance(weights, str) or not all(isinstance(path, str) for path in weights):
+    is_list = isinstance(weights, Collection) and not isinstance(weights, str)
+    if not (is_list and all(isinstance(path, str) for path in weights)):
         raise DTypeError(f"weights must be a list of names, got {weights!r}")
 
     def register(function: Function) -> Function:
+        if not callable(function):
+            raise DTypeError(f"a layer must be a function, got {type(function).__name__}")
+
         def build(config: Config) -> Layer:
             built = function_layer(
                 function, settings_for(config, function), _declare(config, weights)

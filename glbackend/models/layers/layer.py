@@ -154,6 +154,11 @@ def batch_size(x: Tensor) -> int:
     return x.shape[0]
 
 
+def fold_steps(x: Tensor) -> Tensor:
+    """Join the batch's axis and the steps' into one."""
+    return x.reshape((x.shape[0] * x.shape[1], *x.shape[2:]))
+
+
 def as_list(result: Tensor | Sequence[Tensor]) -> list[Tensor]:
     return [result] if isinstance(result, Tensor) else list(result)
 

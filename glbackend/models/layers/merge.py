@@ -11,9 +11,9 @@ from ...dtypes import BOOL
 from ...engine import Tensor
 from ...errors import ArgumentError
 from ...shapes import as_axis
-from .config import Config
+from .config import KERAS_EPSILON, Config
 from .layer import Compute, Layer, LayerCall, Mask, batch_size, layer, spread_mask, to_channels_last
-from .normalization import unit_length
+from .normalization import LEAST_SQUARE, unit_length
 
 _COMBINE: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "Add": ops.add,
@@ -128,7 +128,7 @@ def dot(config: Config) -> Compute:
             raise ArgumentError("it cannot sum over the batch axis")
         x = to_channels_last(x, axis % x.ndim)
         if normalize:
-            x = unit_length(x, -1, 1e-12 if config.by_keras else 1e-7)
+            x = unit_length(x, -1, LEAST_SQUARE if config.by_keras else KERAS_EPSILON)
         return x.reshape(len(x), math.prod(x.shape[1:-1]), x.shape[-1]), x.shape[1:-1]
 
     def compute(call: LayerCall) -> Tensor:

@@ -126,6 +126,7 @@ class Network:
                 sources=tuple(refs[link] for link in arguments.links),
                 outputs=part.outputs or min(max(outputs_used, 1), MAX_LAYER_OUTPUTS),
                 training=training,
+                # These releases work out a result's mask from the input's, and not the argument.
                 passes_given_mask=not (3, 0) <= config.keras < (3, 11),
             )
             outputs = self._append(placement)

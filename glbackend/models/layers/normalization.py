@@ -12,7 +12,7 @@ from ...engine.autodiff import stop_gradient
 from ...errors import ArgumentError
 from ...shapes import Shape, as_axes, as_axis
 from .calls import taking
-from .config import Config, Weight
+from .config import KERAS_EPSILON, Config, Weight
 from .layer import (
     Compute,
     Layer,
@@ -26,6 +26,8 @@ from .layer import (
 )
 
 Axes = tuple[int, ...]
+
+LEAST_SQUARE = 1e-12  # of a length, in TensorFlow's l2_normalize
 
 
 def unit_length(x: Tensor, axis: Any, least_square: float) -> Tensor:
@@ -72,7 +74,7 @@ class _Normalizer:
 
 def _live_moments(x: Tensor, mask: Tensor, axes: list[int]) -> tuple[Tensor, Tensor]:
     live = ops.broadcast_to(tensor(spread_mask(mask, x), FLOAT32), x.shape)
-    share = live / (ops.sum(live, axes, True) + 1e-7)
+    share = live / (ops.sum(live, axes, True) + KERAS_EPSILON)
     mean = ops.sum(x * share, axes, True)
     return mean, ops.sum(ops.squared_difference(x, mean) * share, axes, True)
 
@@ -153,4 +155,4 @@ def rms_normalization(config: Config) -> Compute:
 @layer("UnitNormalization")
 def unit_normalization(config: Config) -> Layer:
     axis = config.integers("axis", default=-1, minimum=None)
-    return keeping_mask(lambda call: unit_length(call.x, axis, 1e-12))
+    return keeping_mask(lambda call: unit_length(call.x, axis, LEAST_SQUARE))

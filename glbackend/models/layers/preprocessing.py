@@ -10,7 +10,7 @@ from ... import ops
 from ...dtypes import FLOAT32, INT32
 from ...engine import Tensor, tensor
 from ...shapes import as_axes, as_float
-from .config import Config
+from .config import KERAS_EPSILON, Config
 from .layer import Compute, Layer, LayerCall, layer, same_mask
 from .normalization import along
 
@@ -45,7 +45,7 @@ def normalization(config: Config) -> Layer:
         ]
         values += [call[weight] for weight in stored]
         mean, variance = (along(x, it, axes, role) for it, role in zip(values, roles, strict=True))
-        deviation = ops.maximum(ops.sqrt(variance), 1e-7)
+        deviation = ops.maximum(ops.sqrt(variance), KERAS_EPSILON)
         return x * deviation + mean if invert else (x - mean) / deviation
 
     return Layer(compute, same_mask if config.keras >= (3, 0) else None)

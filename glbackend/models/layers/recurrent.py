@@ -21,6 +21,7 @@ from .layer import (
     as_list,
     build,
     build_wrapped,
+    fold_steps,
     layer,
     same_mask,
     spread_mask,
@@ -203,8 +204,8 @@ def time_distributed(config: Config) -> Layer:
         if call.input.ndim < 3:
             raise ArgumentError(f"its input must have rank 3 or more, got {call.input.shape}")
         mask = call.masks[0]
-        masks = [_fold(mask) if mask is not None and mask.ndim > 2 else None]
-        return replace(call.on(_fold(call.input)), masks=masks, kwargs={})
+        masks = [fold_steps(mask) if mask is not None and mask.ndim > 2 else None]
+        return replace(call.on(fold_steps(call.input)), masks=masks, kwargs={})
 
     def unfold(call: LayerCall, y: Tensor) -> Tensor:
         return y.reshape(call.input.shape[:2] + y.shape[1:])
@@ -221,7 +222,3 @@ def time_distributed(config: Config) -> Layer:
         return [unfold(call, y) for y in as_list(inner.compute(folded(call)))]
 
     return Layer(compute, mask, inner.outputs, size=inner.size, bind=taking("training", "mask"))
-
-
-def _fold(x: Tensor) -> Tensor:
-    return x.reshape((x.shape[0] * x.shape[1], *x.shape[2:]))

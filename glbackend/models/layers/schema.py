@@ -25,13 +25,18 @@ from .operations import TF_OPS, tf_name
 
 MAX_DEPTH = 32  # models, wrappers and cells inside each other
 
-_CLASSES = {"Convolution1D": "Conv1D", "Convolution2D": "Conv2D", "Convolution3D": "Conv3D"}
-_CLASSES |= {
+# Other names that writers use for a class or an activation.
+_CLASSES = {
+    **{f"Convolution{rank}D": f"Conv{rank}D" for rank in (1, 2, 3)},
     "Custom>CustomScaleLayer": "CustomScaleLayer",
     "GroupQueryAttention": "GroupedQueryAttention",
 }
-_ACTIVATIONS = {"silu": "swish", "hard_silu": "hard_swish", "softmax_v2": "softmax"}
-_ACTIVATIONS |= {"log_softmax_v2": "log_softmax"}
+_ACTIVATIONS = {
+    "silu": "swish",
+    "hard_silu": "hard_swish",
+    "softmax_v2": "softmax",
+    "log_softmax_v2": "log_softmax",
+}
 _TFJS_INITIALIZERS = (
     *("Zeros", "Ones", "Constant", "Identity", "Orthogonal", "VarianceScaling"),
     *("RandomUniform", "RandomNormal", "TruncatedNormal"),
@@ -103,9 +108,12 @@ class _Rewriter:
         if kind not in CHAINS:
             connect(config, self.keras)
             config["layers"] = [
-                {"name": it["name"], **self.layer(it, depth + 1), "inbound_nodes": nodes}
+                {
+                    "name": it["name"],
+                    **self.layer(it, depth + 1),
+                    "inbound_nodes": it["inbound_nodes"],
+                }
                 for it in config["layers"]
-                for nodes in [it["inbound_nodes"]]
             ]
             return
         layers = config["layers"] = [self.layer(it, depth + 1) for it in config["layers"]]

@@ -88,6 +88,29 @@ def test_a_masked_average_is_that_of_the_writer(tmp_path, version, mean):
     assert_close(model.predict(X), [[mean]])
 
 
+def test_tensorflows_mean_of_integers_is_an_integer(tmp_path):
+    layers = [called(source([2], dtype="int32")), tf_op("math.reduce_mean", axis=1)]
+    model = load(tmp_path, functional(layers, ["x", 0, 0], ["it", 0, 0]))
+    assert model.predict([[3, 4], [-3, -4]]).tolist() == [3, -3]
+
+
+@pytest.mark.parametrize("indices", [[-1], [1, 9]])
+def test_a_split_takes_numpys_indices(tmp_path, indices):
+    split = called(
+        layer("Split", "it", indices_or_sections=indices, axis=1), keras3_call(marked("x"))
+    )
+    outputs = [["it", 0, number] for number in range(len(indices) + 1)]
+    model = load(tmp_path, functional([called(source([3, 1])), split], ["x", 0, 0], outputs))
+    for part, wanted in zip(model.predict(X).values(), np.split(X, indices, 1), strict=True):
+        assert_close(part, wanted)
+
+
+def test_an_output_is_chosen_by_name_and_not_by_number(tmp_path):
+    model = load(tmp_path, sequential(source([3, 1]), layer("ReLU", "it")))
+    with pytest.raises(gb.DTypeError, match="outputs must be names, got 1"):
+        model.predict(X, outputs=1)
+
+
 def test_settings_may_be_in_camel_case(tmp_path):
     first = layer("InputLayer", "x", batchInputShape=[None, 3, 1])
     model = load(tmp_path, sequential(first, layer("ReLU", "it", maxValue=2)))
@@ -145,6 +168,14 @@ def test_a_users_layer_may_be_wrapped(tmp_path):
 def test_a_users_layer_must_take_the_settings_of_the_file(tmp_path, settings, message):
     with pytest.raises(gb.ModelError, match=message):
         load(tmp_path, sequential(source([3, 1]), layer("Ramp", "r", **settings)), RAMP_WEIGHTS)
+
+
+def test_a_bad_registration_is_refused_at_once():
+    for weights in ("slope", None, iter(["slope"])):
+        with pytest.raises(gb.DTypeError, match="list of names"):
+            gb.register_layer("Unused", weights=weights)
+    with pytest.raises(gb.DTypeError, match="must be a function"):
+        gb.register_layer("Unused")(3)
 
 
 def test_a_mistake_in_a_layers_code_is_not_blamed_on_the_file(tmp_path):

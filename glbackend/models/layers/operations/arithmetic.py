@@ -12,8 +12,8 @@ from ....engine import Tensor, tensor
 from ....engine.autodiff import stop_gradient
 from ....shapes import as_axis, as_choice, as_float
 from ..activations import ACTIVATIONS
-from ..config import snake_case
-from ..normalization import unit_length
+from ..config import KERAS_EPSILON, snake_case
+from ..normalization import LEAST_SQUARE, unit_length
 from .arrays import are_sizes, on_host
 from .registry import Op, define
 
@@ -32,6 +32,11 @@ def _logical(op: Op) -> Op:
 
 def _reduction(op: Op, dtype: Any = None) -> Op:
     return lambda x, axis=None, keepdims=False: op(tensor(x, dtype), axis, bool(keepdims))
+
+
+def _tf_mean(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
+    """In TensorFlow, unlike Keras 3, the mean of integers is an integer."""
+    return tensor(ops.mean(x, axis, keepdims), x.dtype)
 
 
 def _variance(x: Tensor, axis: Any, keepdims: bool) -> Tensor:
@@ -88,7 +93,7 @@ def _add_bias(x: Any, bias: Any, data_format: Any = None) -> Tensor:
 
 def _normalize(x: Any, axis: Any = -1, order: Any = 2, epsilon: Any = None) -> Tensor:
     as_choice(str(order), "order", ("2",))
-    return unit_length(tensor(x, FLOAT32), axis, as_float(epsilon or 1e-7, "epsilon") ** 2)
+    return unit_length(tensor(x, FLOAT32), axis, as_float(epsilon or KERAS_EPSILON, "epsilon") ** 2)
 
 
 def _norm(x: Any, ord: Any = "euclidean", axis: Any = None, keepdims: Any = False) -> Tensor:
@@ -152,9 +157,10 @@ define(_clip, tf="clip_by_value")
 define(_add_bias, tf="bias_add")
 define(ops.add_n, tf="add_n")
 
-for _name in ("Sum", "Mean", "Prod", "Max", "Min", "Logsumexp"):
+for _name in ("Sum", "Prod", "Max", "Min", "Logsumexp"):
     define(_reduction(getattr(ops, _name.lower())), keras=_name, tf=f"reduce_{_name.lower()}")
-define(_reduction(ops.mean), keras="Average")
+define(_reduction(ops.mean), keras="Mean Average")
+define(_reduction(_tf_mean), tf="reduce_mean")
 define(_reduction(ops.max), keras="Amax")
 define(_reduction(ops.min), keras="Amin")
 define(_reduction(ops.any, BOOL), keras="Any", tf="reduce_any")
@@ -169,7 +175,7 @@ define(ops.cumsum, tf="cumsum")
 define(lambda x, k=1, sorted=True, is_stable=True: ops.topk(x, k), keras="TopK", tf="top_k")
 define(_norm, tf="norm")
 define(_normalize, keras="Normalize")
-define(lambda x, axis=None, epsilon=1e-12: unit_length(x, axis, epsilon), tf="l2_normalize")
+define(lambda x, axis=None, epsilon=LEAST_SQUARE: unit_length(x, axis, epsilon), tf="l2_normalize")
 
 define(lambda x, y: tensor(x) @ tensor(y), keras="Matmul")
 define(ops.matmul, tf="matmul")

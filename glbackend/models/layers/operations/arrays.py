@@ -110,8 +110,9 @@ def split_at(x: Any, indices_or_sections: Any, axis: Any = 0) -> list[Tensor]:
     x = tensor(x)
     if not isinstance(indices_or_sections, list):
         return ops.split(x, indices_or_sections, axis)
-    edges = [0, *as_ints(indices_or_sections, "indices"), x.shape[as_axis(axis, x.ndim)]]
-    return ops.split(x, [end - start for start, end in itertools.pairwise(edges)], axis)
+    before = [slice(None)] * as_axis(axis, x.ndim)
+    edges = [None, *as_ints(indices_or_sections, "indices"), None]
+    return [x[(*before, slice(start, end))] for start, end in itertools.pairwise(edges)]
 
 
 def tile(x: Any, repeats: Any) -> Tensor:
