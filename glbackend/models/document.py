@@ -71,7 +71,7 @@ def find_onnx(source: Source, given: str | None) -> str | None:
     if not files or any(_is_model(source, n) for n in names if n.lower().endswith(".json")):
         return None
     if len(files) > 1 and ONNX_NAME not in files:
-        raise ModelError(f"it holds {len(files)} models ({', '.join(files)}); name the file")
+        raise _ambiguous(files)
     return ONNX_NAME if ONNX_NAME in files else files[0]
 
 
@@ -83,7 +83,7 @@ def find_document(source: Source) -> str:
     if len(files) > 1:
         files = [name for name in files if _is_model(source, name)]
     if len(files) > 1:
-        raise ModelError(f"it holds {len(files)} models ({', '.join(files)}); name the file")
+        raise _ambiguous(files)
     if not files:
         check_not_mistaken(names=source.names())
         raise ModelError("it holds no JSON file of a TensorFlow.js model, and no ONNX file")
@@ -130,6 +130,10 @@ def _check_nesting(document: Any) -> None:
         ]
     if level:
         raise _too_deep()
+
+
+def _ambiguous(files: list[str]) -> ModelError:
+    return ModelError(f"it holds {len(files)} models ({', '.join(files)}); name the file")
 
 
 def _too_deep() -> ModelError:

@@ -20,7 +20,7 @@ from .sources import Source, open_source
 
 Parts = tuple[type[Model], Document, dict[str, Array]]
 
-_MOST_READS = 100
+_MOST_READS = 100  # of a model that saves keep replacing
 
 
 def load_model(path: str | os.PathLike[str], precision: str = "float32") -> Model:

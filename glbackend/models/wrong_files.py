@@ -12,6 +12,7 @@ START_BYTES = 64  # enough to recognise any of these
 _CONVERT = "convert it with tensorflowjs_converter"
 _LFS = "a Git LFS pointer, not the file itself; fetch that with `git lfs pull`"
 _PAGE = "a web page, not the file itself; download the raw file"
+_LITE = "a TensorFlow Lite model, which cannot be loaded"
 
 # By how their content starts. These can stand in for any file of a model.
 _FAILED_DOWNLOADS = {
@@ -20,13 +21,13 @@ _FAILED_DOWNLOADS = {
 }
 _FORMATS = {
     rb"\x89HDF": f"a Keras HDF5 model; {_CONVERT}",
-    rb"(?s)....TFL3": "a TensorFlow Lite model, which cannot be loaded",
+    rb"(?s)....TFL3": _LITE,
 }
 # By name: the file's own, or one in its folder or archive.
 _NAMES = {
     r"\.(h5|hdf5|keras)$": f"a Keras model; {_CONVERT}",
     r"saved_model\.pb$": f"a TensorFlow SavedModel; {_CONVERT}",
-    r"\.tflite$": "a TensorFlow Lite model, which cannot be loaded",
+    r"\.tflite$": _LITE,
     r"(\.pt|\.pth|/data\.pkl)$": "a PyTorch checkpoint; export the model as ONNX",
     r"\.safetensors$": "only weights, with no description of a model",
 }

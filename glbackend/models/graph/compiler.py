@@ -79,9 +79,8 @@ class Compiler:
             inputs = [self._weight(node)] if node.op == "Const" else list(map(source, node.inputs))
             if node.op == "Merge":  # a back edge comes first, to win over the initial value
                 back = [edge.node for edge in inputs if nodes[edge.node].op == "NextIteration"]
-                inputs = [Edge(n, PREVIOUS) for n in back] + [
-                    e for e in inputs if e.node not in back
-                ]
+                initial = [edge for edge in inputs if edge.node not in back]
+                inputs = [Edge(n, PREVIOUS) for n in back] + initial
                 roots.extend(back)
             controls = node.controls if ordered else ()
             label = f"{node.op} node {name}"

@@ -27,7 +27,9 @@ from .routine import WEIGHT, Edge, Instruction, Routine, Values, read, run_instr
 from .values import Environment, dtype_of, host, is_constant, needs_64_bits
 
 _MAX_STAGES = 256  # alive for one routine; past this, new shapes after a host kernel run eagerly
-_REMEMBERED_SHAPES = 256
+_REMEMBERED_SHAPES = 256  # by one stage, to see whether they repeat
+_CAPTURES = 32  # that a stage keeps
+_CAPTURES_AFTER_HOST_KERNELS = 8  # fewer, since each earlier capture has such a stage of its own
 
 
 class _Shared(NamedTuple):
@@ -120,7 +122,8 @@ class _Stage:
             return varying, checks, _Pause(blocked, waiting, fixed, depth, shared)
 
         self._jitted: Callable[[Values], tuple[Values, list[Check], _Pause]]
-        self._jitted = jit(capture, 8 if depth else 32, precision=shared.precision)
+        kept = _CAPTURES_AFTER_HOST_KERNELS if depth else _CAPTURES
+        self._jitted = jit(capture, kept, precision=shared.precision)
 
     def replay(self, values: Values) -> _Pause | None:
         """Add this stage's results to `values`, unless it is better run eagerly."""

@@ -80,9 +80,7 @@ def _shape(value: Value) -> PartialShape:
 
 
 def _rows(x: Value) -> list[Any]:
-    return (
-        list(kernel("Unpack", x, axis=0)) if not is_small(x) else [x[i, ...] for i in range(len(x))]
-    )
+    return [x[i, ...] for i in range(len(x))] if is_small(x) else list(kernel("Unpack", x, axis=0))
 
 
 def _pieces(x: Value, lengths: Value) -> list[Any]:
