@@ -171,8 +171,10 @@ def _between_numbers(
 
 def _between_tensors(start: Tensor, stop: Tensor, count: int, steps: int) -> Tensor:
     rank = 1 + len(broadcast_shapes(start.shape, stop.shape))
-    share = along(counting(count), 0, rank) / max(steps, 1)
-    return start * (1 - share) + stop * share  # exact at both ends
+    place = along(counting(count), 0, rank)
+    # As in NumPy the step comes first, so a whole step gives whole values, and the end is exact.
+    values = start + place * ((stop - start) / max(steps, 1))
+    return ops.where(place == steps, stop, values) if steps > 0 else values
 
 
 @public

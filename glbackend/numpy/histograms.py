@@ -10,7 +10,7 @@ from .. import ops
 from ..dtypes import INT32
 from ..engine import Tensor, TensorLike, as_tensor, tensor
 from ..engine.tensors import is_traced
-from ..errors import ArgumentError
+from ..errors import ArgumentError, DTypeError
 from ..ops.gathering import as_indices
 from ..shapes import as_int, check_rank, check_shape
 from .axes import ravel
@@ -32,8 +32,9 @@ def bincount(
     length: int | None = None,
 ) -> Tensor:
     """Under `jit` it needs JAX's `length`; values that have no bin are then dropped."""
-    x = as_indices(x)
-    x = tensor(x, INT32) if x.dtype.is_integer else x
+    if not (x := as_indices(x)).dtype.is_integer:
+        raise DTypeError(f"x must hold integers, got {x.dtype}")
+    x = tensor(x, INT32)
     check_rank(x.shape, "x", 1)
     if length is None:
         ends = ops.stack([ops.min(x), ops.max(x)]) if x.size else (0, -1)

@@ -27,7 +27,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     is_numpys = not name.startswith("_") and hasattr(np.linalg, name)
-    hint = ": it has no decompositions or solvers, so use NumPy's on x.numpy()" * is_numpys
+    hint = ": it has no decompositions or solvers, so use NumPy's on x.numpy()" if is_numpys else ""
     raise AttributeError(f"glbackend.numpy.linalg has no {name!r}{hint}")
 
 
@@ -64,7 +64,7 @@ def _matrix_norm(x: Tensor, ord: Any, axes: Sequence[int], keepdims: bool) -> Te
         raise ArgumentError(f'ord must be "fro", 1, -1, inf or -inf for matrices, got {ord!r}')
     rows, columns = axes
     sums = ops.sum(absolute(inexact(x)), rows if abs(ord) == 1 else columns, True)
-    return (reductions.max if ord > 0 else reductions.min)(sums, axes, keepdims=keepdims)
+    return vector_norm(sums, axis=axes, keepdims=keepdims, ord=math.copysign(math.inf, ord))
 
 
 @public

@@ -24,6 +24,7 @@ from .base import (
     real_only,
     sliced,
 )
+from .logic import isfinite
 
 __all__ = [
     "cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "diff", "ediff1d", "gradient",
@@ -122,9 +123,12 @@ def _slopes(x: Tensor, axis: int, spacing: Tensor, edge_order: int) -> Tensor:
         check_shape(spacing.shape, f"the coordinates of axis {axis}", (extent,))
     widths = diff(spacing) if spacing.ndim else ops.broadcast_to(spacing, (extent - 1,))
     chords = diff(x, axis=axis) / along(widths, axis, x.ndim)
-    before, after = along(widths[:-1], axis, x.ndim), along(widths[1:], axis, x.ndim)
-    left, right = sliced(chords, axis, 0, -1), sliced(chords, axis, 1)
-    middle = (left * after + right * before) / (before + after)
+    if spacing.ndim:
+        before, after = along(widths[:-1], axis, x.ndim), along(widths[1:], axis, x.ndim)
+        left, right = sliced(chords, axis, 0, -1), sliced(chords, axis, 1)
+        middle = (left * after + right * before) / (before + after)
+    else:  # the sample itself cancels, so it is left out: it may be NaN, or huge
+        middle = (sliced(x, axis, 2) - sliced(x, axis, 0, -2)) / (2 * spacing)
     first, last = sliced(chords, axis, 0, 1), sliced(chords, axis, -1)
     if edge_order == 2:  # a chord's slope is the mean of the parabola's slopes at its ends
         first, last = 2 * first - sliced(middle, axis, 0, 1), 2 * last - sliced(middle, axis, -1)
@@ -157,6 +161,16 @@ def unwrap(
     return given - converted(sliced(offsets, axis, 0, x.shape[axis]), int if is_whole else None)
 
 
+def blend(low: Tensor, high: Tensor, share: Tensor) -> Tensor:
+    """The value `share` of the way from `low` to `high`. At either end it is exactly that end."""
+    gap = high - low
+    from_nearer_end = ops.where(share < 0.5, low + gap * share, high - gap * (1 - share))
+    # This form rounds more, but copes with an end that is infinite or NaN.
+    weighted = low * (1 - share) + high * share
+    weighted = ops.where(share == 0, low, ops.where(share == 1, high, weighted))
+    return ops.where(isfinite(gap), from_nearer_end, weighted)
+
+
 @public
 def interp(
     x: TensorLike,
@@ -185,7 +199,7 @@ def interp(
     is_below, is_above = x < knots[0], x > knots[last]
     # An infinite x must not reach the product, whose gradient would then be NaN.
     offset = ops.where(is_below | is_above, 0.0, x - start)
-    result = ops.where(width == 0, top, base + ops.div_no_nan(offset, width) * (top - base))
+    result = ops.where(width == 0, top, blend(base, top, ops.div_no_nan(offset, width)))
     result = ops.where(is_below, values[0] if left is None else left, result)
     return ops.where(is_above, values[last] if right is None else right, result)
 

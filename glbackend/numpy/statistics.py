@@ -15,11 +15,12 @@ from ..errors import ArgumentError
 from ..shapes import Axes, as_axis, as_choice, as_ints, check_rank, check_shape, reduced_shape
 from . import reductions
 from .arithmetic import conjugate
-from .axes import broadcast_arrays, moveaxis
+from .axes import broadcast_arrays, moveaxis, ravel
 from .base import axes_of, by_parts, converted, holds_tensor, inexact, public, real_only
 from .joining import atleast_2d
 from .matrices import diagonal
 from .products import matmul
+from .sequences import blend
 
 __all__ = [
     "average", "corrcoef", "cov", "median", "nanmedian", "nanpercentile", "nanquantile",
@@ -29,6 +30,14 @@ __all__ = [
 _METHODS = ("linear", "lower", "higher", "midpoint", "nearest")
 
 
+def _snapped(position: Tensor) -> Tensor:
+    """Make whole a position that float32 has only just missed, as it does 0.3 * 100."""
+    whole = ops.round(position)
+    # Two units in the last place, but never so much that a true quarter or half is lost.
+    is_near = ops.abs(position - whole) < ops.minimum(whole * 2.0**-22, 0.25)
+    return ops.where(is_near, whole, position)
+
+
 def _ranks(q: Any, last: Any, method: str) -> tuple[Tensor, Tensor]:
     """Where quantiles lie in sorted rows: an index, and the share of the element after it.
 
@@ -36,6 +45,8 @@ def _ranks(q: Any, last: Any, method: str) -> tuple[Tensor, Tensor]:
     """
     xp: Any = ops if holds_tensor([q, last]) else np
     position = ops.mul(q, last) if xp is ops else q * last
+    if xp is ops and method != "linear":
+        position = _snapped(position)
     rounded = {"higher": xp.ceil, "nearest": xp.round}.get(method, xp.floor)(position)
     share = position - rounded
     if method != "linear":
@@ -58,7 +69,8 @@ def _quantile(
     if as_choice(method, "method", _METHODS) in ("linear", "midpoint"):
         x = inexact(x)
     levels: Any = (inexact(q) if holds_tensor(q) else np.asarray(q, np.float64)) / scale
-    if not holds_tensor(q) and not np.all((levels >= 0) & (levels <= 1)):
+    is_valid = (levels >= 0) & (levels <= 1)
+    if not holds_tensor(q) and not np.all(is_valid):
         raise ArgumentError(f"q must lie between 0 and {scale:g}, got {q!r}")
     kept = reduced_shape(x.shape, axes, keepdims)
     shape, extent = (*np.shape(levels), *kept), math.prod(x.shape[index] for index in axes)
@@ -73,10 +85,9 @@ def _quantile(
     result = low = ops.gather(rows, index, 1, batch_dims=1)
     if x.dtype is FLOAT32:
         high = ops.gather(rows, ops.minimum(index + 1, last), 1, batch_dims=1)
-        gap = high - low
-        # The first form is exact between equal values; the second copes with infinities.
-        weighted = ops.where(share == 0, low, low * (1 - share) + high * share)
-        result = ops.where(ops.is_finite(gap), low + gap * share, weighted)
+        result = blend(low, high, share)
+        if holds_tensor(q):  # it stays on the GPU, so it was not checked above
+            result = ops.where(ravel(is_valid), result, math.nan)
         if not skip_nan:
             result = ops.where(ops.is_nan(rows[:, -1:]), math.nan, result)
     return result.T.reshape(shape)

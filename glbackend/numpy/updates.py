@@ -10,6 +10,7 @@ from .. import ops
 from ..dtypes import promote
 from ..engine import Tensor, TensorLike, as_tensor, tensor
 from ..errors import DTypeError
+from ..ops.base import operands
 from ..ops.indexing import as_subscript, is_array, is_mask
 from ..shapes import Shape, broadcasts_to
 from . import arithmetic
@@ -57,7 +58,7 @@ class Selected:
     @public
     def subtract(self, values: TensorLike) -> Tensor:
         """`x[key] -= values`."""
-        return self._combined(arithmetic.negative(values), arithmetic.add)
+        return self._combined(arithmetic.negative(self._operand(values)), arithmetic.add)
 
     @public
     def multiply(self, values: TensorLike) -> Tensor:
@@ -82,11 +83,14 @@ class Selected:
         return self._combined(values, arithmetic.maximum)
 
     def _combined(self, values: TensorLike, combine: Combine) -> Tensor:
-        x = self._x
-        values = tensor(values, x.dtype) if type(values) is int else as_tensor(values)
+        return _updated(self._x, self._key, self._operand(values), combine)
+
+    def _operand(self, values: TensorLike) -> Tensor:
+        """`values` in the dtype of `x`, which must be wide enough for them."""
+        x, values = operands(self._x, values)
         if promote(x.dtype, values.dtype) is not x.dtype:
             raise DTypeError(f"{values.dtype} results do not fit a tensor of {x.dtype}")
-        return _updated(x, self._key, tensor(values, x.dtype), combine)
+        return tensor(values, x.dtype)
 
 
 def _updated(x: Tensor, key: tuple[Any, ...], values: Tensor, combine: Combine | None) -> Tensor:

@@ -101,6 +101,7 @@ _CREATION = [
     arange(3, dtype=float); arange(-3); arange(stop=4, step=2); arange(2**24, 2**24 + 3)
     arange(2.5, dtype=int); arange(int32(3)); linspace(0, 1); linspace(2, 3, 5, endpoint=False)
     linspace(0, 1, 1); linspace(0, 1, 0); linspace(v, s, 4, axis=-1); linspace(s, 3, 4, False, True)
+    linspace([0], 49, 50, dtype=int); linspace(s, 3, 1)
     linspace(-9, 10, 20, dtype=int); linspace([0, 1], 1j, 3); logspace(0, 2, 4)
     logspace(v, 1, 3, base=2, axis=1); logspace(0, 1, 3, base=pos); geomspace(1, 1000, 4)
     geomspace(-pos, -9, 3, endpoint=False); indices((2, 3)); indices((2, 3), sparse=True)
@@ -205,9 +206,14 @@ _REDUCTIONS = [
     digitize(I, [0, 3, 6]); digitize(I, [6, 3, 0], right=True); digitize(m, rising); histogram(m)[0]
     histogram(I, 4, (-1, 15)); histogram(holes, [-2, 0, 1, 4]); histogram(v, 3, (-2, 2), True, pos)
     histogram(ones(3), 2); histogram_bin_edges(m, 4); histogram2d(v, w, 3, [(-2, 2), (-1, 1)])
-    histogram2d(v, w, ([-3, 0, 3], [-3, -1, 3]), None, True, pos)
+    histogram2d(v, w, ([-3, 0, 3], [-3, -1, 3]), None, True, pos); histogram(arange(50) + J[1], 49)
+    gradient(ODD); gradient(u[:2]); interp([0, 1], [0, 1], [1e8, 1])
+    interp(arange(9) / 2, arange(5), [1, nan, 3, inf, 5])
+    nanpercentile(arange(101), [15, 30], method="higher")
+    percentile(arange(101), array([53, 59]), method="lower")
     """),
     ("bincount(J, v, length=7)", "bincount(J, v, 7)"),
+    ("quantile(v, array([-0.5, 1, 1.5]))", "max(v) * array([nan, 1, nan])"),
     ("nanargmax(BLANK, 1)", "array([-1, 0])"),
 ]
 
@@ -260,6 +266,7 @@ _PRODUCTS = [
     linalg.matrix_transpose(t); fft.fftfreq(5, 0.1); fft.fftfreq(4); fft.rfftfreq(5, s)
     """),
     *_each("fft.fft fft.ifft fft.irfft fft.hfft", "zm", "m, 4, 0, 'ortho'", "z, 3, norm='forward'"),
+    ("linalg.norm(EMPTY, inf)", "0.0"),
     *_each("fft.rfft fft.ihfft", "m", "I, 4, 0, 'ortho'"),
     *_each("fft.fft2 fft.ifft2 fft.rfft2 fft.irfft2", "t"),
     *_each("fft.fftn fft.ifftn fft.rfftn fft.irfftn", "t", "t, (4, -1), (2, 1), 'ortho'"),

@@ -105,6 +105,7 @@ def test_nextafter_is_exact():
         ("histogram(x, 'auto')", ValueError, "not the rule 'auto'"),
         ("histogram(x * nan)", ValueError, "range must be finite"),
         ("bincount([-1])", ValueError, "negative"),
+        ("bincount([nan])", TypeError, "must hold integers"),
         ("linalg.norm(eye(2), 2)", ValueError, "singular values"),
         ("asarray([1], copy=False)", ValueError, "must be copied"),
         ("linalg.svd", AttributeError, "no decompositions"),

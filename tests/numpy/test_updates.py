@@ -94,6 +94,12 @@ def test_whole_quotients_are_whole():
     assert gb.tensor([21.0, 91.0]).at[[0, 1]].divide(7).tolist() == [3, 13]
 
 
+def test_what_is_subtracted_takes_the_tensors_dtype_first():
+    x = gb.tensor([1.0, 0.0])
+    assert x.at[:].subtract(x > 0).tolist() == [0, 0]
+    assert x.at[1].subtract(2**40).tolist() == [1, -(2**40)]
+
+
 def test_refusals():
     x = gb.tensor([1, 2, 3])
     assert x.at[1].get().item() == 2 and x.at[1].set(7.9).tolist() == [1, 7, 3]
