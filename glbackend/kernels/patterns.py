@@ -1,6 +1,7 @@
 """Replacement by regular expression, in TensorFlow's syntax (RE2) and in JavaScript's.
 
-RE2 never backtracks, so no pattern from a model's file can hang it.
+RE2 never backtracks, so no pattern from a model's file can hang it. A JavaScript pattern that RE2
+cannot compile runs on Python's `re`, which does backtrack.
 """
 
 from __future__ import annotations
@@ -67,7 +68,7 @@ def javascript_replacer(pattern: bytes, rewrite: bytes, count: int | None) -> Re
 
     try:
         regex = _compile_re2(_utf8(_PATTERN_TOKEN.sub(_to_re2, source)))
-    except re2.error:  # lookaround and backreferences need an engine that backtracks
+    except re2.error:  # such as lookaround and backreferences, which RE2 lacks
         try:
             python = re.compile(_PATTERN_TOKEN.sub(_to_python, source), re.ASCII)
         except (re.error, OverflowError, RecursionError) as error:
@@ -75,7 +76,9 @@ def javascript_replacer(pattern: bytes, rewrite: bytes, count: int | None) -> Re
         return _on_text(lambda text: python.sub(expand, text, count or 0))
 
     def replace(text: str) -> str:
-        matches = _re2_matches(regex, data := _utf8(text), empty_after_match=True)
+        found = _re2_matches(regex, data := _utf8(text), empty_after_match=True)
+        # RE2 finds \B between the bytes of one character, too.
+        matches = (match for match in found if not _is_inside_character(data, match.start()))
         return "".join(map(_text, _spliced(data, islice(matches, count), expand)))
 
     return _on_text(replace)
@@ -97,8 +100,13 @@ def _re2_matches(regex: Any, data: bytes, *, empty_after_match: bool) -> Iterato
         position = last_end = end
         if start == end:  # move on by one whole character
             position += 1
-            while position < len(data) and data[position] & 0xC0 == 0x80:
+            while _is_inside_character(data, position):
                 position += 1
+
+
+def _is_inside_character(data: bytes, position: int) -> bool:
+    """In UTF-8, every byte of a character but the first starts with the bits 10."""
+    return position < len(data) and data[position] >> 6 == 0b10
 
 
 def _spliced(data: bytes, matches: Iterable[Any], expand: Callable[[Any], Any]) -> Iterator[Any]:

@@ -96,6 +96,10 @@ def test_bytes_that_are_not_text_are_kept():
     assert gb.string_split(data, "")[1].tolist() == [b"\xff", b" ", b"a", b"\0"]
 
 
+def test_a_match_never_cuts_a_character_in_two():
+    assert plain(gb.static_regex_replace(["aébc"], r"\B", "-")) == ["aéb-c"]
+
+
 def test_no_strings():
     assert [part.tolist() for part in gb.string_split([], " ")] == [[], [], [0, 0]]
     assert gb.string_to_hash_bucket_fast([], 3).shape == (0,)
