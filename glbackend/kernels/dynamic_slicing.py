@@ -12,7 +12,7 @@ from ..dtypes import ANY, COMPLEX64, FLOAT32, NUMERIC
 from ..engine import Backend, Tensor, register_kernel
 from ..errors import ArgumentError, DTypeError
 from ..glsl import Define, GPGPUProgram, Size
-from ..shapes import Shape, as_ints, in_values
+from ..shapes import Shape, as_ints, ceil_div, in_values
 from .primitives.move import move_elements
 
 
@@ -72,7 +72,8 @@ class SliceUpdate:
         x, update, starts = inputs
         fields = _block_fields(x.shape, update.shape)
         *outer, run = map(operator.mul, fields["sizes"], fields["units"])
-        texels = math.prod(outer) * (run if fields["aligned"] else (run + 6) // 4)
+        # A run of elements touches the most texels if it starts in the last lane of one.
+        texels = math.prod(outer) * (run if fields["aligned"] else ceil_div(3 + run, 4))
         values = backend.run_webgl_program(PatchValuesProgram((texels, 4), **fields), inputs)
         return backend.run_webgl_program(
             PatchProgram(x.shape, **fields, patches=texels), [values, starts]
@@ -115,12 +116,14 @@ def _check_block(shape: Shape, block: Shape, name: str, starts: Tensor) -> None:
         raise ArgumentError(
             f"starts must hold one integer for each axis of {shape}, but has shape {starts.shape}"
         )
-    if len(block) != len(shape) or any(map(int.__gt__, block, shape)):
+    if len(block) != len(shape) or any(map(operator.gt, block, shape)):
         raise ArgumentError(f"{name} {block} must have the rank of {shape}, and fit inside it")
 
 
 def _block_fields(shape: Shape, block: Shape) -> dict[str, Any]:
-    # The first entry gathers the leading axes that the block spans. Its start is always 0.
+    """The fields of `_BlockProgram`, with the axes merged as in slicing/block.glsl."""
+    # An entry is [origin, extent, size, unit]. The first gathers the leading axes that the block
+    # spans, so its start is always 0.
     axes = [[0, 1, 1, 1]]
     for axis, (extent, size) in enumerate(zip(shape, block, strict=True)):
         if size == extent:

@@ -87,9 +87,8 @@ def _describe_join(rows: int, widths: Shape) -> Description:
     """Pad each matrix to the full width, and take each element from the one that has it."""
     shape = (rows, sum(widths))
     terms: list[Term] = []
-    for place, (width, start) in enumerate(
-        zip(widths, accumulate(widths, initial=0), strict=False)
-    ):
+    starts = accumulate(widths[:-1], initial=0)
+    for place, (width, start) in enumerate(zip(widths, starts, strict=True)):
         views = (padded_view((rows, width), shape, (0, start)),)
         terms.append(Load(place, views))
         if place:

@@ -10,7 +10,8 @@ from ..errors import ArgumentError
 from ..glsl import Define, GPGPUProgram, Size, Uniform
 from ..shapes import Shape, as_float, ceil_div, check_shape, in_values
 
-# Each is read twice, within the loop budget. Only longer rows need passes that merge chunks.
+# One invocation reads a chunk of a row twice, and this size keeps that within the loop budget.
+# The moments of a longer row's chunks are merged by further passes, so many at a time.
 _CHUNK_ELEMENTS = 32_000
 _MERGED_CHUNKS = 1024
 

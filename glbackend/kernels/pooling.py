@@ -79,10 +79,8 @@ class _Pool:
         """The maxima of `x`, whose channels are last, and after each stage their flat indices."""
         winners: list[Tensor] = []
         for stage in in_stages(self.window):
-            largest, origins = (
-                pool(backend, Fold.MAXIMUM, x, stage),
-                winners[-1] if winners else None,
-            )
+            largest = pool(backend, Fold.MAXIMUM, x, stage)
+            origins = winners[-1] if winners else None
             winners.append(pool(backend, Fold.FIND, x, stage, targets=largest, origins=origins))
             x = largest
         return x, winners
@@ -155,7 +153,7 @@ def _register_pool(name: str, fold: Fold, spatial_axes: int) -> None:
         check_shape(ddx.shape, "ddx", input.shape)
         return checked(input.shape, *attrs).pick(backend, ddx, input)
 
-    if fold is Fold.MAXIMUM:  # a mean is its own second gradient
+    if fold is Fold.MAXIMUM:  # the gradient of a mean's gradient is the mean pool itself
         register_kernel(f"{name}GradGrad", dtypes=FLOAT)(backward_twice)
 
 

@@ -20,7 +20,7 @@ from .primitives.elementwise import fill
 from .primitives.reduce import SUM, reduce
 from .resize import axes_to_resize, gradient_sizes, resize_sizes
 
-_LONGEST_PART = 1024
+_LONGEST_PART = 1024  # a wider band is summed in parts, to stay within the loop budget
 
 
 class Taps(NamedTuple):

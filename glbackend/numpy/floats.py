@@ -20,6 +20,7 @@ __all__ = [
 ]  # fmt: skip
 
 _FRACTION_BITS, _EXPONENT_BIAS = 23, 127
+_MOST_DECIMALS = 38  # float32 holds no higher power of ten
 
 
 def _bitcast(x: Tensor) -> Tensor:
@@ -54,7 +55,7 @@ def round(a: TensorLike, decimals: int = 0) -> Tensor:
     x, decimals = as_tensor(a), as_int(decimals, "decimals")
     if x.dtype.is_integer:
         return x if decimals >= 0 or x.dtype is BOOL else _round_integers(x, 10**-decimals)
-    scale = 10.0 ** min(abs(decimals), 38)
+    scale = 10.0 ** min(abs(decimals), _MOST_DECIMALS)
 
     def rounded(part: Tensor) -> Tensor:
         if decimals < 0:

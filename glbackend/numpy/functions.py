@@ -26,6 +26,7 @@ __all__ = [
     "tanh",
 ]  # fmt: skip
 
+# A whole power up to this is multiplied out, which is more exact than exp(n log z).
 _MOST_COMPLEX_FACTORS = 16
 
 
@@ -142,7 +143,7 @@ def hypot(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     # The kernel's gradient at the origin is 0 / 0. JAX's is a half for each operand.
     at_origin = (a == 0) & (b == 0)
     length = run("Hypot", [ops.where(at_origin, 1.0, a), b])
-    return ops.where(at_origin, 0.5 * (a + b) + 0.0, length)
+    return ops.where(at_origin, 0.5 * (a + b) + 0.0, length)  # adding 0 turns -0 into 0
 
 
 @public

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .. import ops
-from ..dtypes import BOOL, INT32
+from ..dtypes import BOOL, INT32, INT32_MIN
 from ..engine import Tensor, TensorLike, as_tensor, tensor
 from ..errors import ArgumentError
 from ..ops.gathering import as_indices
@@ -45,7 +45,7 @@ def _positions(
         return ops.clip_by_value(places, 0, max(extent - 1, 0))
     if mode == "raise" and places.size and not holds_tensor(indices):
         lowest, highest = int(np.min(indices)), int(np.max(indices))
-        if highest >= extent or lowest < -extent * from_end:
+        if highest >= extent or lowest < (-extent if from_end else 0):
             index = highest if highest >= extent else lowest
             raise IndexingError(f"index {index} is out of range for an axis of size {extent}")
         if lowest >= 0:
@@ -56,7 +56,7 @@ def _positions(
 def _filled(found: Tensor, places: Tensor, extent: int, fill_value: Any) -> Tensor:
     """JAX's mode "fill". Its default is a value that stands out."""
     if fill_value is None:
-        fill_value = {INT32: -(2**31), BOOL: True}.get(found.dtype, math.nan)
+        fill_value = {INT32: INT32_MIN, BOOL: True}.get(found.dtype, math.nan)
     return ops.where((places >= 0) & (places < extent), found, tensor(fill_value, found.dtype))
 
 

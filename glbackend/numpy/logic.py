@@ -21,6 +21,8 @@ __all__ = [
     "logical_or", "logical_xor", "not_equal", "right_shift",
 ]  # fmt: skip
 
+_BEYOND_INT32 = 2**31 + 256  # the next float32 after 2^31, which INT32_MAX itself rounds to
+
 
 class Binary(Protocol):
     def __call__(self, x1: TensorLike, x2: TensorLike, /) -> Tensor: ...
@@ -40,7 +42,7 @@ def _binary(
 def _comparable(x: TensorLike) -> TensorLike:
     """A Python int beyond int32 becomes a float that is beyond it too, even once rounded."""
     if type(x) is int and not INT32_MIN <= x <= INT32_MAX:
-        return math.copysign(max(abs(x), 2**31 + 256), x)
+        return math.copysign(max(abs(x), _BEYOND_INT32), x)
     return x
 
 

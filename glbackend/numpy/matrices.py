@@ -45,7 +45,8 @@ def tri(N: int, M: int | None = None, k: int = 0, dtype: Any = None) -> Tensor:
 
 def _lower_mask(x: Tensor, k: int) -> Tensor:
     check_least_rank(x, 1)
-    return tri(x.shape[-2:][0], x.shape[-1], k, BOOL)
+    rows = x.shape[-2] if x.ndim > 1 else x.size  # a vector stands for each row of a square
+    return tri(rows, x.shape[-1], k, BOOL)
 
 
 @public

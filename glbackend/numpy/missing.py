@@ -15,7 +15,8 @@ _HINTS = {
 def explain_missing(name: str) -> str:
     hint = _HINTS.get(name)
     if hint is None and name in np.__all__:
-        is_dtype = name in np.sctypeDict
-        hint = "the dtypes are bool, int32, float32 and complex64" if is_dtype else None
-        hint = hint or "use NumPy's on x.numpy(), outside grad and jit"
+        if name in np.sctypeDict:
+            hint = "the dtypes are bool, int32, float32 and complex64"
+        else:
+            hint = "use NumPy's on x.numpy(), outside grad and jit"
     return f"glbackend.numpy has no {name!r}" + (f": {hint}" if hint else "")

@@ -39,8 +39,8 @@ def attention(
     """softmax(scale * q @ k.T + mask) @ v, as PyTorch's `scaled_dot_product_attention`.
 
     q is [..., queries, depth], k is [..., keys, depth] and v is [..., keys, any depth]. Leading
-    axes broadcast, and k and v may have fewer heads (axis -3) than q, each serving a run of its.
-    `scale` defaults to 1 / sqrt(depth).
+    axes broadcast. k and v may have fewer heads (axis -3) than q; neighbouring heads of q then
+    share one of theirs. `scale` defaults to 1 / sqrt(depth).
 
     `mask` broadcasts to [..., queries, keys]. It is bool, and true where a query may look, or
     float, and added. With `causal`, query `i` sees keys 0 to `i` only. A query that sees no key

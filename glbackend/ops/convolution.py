@@ -237,7 +237,8 @@ def _convolve(
     groups = as_int(groups, "groups", minimum=1)
     family, grouped = (CONV_2D, GROUPED_2D) if spatial_axes == 2 else (CONV_3D, GROUPED_3D)
     image = transposed_to or x.shape
-    channels = image[-3:][:1] if attrs["data_format"] == "NCHW" else image[-1:]
+    # A slice, not an index, since the rank is yet to be checked.
+    channels = image[-3:-2] if attrs["data_format"] == "NCHW" else image[-1:]
     one_input_each = channels == (groups,) and filter.ndim == 4 and filter.shape[2] == 1
     if groups > 1 and spatial_axes == 2 and one_input_each and filter.shape[3] % groups == 0:
         height, width, _, outputs = filter.shape

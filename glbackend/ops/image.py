@@ -73,12 +73,12 @@ def resize_bicubic(
     one: "pytorch", "tensorflow", or "pillow", which smooths when it shrinks, as PyTorch's
     `antialias=True` does.
     """
+    if half_pixel_centers is None:
+        half_pixel_centers = not align_corners
     attrs = {
         "size": size,
         "align_corners": align_corners,
-        "half_pixel_centers": not align_corners
-        if half_pixel_centers is None
-        else half_pixel_centers,
+        "half_pixel_centers": half_pixel_centers,
         "convention": convention,
     }
     return batched(

@@ -12,7 +12,8 @@ from ..dtypes import Array
 
 _SMALLEST_NORMAL = float(np.finfo(np.float32).tiny)
 _LARGEST_FLOAT = float(np.finfo(np.float32).max)
-_NUDGE, _NUDGES = 1e-7, 3
+_NUDGE = 1e-7  # relative to each input, and about float32's own rounding
+_NUDGES = 3
 _MARGIN = 4  # since a few random nudges may all move an element less than is usual
 _WIDE: dict[str, Any] = {"f": np.float64, "c": np.complex128, "i": np.int64}
 

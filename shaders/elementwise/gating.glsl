@@ -19,6 +19,7 @@ vec4 mathGated(vec4 x, vec4 gate) { return mathKeepNan(x, max(x, -1e30) * gate);
 vec4 opGelu(vec4 x) { return mathGated(x, mathNormalCdf(x)); }
 
 // (1 + tanh(u)) / 2 is sigmoid(2 u), which does not cancel.
+// The two factors are sqrt(8 / pi), and 0.044715 times that.
 vec4 opGeluApproximate(vec4 x) {
   return mathGated(x, opSigmoid(x * (1.59576912 + 0.0713548163 * x * x)));
 }
