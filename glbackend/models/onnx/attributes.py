@@ -38,9 +38,7 @@ def decode_attr(attr: AttributeProto) -> Any:
 
 
 def decode_constant(attr: AttributeProto) -> tuple[Array, Element]:
-    """The value of a Constant node, in any of the forms that it may take."""
-    if attr.type == AttributeProto.TENSOR:
-        return decode_tensor(attr.t), element_of(attr.t.data_type)
+    """The value of a Constant node, in any form but a dense tensor."""
     if attr.type == AttributeProto.SPARSE_TENSOR:
         return decode_sparse(attr.sparse_tensor)
     if attr.type in (AttributeProto.STRING, AttributeProto.STRINGS):

@@ -23,6 +23,9 @@ from .operations.registry import keywords_of
 
 Bound = Callable[[Environment, list[Any], Mapping[str, Any]], Any]
 
+_ARRAYS = (Tensor, np.ndarray)
+_WRAP_DISTANCE = 2**30  # wrapping moves a result by 2^32 or more, and rounding by far less
+
 
 def bind(node: OnnxNode) -> Bound:
     """Return a function of the environment, the inputs, and the subgraphs as functions."""
@@ -57,9 +60,6 @@ def bind(node: OnnxNode) -> Bound:
     return run
 
 
-_ARRAYS = (Tensor, np.ndarray)
-
-
 def _with_attrs(function: Callable[..., Any], node: OnnxNode) -> Callable[..., Any]:
     offered = {**node.attrs, "node": node}
     names = keywords_of(function) & offered.keys() - node.subgraphs.keys()
@@ -83,6 +83,6 @@ def _as_host(value: Any, element: Element | None) -> Array | None:
 def _check_unwrapped(node: OnnxNode, result: Array, estimate: Array) -> None:
     """`estimate` is the same op in float32: too coarse to be the result, but it cannot wrap."""
     is_unsigned = node.output_type.kind == "u"
-    far = np.abs(estimate - result) > 2**30
+    far = np.abs(estimate - result) > _WRAP_DISTANCE
     if far.any() or (is_unsigned and (result < 0).any()):
         raise beyond_int32(node)

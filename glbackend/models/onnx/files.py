@@ -29,6 +29,7 @@ MAX_FILE_BYTES = (2 << 30) - 1  # protobuf's own
 MAX_EXTERNAL_BYTES = 16 << 30
 
 _LARGEST_EMBEDDED = 1 << 30  # more bytes of weights than this are saved beside the file
+_ALWAYS_EMBEDDED = 8 * HOST_SIZE  # bytes of an int64 shape: shape inference reads no external data
 _DATA_NAME = r"weights-[0-9a-f]{16}\.data"
 _WEIGHT_KEY = "glbackend.weight"
 _DATA_FIELDS = ("raw_data", "float_data", "int32_data", "int64_data", "double_data", "uint64_data")
@@ -92,21 +93,17 @@ def write_model(folder: Path, skeleton: bytes, weights: Mapping[str, Array]) -> 
     contents = [_encode(name, weights[name], proto.data_type) for proto, name in named]
     parts = {}
     if sum(map(len, contents)) > _LARGEST_EMBEDDED:
-        # Shape inference cannot read external data, so small tensors stay in the file.
-        data = b"".join(content for content in contents if len(content) > 8 * HOST_SIZE)
+        data = b"".join(content for content in contents if len(content) > _ALWAYS_EMBEDDED)
         parts[f"weights-{hashlib.sha256(data).hexdigest()[:16]}.data"] = data
     offset = 0
     for (proto, _), content in zip(named, contents, strict=True):
         proto.ClearField("external_data")
-        if not parts or len(content) <= 8 * HOST_SIZE:
+        if not parts or len(content) <= _ALWAYS_EMBEDDED:
             proto.raw_data = content
             continue
         proto.data_location = TensorProto.EXTERNAL
-        for key, value in {
-            "location": min(parts),
-            "offset": offset,
-            "length": len(content),
-        }.items():
+        entries = {"location": next(iter(parts)), "offset": offset, "length": len(content)}
+        for key, value in entries.items():
             proto.external_data.add(key=key, value=str(value))
         offset += len(content)
     target = folder / ONNX_NAME

@@ -89,7 +89,7 @@ def _gelu(found: _Found) -> Any:
     return ops.gelu(x, "tanh" in found.nodes) if found.has(x, **_GELU_NUMBERS) else None
 
 
-_FEW_SCORES = 2**22
+_FEW_SCORES = 2**22  # 16 MiB: so many are cheap to hold all at once
 _PRODUCT = call("MatMul", "q", "keys")
 _SCORES = either(call("Div", _PRODUCT, "divisor"), call("Mul", _PRODUCT, "factor"), _PRODUCT)
 _SOFTMAX = call("Softmax", either(call("Add", _SCORES, "mask"), _SCORES), name="softmax")
@@ -111,8 +111,8 @@ def _attend(found: _Found) -> Any:
     scores = (*q.shape[:-1], keys.shape[-1])
     if mask is not None and not broadcasts_to(mask.shape, scores):
         return None
-    # Under a mask the op takes more passes, to give zeros to a query that sees no key. If the
-    # file does not ask for that, they pay only where the op's blocks save memory.
+    # With a mask, the op spends extra passes on giving zeros to a query that sees no key. Unless
+    # the file asks for those zeros, fusing pays only by not holding all of the scores at once.
     if mask is not None and "zero" not in found.values and math.prod(scores) <= _FEW_SCORES:
         return None
     if not divisor or factor is None:

@@ -9,6 +9,7 @@ from onnx import AttributeProto, FunctionProto, NodeProto, TensorProto, TypeProt
 from onnx.checker import ValidationError
 from onnx.shape_inference import InferenceError
 
+from ...dtypes import INT32_MAX
 from ...errors import ModelError
 from .elements import FLOAT, Element, element_of
 from .nodes import OnnxNode
@@ -27,7 +28,7 @@ _USUAL_KINDS = {
 
 @functools.lru_cache(maxsize=4096)
 def find_schema(domain: str, op: str, opset: int) -> defs.OpSchema | None:
-    version = min(opset, 2**31 - 1)
+    version = min(opset, INT32_MAX)  # the onnx package takes no larger number
     return defs.get_schema(op, version, domain) if defs.has(op, version, domain) else None
 
 

@@ -171,6 +171,8 @@ GATES = {"w": floats(1, 6, 2), "r": floats(1, 6, 2)}
             {"k": floats(3, 1, 1, 2)},
             "given together",
         ),
+        ("a = Unsqueeze(x, n) y = DepthToSpace<blocksize=2>(a)", {"n": ints(0)}, "3 channels"),
+        ("a = Unsqueeze(x, n) y = SpaceToDepth<blocksize=3>(a)", {"n": ints(0)}, "2 by 2 pixels"),
         ("y = Cast<to=8>(x)", {}, "unsupported ops: Cast of float32 to string"),
     ],
 )

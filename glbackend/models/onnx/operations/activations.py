@@ -41,16 +41,20 @@ def gelu(x: Value, *, approximate: str = "none") -> Any:
     return ops.gelu(x, approximate == "tanh")
 
 
+def over_trailing_classes(function: Callable[[Any, int], Any], x: Value, axis: int) -> Any:
+    """Softmax's rule before opset 13: all the axes from `axis` on count as one."""
+    place = as_axis(axis, x.ndim)
+    if place == x.ndim - 1:
+        return function(x, place)
+    rows = x.reshape(math.prod(x.shape[:place]), math.prod(x.shape[place:]))
+    return function(rows, 1).reshape(x.shape)
+
+
 def _over_classes(function: Callable[[Any, int], Any]) -> Operation:
     def apply(x: Value, *, axis: int | None = None, node: OnnxNode) -> Any:
         if node.opset >= 13:
             return function(x, as_axis(-1 if axis is None else axis, x.ndim))
-        # Before that, all the axes from `axis` on count as one.
-        place = as_axis(1 if axis is None else axis, x.ndim)
-        if place == x.ndim - 1:
-            return function(x, place)
-        rows = x.reshape(math.prod(x.shape[:place]), math.prod(x.shape[place:]))
-        return function(rows, 1).reshape(x.shape)
+        return over_trailing_classes(function, x, 1 if axis is None else axis)
 
     return apply
 

@@ -15,6 +15,7 @@ from .shapes import pad
 from .windows import (
     AUTO_PAD,
     Sliding,
+    as_image,
     channels_first,
     channels_last,
     check_spatial,
@@ -32,11 +33,6 @@ def _window(x: Value, w: Value, kernel_shape: Sequence[int], node: OnnxNode) -> 
             f"weights of shape {w.shape} do not fit the input's {x.shape} and kernel_shape"
         )
     return sliding(check_spatial(x).shape, w.shape[2:], node.attrs)
-
-
-def _as_image(x: Any) -> Any:
-    """A sequence with its channels last, as an image of one row."""
-    return x.reshape(x.shape[0], 1, *x.shape[1:]) if x.ndim == 3 else x
 
 
 def _finish(y: Any, bias: Value | None, rank: int) -> Any:
@@ -61,7 +57,7 @@ def convolve(
     if x.ndim == 3:
         window, filters = window.as_row(), filters.reshape(1, *filters.shape)
     y = (ops.conv3d if x.ndim == 5 else ops.conv2d)(
-        _as_image(channels_last(x)),
+        as_image(channels_last(x)),
         filters,
         window.strides,
         window.padding,
@@ -103,7 +99,7 @@ def convolve_transposed(
     if rank == 1:
         window, filters, size = window.as_row(), filters.reshape(1, *filters.shape), [1, *size]
     y = (ops.conv3d_transpose if rank == 3 else ops.conv2d_transpose)(
-        _as_image(channels_last(x)),
+        as_image(channels_last(x)),
         filters,
         (x.shape[0], *size, w.shape[1] * as_int(group, "group", minimum=1)),
         window.strides,

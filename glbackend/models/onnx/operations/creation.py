@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .... import ops
-from ....dtypes import Array
+from ....dtypes import INT32_MAX, Array
 from ....engine import backend, tensor
 from ....errors import ArgumentError
 from ....shapes import as_axis, as_int, as_shape, check_rank
@@ -18,14 +18,16 @@ from ...runtime import HOST_SIZE, Environment, Value, dtype_of, integers, scalar
 from ..elements import BOOL, FLOAT, INT32, is_integer, on_gpu, on_host
 from ..nodes import OnnxNode
 from .registry import EVERY, define, named_type, operation
+from .shapes import is_small_shape
 
 _ZERO = np.zeros(1, np.float32)
+_ENDLESS = 2.0**62  # stands in for an infinite length, which has no integer
 
 
 @operation("ConstantOfShape", types=lambda node: [node.attr_types.get("value", FLOAT)])
 def constant_of_shape(shape: Value, *, value: Array = _ZERO) -> Any:
     sizes, fill = as_shape(integers(shape)), scalar(value)
-    if math.prod(size or 1 for size in sizes) <= HOST_SIZE:
+    if is_small_shape(sizes):
         return np.full(sizes, fill, value.dtype)
     return ops.broadcast_to(value.reshape(()), sizes)
 
@@ -40,9 +42,10 @@ def count_up(start: Value, limit: Value, delta: Value, *, node: OnnxNode) -> Any
     if is_integer(element):
         count = max(-((first - end) // step), 0)
     else:
-        count = max(math.ceil(min(element.type(end - first) / element.type(step), 2.0**62)), 0)
+        steps = element.type(end - first) / element.type(step)
+        count = math.ceil(np.clip(steps, 0, _ENDLESS))
     backend().check_size(count)
-    if count <= HOST_SIZE or max(abs(first), abs(end)) >= 2**31:
+    if count <= HOST_SIZE or max(abs(first), abs(end)) > INT32_MAX:
         return (first + np.arange(count) * step).astype(element)
     return ops.range(count, dtype=on_gpu(element)) * step + first
 
@@ -78,11 +81,16 @@ def one_hot(indices: Value, depth: Value, values: Value, *, axis: int = -1) -> A
     return ops.where(is_hot, values[1, ...], values[0, ...])
 
 
-def seed_for(node: OnnxNode, environment: Environment) -> Any:
-    """`apply`'s seed, else the node's. With neither, a draw happens between two stages."""
+def _seed_for(node: OnnxNode, environment: Environment) -> Any:
+    """`apply`'s seed, else the node's. With neither, the op draws afresh, outside any capture."""
     if environment.seed is not None:
-        return ops.add(environment.seed, zlib.crc32(str(node.outputs).encode()) >> 1)
-    return zlib.crc32(repr(node.attrs["seed"]).encode()) >> 1 if "seed" in node.attrs else None
+        return ops.add(environment.seed, _hashed(node.outputs))  # so that nodes draw differently
+    return _hashed(node.attrs["seed"]) if "seed" in node.attrs else None
+
+
+def _hashed(value: Any) -> int:
+    """A number that int32 holds, and that is the same in every process."""
+    return zlib.crc32(repr(value).encode()) >> 1
 
 
 def _normal(
@@ -95,7 +103,7 @@ def _normal(
     environment: Environment,
 ) -> Any:
     sizes = shape if like is None else like.shape
-    return ops.random_normal(sizes, mean, scale, seed=seed_for(node, environment))
+    return ops.random_normal(sizes, mean, scale, seed=_seed_for(node, environment))
 
 
 def _uniform(
@@ -108,7 +116,7 @@ def _uniform(
     environment: Environment,
 ) -> Any:
     sizes = shape if like is None else like.shape
-    return ops.random_uniform(sizes, low, high, seed=seed_for(node, environment))
+    return ops.random_uniform(sizes, low, high, seed=_seed_for(node, environment))
 
 
 def _bernoulli(x: Value, *, node: OnnxNode, environment: Environment) -> Any:
@@ -120,13 +128,9 @@ define({"RandomNormal RandomNormalLike": _normal}, **_DRAWN)
 define({"RandomUniform RandomUniformLike": _uniform, "Bernoulli": _bernoulli}, **_DRAWN)
 
 
-@operation(
-    "Multinomial",
-    types=named_type("dtype", INT32),
-    **_DRAWN,
-)
+@operation("Multinomial", types=named_type("dtype", INT32), **_DRAWN)
 def multinomial(x: Value, *, sample_size: int = 1, node: OnnxNode, environment: Environment) -> Any:
-    return ops.multinomial(x, sample_size, seed_for(node, environment))
+    return ops.multinomial(x, sample_size, _seed_for(node, environment))
 
 
 def _dropout_types(node: OnnxNode) -> list[Any]:

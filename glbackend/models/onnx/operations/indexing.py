@@ -93,9 +93,8 @@ def _flat_rows(shape: Shape, indices: Value, node: OnnxNode) -> tuple[Any, int]:
         raise ArgumentError(f"indices of shape {indices.shape} do not fit data of shape {shape}")
     extents = shape[: indices.shape[-1]]
     weighted = from_front(indices, extents, node) * np.array(strides_of(extents), np.int32)
-    return np.asarray(weighted.sum(-1)) if is_small(weighted) else ops.sum(weighted, -1), len(
-        extents
-    )
+    rows = np.asarray(weighted.sum(-1)) if is_small(weighted) else ops.sum(weighted, -1)
+    return rows, len(extents)
 
 
 @operation("GatherND")

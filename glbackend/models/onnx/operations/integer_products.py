@@ -137,7 +137,8 @@ def integer_convolution(
     x: Value, w: Value, x_zero: Value | None = None, w_zero: Value | None = None, *, node: OnnxNode
 ) -> Any:
     """Convolves `x` a few bits at a time: few enough that each float sum stays exact."""
-    bits = 16 - max(math.prod(w.shape[1:]) - 1, 0).bit_length()
+    # Of float32's 24 exact bits, a weight takes 8, and the sum one for each doubling of its terms.
+    bits = 24 - 8 - max(math.prod(w.shape[1:]) - 1, 0).bit_length()
     if bits < 1:
         raise LimitError(f"filters of shape {w.shape} are too large for exact integer sums")
     rest = centered(x, _per_column(x_zero))

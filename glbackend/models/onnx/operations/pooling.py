@@ -18,7 +18,15 @@ from .convolution import WINDOW
 from .indexing import from_front
 from .reduction import root
 from .registry import define, operation
-from .windows import Sliding, channels_first, channels_last, check_spatial, jointly, sliding
+from .windows import (
+    Sliding,
+    as_image,
+    channels_first,
+    channels_last,
+    check_spatial,
+    jointly,
+    sliding,
+)
 
 
 def _rounded_up(window: Sliding, size: Shape, ceil_mode: int) -> Sliding:
@@ -37,9 +45,9 @@ def _rounded_up(window: Sliding, size: Shape, ceil_mode: int) -> Sliding:
 
 def _pool(name: str, x: Value, window: Sliding) -> Any:
     """Run a kernel, and return its result with the channels last."""
-    images = channels_last(check_spatial(x))
+    images = as_image(channels_last(check_spatial(x)))
     if x.ndim == 3:
-        images, window = images.reshape(x.shape[0], 1, *images.shape[1:]), window.as_row()
+        window = window.as_row()
     # The kernels take strides or dilations, so with both, every window is pooled and some kept.
     is_dilated = max(window.dilations) > 1
     y = kernel(
@@ -87,8 +95,8 @@ def average_pool(
     window = _rounded_up(declared, x.shape[2:], ceil_mode)
     if not count_include_pad:
         return channels_first(_pool("AvgPool", x, window))
-    # The standard also counts the padding that ceil_mode adds, and PyTorch does not. PyTorch has
-    # no dilated averages, so those follow the standard, and the others their usual author.
+    # The standard also counts the padding that ceil_mode adds, and PyTorch does not. Most files
+    # come from PyTorch, so this follows it, except with dilations, which PyTorch does not have.
     counted = window.pads if max(window.dilations) > 1 else declared.pads
     return _scaled_mean(x, window, _taps_inside(window, x.shape[2:], counted))
 

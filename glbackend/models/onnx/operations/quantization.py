@@ -13,7 +13,7 @@ from ...runtime import Value
 from ..elements import FLOAT, UINT8, Element, bounds_of, element_of, is_integer
 from ..nodes import OnnxNode
 from .casts import is_castable, rounded
-from .registry import EVERY, operation
+from .registry import EVERY, named_type, operation
 
 
 def spread(parameter: Value, shape: Shape, axis: int, block_size: int = 0) -> Any:
@@ -46,7 +46,7 @@ def centered(x: Value, zero: Any) -> Tensor:
 def _quantized_type(node: OnnxNode) -> list[Element]:
     if len(node.inputs) > 2 and node.input_types[2] is not None:
         return [node.input_types[2]]
-    return [element_of(code) if (code := node.attrs.get("output_dtype")) else UINT8]
+    return named_type("output_dtype", UINT8)(node)
 
 
 @operation(

@@ -27,7 +27,7 @@ Function = TypeVar("Function", bound=Operation)
 
 EVERY = range(2**31)  # as a set of positions: all of the inputs
 
-_SPECIAL = frozenset(["node", "environment"])
+_SPECIAL = frozenset(["node", "environment"])  # the keywords that are not attributes
 
 _signature = functools.cache(inspect.signature)
 

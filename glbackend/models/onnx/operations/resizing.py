@@ -155,9 +155,9 @@ def upsample(x: Value, scales: Any, *, mode: str = "nearest", node: OnnxNode) ->
 
 
 def _by_scales(olds: Sequence[int], scales: Any) -> list[_Stretch]:
-    factors = np.array(
-        () if scales is None else scales if isinstance(scales, tuple) else host(scales), np.float32
-    ).ravel()
+    """`scales` is an input, or else the tuple of Upsample's old attribute."""
+    given = scales if scales is None or isinstance(scales, tuple) else host(scales)
+    factors = np.array(() if given is None else given, np.float32).ravel()
     if len(factors) != len(olds) or not ((factors > 0) & (factors < 2**31)).all():
         raise ArgumentError(f"expected {len(olds)} sizes or positive scales, got {factors}")
     return [_Stretch(old, int(old * f), float(f)) for old, f in zip(olds, factors, strict=True)]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .... import ops
-from ....dtypes import INT32
+from ....dtypes import INT32, Array
 from ....engine import Tensor, tensor
 from ....errors import ArgumentError
 from ....shapes import as_int, as_ints, as_shape, check_rank, check_shape
@@ -76,11 +76,8 @@ def align_regions(
     if sampling_ratio > 0:
         counts = np.full((items.size, 2), sampling_ratio)
     else:
-        counts = (
-            np.nan_to_num(np.ceil(inspected(sizes) / np.array(bins, np.float32)))
-            .clip(0, 2**24)
-            .astype(int)
-        )
+        per_bin = np.ceil(inspected(sizes) / np.array(bins, np.float32))
+        counts = _bounded(per_bin).clip(0).astype(int)
     images, items = channels_last(x), from_front(items, len(x), node)
     parts, order = [ops.zeros((0, *bins[::-1], x.shape[1]))], []
     for count in np.unique(counts, axis=0):  # regions with the same numbers of samples go together
@@ -97,6 +94,11 @@ def align_regions(
             parts.append(ops.sum(ops.add_n(terms), (2, 4)) / float(max(count.prod(), 1)))
         order += chosen.tolist()
     return channels_first(ops.gather(ops.concat(parts), np.argsort(order)))
+
+
+def _bounded(x: Array) -> Array:
+    """Finite, and within the whole numbers that float32 holds, so safe to turn into integers."""
+    return np.nan_to_num(x).clip(-(2**24), 2**24)
 
 
 def _centres(count: int) -> Tensor:
@@ -133,9 +135,9 @@ def pool_regions(
     check_rank(x.shape, "X", 4)
     check_shape(regions.shape, "rois", (*regions.shape[:1], 5))
     bins = as_ints(pooled_shape, "pooled_shape", 2, minimum=1)
-    table = np.nan_to_num(inspected(regions)).clip(-(2**24), 2**24)
+    table = _bounded(inspected(regions))
     scaled = table[:, 1:] * np.float32(spatial_scale)
-    corners = np.nan_to_num(np.trunc(scaled + np.copysign(0.5, scaled))).clip(-(2**24), 2**24)
+    corners = _bounded(np.trunc(scaled + np.copysign(0.5, scaled)))
     results = [ops.zeros((0, x.shape[1], *bins))]
     for item, (left, top, right, bottom) in zip(table[:, 0].astype(int), corners, strict=True):
         pooled = tensor(x)[int(item), None]
@@ -175,9 +177,8 @@ def deformable_convolution(
     outputs = math.prod(counts)
     usual = np.stack(np.broadcast_arrays(*jointly(window.coordinates(size))), -1)
     moves = ops.transpose(offsets.reshape(batch * sets, taps, rank, outputs), [0, 3, 1, 2])
-    points = ((moves + usual.reshape(outputs, taps, rank)) * 2.0 + 1.0) / np.array(
-        size, np.float32
-    ) - 1.0
+    pixels = moves + usual.reshape(outputs, taps, rank)
+    points = (pixels * 2.0 + 1.0) / np.array(size, np.float32) - 1.0  # a grid runs from -1 to 1
     grid = points[..., ::-1].reshape(batch * sets, *[1] * (rank - 2), outputs, taps, rank)
     samples = ops.grid_sample(channels_last(x.reshape(batch * sets, channels // sets, *size)), grid)
     samples = samples.reshape(batch * sets, outputs, taps, channels // sets).transpose(0, 3, 2, 1)
@@ -186,9 +187,8 @@ def deformable_convolution(
         samples = samples * mask.reshape(batch * sets, 1, taps, outputs)
     depth = w.shape[1] * taps
     columns = samples.reshape(batch, groups, depth, outputs)
-    y = ops.matmul(w.reshape(groups, len(w) // groups, depth), columns).reshape(
-        batch, len(w), *counts
-    )
+    filters = w.reshape(groups, len(w) // groups, depth)
+    y = ops.matmul(filters, columns).reshape(batch, len(w), *counts)
     return y if bias is None else channels_first(channels_last(y) + bias)
 
 

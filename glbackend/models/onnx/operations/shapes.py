@@ -72,18 +72,19 @@ def transpose(x: Value, *, perm: Sequence[int] | None = None) -> Any:
 @operation("Expand")
 def expand(x: Value, shape: Value) -> Any:
     sizes = broadcast_shapes(x.shape, as_shape(integers(shape)))
-    stays = isinstance(x, np.ndarray) and _is_small_shape(sizes)
+    stays = isinstance(x, np.ndarray) and is_small_shape(sizes)
     return np.broadcast_to(x, sizes) if stays else ops.broadcast_to(x, sizes)
 
 
 @operation("Tile")
 def tile(x: Value, repeats: Value) -> Any:
     counts = as_shape(integers(repeats), "repeats")
-    stays = isinstance(x, np.ndarray) and _is_small_shape((*x.shape, *counts))
+    stays = isinstance(x, np.ndarray) and is_small_shape((*x.shape, *counts))
     return np.tile(x, counts) if stays and len(counts) == x.ndim else ops.tile(x, counts)
 
 
-def _is_small_shape(shape: Sequence[int]) -> bool:
+def is_small_shape(shape: Sequence[int]) -> bool:
+    """Whether a result stays on the host. An empty one may still have axes too long for NumPy."""
     return math.prod(size or 1 for size in shape) <= HOST_SIZE
 
 
@@ -191,7 +192,7 @@ def _pad_with(x: Value, pairs: Sequence[tuple[int, int]], value: Any) -> Any:
         return ops.where(inside, ops.pad(x, pairs), value.reshape(()))
     fill = scalar(np.asarray(value)) if np.size(value) and value is not None else 0
     shape = [size + sum(pair) for size, pair in zip(x.shape, pairs, strict=True)]
-    if isinstance(x, np.ndarray) and _is_small_shape(shape):
+    if isinstance(x, np.ndarray) and is_small_shape(shape):
         return np.pad(x, pairs, constant_values=fill)
     return ops.pad(x, pairs, fill)
 

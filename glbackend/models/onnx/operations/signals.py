@@ -18,6 +18,7 @@ from .registry import EVERY, named_type, operation
 from .shapes import pad
 
 _NEGLIGIBLE = 1e-30
+_MEL_BREAK = 700  # Hz: the mel scale is about linear below this, and logarithmic above
 
 
 def _transform(x: Tensor, length: int, *, inverse: bool, onesided: bool) -> Tensor:
@@ -96,8 +97,8 @@ def mel_weights(
     backend().check_size(size // 2 + 1, count)
     if not 0 <= scalar(lowest) <= scalar(highest) <= hertz:
         raise ArgumentError(f"the edges must be in order, between 0 and {hertz} Hz")
-    low, high = (np.log10(1 + scalar(edge) / 700) for edge in (lowest, highest))
-    edges = 700 * (10 ** np.linspace(low, high, count + 2, endpoint=False) - 1)
+    low, high = (np.log10(1 + scalar(edge) / _MEL_BREAK) for edge in (lowest, highest))
+    edges = _MEL_BREAK * (10 ** np.linspace(low, high, count + 2, endpoint=False) - 1)
     corners: Array = (size + 1) * edges // hertz
     left, peak, right = corners[:-2], corners[1:-1], corners[2:]
     bins = np.arange(size // 2 + 1)[:, None]

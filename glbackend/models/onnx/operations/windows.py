@@ -33,6 +33,11 @@ def channels_first(x: Value) -> Any:
     return ops.transpose(x, [0, x.ndim - 1, *range(1, x.ndim - 1)])
 
 
+def as_image(x: Any) -> Any:
+    """A sequence with its channels last, as an image of one row. Other ranks are left alone."""
+    return x.reshape(x.shape[0], 1, *x.shape[1:]) if x.ndim == 3 else x
+
+
 def check_spatial(x: Value) -> Value:
     if not 3 <= x.ndim <= 5:
         raise ArgumentError(f"expected one to three axes after the channels, got shape {x.shape}")
@@ -72,8 +77,8 @@ class Sliding(NamedTuple):
 
     def as_row(self) -> Sliding:
         """A window over a sequence, as one over an image of one row."""
-        ones = ((1, *sizes) for sizes in (self.taps, self.strides, self.dilations))
-        return Sliding(*ones, [(0, 0), *self.pads])  # type: ignore[call-arg, arg-type]
+        taps, strides, dilations, pads = self
+        return Sliding((1, *taps), (1, *strides), (1, *dilations), [(0, 0), *pads])
 
 
 def sliding(shape: Shape, taps: Sequence[int], attrs: dict[str, Any]) -> Sliding:

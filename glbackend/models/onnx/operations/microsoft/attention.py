@@ -1,4 +1,4 @@
-"""Attention, in its three forms. Inside, all tensors are [batch, heads, time, depth]."""
+"""Attention and rotary embeddings. Inside, all tensors are [batch, heads, time, depth]."""
 
 from __future__ import annotations
 
@@ -19,8 +19,9 @@ from ..registry import operation
 from ..transformers import rotary_embedding
 from .fused import plus
 
-# A shared buffer is written in place, which tensors here never are.
+# Settings that must be off. A shared buffer is written in place, which tensors here never are.
 _PLAIN = {"past_present_share_buffer": (0,), "do_rotary": (0,)}
+_SHARED = ("mask_filter_value", "unidirectional", "scale")  # `_attend` reads these from the node
 
 
 def split_heads(x: Value, count: int) -> Tensor:
@@ -46,10 +47,9 @@ def _visible(mask: Value, batch: int, keys: int) -> Tensor:
     if mask.shape not in ((batch,), (2 * batch,)):
         raise ArgumentError(f"a mask of shape {mask.shape} is not supported")
     bounds = given.reshape(mask.size, 1, 1, 1)
-    is_before_end = _counting(keys) < bounds[:batch]
-    return (
-        is_before_end if mask.size == batch else is_before_end & (_counting(keys) >= bounds[batch:])
-    )
+    places = _counting(keys)
+    is_before_end = places < bounds[:batch]
+    return is_before_end if mask.size == batch else is_before_end & (places >= bounds[batch:])
 
 
 def _attend(
@@ -62,7 +62,7 @@ def _attend(
     earlier: int,
     node: OnnxNode,
 ) -> Tensor:
-    """`earlier` counts the keys from the cache. Shared attributes are read from the node."""
+    """`earlier` counts the keys from the cache."""
     (batch, _, queries, _), keys = q.shape, k.shape[2]
     terms = [] if bias is None else [bias]
     if mask is not None:
@@ -73,9 +73,6 @@ def _attend(
         terms.append(ops.where(is_earlier, 0.0, -math.inf))
     added = plus(*terms) if terms else None
     return merge_heads(ops.attention(q, k, v, added, scale=node.attrs.get("scale") or None))
-
-
-_SHARED = ("mask_filter_value", "unidirectional", "scale")
 
 
 def _self_attend(

@@ -98,9 +98,8 @@ def fused_gemm(
     activation_beta: float = 0.5,
 ) -> Any:
     y = gemm(a, b, c, alpha=alpha, beta=beta, transA=transA, transB=transB)
-    return _activate(
-        y, activation, [as_float(v, "a setting") for v in (activation_alpha, activation_beta)]
-    )
+    settings = [as_float(value, "a setting") for value in (activation_alpha, activation_beta)]
+    return _activate(y, activation, settings)
 
 
 @operation(

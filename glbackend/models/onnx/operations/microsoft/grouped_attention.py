@@ -18,6 +18,7 @@ from ..shapes import pad
 from ..transformers import rotated
 from .attention import merge_heads, split_heads
 
+# The settings that are supported only at their plain values.
 _PLAIN = {
     **dict.fromkeys(["qk_output", "sliding_window_cache", "kv_cache_bit_width"], (0,)),
     **dict.fromkeys(["k_quant_type", "v_quant_type"], ("NONE",)),

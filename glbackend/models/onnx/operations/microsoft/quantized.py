@@ -16,6 +16,7 @@ from ....runtime import Value, dtype_of, kernel
 from ...elements import UINT8
 from ...nodes import OnnxNode
 from .. import windows
+from ..activations import over_trailing_classes
 from ..indexing import from_front
 from ..matrices import matmul
 from ..pooling import average_pool
@@ -69,7 +70,7 @@ def _softmax(x: Tensor, node: OnnxNode) -> Any:
     place = as_axis(node.attrs.get("axis", -1), x.ndim)
     if node.attrs.get("opset", 13) >= 13:
         return ops.softmax(x, place)
-    return ops.softmax(x.reshape(*x.shape[:place], -1)).reshape(x.shape)
+    return over_trailing_classes(ops.softmax, x, place)
 
 
 def _pool(x: Tensor, node: OnnxNode) -> Any:
