@@ -214,6 +214,7 @@ def test_the_page_ends_on_its_latest_run(browser, tmp_path):
           .observe(outputs, { childList: true });
         globalThis.createImageBitmap = async (...given) => {
           globalThis.createImageBitmap = decode;
+          await null;  // a form ignores a submission made during another
           document.querySelector('textarea').value = '2';
           document.querySelector('form').requestSubmit();
           await new Promise((resolve) => setTimeout(resolve, 200));  // so this run is the slower
