@@ -1,7 +1,6 @@
 import os
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 import pytest
 import tfjs as tfjs_runner
 from hypothesis import HealthCheck, settings
+from x_server import x_server
 
 import glbackend as gb
 
@@ -93,10 +93,8 @@ def display():
         return
     if not shutil.which("Xvfb") and not os.environ.get("CI"):
         pytest.skip("needs Xvfb")
-    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1024x768x24", "-nolisten", "tcp"]
-    with subprocess.Popen([*command, "-noreset"], stdout=subprocess.PIPE, text=True) as server:
-        yield f":{server.stdout.readline().strip()}"
-        server.terminate()
+    with x_server() as name:
+        yield name
 
 
 @pytest.fixture(scope="session")

@@ -1,18 +1,12 @@
 """What captures keep on the GPU: shared weights, half floats and donated arguments."""
 
-import gc
-
 import numpy as np
 import pytest
 from passes import checked_passes
+from support import bytes_in_use
 
 import glbackend as gb
 import glbackend.numpy as gnp
-
-
-def in_use():
-    gc.collect()
-    return gb.memory().bytes_in_use
 
 
 def test_captures_share_prepared_weights(rng):
@@ -25,14 +19,14 @@ def test_captures_share_prepared_weights(rng):
         x = gb.softmax(x @ x.T) @ x
         return gb.relu(x @ (w["in"] * 0.5)) @ w["out"].T
 
-    before, captured = in_use(), gb.jit(block)
+    before, captured = bytes_in_use(), gb.jit(block)
     captured(np.ones((9, 64)))
-    first = in_use() - before
+    first = bytes_in_use() - before
     for length in range(10, 40):
         captured(np.ones((length, 64)))
-    assert first > 0 and in_use() - before == first
+    assert first > 0 and bytes_in_use() - before == first
     del captured
-    assert in_use() == before
+    assert bytes_in_use() == before
 
 
 @pytest.mark.parametrize("shape", [(64, 48), (61, 47)])
@@ -76,9 +70,9 @@ def test_half_precision_halves_the_textures_and_keeps_sums_exact(dispatch, rng):
         return gb.sum(x, 1)
 
     for precision in ("float32", "float16"):
-        before, captured = in_use(), gb.jit(network, precision=precision)
+        before, captured = bytes_in_use(), gb.jit(network, precision=precision)
         results[precision] = captured(x).numpy()
-        sizes[precision] = in_use() - before
+        sizes[precision] = bytes_in_use() - before
         del captured
     assert sizes["float16"] == sizes["float32"] / 2
     assert results["float16"].dtype == np.float32

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import run_script
+from support import bytes_in_use, run_script
 
 import glbackend as gb
 
@@ -33,7 +33,7 @@ def test_eight_threads_with_their_own_tapes_and_captures():
 
 
 def test_tensors_may_be_used_and_dropped_on_any_thread():
-    before = gb.memory().bytes_in_use
+    before = bytes_in_use()
     with ThreadPoolExecutor(1) as maker, ThreadPoolExecutor(1) as user:
         box = maker.submit(lambda: [gb.ones(10_000)]).result()
         assert gb.memory().bytes_in_use > before
@@ -107,7 +107,7 @@ def test_interrupts_at_any_moment_leave_the_backend_usable():
         for delay in np.random.default_rng(0).uniform(1e-5, 2e-3, 300):
             try:
                 # Repeating, since Python drops an interrupt that lands in a finalizer.
-                signal.setitimer(signal.ITIMER_REAL, delay, 0.2)
+                signal.setitimer(signal.ITIMER_REAL, delay, 2)
                 while True:
                     work()
             except KeyboardInterrupt:

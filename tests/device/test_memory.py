@@ -2,14 +2,14 @@
 
 import numpy as np
 import pytest
-from support import run_script
+from support import bytes_in_use, run_script
 
 import glbackend as gb
 from glbackend.device import textures
 
 
 def test_dropped_tensors_are_reused():
-    before = gb.memory().bytes_in_use
+    before = bytes_in_use()
     x = gb.ones((500, 500))
     held = gb.memory()
     assert 4 * x.size <= held.bytes_in_use - before < 5 * x.size

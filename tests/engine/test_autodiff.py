@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from support import bytes_in_use
 
 import glbackend as gb
 from glbackend.engine.registry import GRADIENTS, Gradient
@@ -74,7 +75,7 @@ def test_squared_difference_under_broadcasting():
 
 def test_the_tape_keeps_only_what_gradients_ask_for():
     x = gb.tensor(np.ones((256, 256), np.float32))
-    before = gb.memory().bytes_in_use
+    before = bytes_in_use()
     result, pullback = gb.vjp(lambda x: gb.sum(-(x + 1) - 2 + x + x), x)
     assert gb.memory().bytes_in_use - before < x.size
     assert pullback(1.0)[0].numpy().max() == 1 and result.item() == -2 * x.size

@@ -82,6 +82,7 @@ def test_numpy_functions_take_tensors():
     assert np.sum(x, axis=0, keepdims=True).tolist() == [[4, 6]]
     assert np.transpose(x).tolist() == x.transpose(1, 0).tolist() == [[1, 3], [2, 4]]
     assert np.reshape(x, -1).tolist() == [1, 2, 3, 4] and np.allclose(np.sqrt(x) ** 2, x)
+    assert (x > 1).sum(dtype=int).item() == 3 and (x > 1).mean(dtype=float).item() == 0.75
     with pytest.raises(ValueError, match="dtype"):
         np.sum(x, dtype=np.float64)
 

@@ -1,5 +1,6 @@
 """examples/generate_text.py against the same model in PyTorch."""
 
+import gc
 import importlib
 from unittest import mock
 
@@ -34,6 +35,7 @@ def test_it_streams_pytorchs_greedy_tokens_in_two_captures_and_level_memory(exam
     want = model.generate(**inputs, max_new_tokens=TOKENS, do_sample=False)[0].tolist()
     del model
 
+    gc.collect()  # or what earlier tests left in cycles could go midway
     tokens, memory, generate = [], [], example.generate
 
     def watched(*arguments):

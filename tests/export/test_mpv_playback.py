@@ -14,12 +14,6 @@ from glbackend.export.mpv.glsl import library_functions
 pytestmark = pytest.mark.ci("mpv")
 
 
-@pytest.fixture(scope="module")
-def display():
-    with mpv.x_server() as name:
-        yield name
-
-
 @pytest.fixture(params=mpv.VIDEO_OUTPUTS)
 def assert_plays(request, display, rng):
     def check(shader, function, shape=(22, 38, 3), **options):

@@ -3,7 +3,6 @@
 `python tests/helpers/mpv.py MODEL WHITE` checks a model of your own in this way.
 """
 
-import contextlib
 import os
 import subprocess
 import sys
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from x_server import x_server
 
 import glbackend as gb
 from glbackend.cli import main
@@ -32,18 +32,6 @@ _SETTINGS = """
     gpu-api=opengl gpu-context=x11egl scale=bilinear dither-depth=no deband=no sigmoid-upscaling=no
     screenshot-high-bit-depth=no script=screenshot.lua demuxer=rawvideo fbo-format=rgba32f
 """
-
-
-@contextlib.contextmanager
-def x_server():
-    """Yields the name of a display of its own."""
-    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1024x768x24", "-nolisten", "tcp"]
-    # Without -noreset the server restarts as each mpv leaves, and may turn the next one away.
-    with subprocess.Popen([*command, "-noreset"], stdout=subprocess.PIPE, text=True) as server:
-        try:
-            yield f":{int(server.stdout.readline())}"
-        finally:
-            server.terminate()
 
 
 def play(shader, frame, size, *, display, output, options=()):

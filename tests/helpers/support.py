@@ -1,10 +1,13 @@
-"""Helpers for tests that need a process of their own."""
+"""Helpers for tests that need a process of their own, or that weigh textures."""
 
+import gc
 import os
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
+
+import glbackend as gb
 
 ROOT = Path(__file__).parents[2]
 
@@ -27,3 +30,9 @@ def run_script(code, quiet=True, **options):
     assert done.returncode == 0, done.stderr
     assert not quiet or "Exception ignored" not in done.stderr
     return done.stdout
+
+
+def bytes_in_use():
+    """Without what earlier tests left in cycles, which could otherwise go at any moment."""
+    gc.collect()
+    return gb.memory().bytes_in_use

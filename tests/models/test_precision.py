@@ -1,6 +1,5 @@
 """How much of the GPU a model's weights take: at half precision, and over many input shapes."""
 
-import gc
 import pickle
 
 import numpy as np
@@ -8,6 +7,7 @@ import onnx
 import pytest
 from graphs import Graph
 from onnx_graphs import build, floats
+from support import bytes_in_use
 
 import glbackend as gb
 
@@ -36,11 +36,6 @@ def layers_model(folder):
     topology = {"class_name": "Sequential", "config": {"name": "net", "layers": layers}}
     files = Graph(weights={"w0/kernel": KERNELS["w0"].T, "w1/kernel": KERNELS["w1"]})
     files.write(folder, modelTopology=topology)
-
-
-def bytes_in_use():
-    gc.collect()
-    return gb.memory().bytes_in_use
 
 
 @pytest.mark.parametrize("write", [onnx_model, graph_model, layers_model])

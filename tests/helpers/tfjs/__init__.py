@@ -5,13 +5,15 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+from filelock import FileLock
 
 FOLDER = Path(__file__).parent
 
 
 def install():
-    if not (FOLDER / "node_modules" / ".package-lock.json").exists():  # npm writes it last
-        _call(["npm", "install", "--no-package-lock", "--ignore-scripts", "--no-audit"])
+    with FileLock(FOLDER / "install.lock"):  # parallel workers get here at once
+        if not (FOLDER / "node_modules" / ".package-lock.json").exists():  # npm writes it last
+            _call(["npm", "install", "--no-package-lock", "--ignore-scripts", "--no-audit"])
 
 
 def run(script, input=None):

@@ -12,6 +12,7 @@ from control_flow import (
     switched,
 )
 from graphs import Graph, classifier, function
+from support import bytes_in_use
 
 import glbackend as gb
 from glbackend.engine import Backend
@@ -202,7 +203,7 @@ def test_intermediates_are_freed_at_their_last_use(load, monkeypatch):
     for _ in range(20):
         value = graph.Neg(value)
     model, x = load(graph), gb.tensor(np.ones(1 << 16))
-    before, peaks, execute = gb.memory().bytes_in_use, [], Instruction.execute
+    before, peaks, execute = bytes_in_use(), [], Instruction.execute
 
     def measured(*arguments):
         execute(*arguments)
@@ -214,7 +215,7 @@ def test_intermediates_are_freed_at_their_last_use(load, monkeypatch):
 
 
 def test_a_dropped_model_frees_its_textures(load):
-    before = gb.memory().bytes_in_use
+    before = bytes_in_use()
     model = load(classifier())
     model.predict(np.ones((1, 6, 6, 3)))
     assert gb.memory().bytes_in_use > before

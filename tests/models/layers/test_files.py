@@ -2,12 +2,12 @@
 
 import contextlib
 import copy
-import gc
 import random
 
 import numpy as np
 import pytest
 from layer_files import assert_close, called, damage, functional, layer, load, sequential, source
+from support import bytes_in_use
 
 import glbackend as gb
 from glbackend.models.layers.schema import MAX_DEPTH
@@ -260,8 +260,7 @@ def test_a_damaged_model_gives_a_result_or_our_error(tmp_path):
 
 
 def test_a_dropped_model_frees_its_textures(tmp_path):
-    gc.collect()
-    before = gb.memory().bytes_in_use
+    before = bytes_in_use()
     wide = sequential(source([3]), layer("Dense", "d", units=200, use_bias=False))
     model = load(tmp_path, wide, {"d/kernel": np.ones((3, 200))})
     model.predict(np.ones((1, 3)))

@@ -214,3 +214,9 @@ def test_the_phases_of_a_constant_signal_are_finite():
     body = "s = STFT(x, hop, , n) a, b = Split<axis=3, num_outputs=2>(s) r = Div(b, a) y = Atan(r)"
     x, weights = np.ones((1, 16, 1), np.float32), {"hop": np.int64(4), "n": np.int64(8)}
     assert np.isfinite(load(build(body, {"x": x}, weights=weights)).predict(x)).all()
+
+
+def test_prelu_before_opset_7_has_a_slope_for_each_channel():
+    x, slope = floats(1, 3, 3, 3), floats(3)
+    model = load(build("y = PRelu(x, slope)", {"x": x}, opset=6, weights={"slope": slope}))
+    np.testing.assert_allclose(model.predict(x), np.where(x < 0, x * slope[:, None, None], x))
