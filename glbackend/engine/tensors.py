@@ -44,7 +44,9 @@ def _reduction(name: str) -> Callable[..., Tensor]:
         # np.sum(tensor) and its like call these methods, with NumPy's own keywords.
         keep_dims = numpy_options.pop("keepdims", keep_dims)
         given = {key: value for key, value in numpy_options.items() if value is not None}
-        if "out" in given or ("dtype" in given and not is_exact_dtype(given["dtype"])):
+        # Python's own types ask for no particular width, as float64 does.
+        dtype = given.get("dtype", float)
+        if "out" in given or not (dtype is float or dtype is int or is_exact_dtype(dtype)):
             raise ArgumentError(f"{name}: out, and a dtype that tensors lack, are not supported")
         if given:
             result: Tensor = getattr(numpy_namespace(), name)(

@@ -21,11 +21,17 @@ def elu(x: Value, *, alpha: float = 1.0) -> Any:
     return ops.elu(x) if alpha == 1 else ops.relu(x) + ops.expm1(ops.minimum(x, 0.0)) * alpha
 
 
+def prelu(x: Value, slope: Value, *, node: OnnxNode) -> Any:
+    if node.opset < 7 and slope.ndim == 1:  # it was not broadcast yet, but taken for each channel
+        slope = slope.reshape(-1, *[1] * (x.ndim - 2))
+    return ops.where(ops.less(x, 0), ops.mul(x, slope), x)
+
+
 define(
     {
         "Relu": lambda x: ops.relu(x),
         "LeakyRelu": lambda x, *, alpha=0.01: ops.leaky_relu(x, alpha),
-        "PRelu": lambda x, slope: ops.where(ops.less(x, 0), ops.mul(x, slope), x),
+        "PRelu": prelu,
         "Elu": elu,
         "Selu": lambda x, *, alpha=1.6732632, gamma=1.050701: elu(x, alpha=alpha) * gamma,
         "HardSigmoid": hard_sigmoid,
