@@ -80,8 +80,8 @@ class Model(ABC):
     def _input_name(self, alias: str) -> str:
         return alias
 
-    def _input_value(self, value: Any) -> Any:
-        """Convert an input of a type that only this format knows."""
+    def _input_value(self, name: str, value: Any) -> Any:
+        """Convert or check an input of a type that only this format knows."""
         return value
 
     def _predictor(self, weights: Weights, outputs: tuple[str, ...]) -> Predictor:
@@ -215,7 +215,7 @@ class Model(ABC):
             if len(values) != len(specs):
                 raise ArgumentError(f"{self._expected()}; got {len(values)} inputs")
             named = {spec.name: value for spec, value in zip(specs, values, strict=True)}
-        return {s.name: _check_input(s, self._input_value(named[s.name])) for s in specs}
+        return {s.name: _check_input(s, self._input_value(s.name, named[s.name])) for s in specs}
 
     def _is_list_of_inputs(self, inputs: Any) -> bool:
         """For a model with one input, a nested list of numbers is that input."""

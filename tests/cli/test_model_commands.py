@@ -99,6 +99,7 @@ def test_arrays_by_name_and_in_turn(tmp_path, capsys):
         ("net orange.png --size 3", "(None, 6, 6, 3)"),
         ("net orange.png --out orange.png", "would overwrite"),
         ("net orange.png --output logits --output classes --out a.png", "--output"),
+        ("net orange.png orange.png --out a.npy", "those of 2 inputs"),
         ("net orange.png --out o.psd", "use a suffix such as .png"),
         ("net orange.png --out net", "use a suffix such as .png"),
         ("copy orange.png --size 100000", "past the limit"),

@@ -19,7 +19,7 @@ from .._destination import check_destination
 from .._span import add_span_option
 from .inputs import ARRAY_SUFFIXES, Fitting, assign_files, read_inputs
 from .labels import best_classes, read_labels
-from .outputs import save, summarize
+from .outputs import check_room, save, summarize
 from .predicting import predict
 
 
@@ -78,6 +78,7 @@ def run(arguments: argparse.Namespace) -> int:
     runs = assign_files(model.inputs, arguments.inputs)
     if out:
         check_destination(out, inputs=[file for files in runs for file in files.values()])
+        check_room(out, len(runs), arguments.output or model.outputs)
 
     saved: dict[str, Array] = {}
     for number, files in enumerate(runs):

@@ -32,6 +32,19 @@ def summarize(values: Array) -> str:
     return f"{text}, min {values.min():.5g}, mean {values.mean():.5g}, max {values.max():.5g}"
 
 
+def check_room(out: Path, runs: int, outputs: Sequence[str]) -> None:
+    """Refuse, before any work is done, a file that cannot hold all the results."""
+    if out.suffix.lower() == ".npz":
+        return
+    if runs > 1:
+        raise ArgumentError(f"{out} can hold one result, not those of {runs} inputs; write a .npz")
+    if len(set(outputs)) > 1:
+        raise ArgumentError(
+            f"{out} can hold one output, and there are {list(outputs)}; "
+            "choose one with --output, or write a .npz file"
+        )
+
+
 def save(out: Path, arrays: dict[str, Array], span: Sequence[float] | None) -> None:
     if out.suffix.lower() == ".npz":
         # np.savez takes names as keywords, so it cannot write an output called "file".
@@ -41,11 +54,6 @@ def save(out: Path, arrays: dict[str, Array], span: Sequence[float] | None) -> N
                 with archive.open(f"{safe}.npy", "w", force_zip64=True) as stream:
                     np.save(stream, _unpickled(array))
         return
-    if len(arrays) != 1:
-        raise ArgumentError(
-            f"{out} can hold one output of one input, and there are {list(arrays)}; "
-            "choose one with --output, or write a .npz file"
-        )
     (values,) = arrays.values()
     if out.suffix.lower() == ".npy":
         with replacing(out) as file:

@@ -21,7 +21,7 @@ from ..document import Document, parsing
 from ..runtime import WEIGHT, DataflowModel, Edge, Environment, Routine
 from ..weights import Weights
 from .compiler import all_needed, compile_graph
-from .elements import element_of, is_float, on_gpu, on_host
+from .elements import bounds_of, element_of, is_float, is_narrow, on_gpu, on_host
 from .files import write_model
 from .parser import Parser, tensor_type
 
@@ -68,9 +68,20 @@ class OnnxModel(DataflowModel):
     def _environment(self, weights: Weights, seed: TensorLike | None = None) -> Environment:
         return Environment(weights, seed=seed, literals=self._literals)
 
-    def _input_value(self, value: Any) -> Any:
-        is_foreign = isinstance(value, np.ndarray) and value.dtype.kind == "V"  # such as bfloat16
-        return value.astype(on_host(value.dtype)) if is_foreign else value
+    def _input_value(self, name: str, value: Any) -> Any:
+        if not isinstance(value, np.ndarray):
+            return value
+        if value.dtype.kind == "V":  # such as bfloat16
+            value = value.astype(on_host(value.dtype))
+        element = self._types[self._names[name]]
+        if is_narrow(element) and value.dtype.kind in "iu" and value.size:
+            low, high = bounds_of(element)
+            if value.min() < low or value.max() > high:
+                raise ArgumentError(
+                    f"the input {name!r} is {element}, from {low} to {high}; "
+                    f"got values from {value.min()} to {value.max()}"
+                )
+        return value
 
     def _operations(self) -> list[str]:
         return [node.op for node in all_needed(self._graph)]

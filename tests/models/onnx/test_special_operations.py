@@ -220,3 +220,10 @@ def test_prelu_before_opset_7_has_a_slope_for_each_channel():
     x, slope = floats(1, 3, 3, 3), floats(3)
     model = load(build("y = PRelu(x, slope)", {"x": x}, opset=6, weights={"slope": slope}))
     np.testing.assert_allclose(model.predict(x), np.where(x < 0, x * slope[:, None, None], x))
+
+
+def test_an_array_must_fit_a_narrow_input():
+    model = load(build("y = Identity(x)", {"x": np.uint8([0])}))
+    assert model.predict(np.array([0, 255])).tolist() == [0, 255]
+    with pytest.raises(gb.ArgumentError, match=r"'x' is uint8.*from 0 to 300"):
+        model.predict(np.array([0, 300]))
