@@ -154,6 +154,7 @@ def profile_for(
         has_vertex=is_core and is_llvmpipe,
         has_images=is_llvmpipe,
         shares_programs=is_llvmpipe,
+        has_winograd=is_llvmpipe,
         # Fragment shaders compile more slowly, which their quick stores repay only on Mesa 22.
         favours_fragments=is_llvmpipe and mesa is not None and int(mesa[1]) <= 22,
     )

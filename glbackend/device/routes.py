@@ -23,6 +23,7 @@ class Routes(NamedTuple):
     has_images: bool = False  # built-in passes read their inputs as images, not through samplers
     favours_fragments: bool = False  # the products that suit them keep to the usual route
     shares_programs: bool = False  # compiling is so slow that a shader saved is worth a pass
+    has_winograd: bool = False  # a product's multiplications cost more than two further passes
 
     def target_for(self, description: Description) -> str:
         most = _COMPUTE_TEXELS if self.has_big_blocks else _FRAGMENT_TEXELS

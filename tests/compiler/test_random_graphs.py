@@ -6,7 +6,7 @@ from passes import forced_profile
 
 import glbackend as gb
 from glbackend.compiler import formulas, rewrites
-from glbackend.compiler.rewrites import cleanup, constants, maps
+from glbackend.compiler.rewrites import cleanup, constants, maps, winograd
 from glbackend.device.profile import LLVMPIPE
 from glbackend.device.routes import Routes
 
@@ -31,6 +31,11 @@ def convolved(a):
     return gb.conv2d(picture, weights(2, 2, 3, 4)).reshape(6, 4)
 
 
+def filtered(a):
+    picture = fitted(a, (6, 8)).reshape(1, 3, 4, 4)
+    return gb.conv2d(picture, weights(3, 3, 4, 4), pad="same").reshape(12, 4)
+
+
 def written(a, b):
     row = fitted(b, (min(1, a.shape[0]), a.shape[1]))
     return gb.dynamic_update_slice(a, row, [gb.cast(gb.sum(b > 0), "int32") % 3, 0])
@@ -53,6 +58,7 @@ STEPS = [
     lambda a, b: gb.softmax(fitted(a, (2, 5))) + 1,
     lambda a, b: (fitted(a, (3, 6)) @ weights(6, 5))[::-1],
     lambda a, b: convolved(a),
+    lambda a, b: filtered(a),
     written,
 ]
 
@@ -69,6 +75,12 @@ def random_graph(seed):
         return values[0], values[-1], values[-3]
 
     return function, arrays
+
+
+@pytest.fixture(autouse=True)
+def winograd_at_any_size(monkeypatch):
+    for name in ("_FEWEST_CHANNELS", "_FEWEST_PATCHES", "_LEAST_SAVING"):
+        monkeypatch.setattr(winograd, name, 1)
 
 
 def assert_captures_rightly(function, arrays):
@@ -103,10 +115,11 @@ def test_those_graphs_reach_every_rewrite(monkeypatch):
 
     wanted = set(rewrites.REWRITES)
     monkeypatch.setattr(rewrites, "REWRITES", tuple(map(watched, rewrites.REWRITES)))
-    routes = Routes("fragment", shares_programs=True)
+    routes = Routes("fragment", shares_programs=True, has_winograd=True)
     with forced_profile(LLVMPIPE, "auto", auto_routes=routes):
         for function, arrays in map(random_graph, SEEDS):
-            gb.trace(gb.jit(function, donate=0, precision="float16"), *arrays)
+            for precision in ("float16", "float32"):
+                gb.trace(gb.jit(function, donate=0, precision=precision), *arrays)
     assert {rewrite.__name__ for rewrite in wanted - reached} == set()
 
 

@@ -1,5 +1,7 @@
 """Each rewrite alone, on a recorded graph. Other tests check that the results stay right."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from passes import checked_passes, forced_profile
@@ -19,7 +21,9 @@ from glbackend.compiler.rewrites.maps import (
 )
 from glbackend.compiler.rewrites.moves import compose_moves, sink_moves
 from glbackend.compiler.rewrites.storage import arrange_results, store_halves
+from glbackend.compiler.rewrites.winograd import use_winograd
 from glbackend.device.profile import LLVMPIPE
+from glbackend.device.routes import Routes
 from glbackend.trees import flatten
 from glbackend.views import transposed_view
 
@@ -244,3 +248,25 @@ def test_share_programs_splits_small_products_that_differ(rows, activations, pas
     routes = LLVMPIPE.auto_routes._replace(shares_programs=True)
     with forced_profile(LLVMPIPE, "auto", auto_routes=routes):
         assert checked_passes(network, x) == passes
+
+
+@pytest.mark.parametrize(
+    ("batch", "side", "channels", "kind"),
+    [
+        (1, 64, 128, "WinogradConvolution"),
+        (1, 16, 128, "Convolution"),  # too little work
+        (1, 128, 64, "Convolution"),  # too few channels
+        (1, 4, 1024, "Convolution"),  # too few pixels
+        (16, 64, 128, "Convolution"),  # too much memory
+    ],
+)
+def test_use_winograd_takes_large_layers_of_many_channels(batch, side, channels, kind):
+    filters = gb.ones((3, 3, channels, channels))
+    profile = replace(LLVMPIPE, routes=Routes("fragment", has_winograd=True))
+
+    def network(x):
+        picture = gb.broadcast_to(x, (batch, side, side, channels))
+        return gb.conv2d(gb.conv2d(picture, filters, pad="same"), filters, pad="same")
+
+    graph = use_winograd(recorded(network, (), profile=profile))
+    assert type(graph.nodes[-1].work).__name__ == kind

@@ -7,8 +7,10 @@ import numpy as np
 
 import glbackend as gb
 from glbackend.engine.registry import KERNELS
+from glbackend.kernels.primitives.winograd import WinogradConvolution
 from glbackend.parity import ROWS
 from glbackend.parity.check import Trial
+from glbackend.windows import Geometry
 
 # Products and convolutions choose their programs by size, and the parity table's are all small.
 PRODUCTS = [  # batch, rows, depth, columns
@@ -51,6 +53,7 @@ def small_workloads():
         for case in row.cases:
             yield kernel, partial(_run_case, Trial(row, case, seed=0), bool(KERNELS[kernel].host))
     yield "donation", _update_in_place
+    yield "winograd", _convolve_by_winograd
     yield "to_pixels", lambda: gb.to_pixels(gb.zeros((4, 4, 3)))
 
 
@@ -77,6 +80,11 @@ def _run_case(trial, is_host):
 def _update_in_place():
     update = gb.jit(gb.dynamic_update_slice, donate=(0,))
     update(gb.zeros((64, 8)), gb.ones((1, 8)), gb.tensor([3, 0]))
+
+
+def _convolve_by_winograd():
+    geometry = Geometry((6, 6), (3, 3), (1, 1), (1, 1), (1, 1), (6, 6))
+    WinogradConvolution(geometry).run(gb.backend(), gb.zeros((1, 6, 6, 4)), gb.zeros((3, 3, 4, 4)))
 
 
 def _run_large(function, shapes):

@@ -13,11 +13,13 @@ from .maps import fold_moves, fuse_maps, fuse_maps_in_place, gather_operands
 from .moves import compose_moves, sink_moves
 from .storage import arrange_results, store_halves
 from .variants import share_programs
+from .winograd import use_winograd
 
 REWRITES: tuple[Callable[[Graph], Graph], ...] = (
     # While nodes still say what they are.
     share_repeats,
     sink_moves,
+    use_winograd,
     lower_operations,
     compose_moves,
     share_repeats,

@@ -1,0 +1,59 @@
+"""Chooses the 3x3 convolutions that are quicker by Winograd's method."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from ...kernels.primitives.convolve import Convolution
+from ...kernels.primitives.remap import Move
+from ...kernels.primitives.winograd import TERMS, WinogradConvolution
+from ..graph import Graph, Node, Value
+
+_FEWEST_CHANNELS = 128  # with fewer, the transforms cost more than the product saves
+_FEWEST_PATCHES = 8  # with fewer, reading the larger filters does
+_MOST_TERM_ELEMENTS = 1 << 24  # the terms take four times the room of their picture
+_LEAST_SAVING = 300_000_000  # multiplications in a replay, to repay compiling three more shaders
+
+
+def use_winograd(graph: Graph) -> Graph:
+    """Only for constant filters, which are transformed once. Half floats would lose too much."""
+    if not graph.profile.routes.has_winograd or graph.precision != "float32":
+        return graph
+    quantised = _made_from_integers(graph)
+    chosen: dict[Value, Node] = {}
+    total = 0
+    for node in graph.nodes:
+        if not isinstance(node.work, Convolution) or node.work.depthwise:
+            continue
+        filters, work = node.inputs[1].value, WinogradConvolution(node.work.geometry)
+        if filters.is_constant and filters not in quantised and (saving := _saving(node, work)):
+            chosen[node.output] = node._replace(work=work)
+            total += saving
+    if total < _LEAST_SAVING:
+        return graph
+    return replace(graph, nodes=tuple(chosen.get(node.output, node) for node in graph.nodes))
+
+
+def _saving(node: Node, work: WinogradConvolution) -> int:
+    """The multiplications that the method saves, or 0 where it does not pay."""
+    (_, (batch, *_)), (_, (*_, channels, columns)) = node.inputs
+    if not work.fits or channels % 4 or columns % 4 or min(channels, columns) < _FEWEST_CHANNELS:
+        return 0
+    patches = batch * math.prod(work.patch_counts)
+    largest = TERMS * max(patches * channels, patches * columns, channels * columns)
+    if patches < _FEWEST_PATCHES or largest > _MOST_TERM_ELEMENTS:
+        return 0
+    direct = batch * math.prod(work.geometry.output_size) * work.geometry.taps
+    return max(direct - TERMS * patches, 0) * channels * columns
+
+
+def _made_from_integers(graph: Graph) -> set[Value]:
+    """Quantised models count on whole numbers adding up exactly, which takes the direct sums."""
+    found: set[Value] = set()
+    for node in graph.nodes:
+        if node.is_map or isinstance(node.work, Move):
+            sources = [value for value, _ in node.inputs]
+            if any(value.dtype.is_integer or value in found for value in sources):
+                found.add(node.output)
+    return found
