@@ -52,7 +52,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     os.environ["MESA_SHADER_CACHE_DISABLE"] = "true"  # so that first predictions really compile
-    title = f"{gb.backend().renderer}, {gb.backend().dispatch} dispatch"
+    title = f"{gb.backend().renderer}, {os.environ.get('GLBACKEND_DISPATCH') or 'auto'} dispatch"
     print(title)
     with tempfile.TemporaryDirectory() as folder:
         contest = Contest(WORKLOADS + LARGE_WORKLOADS * arguments.large, Path(folder))

@@ -26,6 +26,7 @@ VERSIONS = {
 FIRST_GROUP_ROW = "glb_firstGroupRow"  # the uniform at which a band of a compute pass starts
 _STORES_TO_IMAGES = ("compute", "vertex")
 _TEAM_GROUP_SIZE = 128  # the shared sums of so many blocks fit in 16 KB
+_LARGE_PASS = 1 << 19  # invocations; see the discard in entry.glsl
 
 _PRELUDE = Source("<prelude>", '#include "runtime/prelude.glsl"')
 _DIALECT = Source("<dialect>", '#include "runtime/dialect.glsl"')
@@ -197,6 +198,7 @@ def _header(description: Description, output: Layout, target: str, loads_images:
         "GLB_VERTEX": target == "vertex",
         "GLB_STORES_TO_IMAGE": target in _STORES_TO_IMAGES,
         "GLB_LOADS_IMAGES": loads_images,
+        "GLB_LARGE": target in ("fragment", "es") and description.invocations >= _LARGE_PASS,
         "GLB_PROGRAM": description.source is not None,
         "GLB_ELEMENT": description.kind == "element",
         "GLB_SCALAR": description.kind == "scalar",
