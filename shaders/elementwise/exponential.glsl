@@ -9,6 +9,13 @@ vec4 mathExpSeries(vec4 r) {
   return (r + square * low) + square * square * high;
 }
 
+// clamp(x, low, high) for low < 0 < high; NaN becomes either. Floats of one sign are ordered as
+// their bits are, and integers are quicker to compare, since they need no test for NaN.
+vec4 mathBounded(vec4 x, float low, float high) {
+  ivec4 notAbove = min(floatBitsToInt(x), floatBitsToInt(high));
+  return uintBitsToFloat(min(uvec4(notAbove), floatBitsToUint(low)));
+}
+
 // Splits x + extra into k ln 2 + r with |r| <= ln 2 / 2, and returns exp(r) - 1.
 // `extra` holds digits that do not fit in x.
 vec4 mathExpReduced(vec4 x, vec4 extra, out ivec4 k) {
@@ -36,14 +43,19 @@ vec4 opExp(vec4 x) {
 
 vec4 opExpm1(vec4 x) {
   // Below -18 the result is -1. In this range 2^(k - 1) is a normal number, so one scaling does.
-  vec4 bounded = clamp(x, -18.0, 88.9);
+  vec4 bounded = mathBounded(x, -18.0, 88.9);
   vec4 turns = roundEven(bounded * 1.44269504);
-  vec4 fraction = mathExpSeries(opaque(bounded - turns * 0.693359375) + turns * 2.12194440e-4);
+  vec4 r = opaque(bounded - turns * 0.693359375) + turns * 2.12194440e-4;
+  // r / (exp(r) - 1) has no odd powers after the first, so it needs fewer terms than the series.
+  // The last factor is 1 / 720, lowered to make up for the terms that are left out.
+  vec4 square = r * r;
+  vec4 ratio = (1.0 - 0.5 * r) + square * (1.0 / 12.0 - square * 0.0013854);
   vec4 scale = mathPowerOfTwo(ivec4(turns) - 1);
-  vec4 result = 2.0 * opaque(scale * fraction + opaque(scale - 0.5));
-  // Magnitudes below 2^-31, signed zeros and NaN are their own results: one unsigned comparison.
-  uvec4 aboveTiny = (floatBitsToUint(x) & 0x7fffffffu) - 0x30000000u;
-  return choose(greaterThan(aboveTiny, uvec4(0x7f800000u - 0x30000000u)), x, result);
+  vec4 result = 2.0 * opaque(scale * r / ratio + opaque(scale - 0.5));
+  // Magnitudes below about 2^-31, signed zeros and NaN are their own results. The addition wraps
+  // NaN's bits round to negative numbers, so that one comparison finds them all.
+  ivec4 magnitude = (floatBitsToInt(x) & 0x7fffffff) + 0x7fffff;
+  return choose(lessThan(magnitude, ivec4(0x30800000)), x, result);
 }
 
 // Splits a positive x into 2^k (1 + f) with sqrt(1/2) <= 1 + f < sqrt(2), and returns f.
