@@ -32,7 +32,6 @@ class Context:
             version=gl.version_code,
             max_side=min(gl.info["GL_MAX_TEXTURE_SIZE"], *gl.info["GL_MAX_VIEWPORT_DIMS"]),
             is_core=gl.info["GL_CONTEXT_PROFILE_MASK"] == _CORE_PROFILE,
-            driver=self.version,
         )
         self.loss: str | None = None  # why the context can never be used again
         self.has_drawn = False  # into a framebuffer, since the last memory barrier

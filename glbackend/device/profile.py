@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, replace
 
 from ..errors import DeviceError
@@ -141,13 +140,11 @@ _BY_KEYWORD = {
 }
 
 
-def profile_for(
-    renderer: str, *, version: int, max_side: int, is_core: bool, driver: str = ""
-) -> DeviceProfile:
-    """Choose a context's profile. `version` is 330 for OpenGL 3.3, and `driver` is GL_VERSION."""
+def profile_for(renderer: str, *, version: int, max_side: int, is_core: bool) -> DeviceProfile:
+    """Choose a context's profile. `version` is 330 for OpenGL 3.3."""
     name = renderer.lower()
     profile = next((found for word, found in _BY_KEYWORD.items() if word in name), GENERIC)
-    is_llvmpipe, mesa = "llvmpipe" in name, re.search(r"Mesa (\d+)", driver)
+    is_llvmpipe = "llvmpipe" in name
     # Only llvmpipe gains from the vertex stage, and a compatibility profile refuses to draw into
     # integers without a fragment shader.
     routes = profile.auto_routes._replace(
@@ -155,7 +152,5 @@ def profile_for(
         has_images=is_llvmpipe,
         shares_programs=is_llvmpipe,
         has_winograd=is_llvmpipe,
-        # Fragment shaders compile more slowly, which their quick stores repay only on Mesa 22.
-        favours_fragments=is_llvmpipe and mesa is not None and int(mesa[1]) <= 22,
     )
     return replace(profile, has_compute=version >= 430, max_side=max_side, auto_routes=routes)

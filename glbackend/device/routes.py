@@ -21,7 +21,6 @@ class Routes(NamedTuple):
     has_big_blocks: bool = False  # products and blocks too big for render targets go to compute
     has_vertex: bool = False  # small passes go to the vertex stage
     has_images: bool = False  # built-in passes read their inputs as images, not through samplers
-    favours_fragments: bool = False  # the products that suit them keep to the usual route
     shares_programs: bool = False  # compiling is so slow that a shader saved is worth a pass
     has_winograd: bool = False  # a product's multiplications cost more than two further passes
 
@@ -37,8 +36,7 @@ class Routes(NamedTuple):
         if description.needs_compute:
             return "compute"
         if self.has_big_blocks and description.kind == "matrix":
-            is_usual = self.favours_fragments and description.suits_fragments
-            return self.usual if is_usual else "compute"
+            return "compute"
         # A user's program may loop for longer than it says.
         is_small = description.is_builtin and description.work <= _MOST_VERTEX_WORK
         return "vertex" if self.has_vertex and is_small else self.usual
@@ -56,7 +54,7 @@ class Routes(NamedTuple):
     def __str__(self) -> str:
         routes = [self.usual]
         if self.has_big_blocks and self.usual != "compute":
-            routes.append(f"compute for {'some ' * self.favours_fragments}products")
+            routes.append("compute for products")
         if self.has_vertex:
             routes.append("vertex for small passes")
         return "; ".join(routes)

@@ -35,7 +35,6 @@ _HINTS = (
     "tile",
     "team",
     "patches",
-    "suits_fragments",
     "row_texels",
     "readers",
     "streams",

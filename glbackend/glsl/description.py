@@ -63,7 +63,6 @@ class Description:
     tile: Tile | None = None
     team: int = 1  # invocations that each take a part of one block's sums
     patches: int = 0  # texels that a "patch" program overwrites
-    suits_fragments: bool = False  # a "matrix" program that gains most from their quick stores
 
     row_texels: int = 1  # of the rows along which the program moves cursors
 

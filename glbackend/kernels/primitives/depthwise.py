@@ -19,7 +19,6 @@ from .sliding import Overlap, SlidingProgram, as_volume, whole_texels
 class DepthwiseProgram(SumProgram, SlidingProgram):
     shader = "convolution/depthwise.glsl"
     variable_names = ("x", "weights")
-    suits_fragments = True
     _: KW_ONLY
     window: Define[int]
     step: Define[int]

@@ -20,9 +20,6 @@ from .sliding import Overlap, SlidingProgram, Triple, Volume
 _WORTH_A_BIG_SHADER = 500_000
 # Where compute shaders are not the usual route, big blocks are kept for large and long sums.
 _WORTH_BIG_BLOCKS, _WORTH_BIG_BLOCKS_STEPS = 2_000_000, 96
-# Fragment shaders store faster. That shows in a product with this many rows and texels, whose rows
-# come out this many times as wide as they went in.
-_FRAGMENT_ROWS, _FRAGMENT_TEXELS, _FRAGMENT_WIDENING = 32, 4096, 3
 _LEAST_TILE_FILL = 0.7  # tiles that hang further over the result's edges waste too much work
 _TILE_DEPTH = 4  # texels of the inner axis that a work group stages at a time
 _NO_WINDOW = Volume((1, 1, 1), (1, 1, 1), (1, 1, 1), (1, 1, 1), (0, 0, 0), (1, 1, 1))
@@ -54,18 +51,6 @@ class BlockProductProgram(_ProductProgram):
     @property
     def row_texels(self) -> int:
         return self.channel_texels
-
-    @property
-    def suits_fragments(self) -> bool:
-        """Convolutions of several texels a pixel, and large products that widen rows a lot."""
-        if self.window > 1:
-            return self.channel_texels > 1
-        matrices, rows, _ = self.output_shape
-        return (
-            rows >= _FRAGMENT_ROWS
-            and matrices * rows * self.column_texels >= _FRAGMENT_TEXELS
-            and self.column_texels >= _FRAGMENT_WIDENING * self.total_steps
-        )
 
 
 @dataclass(frozen=True, kw_only=True)
