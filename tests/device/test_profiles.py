@@ -55,24 +55,16 @@ def test_the_renderer_decides(renderer):
     assert routes.usual == "fragment" and not routes.has_big_blocks
 
 
-@pytest.mark.parametrize(
-    ("renderer", "mesa", "target"),
-    [
-        ("llvmpipe", "22.3.6", "fragment"),
-        ("llvmpipe", "26.2.3", "compute"),
-        ("Mesa Intel(R) Xe Graphics", "22.3.6", "compute"),
-    ],
-)
-def test_only_an_old_llvmpipe_draws_windows_and_widening_products(renderer, mesa, target):
-    facts = {"version": 450, "max_side": 4096, "is_core": True}
-    routes = profile_for(renderer, **facts, driver=f"4.5 (Core Profile) Mesa {mesa}").auto_routes
-    x, filters = gb.ones((1, 64, 64, 8)), gb.ones((3, 3, 8, 1))
-    sliding = gb.trace(lambda x: gb.depthwise_conv2d(x, filters, 1, "same"), x)
-    plain = gb.trace(lambda x: x @ gb.ones((8, 8)), x)
-    assert routes.target_for(sliding.nodes[0].description) == target
-    widening = gb.trace(lambda x: x @ gb.ones((8, 32)), x)
-    assert routes.target_for(widening.nodes[0].description) == target
-    assert routes.target_for(plain.nodes[0].description) == "compute"
+def test_llvmpipe_computes_products_and_draws_the_rest():
+    routes = profile_for("llvmpipe", version=450, max_side=4096, is_core=True).auto_routes
+    x, filters = gb.ones((1, 128, 128, 8)), gb.ones((3, 3, 8, 1))
+
+    def target_of(function):
+        return routes.target_for(gb.trace(function, x).nodes[0].description)
+
+    assert target_of(lambda x: gb.depthwise_conv2d(x, filters, 1, "same")) == "compute"
+    assert target_of(lambda x: x @ gb.ones((8, 32))) == "compute"
+    assert target_of(gb.exp) == "fragment"
 
 
 def product(*shapes, **flags):
