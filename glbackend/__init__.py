@@ -3,17 +3,7 @@
 import typing as _typing
 
 from . import gradients, kernels, ops, optimizers, pictures  # noqa: F401 - these fill the registries
-from .checkpoints import load_weights, save_weights
-from .compiler import jit, trace
-from .debugging import check_gradient, shader_source
-from .device.headless import devices
-from .engine import Tensor, backend, register_gradient, register_kernel, run_kernel, tensor
-from .engine.autodiff import custom_grad, grad, stop_gradient, value_and_grad, vjp
-from .engine.backends import memory, synchronize
-from .engine.numpy_members import numpy_namespace as _numpy_namespace
-from .engine.profiler import profile
-from .engine.tensors import OPS as _OPS
-from .errors import (
+from .common.errors import (
     ArgumentError,
     CaptureError,
     CaptureWarning,
@@ -27,16 +17,26 @@ from .errors import (
     OutOfMemoryError,
     ShaderError,
 )
+from .common.trees import register_tree, tree_leaves, tree_map
+from .common.version import __version__ as __version__
+from .compiler import jit, trace
+from .device.headless import devices
+from .engine import Tensor, backend, register_gradient, register_kernel, run_kernel, tensor
+from .engine.autodiff import custom_grad, grad, stop_gradient, value_and_grad, vjp
+from .engine.backends import memory, synchronize
+from .engine.numpy_members import numpy_namespace as _numpy_namespace
+from .engine.profiler import profile
+from .engine.tensors import OPS as _OPS
 from .export import export_mpv, export_webgl
 from .glsl import Define, GPGPUProgram, Size, Uniform
 from .interop import attach, detach, from_buffer, from_texture, to_pixels
-from .jacobians import jacobian, jvp
 from .kernels.lrn import LRNGradProgram, LRNProgram
 from .models import Model, from_torch, load_model, register_layer
+from .models.checkpoints import load_weights, save_weights
 from .ops import *
 from .tiling import tiled
-from .trees import register_tree, tree_leaves, tree_map
-from .version import __version__ as __version__
+from .transforms.debugging import check_gradient, shader_source
+from .transforms.jacobians import jacobian, jvp
 
 __all__ = [
     "ArgumentError",

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from glbackend.files import replacing
+from glbackend.common.files import replacing
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path):

@@ -21,7 +21,7 @@ from support import run_script
 
 import glbackend as gb
 from glbackend.cli import main
-from glbackend.dtypes import FLOAT32
+from glbackend.common.dtypes import FLOAT32
 from glbackend.engine.registry import KERNELS
 from glbackend.picture_calls import picture_function
 from glbackend.tiling.planning import plan_tiles

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from glbackend.shapes import strides_of
-from glbackend.views import (
+from glbackend.common.shapes import strides_of
+from glbackend.common.views import (
     Axis,
     compose,
     join,

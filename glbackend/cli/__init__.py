@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Sequence
 
 from .. import __version__
-from ..errors import DeviceError, GLBackendError, ShaderError, printable
+from ..common.errors import DeviceError, GLBackendError, ShaderError, printable
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..errors import ArgumentError
+from ..common.errors import ArgumentError
 
 
 def check_destination(out: Path, *, inputs: Iterable[Path] = ()) -> None:

@@ -6,8 +6,8 @@ import argparse
 import math
 from collections.abc import Sequence
 
-from ..dtypes import FLOAT32, DType
-from ..errors import ArgumentError
+from ..common.dtypes import FLOAT32, DType
+from ..common.errors import ArgumentError
 
 
 def add_span_option(options: argparse._ActionsContainer) -> None:

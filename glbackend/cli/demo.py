@@ -8,13 +8,13 @@ import numpy as np
 from tqdm import trange
 
 from .. import ops
+from ..common.dtypes import Array
+from ..common.files import as_path
+from ..common.shapes import as_int
 from ..compiler import jit
-from ..dtypes import Array
 from ..engine import Tensor, backend, tensor
 from ..engine.autodiff import grad, value_and_grad
-from ..files import as_path
 from ..pictures import DEFAULT_PICTURE, picture_format, read_picture, write_picture
-from ..shapes import as_int
 from ._destination import check_destination
 
 _RADIUS, _BIAS, _ALPHA, _BETA = 1, 1.0, 0.5, 0.5

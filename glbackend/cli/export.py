@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 
 from .. import ops
+from ..common.dtypes import FLOAT32, STRING, Array
+from ..common.errors import ArgumentError, printable
+from ..common.files import as_path
+from ..common.shapes import Shape
+from ..common.trees import tree_map
 from ..compiler.function import PRECISIONS
-from ..dtypes import FLOAT32, STRING, Array
 from ..engine import Tensor
-from ..errors import ArgumentError, printable
 from ..export import export_mpv, export_webgl
-from ..files import as_path
 from ..glsl.layout import check_size
 from ..models import InputSpec, Model, load_model
 from ..picture_calls import PictureFunction, picture_function
-from ..shapes import Shape
-from ..trees import tree_map
 from ._destination import check_destination
 from ._span import add_span_option, span_for
 

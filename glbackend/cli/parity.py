@@ -10,9 +10,9 @@ from collections.abc import Collection
 
 from tqdm import tqdm
 
+from ..common.errors import ArgumentError
+from ..common.files import as_path, replacing
 from ..engine import backend
-from ..errors import ArgumentError
-from ..files import as_path, replacing
 from ._destination import check_destination
 
 

@@ -11,10 +11,10 @@ import numpy as np
 from tqdm import tqdm
 
 from .. import __version__
+from ..common.errors import ArgumentError
 from ..device.context import Context
 from ..device.tuned import store_tuning, tuning_file, tuning_files
 from ..engine import backend
-from ..errors import ArgumentError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -8,11 +8,11 @@ from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Any
 
-from ..dtypes import STRING
+from ..common.dtypes import STRING
+from ..common.errors import CaptureWarning, DTypeError
+from ..common.trees import Structure
 from ..engine import Tensor
 from ..engine.callers import is_library, warn_user
-from ..errors import CaptureWarning, DTypeError
-from ..trees import Structure
 from .snapshots import snapshot
 
 _FEWEST_TO_WARN = 32

@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
+from ..common.dtypes import DType
+from ..common.shapes import Shape
+from ..common.trees import Structure, flatten, tree_leaves, unflatten
 from ..device.profile import DeviceProfile
-from ..dtypes import DType
 from ..engine import Backend, Tensor
 from ..engine.storage import Storage
 from ..kernels.primitives.elementwise import IDENTITY, elementwise
-from ..shapes import Shape
-from ..trees import Structure, flatten, tree_leaves, unflatten
 from .graph import Graph
 from .recorder import Recorder, value_like
 from .replay import Replay

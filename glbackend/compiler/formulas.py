@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from ..common.views import Chain, join
 from ..glsl import MAX_INPUTS
 from ..glsl.expression import Apply, Expression, Load, Term, Within, loads_of, renumbered
 from ..kernels.primitives.remap import Move
-from ..views import Chain, join
 from .graph import Node, Operand, Value
 
 # These keep compile times and register use down, and a pass's parameters within what GL promises.

@@ -12,12 +12,12 @@ from typing import Any, NamedTuple, overload
 
 import numpy as np
 
+from ..common.errors import ArgumentError, DTypeError
+from ..common.shapes import as_choice, as_int, as_ints
+from ..common.trees import Structure, flatten, unflatten
 from ..engine import Backend, Tensor, backend
 from ..engine.state import state
 from ..engine.watching import LIVE_TAPES, is_watched
-from ..errors import ArgumentError, DTypeError
-from ..shapes import as_choice, as_int, as_ints
-from ..trees import Structure, flatten, unflatten
 from .arguments import ChangeCounter, signature_of
 from .capture import Capture, record_call
 from .graph import Graph

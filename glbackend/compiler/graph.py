@@ -8,15 +8,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ..common.dtypes import DType
+from ..common.shapes import Shape
 from ..device.profile import DeviceProfile
-from ..dtypes import DType
 from ..engine import Backend, Tensor
 from ..engine.backends import Operation
 from ..engine.storage import Storage
 from ..glsl import Description
 from ..glsl.layout import Blocking, Layout
 from ..kernels.primitives.elementwise import in_row_major_order
-from ..shapes import Shape
 
 _NAMES_SHOWN = 4
 

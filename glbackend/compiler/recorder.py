@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+from ..common.dtypes import COMPLEX64, FLOAT32, DType
+from ..common.shapes import Shape
 from ..device.profile import DeviceProfile
 from ..device.textures import Inline
-from ..dtypes import COMPLEX64, FLOAT32, DType
 from ..engine import Backend, Tensor
 from ..engine.backends import Operation
 from ..engine.state import state
 from ..engine.storage import Recipe, Storage
 from ..glsl import Description
-from ..shapes import Shape
 from .constants import origin_of, recipe_for
 from .graph import Node, Operand, Value
 

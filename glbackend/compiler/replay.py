@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from ..common.shapes import Shape
 from ..device.plan import Plan
 from ..engine.profiler import PassTime
 from ..engine.storage import Storage
 from ..glsl import Description
 from ..glsl.layout import Blocking, Layout
-from ..shapes import Shape
 from .graph import Graph
 from .memory import assign_textures
 

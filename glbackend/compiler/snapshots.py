@@ -22,9 +22,9 @@ from typing import Any
 
 import numpy as np
 
+from ..common.trees import Static
 from ..engine import Tensor
 from ..engine.callers import is_go_between, is_library
-from ..trees import Static
 
 _ATOMS = (int, str, bytes, range, np.dtype, enum.Enum, types.NoneType)
 # These hold no data of the user's, and lead to much of the process.

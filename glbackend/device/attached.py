@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NoReturn
 
-from ..errors import DeviceError
+from ..common.errors import DeviceError
 from .binding import Binding, current_binding, restore, switch
 from .context import GL_SCISSOR_TEST, Context
 from .host_state import HostState

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ..errors import DeviceError
+from ..common.errors import DeviceError
 from .window_systems import WindowSystem, window_systems
 
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from ctypes import byref, c_int, c_ssize_t, c_uint, c_void_p
 from typing import NamedTuple
 
-from ..errors import ArgumentError, DeviceError
+from ..common.errors import ArgumentError, DeviceError
 from ..glsl.layout import TEXEL_BYTES
 from .attached import AttachedContext
 from .host_objects import HostBuffer

@@ -9,7 +9,7 @@ from typing import Any
 
 import moderngl
 
-from ..errors import DeviceError
+from ..common.errors import DeviceError
 from .binding import Binding, current_binding, restore, switch
 from .profile import profile_for
 

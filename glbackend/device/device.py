@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from ..errors import DeviceError, OutOfMemoryError
+from ..common.errors import DeviceError, OutOfMemoryError
 from ..glsl.layout import Layout
 from .context import Context
 from .plan import Plan

@@ -12,7 +12,7 @@ from typing import Any
 
 import moderngl
 
-from ..errors import DeviceError
+from ..common.errors import DeviceError
 from .binding import Binding, current_binding, restore, switch
 from .context import Context
 from .hosts import keeping_default_context

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import moderngl
 
-from ..errors import ArgumentError, DeviceError, DTypeError
+from ..common.errors import ArgumentError, DeviceError, DTypeError
 from .attached import AttachedContext
 from .host_state import GL_PIXEL_PACK_BUFFER, GL_TEXTURE0, GL_TEXTURE_2D
 from .hosts import is_released

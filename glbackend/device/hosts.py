@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import moderngl
 
-from ..errors import DeviceError, DTypeError
+from ..common.errors import DeviceError, DTypeError
 from .binding import Binding, current_binding, switch
 from .host_state import FRAMEBUFFER_QUERIES
 from .interrupts import uninterrupted

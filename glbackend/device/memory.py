@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ..errors import OutOfMemoryError
+from ..common.errors import OutOfMemoryError
 from .libraries import function
 
 # Enough to compile a shader. It is also over 32 MiB, so that glibc does not retune itself.

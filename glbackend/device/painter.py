@@ -6,7 +6,7 @@ from typing import Any
 
 import moderngl
 
-from ..dtypes import Array
+from ..common.dtypes import Array
 from ..glsl.assemble import VERSIONS
 from ..glsl.includes import load
 from .interrupts import uninterrupted

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 import moderngl
 
+from ..common.shapes import ceil_div
 from ..glsl import Description
 from ..glsl.accessors import Input
 from ..glsl.assemble import FIRST_GROUP_ROW, Shader, assemble, group_shape
 from ..glsl.layout import Layout
-from ..shapes import ceil_div
 from .context import Context
 from .programs import CompiledProgram, ProgramCache
 from .textures import Buffer, Texture

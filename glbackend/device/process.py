@@ -2,7 +2,7 @@
 
 import os
 
-from ..errors import DeviceError
+from ..common.errors import DeviceError
 
 
 class _Process:

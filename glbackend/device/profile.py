@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from ..errors import DeviceError
+from ..common.errors import DeviceError
+from ..common.shapes import as_choice
 from ..glsl.description import Block, Description, Tile
 from ..glsl.layout import Blocking, Layout, layout_for
-from ..shapes import as_choice
 from .routes import Routes
 
 _SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swiftshader", "software")

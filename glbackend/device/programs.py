@@ -7,7 +7,7 @@ from typing import Any
 
 import moderngl
 
-from ..errors import ShaderError
+from ..common.errors import ShaderError
 from ..glsl.assemble import Shader
 from ..glsl.parameters import UNIFORM_ARRAY
 from .context import Context

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..errors import LimitError
+from ..common.errors import LimitError
 from ..glsl import Description
 from ..glsl.expression import loads_of
 from ..glsl.view_code import lanes_of

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import moderngl
 import numpy as np
 
-from ..dtypes import Array
-from ..errors import DeviceError
+from ..common.dtypes import Array
+from ..common.errors import DeviceError
 from ..glsl.layout import Layout
 from .context import GL_FRAMEBUFFER, Context
 from .memory import require_headroom

@@ -9,10 +9,10 @@ from functools import cache
 
 import moderngl
 
-from ..errors import ArgumentError, LimitError
+from ..common.errors import ArgumentError, LimitError
+from ..common.shapes import ceil_div
 from ..glsl.assemble import VERSIONS, Shader
 from ..glsl.includes import generated, load
-from ..shapes import ceil_div
 from .attached import AttachedContext
 from .context import GL_FRAMEBUFFER
 from .host_objects import HostObjects, HostTexture, Picture

@@ -13,9 +13,9 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from ..files import as_path, replacing
+from ..common.files import as_path, replacing
+from ..common.version import __version__
 from ..glsl.description import Block, Tile
-from ..version import __version__
 from .context import Context
 from .profile import DeviceProfile
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import ArgumentError, DTypeError, GradientError, GradientWarning
-from ..shapes import as_ints
-from ..trees import flatten, leaves_like, unflatten
+from ..common.errors import ArgumentError, DTypeError, GradientError, GradientWarning
+from ..common.shapes import as_ints
+from ..common.trees import flatten, leaves_like, unflatten
 from .backprop import backpropagate
 from .callers import is_library, warn_user
 from .convert import as_tensor, tensor

@@ -12,6 +12,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Protocol
 
+from ..common.dtypes import COMPLEX64, FLOAT32, STRING, Array, DType, as_dtype
+from ..common.errors import DeviceError, DTypeError
+from ..common.shapes import Shape
 from ..device.context import Context
 from ..device.device import Device
 from ..device.headless import open_context
@@ -20,12 +23,9 @@ from ..device.process import check_process
 from ..device.profile import DeviceProfile
 from ..device.routes import Routes
 from ..device.tuned import tuned_profile
-from ..dtypes import COMPLEX64, FLOAT32, STRING, Array, DType, as_dtype
-from ..errors import DeviceError, DTypeError
 from ..glsl import Description, describe
 from ..glsl.accessors import Input
 from ..glsl.layout import Layout, check_size, max_elements
-from ..shapes import Shape
 from . import transfers
 from .profiler import PassTime
 from .registry import VARIADIC

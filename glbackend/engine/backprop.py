@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ..dtypes import COMPLEX64, FLOAT32
-from ..errors import GradientError
-from ..shapes import broadcasts_to, with_rank
+from ..common.dtypes import COMPLEX64, FLOAT32
+from ..common.errors import GradientError
+from ..common.shapes import broadcasts_to, with_rank
 from .convert import as_tensor
 from .dispatch import run_kernel
 from .gradient_sums import RESHAPING_GRADIENTS, GradientSums, SparseGradient

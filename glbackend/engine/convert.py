@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..dtypes import as_dtype
-from ..trees import tree_map
+from ..common.dtypes import as_dtype
+from ..common.trees import tree_map
 from .backends import backend
 from .dispatch import run_kernel
 from .state import state

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import INT32
-from ..errors import ArgumentError, DTypeError, GLBackendError, LimitError, OutOfMemoryError
+from ..common.dtypes import INT32
+from ..common.errors import ArgumentError, DTypeError, GLBackendError, LimitError, OutOfMemoryError
 from .backends import Backend, backend
 from .registry import GRADIENTS, KERNELS, VARIADIC, Kernel
 from .state import state

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from ..errors import ArgumentError
+from ..common.errors import ArgumentError
 
 if TYPE_CHECKING:
-    from ..dtypes import DType
+    from ..common.dtypes import DType
     from .tensors import Tensor
 
 DEVICE = "opengl"  # the array API standard's name for where a tensor lives

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..shapes import Shape
+from ..common.shapes import Shape
 from .state import state
 
 

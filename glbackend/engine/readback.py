@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..errors import CaptureError
+from ..common.errors import CaptureError
 from .callers import calling_op
 from .registry import KERNELS
 from .state import state

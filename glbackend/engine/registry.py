@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin
 
-from ..dtypes import REAL, DType, as_dtype
-from ..errors import ArgumentError
+from ..common.dtypes import REAL, DType, as_dtype
+from ..common.errors import ArgumentError
 from .callers import is_library
 
 Function = TypeVar("Function", bound=Callable[..., Any])

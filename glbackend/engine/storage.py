@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..common.dtypes import Array
+from ..common.errors import CaptureError
 from ..device.textures import Buffer, Texture
-from ..dtypes import Array
-from ..errors import CaptureError
 from ..glsl.layout import Blocking
 from .state import state
 

@@ -9,9 +9,9 @@ from collections import deque
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from ..dtypes import DType
-from ..errors import GradientError
-from ..shapes import Shape
+from ..common.dtypes import DType
+from ..common.errors import GradientError
+from ..common.shapes import Shape
 from .registry import Gradient
 from .state import state
 from .tensors import Tensor

@@ -10,10 +10,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..common.dtypes import STRING, Array, DType, as_dtype, is_exact_dtype
+from ..common.errors import ArgumentError, DTypeError, GradientError, LimitError
+from ..common.shapes import MAX_RANK, Axes, Shape, infer_shape
 from ..device.host_objects import HostBuffer, HostTexture
-from ..dtypes import STRING, Array, DType, as_dtype, is_exact_dtype
-from ..errors import ArgumentError, DTypeError, GradientError, LimitError
-from ..shapes import MAX_RANK, Axes, Shape, infer_shape
 from .numpy_members import NumPyMembers, numpy_namespace
 from .numpy_routing import UfuncHook, route_function
 from .readback import is_captured, readback_error

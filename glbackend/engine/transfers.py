@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..common.dtypes import BOOL, STRING, Array, DType, to_array
+from ..common.shapes import Shape
 from ..device.memory import reporting_exhaustion
 from ..device.process import check_process
 from ..device.textures import Inline, Texture
-from ..dtypes import BOOL, STRING, Array, DType, to_array
 from ..glsl.layout import INLINE_FLOAT, INLINE_INTEGER, TEXEL_BYTES
-from ..shapes import Shape
 from .storage import Recipe, Storage
 from .tensors import Tensor
 

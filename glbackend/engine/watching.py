@@ -9,7 +9,7 @@ from __future__ import annotations
 import threading
 from typing import TYPE_CHECKING, Any
 
-from ..errors import GradientError, GradientWarning
+from ..common.errors import GradientError, GradientWarning
 from .callers import calling_op, warn_user
 from .state import state
 

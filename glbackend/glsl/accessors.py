@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Set as AbstractSet
 from typing import NamedTuple
 
-from ..errors import ArgumentError
-from ..shapes import Shape, broadcast_strides
+from ..common.errors import ArgumentError
+from ..common.shapes import Shape, broadcast_strides
 from .expression_code import texel_type
 from .layout import Blocking, Layout
 from .parameters import Parameter, parameter, sizes

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..errors import ArgumentError, LimitError
+from ..common.errors import ArgumentError, LimitError
 from .accessors import Declarations, Input, capitalized
 from .description import MAX_INPUTS, Description
 from .expression import Head

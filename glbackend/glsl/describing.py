@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import ArgumentError, DTypeError, LimitError, ShaderError
-from ..shapes import as_int, as_ints
+from ..common.errors import ArgumentError, DTypeError, LimitError, ShaderError
+from ..common.shapes import as_int, as_ints
 from .description import Block, Description
 from .includes import Source, load, resolve
 from .layout import check_size

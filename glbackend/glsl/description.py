@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from ..shapes import Shape, ceil_div
+from ..common.shapes import Shape, ceil_div
 from .expression import Expression, loads_of
 from .includes import Source
 from .layout import Blocking

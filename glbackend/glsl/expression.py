@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ..dtypes import DType
-from ..views import Chain, View
+from ..common.dtypes import DType
+from ..common.views import Chain, View
 
 
 class Load(NamedTuple):

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ..views import Chain
+from ..common.views import Chain
 from .expression import Apply, Constant, Expression, Head, Load, Within
 from .parameters import Parameter
 from .view_code import ViewWriter

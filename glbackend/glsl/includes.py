@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import ShaderError
+from ..common.errors import ShaderError
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 SHADERS = _PACKAGE / "_shaders" if (_PACKAGE / "_shaders").is_dir() else _PACKAGE.parent / "shaders"

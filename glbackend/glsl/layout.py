@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..errors import LimitError
-from ..shapes import ceil_div, round_up
+from ..common.errors import LimitError
+from ..common.shapes import ceil_div, round_up
 
 MAX_ELEMENTS = 2**28  # 1 GiB; Mesa refuses textures not much larger
 TEXEL_BYTES = 16

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import ArgumentError
-from ..shapes import as_float, as_int
+from ..common.errors import ArgumentError
+from ..common.shapes import as_float, as_int
 
 UNIFORM_ARRAY = "glb_parameters"
 _MAX_PASSED_SLOTS = 6  # each adds to the time that llvmpipe takes to compile the vertex shader

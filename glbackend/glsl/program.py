@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import Enum
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
-from ..shapes import Shape
+from ..common.shapes import Shape
 
 # Mesa 22 silently ends a shader after 65,535 loop iterations, counted over a few neighbouring
 # invocations together, and desktop drivers kill long draws.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import Enum
 from itertools import pairwise
 
-from ..views import Chain, View
+from ..common.views import Chain, View
 from .parameters import Parameter, sizes
 
 

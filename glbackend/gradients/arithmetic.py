@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from .. import ops
+from ..common.shapes import Shape
 from ..engine import Tensor, register_gradient
-from ..shapes import Shape
 from .base import Gradients
 from .complex import conjugate
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .. import ops
-from ..dtypes import COMPLEX64
+from ..common.dtypes import COMPLEX64
 from ..engine import Tensor, register_gradient
 from .base import Gradients
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from .. import ops
+from ..common.shapes import Shape
 from ..engine import Tensor, register_gradient
-from ..shapes import Shape
 from .base import Gradients
 from .picks import Cut, Picks
 

@@ -6,9 +6,9 @@ import math
 from collections.abc import Callable
 
 from .. import ops
+from ..common.shapes import Shape, around_axis, strides_of
 from ..engine import Tensor, register_gradient
 from ..kernels.gathering import gather_axes
-from ..shapes import Shape, around_axis, strides_of
 from .base import Gradients
 from .picks import Picks, sum_at
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..common.shapes import Shape
 from ..engine import Tensor, register_gradient, run_kernel
-from ..shapes import Shape
 from .base import Gradients
 
 

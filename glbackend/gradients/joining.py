@@ -6,8 +6,8 @@ from functools import partial
 from itertools import accumulate
 
 from .. import ops
+from ..common.shapes import Shape, as_axis
 from ..engine import Tensor, register_gradient
-from ..shapes import Shape, as_axis
 from .base import Gradients
 
 

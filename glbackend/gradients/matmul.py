@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 
+from ..common.shapes import Shape, broadcast_shapes, with_rank
 from ..engine import Tensor, register_gradient
 from ..ops import matmul
-from ..shapes import Shape, broadcast_shapes, with_rank
 from .base import Gradients
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import cache
 
 from .. import ops
+from ..common.shapes import broadcast_shapes
 from ..engine import Tensor, register_gradient
-from ..shapes import broadcast_shapes
 from .base import Gradients
 
 

@@ -6,9 +6,9 @@ import math
 from collections.abc import Sequence
 
 from .. import ops
+from ..common.shapes import Shape
 from ..engine import Tensor, register_gradient
 from ..kernels.padding import Pairs, as_pairs
-from ..shapes import Shape
 from .base import Gradients
 
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import ops
-from ..dtypes import Array
+from ..common.dtypes import Array
+from ..common.shapes import Shape, strides_of
 from ..engine import Tensor
 from ..engine.gradient_sums import SparseGradient
-from ..shapes import Shape, strides_of
 
 
 @dataclass

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 
 from .. import ops
+from ..common.shapes import Axes, Shape, around_axis, as_axes, as_axis, reduced_shape
 from ..engine import Tensor, register_gradient
 from ..engine.watching import is_watched
-from ..shapes import Axes, Shape, around_axis, as_axes, as_axis, reduced_shape
 from .base import Gradients
 
 
@@ -27,8 +27,10 @@ def mean_grad(dy: Tensor, x_shape: Shape, axis: Axes) -> Gradients:
 
 @register_gradient("Min", inputs_to_save=("x",), outputs_to_save=("y",))
 def min_grad(dy: Tensor, x: Tensor, y: Tensor, axis: Axes) -> Gradients:
+    """Elements that tie share it, so that shifting all of `x` shifts the result by as much."""
     is_chosen = x == _with_kept_dims(y, x.shape, axis)
-    return {"x": lambda: ops.where(is_chosen, _with_kept_dims(dy, x.shape, axis), 0.0)}
+    ties = ops.maximum(ops.sum(is_chosen, axis, keep_dims=True), 1)
+    return {"x": lambda: ops.where(is_chosen, dy.reshape(ties.shape) / ties, 0.0)}
 
 
 @register_gradient("Max", inputs_to_save=("x",), outputs_to_save=("y",))

@@ -12,11 +12,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from .. import ops
-from ..dtypes import INT32
+from ..common.dtypes import INT32
+from ..common.shapes import Shape
 from ..engine import Tensor, register_gradient
 from ..engine.autodiff import stop_gradient, vjp
 from ..ops.base import run
-from ..shapes import Shape
 from .base import Gradients
 
 Padding = Callable[[Tensor, int], Tensor]  # brings positions on an axis of some size back inside

@@ -8,8 +8,8 @@ from __future__ import annotations
 import math
 
 from .. import ops
+from ..common.shapes import Shape
 from ..engine import Tensor, register_gradient
-from ..shapes import Shape
 from .base import Gradients
 from .gathering import gather_grad
 

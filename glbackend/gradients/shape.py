@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .. import ops
+from ..common.shapes import Shape, as_ints
 from ..engine import Tensor, register_gradient
 from ..engine.gradient_sums import only_reshapes
 from ..kernels.shape import depth_to_space_plan
-from ..shapes import Shape, as_ints
 from .base import Gradients
 
 

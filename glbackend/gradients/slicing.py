@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import ops
+from ..common.shapes import Axes, Shape, ceil_div
 from ..engine import Tensor, register_gradient
 from ..kernels.slicing import slice_ranges, strided_ranges, subscripts
-from ..shapes import Axes, Shape, ceil_div
 from .base import Gradients
 from .picks import Cut, Picks
 

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from ..common.dtypes import FLOAT32, INT32, DType, as_dtype
+from ..common.errors import ArgumentError, DTypeError
+from ..common.shapes import as_int, as_ints, infer_shape
 from ..device.buffer_transfer import Span
 from ..device.host_objects import BufferInfo, HostBuffer
-from ..dtypes import FLOAT32, INT32, DType, as_dtype
 from ..engine import Tensor
 from ..engine.storage import Storage
 from ..engine.tensors import OPS
-from ..errors import ArgumentError, DTypeError
-from ..shapes import as_int, as_ints, infer_shape
 from .contexts import attached_backend, texture_of
 
 _VALUE_BYTES = 4

@@ -7,6 +7,8 @@ import weakref
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+from ..common.dtypes import DType
+from ..common.errors import CaptureError, DeviceError
 from ..device.attached import borrow_context
 from ..device.buffer_transfer import BufferTransfers
 from ..device.host_objects import HostObjects
@@ -20,11 +22,9 @@ from ..device.hosts import (
 )
 from ..device.textures import Texture
 from ..device.transfer import TextureTransfers
-from ..dtypes import DType
 from ..engine import Backend, Tensor
 from ..engine.backends import backend_in_use, set_backend
 from ..engine.state import state
-from ..errors import CaptureError, DeviceError
 from ..kernels.primitives.elementwise import IDENTITY, elementwise
 
 

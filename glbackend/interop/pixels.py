@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..dtypes import INT32, REAL, Array
+from ..common.dtypes import INT32, REAL, Array
+from ..common.errors import DTypeError
+from ..common.shapes import Shape, ceil_div
 from ..engine import backend
 from ..engine.tensors import TensorLike
 from ..engine.watching import check_leaving
-from ..errors import DTypeError
 from ..glsl import GPGPUProgram, Uniform
-from ..shapes import Shape, ceil_div
 from .contexts import refuse_capture
 
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from ..common.dtypes import FLOAT32, REAL
+from ..common.errors import ArgumentError, DTypeError
+from ..common.shapes import Shape
 from ..device.host_objects import HostTexture, Picture
-from ..dtypes import FLOAT32, REAL
 from ..engine import Tensor
 from ..engine.storage import Storage
 from ..engine.tensors import OPS
-from ..errors import ArgumentError, DTypeError
-from ..shapes import Shape
 from .contexts import attached_backend, texture_of
 
 

@@ -1,5 +1,5 @@
 """Kernels: program classes and the functions that run them, one module per family."""
 
-from ..discovery import import_submodules
+from ..common.discovery import import_submodules
 
 import_submodules(__name__, __path__)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..dtypes import FLOAT32, INT32, INT32_MAX, INT32_MIN
+from ..common.dtypes import FLOAT32, INT32, INT32_MAX, INT32_MIN
+from ..common.shapes import as_float
 from ..engine import Backend, Tensor, register_kernel
-from ..shapes import as_float
 from .primitives.elementwise import Function, elementwise, register_elementwise
 
 _PRELU = Function("opPrelu", "elementwise/activation.glsl")

@@ -4,10 +4,20 @@ from __future__ import annotations
 
 import math
 
-from ..dtypes import BOOL, COMPLEX64, FLOAT32, INT32, INT32_MAX, INT32_MIN, NUMERIC, DType, promote
+from ..common.dtypes import (
+    BOOL,
+    COMPLEX64,
+    FLOAT32,
+    INT32,
+    INT32_MAX,
+    INT32_MIN,
+    NUMERIC,
+    DType,
+    promote,
+)
+from ..common.errors import ArgumentError
+from ..common.shapes import as_float, check_shape
 from ..engine import Backend, Tensor, register_kernel
-from ..errors import ArgumentError
-from ..shapes import as_float, check_shape
 from .complex import on_pairs
 from .primitives.elementwise import Function, cast, elementwise, register_elementwise
 

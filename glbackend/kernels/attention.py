@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..dtypes import FLOAT, FLOAT32, INT32
+from ..common.dtypes import FLOAT, FLOAT32, INT32
+from ..common.errors import ArgumentError
+from ..common.shapes import as_float, as_int
 from ..engine import Backend, Tensor, register_kernel
-from ..errors import ArgumentError
-from ..shapes import as_float, as_int
 from .primitives.elementwise import Function, elementwise
 
 _CAUSAL_MASK = Function("opCausalMask", "elementwise/causal.glsl")

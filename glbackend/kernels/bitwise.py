@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..dtypes import BOOL, FLOAT32, INT32, NUMBER
+from ..common.dtypes import BOOL, FLOAT32, INT32, NUMBER
 from ..engine import Backend, Tensor, register_kernel
 from .primitives.elementwise import Function, elementwise, register_elementwise
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ..dtypes import ANY, COMPLEX64, FLOAT32, NUMERIC, STRING, as_dtype
+from ..common.dtypes import ANY, COMPLEX64, FLOAT32, NUMERIC, STRING, as_dtype
+from ..common.errors import DTypeError
+from ..common.shapes import broadcast_shapes
 from ..engine import Backend, Tensor, register_kernel
-from ..errors import DTypeError
-from ..shapes import broadcast_shapes
 from .primitives.elementwise import Function, cast, elementwise, fill
 from .primitives.remap import Axis, remap
 

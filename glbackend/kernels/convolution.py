@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..dtypes import FLOAT, FLOAT32
+from ..common.dtypes import FLOAT, FLOAT32
+from ..common.errors import ArgumentError
+from ..common.shapes import Shape, as_shape, check_rank
+from ..common.windows import Geometry, Padding, PerAxis, slide_window
 from ..engine import Backend, Tensor, register_kernel
-from ..errors import ArgumentError
-from ..shapes import Shape, as_shape, check_rank
-from ..windows import Geometry, Padding, PerAxis, slide_window
 from .data_formats import DataFormat
 from .primitives.convolve import convolve, convolve_depthwise
 from .primitives.elementwise import fill

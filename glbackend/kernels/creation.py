@@ -9,11 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import ANY, COMPLEX64, FLOAT32, INT32, NUMBER, NUMERIC, STRING, as_dtype, bits_of
+from ..common.dtypes import (
+    ANY,
+    COMPLEX64,
+    FLOAT32,
+    INT32,
+    NUMBER,
+    NUMERIC,
+    STRING,
+    as_dtype,
+    bits_of,
+)
+from ..common.errors import ArgumentError, DTypeError
+from ..common.shapes import Shape, as_float, as_int, as_shape
 from ..engine import Backend, Tensor, register_kernel
-from ..errors import ArgumentError, DTypeError
 from ..glsl import GPGPUProgram, Uniform
-from ..shapes import Shape, as_float, as_int, as_shape
 from .primitives.elementwise import fill
 from .primitives.remap import Axis, remap
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ..dtypes import INT32, bits_of, promote
+from ..common.dtypes import INT32, bits_of, promote
+from ..common.shapes import Shape, around_axis, as_axis, in_values
 from ..engine import Backend, Tensor, register_kernel
 from ..glsl import Define, GPGPUProgram, Size, Uniform
-from ..shapes import Shape, around_axis, as_axis, in_values
 from .primitives.elementwise import cast
 from .primitives.reduce import SUM, Reducer
 from .reduction import multiply_in_parts

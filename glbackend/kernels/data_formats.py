@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ..common.shapes import Shape, as_choice, check_rank
 from ..engine import Backend, Tensor
-from ..shapes import Shape, as_choice, check_rank
 from .primitives.remap import transpose
 
 _FORMATS = {2: ("NHWC", "NCHW"), 3: ("NDHWC", "NCDHW")}

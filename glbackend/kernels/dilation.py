@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ..dtypes import FLOAT
+from ..common.dtypes import FLOAT
+from ..common.errors import ArgumentError
+from ..common.shapes import check_rank, check_shape
+from ..common.windows import Geometry, Padding, PerAxis, slide_window
 from ..engine import Backend, Tensor, register_kernel
-from ..errors import ArgumentError
-from ..shapes import check_rank, check_shape
-from ..windows import Geometry, Padding, PerAxis, slide_window
 from .primitives.pool import Fold, pool
 from .primitives.reduce import SUM, reduce
 from .primitives.scatter import scatter

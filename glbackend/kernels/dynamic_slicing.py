@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..dtypes import ANY, COMPLEX64, FLOAT32, NUMERIC
+from ..common.dtypes import ANY, COMPLEX64, FLOAT32, NUMERIC
+from ..common.errors import ArgumentError, DTypeError
+from ..common.shapes import Shape, as_ints, ceil_div, in_values
 from ..engine import Backend, Tensor, register_kernel
-from ..errors import ArgumentError, DTypeError
 from ..glsl import Define, GPGPUProgram, Size
-from ..shapes import Shape, as_ints, ceil_div, in_values
 from .primitives.move import move_elements
 
 

@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Container
 from typing import NamedTuple
 
-from ..dtypes import NUMBER, promote
+from ..common.dtypes import NUMBER, promote
+from ..common.shapes import strides_of
 from ..engine import Backend, Tensor, register_kernel
-from ..shapes import strides_of
 from .equations import distinct, parse_equation
 from .matmul import batch_matmul
 from .primitives.elementwise import Function, cast, elementwise

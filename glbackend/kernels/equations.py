@@ -10,8 +10,8 @@ from itertools import combinations
 from string import ascii_letters
 from typing import Any, NamedTuple
 
-from ..errors import ArgumentError, LimitError
-from ..shapes import Shape
+from ..common.errors import ArgumentError, LimitError
+from ..common.shapes import Shape
 
 _TERM = re.compile(r"[A-Za-z]*(\.\.\.)?[A-Za-z]*")
 _CANDIDATES = 16  # the operands among which the next pair is sought

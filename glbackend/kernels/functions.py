@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..dtypes import INT32
+from ..common.dtypes import INT32
+from ..common.shapes import as_float
 from ..engine import Backend, Tensor, register_kernel
-from ..shapes import as_float
 from .primitives.elementwise import Function, elementwise, register_elementwise
 
 _SIGN = Function("opSign", "elementwise/rounding.glsl")

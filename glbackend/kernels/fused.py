@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ..dtypes import FLOAT
+from ..common.dtypes import FLOAT
+from ..common.errors import ArgumentError
+from ..common.shapes import as_choice, broadcasts_to
+from ..common.windows import Padding, PerAxis
 from ..engine import Backend, Tensor, register_kernel, run_kernel
-from ..errors import ArgumentError
-from ..shapes import as_choice, broadcasts_to
-from ..windows import Padding, PerAxis
 from .convolution import CONV_2D, DEPTHWISE
 
 FUSED_CONVOLUTIONS = {"FusedConv2D": CONV_2D, "FusedDepthwiseConv2D": DEPTHWISE}

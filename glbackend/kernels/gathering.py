@@ -6,11 +6,11 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from ..dtypes import ANY, INT32, REAL, as_dtype
+from ..common.dtypes import ANY, INT32, REAL, as_dtype
+from ..common.errors import ArgumentError, DTypeError
+from ..common.shapes import Shape, as_axis, as_float, as_int, in_values
 from ..engine import Backend, Tensor, register_kernel
-from ..errors import ArgumentError, DTypeError
 from ..glsl import Define, GPGPUProgram, Size
-from ..shapes import Shape, as_axis, as_float, as_int, in_values
 from .creation import range_kernel
 from .primitives.elementwise import Function, elementwise
 from .primitives.move import move_elements

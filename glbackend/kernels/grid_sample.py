@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from ..dtypes import FLOAT
+from ..common.dtypes import FLOAT
+from ..common.errors import ArgumentError
+from ..common.shapes import Shape, as_choice, check_rank, in_values
 from ..engine import Backend, Tensor, register_kernel
-from ..errors import ArgumentError
 from ..glsl import Define, GPGPUProgram, Size, Uniform
-from ..shapes import Shape, as_choice, check_rank, in_values
 
 TAPS = {"nearest": 1, "bilinear": 2, "bicubic": 4}  # pixels blended along each axis
 _PADDING_MODES = ("zeros", "border", "reflection")

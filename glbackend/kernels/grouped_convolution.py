@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..dtypes import FLOAT, FLOAT32
+from ..common.dtypes import FLOAT, FLOAT32
+from ..common.errors import ArgumentError
+from ..common.shapes import Shape, as_int, as_shape, check_rank, strides_of
+from ..common.windows import Geometry, Padding, PerAxis, slide_window
 from ..engine import Backend, Tensor, register_kernel
-from ..errors import ArgumentError
-from ..shapes import Shape, as_int, as_shape, check_rank, strides_of
-from ..windows import Geometry, Padding, PerAxis, slide_window
 from .convolution import Family
 from .data_formats import DataFormat
 from .primitives.elementwise import fill

@@ -8,13 +8,13 @@ from itertools import accumulate
 
 import numpy as np
 
-from ..dtypes import ANY, COMPLEX64, FLOAT32, STRING, DType, promote
+from ..common.dtypes import ANY, COMPLEX64, FLOAT32, STRING, DType, promote
+from ..common.errors import ArgumentError
+from ..common.shapes import Shape, as_axis, check_shape
+from ..common.views import padded_view
 from ..engine import Backend, Tensor, register_kernel
-from ..errors import ArgumentError
 from ..glsl import Description
 from ..glsl.expression import Load, Term, Within
-from ..shapes import Shape, as_axis, check_shape
-from ..views import padded_view
 from .primitives.elementwise import cast
 from .primitives.remap import pad_to
 from .shape import expand_dims

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..dtypes import FLOAT
+from ..common.dtypes import FLOAT
+from ..common.errors import ArgumentError
+from ..common.shapes import Shape, as_float, ceil_div, check_shape, in_values
 from ..engine import Backend, Tensor, register_kernel
-from ..errors import ArgumentError
 from ..glsl import Define, GPGPUProgram, Size, Uniform
-from ..shapes import Shape, as_float, ceil_div, check_shape, in_values
 
 # One invocation reads a chunk of a row twice, and this size keeps that within the loop budget.
 # The moments of a longer row's chunks are merged by further passes, so many at a time.

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..dtypes import ANY, BOOL, COMPLEX64, INT32, NUMERIC, STRING, promote
+from ..common.dtypes import ANY, BOOL, COMPLEX64, INT32, NUMERIC, STRING, promote
+from ..common.errors import DTypeError
+from ..common.shapes import broadcast_shapes
 from ..engine import Backend, Tensor, register_kernel
-from ..errors import DTypeError
-from ..shapes import broadcast_shapes
 from .complex import imaginary_part, pairs_of, real_part
 from .primitives.elementwise import Function, elementwise, register_elementwise
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ..dtypes import FLOAT, FLOAT32
+from ..common.dtypes import FLOAT, FLOAT32
+from ..common.errors import ArgumentError
+from ..common.shapes import Shape, as_float, as_int, ceil_div, check_shape
 from ..engine import Backend, Tensor, register_kernel
-from ..errors import ArgumentError
 from ..glsl import LOOP_BUDGET, Define, GPGPUProgram, Size, Uniform
-from ..shapes import Shape, as_float, as_int, ceil_div, check_shape
 from .primitives.elementwise import Function, elementwise, fill
 
 # The one-pass gradient costs the square of the radius. Past this, separate window sums win.

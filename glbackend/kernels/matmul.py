@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from ..dtypes import NUMBER, promote
+from ..common.dtypes import NUMBER, promote
+from ..common.errors import ArgumentError
+from ..common.shapes import Shape, broadcast_shapes, in_values
 from ..engine import Backend, Tensor, register_kernel
-from ..errors import ArgumentError
 from ..glsl import GPGPUProgram, Size
-from ..shapes import Shape, broadcast_shapes, in_values
 from .primitives.elementwise import cast, fill
 from .primitives.matrix_product import MatrixProduct
 from .primitives.sliding import Triple

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..dtypes import FLOAT
+from ..common.dtypes import FLOAT
+from ..common.errors import ArgumentError
+from ..common.shapes import Shape, around_axis, as_axis, as_float, broadcasts_to, ceil_div
 from ..engine import Backend, Tensor, register_kernel
-from ..errors import ArgumentError
 from ..glsl import Define, GPGPUProgram, Size
-from ..shapes import Shape, around_axis, as_axis, as_float, broadcasts_to, ceil_div
 from .primitives.elementwise import Function, elementwise
 from .primitives.reduce import MAX, SUM, reduce
 from .reduction import DIVIDE

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import ANY, COMPLEX64, FLOAT32, STRING, to_array
+from ..common.dtypes import ANY, COMPLEX64, FLOAT32, STRING, to_array
+from ..common.errors import ArgumentError
+from ..common.shapes import Shape, as_choice, as_ints
 from ..engine import Backend, Tensor, register_kernel
-from ..errors import ArgumentError
 from ..glsl import Define, GPGPUProgram, Size, Uniform
-from ..shapes import Shape, as_choice, as_ints
 from .joining import pack
 from .primitives.move import move_elements
 from .primitives.remap import pad_to, transpose

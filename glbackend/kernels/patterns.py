@@ -13,7 +13,7 @@ from typing import Any
 
 import re2
 
-from ..errors import ArgumentError
+from ..common.errors import ArgumentError
 
 Replacer = Callable[[bytes], bytes]
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..dtypes import INT32
+from ..common.dtypes import INT32
+from ..common.errors import ArgumentError
+from ..common.shapes import Shape, as_int, check_rank
 from ..engine import Backend, Tensor, register_kernel
-from ..errors import ArgumentError
 from ..glsl import GPGPUProgram, Size
-from ..shapes import Shape, as_int, check_rank
 
 _PLAIN_MODES = ("L", "LA", "RGB", "RGBA")
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 
-from ..dtypes import FLOAT, INT32, NUMBER
+from ..common.dtypes import FLOAT, INT32, NUMBER
+from ..common.errors import ArgumentError
+from ..common.shapes import Shape, check_shape
+from ..common.windows import Geometry, Padding, PerAxis, slide_window
 from ..engine import Backend, Tensor, register_kernel
-from ..errors import ArgumentError
-from ..shapes import Shape, check_shape
-from ..windows import Geometry, Padding, PerAxis, slide_window
 from .data_formats import DataFormat
 from .gathering import gather
 from .primitives.elementwise import Function, elementwise

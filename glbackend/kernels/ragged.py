@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..dtypes import ANY, INT32, NUMBER, Array, promote
+from ..common.dtypes import ANY, INT32, NUMBER, Array, promote
+from ..common.errors import ArgumentError
+from ..common.shapes import Shape, as_choice, as_int, as_ints, broadcasts_to, check_rank
 from ..engine import Backend, Tensor, register_kernel
-from ..errors import ArgumentError
-from ..shapes import Shape, as_choice, as_int, as_ints, broadcasts_to, check_rank
 
 _PARTITION_TYPES = ("ROW_SPLITS", "VALUE_ROWIDS")
 

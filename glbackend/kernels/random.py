@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import BOOL, FLOAT32, INT32, INT32_MAX, INT32_MIN, NUMBER, DType
+from ..common.dtypes import BOOL, FLOAT32, INT32, INT32_MAX, INT32_MIN, NUMBER, DType
+from ..common.errors import ArgumentError, CaptureError, DTypeError
+from ..common.shapes import Shape, as_float, as_int, as_shape, ceil_div, check_rank, check_shape
 from ..engine import Backend, Tensor, register_kernel
 from ..engine.state import state
-from ..errors import ArgumentError, CaptureError, DTypeError
 from ..glsl import GPGPUProgram, Size, Uniform
-from ..shapes import Shape, as_float, as_int, as_shape, ceil_div, check_rank, check_shape
 from .primitives.elementwise import Function, elementwise, fill
 from .primitives.reduce import MAX, SUM, reduce
 from .primitives.remap import pad_to

@@ -7,11 +7,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from ..dtypes import BOOL, COMPLEX64, FLOAT32, INT32, NUMERIC, promote
+from ..common.dtypes import BOOL, COMPLEX64, FLOAT32, INT32, NUMERIC, promote
+from ..common.errors import ArgumentError
+from ..common.shapes import (
+    Axes,
+    Shape,
+    around_axis,
+    as_axes,
+    as_axis,
+    ceil_div,
+    in_values,
+    reduced_shape,
+)
 from ..engine import Backend, Tensor, register_kernel
-from ..errors import ArgumentError
 from ..glsl import Define, GPGPUProgram, Size, Uniform
-from ..shapes import Axes, Shape, around_axis, as_axes, as_axis, ceil_div, in_values, reduced_shape
 from .primitives.elementwise import Function, cast, elementwise
 from .primitives.reduce import MAX, MIN, PRODUCT, SUM, Reducer, reduce
 

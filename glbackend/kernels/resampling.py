@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..dtypes import FLOAT, FLOAT32, INT32, Array
+from ..common.dtypes import FLOAT, FLOAT32, INT32, Array
+from ..common.shapes import Shape, around_axis, as_choice, ceil_div, in_values
 from ..engine import Backend, Tensor, register_kernel
 from ..glsl import GPGPUProgram, Size
-from ..shapes import Shape, around_axis, as_choice, ceil_div, in_values
 from .primitives.elementwise import fill
 from .primitives.reduce import SUM, reduce
 from .resize import axes_to_resize, gradient_sizes, resize_sizes

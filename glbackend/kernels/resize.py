@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..dtypes import FLOAT, FLOAT32
-from ..engine import Backend, Tensor, register_kernel
-from ..errors import ArgumentError
-from ..glsl import Define, GPGPUProgram, Size
-from ..shapes import (
+from ..common.dtypes import FLOAT, FLOAT32
+from ..common.errors import ArgumentError
+from ..common.shapes import (
     Shape,
     around_axis,
     as_ints,
@@ -19,6 +17,8 @@ from ..shapes import (
     in_values,
     rows_a_texel,
 )
+from ..engine import Backend, Tensor, register_kernel
+from ..glsl import Define, GPGPUProgram, Size
 from .primitives.elementwise import cast, fill
 from .primitives.reduce import SUM, reduce
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from ..dtypes import BOOL, INT32, NUMBER, NUMERIC, promote
+from ..common.dtypes import BOOL, INT32, NUMBER, NUMERIC, promote
+from ..common.errors import ArgumentError, DTypeError
+from ..common.shapes import Shape, as_int, as_shape, check_rank, check_shape
 from ..engine import Backend, Tensor, register_kernel
-from ..errors import ArgumentError, DTypeError
-from ..shapes import Shape, as_int, as_shape, check_rank, check_shape
 from .gathering import gather
 from .primitives.elementwise import IDENTITY, Function, cast, elementwise, fill
 from .primitives.scatter import scatter, slots_of

@@ -6,9 +6,9 @@ import math
 
 import numpy as np
 
-from ..dtypes import ANY, INT32, STRING, Array
+from ..common.dtypes import ANY, INT32, STRING, Array
+from ..common.shapes import as_axis
 from ..engine import Backend, Tensor, register_kernel
-from ..shapes import as_axis
 
 
 @register_kernel("Where", host=True)

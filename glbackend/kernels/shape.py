@@ -5,10 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from ..dtypes import ANY, COMPLEX64, INT32, STRING
-from ..engine import Backend, Tensor, register_kernel
-from ..errors import ArgumentError
-from ..shapes import (
+from ..common.dtypes import ANY, COMPLEX64, INT32, STRING
+from ..common.errors import ArgumentError
+from ..common.shapes import (
     Shape,
     as_axis,
     as_choice,
@@ -21,6 +20,7 @@ from ..shapes import (
     infer_shape,
     strides_of,
 )
+from ..engine import Backend, Tensor, register_kernel
 from .primitives.elementwise import IDENTITY, elementwise
 from .primitives.remap import Axis, remap, transpose
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import ANY
+from ..common.dtypes import ANY
+from ..common.errors import ArgumentError
+from ..common.shapes import Axes, Shape, as_axes, as_axis, as_int, as_ints, check_rank, strides_of
 from ..engine import Backend, Tensor, register_kernel
-from ..errors import ArgumentError
-from ..shapes import Axes, Shape, as_axes, as_axis, as_int, as_ints, check_rank, strides_of
 from .primitives.remap import Axis, remap
 
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 
-from ..dtypes import INT32, promote
+from ..common.dtypes import INT32, promote
+from ..common.errors import ArgumentError
+from ..common.shapes import Shape, as_choice, as_int
 from ..engine import Backend, Tensor, register_kernel
-from ..errors import ArgumentError
 from ..glsl import Define, GPGPUProgram, Size, Uniform
-from ..shapes import Shape, as_choice, as_int
 from .joining import concat
 from .primitives.elementwise import cast, fill
 from .primitives.sort import SEARCH_STEPS, padded_length, sort_pairs

@@ -6,10 +6,10 @@ import math
 
 import numpy as np
 
-from ..dtypes import ANY, BOOL, INT32, Array, promote
+from ..common.dtypes import ANY, BOOL, INT32, Array, promote
+from ..common.errors import ArgumentError, LimitError
+from ..common.shapes import Shape, as_shape, check_rank, check_shape, infer_shape, strides_of
 from ..engine import Backend, Tensor, register_kernel
-from ..errors import ArgumentError, LimitError
-from ..shapes import Shape, as_shape, check_rank, check_shape, infer_shape, strides_of
 from .ragged import check_indices
 
 

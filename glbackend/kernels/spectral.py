@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..dtypes import COMPLEX64, FLOAT32
+from ..common.dtypes import COMPLEX64, FLOAT32
+from ..common.errors import ArgumentError, LimitError
+from ..common.shapes import Shape, ceil_div
 from ..engine import Backend, Tensor, register_kernel
-from ..errors import ArgumentError, LimitError
 from ..glsl import Define, GPGPUProgram, Size, Uniform
-from ..shapes import Shape, ceil_div
 from .complex import pairs_of
 from .primitives.elementwise import Function, elementwise
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import INT32, STRING
+from ..common.dtypes import INT32, STRING
+from ..common.errors import ArgumentError, DTypeError
+from ..common.shapes import as_choice, as_int, as_ints, check_rank, check_shape
 from ..engine import Backend, Tensor, register_kernel
-from ..errors import ArgumentError, DTypeError
-from ..shapes import as_choice, as_int, as_ints, check_rank, check_shape
 from .farmhash import fingerprint64
 from .patterns import javascript_replacer, re2_replacer
 from .ragged import read_splits, rows_and_columns, splits_of

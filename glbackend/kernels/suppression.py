@@ -6,10 +6,10 @@ import math
 
 import numpy as np
 
-from ..dtypes import FLOAT32, INT32, NUMBER, Array
+from ..common.dtypes import FLOAT32, INT32, NUMBER, Array
+from ..common.errors import ArgumentError
+from ..common.shapes import as_float, as_int, check_rank, check_shape
 from ..engine import Backend, Tensor, register_kernel
-from ..errors import ArgumentError
-from ..shapes import as_float, as_int, check_rank, check_shape
 from .primitives.remap import pad_to
 
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import FLOAT32, Array, to_array
+from ..common.dtypes import FLOAT32, Array, to_array
+from ..common.errors import ArgumentError
+from ..common.shapes import Shape, as_choice, as_float, as_ints, check_rank, check_shape, in_values
 from ..engine import Backend, Tensor, register_kernel
-from ..errors import ArgumentError
 from ..glsl import Define, GPGPUProgram, Size, Uniform
-from ..shapes import Shape, as_choice, as_float, as_ints, check_rank, check_shape, in_values
 from .primitives.elementwise import cast
 
 _FILL_MODES = ("constant", "reflect", "wrap", "nearest")

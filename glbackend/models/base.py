@@ -11,13 +11,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+from ..common.dtypes import FLOAT32, STRING, Array, DType, promote, to_array
+from ..common.errors import ArgumentError, DTypeError, printable
+from ..common.files import as_path
+from ..common.shapes import as_choice, fits_declared
 from ..compiler import jit
 from ..compiler.function import PRECISIONS
-from ..dtypes import FLOAT32, STRING, Array, DType, promote, to_array
 from ..engine import Tensor, TensorLike, tensor
-from ..errors import ArgumentError, DTypeError, printable
-from ..files import as_path
-from ..shapes import as_choice, fits_declared
 from .document import Document
 from .saving import write_model
 from .weights import Weights

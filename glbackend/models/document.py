@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from ..errors import ArgumentError, DTypeError, ModelError, printable
+from ..common.errors import ArgumentError, DTypeError, ModelError, printable
 from .sources import Source
 from .wrong_files import check_not_mistaken
 

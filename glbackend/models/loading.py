@@ -6,11 +6,11 @@ import os
 from contextlib import nullcontext
 from pathlib import Path
 
+from ..common.dtypes import Array
+from ..common.errors import ModelError
+from ..common.files import as_path
+from ..common.shapes import as_choice
 from ..compiler.function import PRECISIONS
-from ..dtypes import Array
-from ..errors import ModelError
-from ..files import as_path
-from ..shapes import as_choice
 from .base import Model
 from .document import Document, find_document, find_onnx, located, read_document
 from .graph import GraphModel

@@ -6,8 +6,8 @@ import os
 import warnings
 from typing import Any, NamedTuple
 
-from ..errors import ModelError
-from ..files import as_path
+from ..common.errors import ModelError
+from ..common.files import as_path
 from .document import find_document, find_onnx, located, read_json
 from .sources import open_source
 

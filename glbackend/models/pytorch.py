@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from ..common.errors import DTypeError, ModelError
+from ..common.trees import tree_map
 from ..engine import Tensor
-from ..errors import DTypeError, ModelError
-from ..trees import tree_map
 from .base import Model
 
 

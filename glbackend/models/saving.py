@@ -7,9 +7,9 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..dtypes import Array
-from ..errors import ModelError
-from ..files import replace_with_parts
+from ..common.dtypes import Array
+from ..common.errors import ModelError
+from ..common.files import replace_with_parts
 from .document import DOCUMENT_NAME, Document
 from .shards import encode_weights
 

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..dtypes import ANY, FLOAT32, INT32, STRING, Array, DType, as_dtype, to_array
-from ..errors import ModelError, printable
-from ..shapes import Shape, as_choice, as_float, as_shape
+from ..common.dtypes import ANY, FLOAT32, INT32, STRING, Array, DType, as_dtype, to_array
+from ..common.errors import ModelError, printable
+from ..common.shapes import Shape, as_choice, as_float, as_shape
 from .document import malformed
 from .sources import Source
 from .wrong_files import START_BYTES, check_downloaded

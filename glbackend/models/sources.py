@@ -19,8 +19,8 @@ from pathlib import Path, PureWindowsPath
 from typing import IO, NamedTuple
 from urllib.parse import unquote
 
-from ..errors import ModelError
-from ..files import real_path
+from ..common.errors import ModelError
+from ..common.files import real_path
 from .wrong_files import START_BYTES, check_downloaded
 
 _TAR_ENDINGS = (".tar", ".tar.gz", ".tgz")

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..dtypes import STRING, Array, DType, as_dtype
+from ..common.dtypes import STRING, Array, DType, as_dtype
+from ..common.errors import ArgumentError, DTypeError, suggestion
+from ..common.shapes import Shape, check_shape
 from ..engine import Tensor, backend, tensor
-from ..errors import ArgumentError, DTypeError, suggestion
-from ..shapes import Shape, check_shape
 
 
 class Weights(Mapping[str, Tensor]):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from ..errors import ModelError
+from ..common.errors import ModelError
 
 START_BYTES = 64  # enough to recognise any of these
 

@@ -8,9 +8,9 @@ import math
 import numpy as np
 
 from .. import ops
-from ..dtypes import BOOL, COMPLEX64, FLOAT32, INT32, INT32_MAX, INT32_MIN
+from ..common.dtypes import BOOL, COMPLEX64, FLOAT32, INT32, INT32_MAX, INT32_MIN
+from ..common.errors import DTypeError
 from ..engine import Tensor, TensorLike, as_tensor
-from ..errors import DTypeError
 from ..gradients.complex import conjugate as _conjugate
 from ..ops.base import operands, run
 from .base import by_parts, inexact, one_of, promoted, public, real_only

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from .. import ops
-from ..engine import Tensor, TensorLike, as_tensor
-from ..errors import ArgumentError
-from ..shapes import (
+from ..common.errors import ArgumentError
+from ..common.shapes import (
     Axes,
     as_axes,
     as_axis,
@@ -21,6 +20,7 @@ from ..shapes import (
     broadcast_shapes,
     ceil_div,
 )
+from ..engine import Tensor, TensorLike, as_tensor
 from .base import check_least_rank, counting, flat_or_along, holds_tensor, on_host, public, sliced
 
 __all__ = [

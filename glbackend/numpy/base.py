@@ -11,7 +11,7 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 
 from .. import ops
-from ..dtypes import (
+from ..common.dtypes import (
     BOOL,
     COMPLEX64,
     FLOAT32,
@@ -22,12 +22,12 @@ from ..dtypes import (
     is_lacking_dtype,
     promote,
 )
+from ..common.errors import ArgumentError, CaptureError, DTypeError
+from ..common.shapes import Axes, as_axes, as_axis
 from ..engine import Tensor, TensorLike, as_tensor, tensor
 from ..engine.dispatch import blame
 from ..engine.numpy_members import DEVICE
-from ..errors import ArgumentError, CaptureError, DTypeError
 from ..ops.base import operands, run
-from ..shapes import Axes, as_axes, as_axis
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")

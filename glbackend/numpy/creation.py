@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from .. import ops
-from ..dtypes import FLOAT32, INT32, DType
+from ..common.dtypes import FLOAT32, INT32, DType
+from ..common.errors import ArgumentError, DTypeError
+from ..common.shapes import as_float, as_int, as_shape, broadcast_shapes
 from ..engine import Tensor, TensorLike, as_tensor, tensor
-from ..errors import ArgumentError, DTypeError
-from ..shapes import as_float, as_int, as_shape, broadcast_shapes
 from . import inspection
 from .axes import moveaxis
 from .base import (

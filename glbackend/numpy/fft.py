@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from .. import ops
+from ..common.errors import ArgumentError
+from ..common.shapes import Axes, as_axis, as_choice, as_int, as_ints
 from ..engine import Tensor, TensorLike, as_tensor
-from ..errors import ArgumentError
-from ..shapes import Axes, as_axis, as_choice, as_int, as_ints
 from .arithmetic import conjugate
 from .axes import moveaxis, roll
 from .base import counting, named, public

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 
 from .. import ops
-from ..dtypes import BOOL, FLOAT32, INT32_MAX, INT32_MIN
+from ..common.dtypes import BOOL, FLOAT32, INT32_MAX, INT32_MIN
+from ..common.errors import DTypeError
+from ..common.shapes import as_int
 from ..engine import Tensor, TensorLike, as_tensor
 from ..engine.autodiff import stop_gradient
-from ..errors import DTypeError
 from ..ops.base import run
-from ..shapes import as_int
 from .base import by_parts, inexact, order_key, promoted, public, real_only
 from .kinks import magnitude
 

@@ -9,10 +9,10 @@ from typing import Protocol
 import numpy as np
 
 from .. import ops
-from ..dtypes import COMPLEX64, FLOAT32
+from ..common.dtypes import COMPLEX64, FLOAT32
+from ..common.errors import ArgumentError
 from ..engine import Tensor, TensorLike
 from ..engine.autodiff import stop_gradient
-from ..errors import ArgumentError
 from ..ops.base import operands, run
 from .arithmetic import absolute, angle
 from .base import holds_tensor, inexact, named, promoted, public, real_only

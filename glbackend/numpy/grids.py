@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import ops
-from ..dtypes import BOOL
+from ..common.dtypes import BOOL
+from ..common.errors import ArgumentError
+from ..common.shapes import as_choice, as_int, as_shape, check_rank
 from ..engine import Tensor, TensorLike, as_tensor
-from ..errors import ArgumentError
 from ..ops.gathering import as_indices
-from ..shapes import as_choice, as_int, as_shape, check_rank
 from .axes import broadcast_arrays
 from .base import promoted, public
 from .creation import arange, linspace, zeros

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from .. import ops
-from ..dtypes import BOOL, INT32, INT32_MIN
+from ..common.dtypes import BOOL, INT32, INT32_MIN
+from ..common.errors import ArgumentError
+from ..common.shapes import as_choice, as_shape, broadcast_shapes, strides_of
 from ..engine import Tensor, TensorLike, as_tensor, tensor
-from ..errors import ArgumentError
 from ..ops.gathering import as_indices
 from ..ops.indexing import IndexingError
-from ..shapes import as_choice, as_shape, broadcast_shapes, strides_of
 from .axes import broadcast_arrays, moveaxis
 from .base import flat_or_along, holds_tensor, on_host, public
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import shapes
-from ..dtypes import COMPLEX64, FLOAT32, INT32, NUMERIC, DType, as_dtype, promote
+from ..common import shapes
+from ..common.dtypes import COMPLEX64, FLOAT32, INT32, NUMERIC, DType, as_dtype, promote
+from ..common.errors import DTypeError
+from ..common.shapes import MAX_RANK, Axes, Shape, as_axes, as_shape
 from ..engine import Tensor, TensorLike, as_tensor
 from ..engine.numpy_members import DEVICE
-from ..errors import DTypeError
-from ..shapes import MAX_RANK, Axes, Shape, as_axes, as_shape
 from .base import holds_tensor, public, supported_dtype
 
 __all__ = [

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from .. import ops
+from ..common.errors import ArgumentError, DTypeError
+from ..common.shapes import Shape, as_axis, as_int, as_ints
 from ..engine import Tensor, TensorLike, as_tensor
-from ..errors import ArgumentError, DTypeError
-from ..shapes import Shape, as_axis, as_int, as_ints
 from .axes import ravel
 from .base import check_least_rank, converted, on_host, public, sliced
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import ops
-from ..dtypes import FLOAT32
+from ..common.dtypes import FLOAT32
 from ..engine import Tensor
 from ..engine.autodiff import custom_grad
 from ..engine.state import state
@@ -28,20 +28,6 @@ def extreme_of_two(pick: Callable[[Tensor, Tensor], Tensor], a: Tensor, b: Tenso
         return y, pullback
 
     return custom_grad(halving)(a, b) if _is_differentiated(a) else pick(a, b)
-
-
-def extreme_over(reduce: Callable[..., Tensor], x: Tensor, axes: tuple[int, ...]) -> Tensor:
-    """`reduce` is `max` or `min`, and keeps the axes. Elements that tie share the gradient."""
-
-    def sharing(x: Tensor) -> Any:
-        def pullback(dy: Tensor) -> Tensor:
-            is_chosen = x == y
-            return ops.where(is_chosen, dy / ops.maximum(ops.sum(is_chosen, axes, True), 1), 0.0)
-
-        y = reduce(x, axes, True)
-        return y, pullback
-
-    return custom_grad(sharing)(x) if _is_differentiated(x) else reduce(x, axes, True)
 
 
 def magnitude(x: Tensor) -> Tensor:

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from .. import ops
-from ..dtypes import COMPLEX64
+from ..common.dtypes import COMPLEX64
+from ..common.errors import ArgumentError
+from ..common.shapes import Axes, as_axes, as_axis, as_float, as_int, as_ints, reduced_shape
 from ..engine import Tensor, TensorLike, as_tensor
-from ..errors import ArgumentError
-from ..shapes import Axes, as_axes, as_axis, as_float, as_int, as_ints, reduced_shape
 from . import matrices, products, reductions
 from .arithmetic import absolute
 from .axes import matrix_transpose, moveaxis

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from typing import Protocol
 
 from .. import ops
-from ..dtypes import COMPLEX64, FLOAT32, INT32, INT32_MAX, INT32_MIN
+from ..common.dtypes import COMPLEX64, FLOAT32, INT32, INT32_MAX, INT32_MIN
+from ..common.errors import ArgumentError
+from ..common.shapes import broadcast_shapes
 from ..engine import Tensor, TensorLike, as_tensor, tensor
-from ..errors import ArgumentError
-from ..shapes import broadcast_shapes
 from .base import named, promoted, public, real_only, truth
 
 __all__ = [

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from .. import ops
-from ..dtypes import BOOL, INT32
+from ..common.dtypes import BOOL, INT32
+from ..common.shapes import as_int, check_rank
 from ..engine import Tensor, TensorLike, as_tensor, tensor
-from ..shapes import as_int, check_rank
 from . import reductions
 from .axes import moveaxis, ravel
 from .base import check_least_rank, counting, promoted, public, supported_dtype

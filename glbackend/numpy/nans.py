@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import ops
+from ..common.shapes import Axes
 from ..engine import Tensor, TensorLike, as_tensor
-from ..shapes import Axes
 from . import reductions
 from .base import public
 from .logic import isnan

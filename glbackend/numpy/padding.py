@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from .. import ops
-from ..dtypes import INT32
+from ..common.dtypes import INT32
+from ..common.errors import ArgumentError
+from ..common.shapes import as_axis, as_choice, as_ints, broadcasts_to
 from ..engine import Tensor, TensorLike, as_tensor, tensor
-from ..errors import ArgumentError
-from ..shapes import as_axis, as_choice, as_ints, broadcasts_to
 from . import reductions
 from .base import along, counting, holds_tensor, on_host, public, sliced
 from .statistics import median

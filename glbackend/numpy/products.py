@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import ops
-from ..dtypes import BOOL, COMPLEX64, FLOAT32, INT32
+from ..common.dtypes import BOOL, COMPLEX64, FLOAT32, INT32
+from ..common.errors import ArgumentError, DTypeError
+from ..common.shapes import as_axis, as_choice, as_int, as_ints, check_rank
 from ..engine import Tensor, TensorLike, as_tensor, tensor
-from ..errors import ArgumentError, DTypeError
 from ..ops.base import operands
-from ..shapes import as_axis, as_choice, as_int, as_ints, check_rank
 from .arithmetic import conjugate, multiply
 from .axes import moveaxis, ravel
 from .base import check_least_rank, converted, public

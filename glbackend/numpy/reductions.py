@@ -8,10 +8,10 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import ops
-from ..dtypes import BOOL, COMPLEX64, FLOAT32
+from ..common.dtypes import BOOL, COMPLEX64, FLOAT32
+from ..common.errors import ArgumentError, DTypeError
+from ..common.shapes import Axes, as_float, reduced_shape
 from ..engine import Tensor, TensorLike, as_tensor, tensor
-from ..errors import ArgumentError, DTypeError
-from ..shapes import Axes, as_float, reduced_shape
 from .arithmetic import maximum, minimum, subtract
 from .base import (
     axes_of,
@@ -25,7 +25,6 @@ from .base import (
     real_only,
     truth,
 )
-from .kinks import extreme_over
 
 __all__ = [
     "all", "amax", "amin", "any", "argmax", "argmin", "count_nonzero", "max", "mean", "min", "prod",
@@ -90,7 +89,7 @@ def _extreme(
         raise ArgumentError("where= needs initial=, for results that cover no element")
     if initial is None and not builtins.all(x.shape[index] for index in axes):
         raise ArgumentError(f"shape {x.shape} has no elements along axis {axis}; give initial=")
-    result = extreme_over(ops.max if is_max else ops.min, _masked(x, where, initial), axes)
+    result = (ops.max if is_max else ops.min)(_masked(x, where, initial), axes, keep_dims=True)
     if initial is not None:
         result = (maximum if is_max else minimum)(result, tensor(initial, x.dtype))
     return result.reshape(reduced_shape(x.shape, axes, keepdims))

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import ops
+from ..common.errors import ArgumentError
+from ..common.shapes import as_choice, as_int, check_rank, strides_of
 from ..engine import Tensor, TensorLike, as_tensor, tensor
-from ..errors import ArgumentError
-from ..shapes import as_choice, as_int, check_rank, strides_of
 from .axes import ravel
 from .base import along, check_least_rank, counting, flat_or_along, on_host, public, truth
 

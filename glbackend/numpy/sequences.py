@@ -7,10 +7,10 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import ops
-from ..dtypes import BOOL, FLOAT32
+from ..common.dtypes import BOOL, FLOAT32
+from ..common.errors import ArgumentError
+from ..common.shapes import Axes, as_axis, as_int, as_ints, check_rank, check_shape, reduced_shape
 from ..engine import Tensor, TensorLike, as_tensor
-from ..errors import ArgumentError
-from ..shapes import Axes, as_axis, as_int, as_ints, check_rank, check_shape, reduced_shape
 from .axes import ravel
 from .base import (
     along,

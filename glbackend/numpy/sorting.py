@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import ops
+from ..common.errors import ArgumentError
+from ..common.shapes import as_choice, as_ints, check_rank
 from ..engine import Tensor, TensorLike, as_tensor
-from ..errors import ArgumentError
-from ..shapes import as_choice, as_ints, check_rank
 from .base import flat_or_along, holds_tensor, on_host, public, real_only
 from .indexing import take_along_axis
 

@@ -9,10 +9,18 @@ from typing import Any
 import numpy as np
 
 from .. import ops
-from ..dtypes import FLOAT32, INT32
+from ..common.dtypes import FLOAT32, INT32
+from ..common.errors import ArgumentError
+from ..common.shapes import (
+    Axes,
+    as_axis,
+    as_choice,
+    as_ints,
+    check_rank,
+    check_shape,
+    reduced_shape,
+)
 from ..engine import Tensor, TensorLike, as_tensor, tensor
-from ..errors import ArgumentError
-from ..shapes import Axes, as_axis, as_choice, as_ints, check_rank, check_shape, reduced_shape
 from . import reductions
 from .arithmetic import conjugate
 from .axes import broadcast_arrays, moveaxis, ravel

@@ -7,12 +7,12 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import ops
-from ..dtypes import promote
+from ..common.dtypes import promote
+from ..common.errors import DTypeError
+from ..common.shapes import Shape, broadcasts_to
 from ..engine import Tensor, TensorLike, as_tensor, tensor
-from ..errors import DTypeError
 from ..ops.base import operands
 from ..ops.indexing import as_subscript, is_array, is_mask
-from ..shapes import Shape, broadcasts_to
 from . import arithmetic
 from .axes import expand_dims, flip
 from .base import counting, public, sliced

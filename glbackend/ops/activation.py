@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ..common.errors import ArgumentError
 from ..engine import Tensor, TensorLike
-from ..errors import ArgumentError
 from .base import as_float_tensor, op, operands, run
 
 __all__ = [

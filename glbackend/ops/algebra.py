@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from ..common.errors import ArgumentError
+from ..common.shapes import as_int, check_rank
 from ..engine import Tensor, TensorLike, as_tensor
-from ..errors import ArgumentError
-from ..shapes import as_int, check_rank
 from .base import op, operands, run
 from .creation import range, zeros_like
 from .matmul import matmul

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ..common.errors import DTypeError
 from ..engine import Tensor, TensorLike
-from ..errors import DTypeError
 from .base import is_traced_number, op, operands, run
 from .logic import equal, where
 

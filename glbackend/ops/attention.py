@@ -7,11 +7,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ..dtypes import BOOL, FLOAT32
+from ..common.dtypes import BOOL, FLOAT32
+from ..common.errors import ArgumentError, DTypeError
+from ..common.shapes import Shape, broadcast_shapes, broadcasts_to, ceil_div
 from ..engine import Tensor, TensorLike, as_tensor
 from ..engine.autodiff import custom_grad, stop_gradient, vjp
-from ..errors import ArgumentError, DTypeError
-from ..shapes import Shape, broadcast_shapes, broadcasts_to, ceil_div
 from .base import as_float_tensor, op, run
 from .joining import concat
 from .logic import where

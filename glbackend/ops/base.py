@@ -7,12 +7,12 @@ import inspect
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
-from ..dtypes import BOOL, FLOAT32, INT32, REAL, DType
+from ..common.dtypes import BOOL, FLOAT32, INT32, REAL, DType
+from ..common.errors import ArgumentError, DTypeError
+from ..common.shapes import check_rank
 from ..engine import Tensor, TensorLike, as_tensor, run_kernel, tensor
 from ..engine.dispatch import blame
 from ..engine.tensors import OPS, is_traced
-from ..errors import ArgumentError, DTypeError
-from ..shapes import check_rank
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..dtypes import BOOL
+from ..common.dtypes import BOOL
 from ..engine import Tensor, TensorLike, as_tensor
 from .base import op, operands, run
 

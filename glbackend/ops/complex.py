@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import DType, as_dtype, is_lacking_dtype
+from ..common.dtypes import DType, as_dtype, is_lacking_dtype
 from ..engine import Tensor, TensorLike
 from ..engine.callers import warn_user
 from .base import op, operands, run

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from ..common.errors import ArgumentError
+from ..common.shapes import Shape, as_choice, as_int, as_shape, check_rank
+from ..common.windows import Padding, PerAxis
 from ..engine import Tensor, TensorLike
-from ..errors import ArgumentError
 from ..kernels.convolution import CONV_2D, CONV_3D, DEPTHWISE
 from ..kernels.grouped_convolution import GROUPED_2D, GROUPED_3D
-from ..shapes import Shape, as_choice, as_int, as_shape, check_rank
-from ..windows import Padding, PerAxis
 from .base import as_float_tensor, batched, op, run
 
 __all__ = [

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from ..common.shapes import as_choice, as_float, as_int, as_shape, check_rank
 from ..engine import Tensor, TensorLike, as_tensor, tensor
-from ..shapes import as_choice, as_float, as_int, as_shape, check_rank
 from .base import is_traced_number, op, run
 from .gathering import one_hot
 from .shape import broadcast_to

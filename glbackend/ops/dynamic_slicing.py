@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..dtypes import promote
+from ..common.dtypes import promote
+from ..common.errors import ArgumentError
 from ..engine import Tensor, TensorLike, as_tensor, tensor
-from ..errors import ArgumentError
 from .base import op, run
 from .gathering import as_indices
 from .joining import stack

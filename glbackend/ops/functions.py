@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from ..dtypes import COMPLEX64
+from ..common.dtypes import COMPLEX64
 from ..engine import Tensor, TensorLike, as_tensor
 from .base import op, operands, run
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ..common.windows import Padding, PerAxis
 from ..engine import Tensor, TensorLike
-from ..windows import Padding, PerAxis
 from .base import as_float_tensor, op, run
 from .convolution import run_on_images, window_attrs
 

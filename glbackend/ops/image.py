@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from PIL import Image
 
-from ..dtypes import INT32
+from ..common.dtypes import INT32
+from ..common.errors import ArgumentError
+from ..common.shapes import as_choice, as_int, check_rank
 from ..engine import Tensor, TensorLike, as_tensor
-from ..errors import ArgumentError
-from ..shapes import as_choice, as_int, check_rank
 from .base import as_float_tensor, batched, op, run
 
 __all__ = [

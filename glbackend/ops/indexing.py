@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..dtypes import BOOL, INT32
+from ..common.dtypes import BOOL, INT32
+from ..common.errors import ArgumentError
+from ..common.shapes import Shape, as_int, broadcast_shapes
 from ..engine import Tensor, tensor
-from ..errors import ArgumentError
-from ..shapes import Shape, as_int, broadcast_shapes
 from .base import op, run
 from .gathering import gather, gather_nd
 from .joining import stack

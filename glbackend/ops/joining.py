@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from ..common.errors import DTypeError
 from ..engine import Tensor, TensorLike
-from ..errors import DTypeError
 from .base import op, operands, run
 
 __all__ = ["concat", "stack"]

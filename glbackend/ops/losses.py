@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 
-from ..dtypes import INT32
+from ..common.dtypes import INT32
+from ..common.errors import ArgumentError, DTypeError
+from ..common.shapes import as_axis, as_choice, as_float, as_int, broadcasts_to, check_shape
 from ..engine import Tensor, TensorLike
-from ..errors import ArgumentError, DTypeError
-from ..shapes import as_axis, as_choice, as_float, as_int, broadcasts_to, check_shape
 from .base import as_float_tensor, op, run
 from .gathering import as_indices, one_hot
 from .normalization import log_softmax

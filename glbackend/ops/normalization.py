@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from ..common.errors import ArgumentError
+from ..common.shapes import as_axis, as_float, as_int, broadcasts_to
 from ..engine import Tensor, TensorLike
 from ..engine.autodiff import stop_gradient
-from ..errors import ArgumentError
-from ..shapes import as_axis, as_float, as_int, broadcasts_to
 from .base import as_float_tensor, op, run
 
 __all__ = [

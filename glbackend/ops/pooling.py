@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..dtypes import INT32
+from ..common.dtypes import INT32
+from ..common.shapes import as_choice, check_rank
+from ..common.windows import Padding, PerAxis
 from ..engine import Tensor, TensorLike, as_tensor, run_kernel
-from ..shapes import as_choice, check_rank
-from ..windows import Padding, PerAxis
 from .base import as_float_tensor, batched, op, run
 from .convolution import run_on_images, window_attrs
 

@@ -10,11 +10,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from ..dtypes import FLOAT32, INT32, as_dtype
+from ..common.dtypes import FLOAT32, INT32, as_dtype
+from ..common.errors import ArgumentError, DTypeError
+from ..common.shapes import as_float, as_shape, broadcasts_to
 from ..engine import Tensor, TensorLike, as_tensor, backend
-from ..errors import ArgumentError, DTypeError
 from ..kernels.random import as_seed
-from ..shapes import as_float, as_shape, broadcasts_to
 from .base import as_float_tensor, batched, op, run
 
 __all__ = [

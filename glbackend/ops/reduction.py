@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 
+from ..common.errors import ArgumentError
+from ..common.shapes import Axes, as_axes, as_float, as_ints, reduced_shape
 from ..engine import Tensor, TensorLike
 from ..engine.autodiff import stop_gradient
-from ..errors import ArgumentError
-from ..shapes import Axes, as_axes, as_float, as_ints, reduced_shape
 from .base import as_float_tensor, op, run
 
 __all__ = [
@@ -50,7 +50,7 @@ def prod(x: TensorLike, axis: Axes = None, keep_dims: bool = False) -> Tensor:
 def max(x: TensorLike, axis: Axes = None, keep_dims: bool = False) -> Tensor:
     """The largest element over `axis`: NaN if there is one, the dtype's lowest value if empty.
 
-    Every element that ties for it gets the whole gradient.
+    Elements that tie for it share the gradient equally.
     """
     return run("Max", [x], reduction_indices=axis, keep_dims=keep_dims)
 
@@ -59,7 +59,7 @@ def max(x: TensorLike, axis: Axes = None, keep_dims: bool = False) -> Tensor:
 def min(x: TensorLike, axis: Axes = None, keep_dims: bool = False) -> Tensor:
     """The smallest element over `axis`: NaN if there is one, the dtype's highest value if empty.
 
-    Every element that ties for it gets the whole gradient.
+    Elements that tie for it share the gradient equally.
     """
     return run("Min", [x], axis=axis, keep_dims=keep_dims)
 

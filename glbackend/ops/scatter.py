@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..dtypes import promote
+from ..common.dtypes import promote
 from ..engine import Tensor, TensorLike, as_tensor, tensor
 from .base import op, run
 from .gathering import as_indices

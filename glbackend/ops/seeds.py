@@ -6,10 +6,10 @@ import hashlib
 
 import numpy as np
 
+from ..common.errors import DTypeError
+from ..common.shapes import as_int
 from ..engine import Tensor, backend
-from ..errors import DTypeError
 from ..kernels.random import as_seed
-from ..shapes import as_int
 from .base import op
 from .random import Seed
 from .slicing import unstack

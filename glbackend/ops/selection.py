@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ..dtypes import BOOL
+from ..common.dtypes import BOOL
+from ..common.errors import ArgumentError, DTypeError
+from ..common.shapes import as_axis, check_shape
 from ..engine import Tensor, TensorLike, as_tensor
-from ..errors import ArgumentError, DTypeError
-from ..shapes import as_axis, check_shape
 from .base import op, run, run_many
 
 __all__ = ["argwhere", "boolean_mask", "unique"]

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ..common.errors import ArgumentError
+from ..common.shapes import Axes, as_axes
 from ..engine import Tensor, TensorLike, as_tensor
-from ..errors import ArgumentError
-from ..shapes import Axes, as_axes
 from .base import op, run
 from .gathering import as_indices
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ..common.shapes import Axes
 from ..engine import Tensor, TensorLike, run_kernel
-from ..shapes import Axes
 from .base import op, run
 
 __all__ = ["flip_left_right", "reverse", "slice", "split", "strided_slice", "unstack"]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ..common.shapes import as_axis
 from ..engine import Tensor, TensorLike, as_tensor
-from ..shapes import as_axis
 from .base import op, operands, run, run_many
 
 __all__ = ["argsort", "lower_bound", "search_sorted", "sort", "topk", "upper_bound"]

@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..dtypes import COMPLEX64, FLOAT32
+from ..common.dtypes import COMPLEX64, FLOAT32
+from ..common.errors import ArgumentError, DTypeError
+from ..common.shapes import as_int, ceil_div
 from ..engine import Tensor, TensorLike, as_tensor, tensor
-from ..errors import ArgumentError, DTypeError
-from ..shapes import as_int, ceil_div
 from .base import as_float_tensor, op, run
 
 __all__ = ["fft", "frame", "hamming_window", "hann_window", "ifft", "irfft", "rfft", "stft"]

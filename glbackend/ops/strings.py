@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..dtypes import STRING
+from ..common.dtypes import STRING
 from ..engine import Tensor, TensorLike, tensor
 from .base import op, run, run_many
 

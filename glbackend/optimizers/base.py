@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from .. import ops
-from ..dtypes import FLOAT32, INT32
+from ..common.dtypes import FLOAT32, INT32
+from ..common.errors import ArgumentError, DTypeError
+from ..common.shapes import check_shape
+from ..common.trees import flatten, leaves_like, tree_map, unflatten
 from ..engine import Tensor, as_tensor, tensor
-from ..errors import ArgumentError, DTypeError
-from ..shapes import check_shape
-from ..trees import flatten, leaves_like, tree_map, unflatten
 from .schedules import Schedule
 
 State = dict[str, Any]

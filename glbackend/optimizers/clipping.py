@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from .. import ops
-from ..dtypes import FLOAT32
+from ..common.dtypes import FLOAT32
+from ..common.errors import ArgumentError
+from ..common.shapes import as_float, check_shape
+from ..common.trees import tree_leaves, tree_map
 from ..engine import Tensor, TensorLike, tensor
-from ..errors import ArgumentError
-from ..shapes import as_float, check_shape
-from ..trees import tree_leaves, tree_map
 
 
 def global_norm(tree: Any) -> Tensor:

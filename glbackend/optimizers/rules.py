@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .. import ops
+from ..common.errors import ArgumentError
+from ..common.shapes import as_float
+from ..common.trees import flatten, leaves_like
 from ..engine import Tensor
-from ..errors import ArgumentError
-from ..shapes import as_float
-from ..trees import flatten, leaves_like
 from .base import Columns, Optimizer
 from .schedules import Schedule, as_rate
 

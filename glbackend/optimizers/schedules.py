@@ -11,10 +11,10 @@ from collections.abc import Callable
 from functools import partial
 
 from .. import ops
+from ..common.errors import ArgumentError
+from ..common.shapes import as_float, as_int
 from ..engine import Tensor, TensorLike
-from ..errors import ArgumentError
 from ..ops.base import as_float_tensor
-from ..shapes import as_float, as_int
 
 Schedule = Callable[[TensorLike], Tensor]
 

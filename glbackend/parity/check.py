@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from ..common.dtypes import Array, to_array
+from ..common.trees import flatten, unflatten
 from ..compiler import jit
-from ..dtypes import Array, to_array
 from ..engine import Tensor, backend, run_kernel, tensor
 from ..engine.autodiff import vjp
 from ..engine.registry import GRADIENTS, KERNELS
-from ..trees import flatten, unflatten
 from .numeric import (
     error_between,
     inner,

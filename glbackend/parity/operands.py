@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..dtypes import INT32_MAX, INT32_MIN, Array
+from ..common.dtypes import INT32_MAX, INT32_MIN, Array
 from .table import Case, case, integers, normal, uniform, whole_range
 
 _MAGNITUDES = np.array([0, 2e-38, 1e-20, 0.1, 0.5, 1, 2, 2.5, 3, 7, 91, 1e20, 3e38, np.inf])

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..dtypes import Array
+from ..common.dtypes import Array
 
 Reference = TypeVar("Reference", bound=Callable[..., Any])
 Maker = Callable[[np.random.Generator], Array]

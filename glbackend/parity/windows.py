@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..dtypes import Array
-from ..shapes import Shape
+from ..common.dtypes import Array
+from ..common.shapes import Shape
 
 
 def windows_of(

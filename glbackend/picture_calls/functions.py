@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ..dtypes import FLOAT32, DType
+from ..common.dtypes import FLOAT32, DType
+from ..common.errors import ArgumentError, DTypeError
 from ..engine import Tensor
-from ..errors import ArgumentError, DTypeError
 from ..models import Model
 
 

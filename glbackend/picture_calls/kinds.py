@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..dtypes import Array
+from ..common.dtypes import Array
+from ..common.shapes import as_axes, as_axis
+from ..common.windows import Geometry, slide_window
 from ..kernels.primitives.elementwise import PLAIN_KERNELS
 from ..kernels.slicing import slice_ranges, strided_ranges, subscripts
-from ..shapes import as_axes, as_axis
-from ..windows import Geometry, slide_window
 from .recording import KernelCall
 
 ELEMENTWISE = (

@@ -11,16 +11,16 @@ import copy
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..dtypes import Array, DType
+from ..common.dtypes import Array, DType
+from ..common.errors import ArgumentError, CaptureError
+from ..common.shapes import Shape
+from ..common.trees import tree_leaves
 from ..engine import Tensor, backend
 from ..engine.backends import Operation
 from ..engine.registry import VARIADIC, Kernel
 from ..engine.state import state
 from ..engine.storage import Storage
-from ..errors import ArgumentError, CaptureError
 from ..glsl import Description
-from ..shapes import Shape
-from ..trees import tree_leaves
 
 
 class Refusal(ArgumentError):

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import Array, to_array
+from ..common.dtypes import Array, to_array
+from ..common.errors import ArgumentError
+from ..common.shapes import as_int
+from ..common.trees import tree_map
 from ..engine import Tensor, TensorLike, tensor
 from ..engine.state import state
 from ..engine.watching import LIVE_TAPES
-from ..errors import ArgumentError
 from ..picture_calls import Refusal, picture_function
-from ..shapes import as_int
-from ..trees import tree_map
 from .planning import plan_tiles
 from .running import join_on_host, join_with_ops, tile_numbers
 

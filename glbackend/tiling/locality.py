@@ -8,12 +8,12 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from .. import ops
-from ..dtypes import DType
+from ..common.dtypes import DType
+from ..common.errors import ArgumentError, LimitError
+from ..common.shapes import Shape
+from ..common.trees import tree_leaves
 from ..engine import tensor
-from ..errors import ArgumentError, LimitError
 from ..picture_calls import PictureFunction, Refusal, record_calls
-from ..shapes import Shape
-from ..trees import tree_leaves
 from . import rules  # noqa: F401 - importing it fills the rules
 from .survey import Survey
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from ..dtypes import DType
-from ..errors import ArgumentError
+from ..common.dtypes import DType
+from ..common.errors import ArgumentError
+from ..common.shapes import Shape, ceil_div, round_up
 from ..picture_calls import PictureFunction, Refusal
-from ..shapes import Shape, ceil_div, round_up
 from .locality import Reach, Subject, at_least
 
 # A function that holds more values than this for each pixel gets smaller tiles, so that a tile

@@ -8,11 +8,11 @@ from fractions import Fraction
 
 import numpy as np
 
+from ..common.shapes import Shape, as_axis, as_ints, ceil_div, reduced_shape, with_rank
 from ..kernels.equations import parse_equation
 from ..kernels.padding import as_pairs
 from ..kernels.shape import depth_to_space_plan
 from ..picture_calls import KernelCall, Refusal, kinds
-from ..shapes import Shape, as_axis, as_ints, ceil_div, reduced_shape, with_rank
 from .survey import Survey, Tracked, rule
 from .tracks import Track, Tracks
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from .. import ops
-from ..dtypes import Array
+from ..common.dtypes import Array
+from ..common.errors import ArgumentError
+from ..common.trees import flatten, unflatten
 from ..engine import Tensor, tensor
-from ..errors import ArgumentError
-from ..trees import flatten, unflatten
 from .planning import Direction
 
 Function = Callable[[Tensor], Any]

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import Array
+from ..common.dtypes import Array
+from ..common.shapes import Shape
 from ..engine import Tensor
 from ..picture_calls import KernelCall, PictureRecord, Refusal, without_repeats
-from ..shapes import Shape
 from .tracks import Track, Tracks, has_own_axis, reshaped
 
 # A result's tracks, and the shape that they are stated for: its own, or a reshape of it.

@@ -9,8 +9,8 @@ from __future__ import annotations
 from fractions import Fraction
 from typing import NamedTuple
 
+from ..common.shapes import Shape, ceil_div, strides_of
 from ..picture_calls import Refusal
-from ..shapes import Shape, ceil_div, strides_of
 
 
 class Track(NamedTuple):

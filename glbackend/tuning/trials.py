@@ -9,9 +9,9 @@ from time import perf_counter
 import numpy as np
 
 from .. import jit, tensor, trace
+from ..common.errors import GLBackendError, LimitError, OutOfMemoryError, ShaderError
 from ..device.profile import DeviceProfile
 from ..engine import backend
-from ..errors import GLBackendError, LimitError, OutOfMemoryError, ShaderError
 from .workloads import Ladder, Workload
 
 _TOLERANCE = 2e-4  # of the largest value; float32 sums in another order differ by far less

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import ops
-from ..dtypes import Array
+from ..common.dtypes import Array
+from ..common.shapes import Shape
 from ..engine import Tensor
 from ..engine.autodiff import vjp
-from ..shapes import Shape
 
 # Small work is done this many times in a call, each on the last one's result, as a network's
 # layers are. Once would time Python more than the device.

@@ -10,16 +10,16 @@ from typing import Any, Self
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from ..common.dtypes import Array
+from ..common.errors import ArgumentError, DeviceError, DTypeError, LimitError
+from ..common.shapes import as_ints
 from ..device.binding import current_binding, restore, switch
 from ..device.host_objects import HostTexture
 from ..device.hosts import HostContext
 from ..device.painter import Painter, Rectangle
-from ..dtypes import Array
 from ..engine import Tensor
 from ..engine.backends import backend_in_use, set_backend
-from ..errors import ArgumentError, DeviceError, DTypeError, LimitError
 from ..interop import AttachedBackend, attach, detach, picture_shape
-from ..shapes import as_ints
 
 Box = tuple[float, float, float, float]  # left, top, width and height, in the canvas's units
 Color = tuple[float, float, float]

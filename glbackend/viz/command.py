@@ -6,7 +6,7 @@ import argparse
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from ..errors import ArgumentError, GLBackendError
+from ..common.errors import ArgumentError, GLBackendError
 from .canvas import Canvas
 from .recording import Recording
 from .window import Window

@@ -11,12 +11,12 @@ from typing import Any
 from PIL import Image
 from tqdm import tqdm
 
+from ..common.errors import ArgumentError, LimitError
+from ..common.files import as_path, replacing
+from ..common.shapes import as_int
 from ..device.headless import open_context, release_context
 from ..device.painter import Painter
-from ..errors import ArgumentError, LimitError
-from ..files import as_path, replacing
 from ..pictures import picture_format
-from ..shapes import as_int
 from .canvas import Canvas
 
 _MOST_GIF_FRAMES = 100

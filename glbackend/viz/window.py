@@ -9,11 +9,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any
 
+from ..common.errors import DeviceError
+from ..common.shapes import as_int
 from ..device.hosts import wrap_current_context
 from ..device.painter import Painter
 from ..device.process import note_driver_use
-from ..errors import DeviceError
-from ..shapes import as_int
 from .canvas import Canvas, picture_array
 
 _RATE_SECONDS = 0.5

@@ -7,6 +7,8 @@ import pytest
 from passes import checked_passes, forced_profile
 
 import glbackend as gb
+from glbackend.common.trees import flatten
+from glbackend.common.views import transposed_view
 from glbackend.compiler.capture import record_call
 from glbackend.compiler.rewrites import REWRITES
 from glbackend.compiler.rewrites.cleanup import drop_unused, share_repeats
@@ -24,8 +26,6 @@ from glbackend.compiler.rewrites.storage import arrange_results, store_halves
 from glbackend.compiler.rewrites.winograd import use_winograd
 from glbackend.device.profile import LLVMPIPE
 from glbackend.device.routes import Routes
-from glbackend.trees import flatten
-from glbackend.views import transposed_view
 
 
 def ones(*shape):

@@ -7,10 +7,10 @@ import pytest
 from costs import cost_of
 
 import glbackend as gb
-from glbackend.dtypes import to_array
+from glbackend.common.dtypes import to_array
+from glbackend.common.trees import tree_map
 from glbackend.engine.registry import KERNELS
 from glbackend.parity import ROWS
-from glbackend.trees import tree_map
 
 DOUBTFUL_ATTRS = [
     None,

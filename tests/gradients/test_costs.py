@@ -6,7 +6,7 @@ import pytest
 from costs import blank, cost_of
 
 import glbackend as gb
-from glbackend.trees import flatten, tree_map
+from glbackend.common.trees import flatten, tree_map
 
 
 def ids(*shape):

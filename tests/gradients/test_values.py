@@ -109,3 +109,14 @@ def test_higher_derivatives_of_cumprod_at_several_zeros():
 
 def test_every_gradient_is_checked_to_second_order():
     assert [name for name, row in ROWS.items() if name in GRADIENTS and not row.second_order] == []
+
+
+@pytest.mark.parametrize("largest", [gb.max, gb.Tensor.max, gb.numpy.max, np.max])
+def test_ties_share_the_gradient_of_max(largest):
+    slope = gb.grad(lambda x: (x - largest(x)).sum())(np.float32([1, 1, 0]))
+    assert slope.tolist() == [-0.5, -0.5, 1]
+
+
+def test_ties_share_the_gradient_of_min_along_an_axis():
+    slope = gb.grad(lambda x: x.min(1).sum())(np.float32([[0, 0, 0, 0], [3, 2, 2, 5]]))
+    assert slope.tolist() == [[0.25] * 4, [0, 0.5, 0.5, 0]]

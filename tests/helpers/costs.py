@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import glbackend as gb
-from glbackend.dtypes import as_dtype
+from glbackend.common.dtypes import as_dtype
 from glbackend.engine.state import state
 from glbackend.engine.storage import Storage
 from glbackend.glsl import Description

@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 import glbackend as gb
+from glbackend.common.windows import Geometry
 from glbackend.engine.registry import KERNELS
 from glbackend.kernels.primitives.winograd import WinogradConvolution
 from glbackend.parity import ROWS
 from glbackend.parity.check import Trial
-from glbackend.windows import Geometry
 
 # Products and convolutions choose their programs by size, and the parity table's are all small.
 PRODUCTS = [  # batch, rows, depth, columns

@@ -7,7 +7,7 @@ import pytest
 
 PACKAGE = Path(__file__).parents[2] / "glbackend"
 LAYERS = [
-    {"errors", "dtypes", "shapes", "views", "windows", "trees", "discovery", "files", "version"},
+    {"common"},
     {"glsl"},
     {"device"},
     {"engine"},

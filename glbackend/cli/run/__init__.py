@@ -7,14 +7,14 @@ import math
 from contextlib import suppress
 from typing import Any
 
+from ...common.dtypes import Array
+from ...common.errors import ArgumentError, printable
+from ...common.files import as_path
+from ...common.shapes import as_int
 from ...compiler.function import PRECISIONS
-from ...dtypes import Array
-from ...errors import ArgumentError, printable
-from ...files import as_path
 from ...models import load_model
 from ...models.metadata import read_metadata
 from ...pictures import picture_format
-from ...shapes import as_int
 from .._destination import check_destination
 from .._span import add_span_option
 from .inputs import ARRAY_SUFFIXES, Fitting, assign_files, read_inputs

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...dtypes import FLOAT32, Array
-from ...errors import ArgumentError
-from ...files import as_path
+from ...common.dtypes import FLOAT32, Array
+from ...common.errors import ArgumentError
+from ...common.files import as_path
 from ...models import InputSpec
 from ...pictures import read_picture
 from .._span import span_for

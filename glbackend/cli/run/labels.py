@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ...dtypes import Array
-from ...errors import ArgumentError
+from ...common.dtypes import Array
+from ...common.errors import ArgumentError
 from ...models.metadata import labels_in
 
 _SHOWN_ROWS = 8

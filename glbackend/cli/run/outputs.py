@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ...dtypes import FLOAT32, INT32, Array
-from ...errors import ArgumentError
-from ...files import replacing
+from ...common.dtypes import FLOAT32, INT32, Array
+from ...common.errors import ArgumentError
+from ...common.files import replacing
 from ...pictures import write_picture
 from .._span import span_for
 from .inputs import CHANNELS

@@ -7,11 +7,11 @@ from functools import partial
 
 from tqdm import tqdm
 
-from ...dtypes import Array
-from ...errors import ArgumentError, LimitError, OutOfMemoryError
+from ...common.dtypes import Array
+from ...common.errors import ArgumentError, LimitError, OutOfMemoryError
+from ...common.shapes import as_int
 from ...models import Model
 from ...picture_calls import PictureFunction, Refusal
-from ...shapes import as_int
 from ...tiling.planning import plan_tiles
 from ...tiling.running import join_on_host, tile_numbers
 from .inputs import CHANNELS

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ...dtypes import FLOAT32, INT32
+from ...common.dtypes import FLOAT32, INT32
 from ...engine.storage import Storage, realise
 from ..constants import prepared
 from ..graph import Graph, Node, Operand, Value

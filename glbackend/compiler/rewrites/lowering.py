@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ...dtypes import DType
+from ...common.dtypes import DType
+from ...common.shapes import Shape
 from ...engine import Tensor
 from ...engine.backends import Operation
 from ...engine.state import state
 from ...glsl import Description
 from ...kernels.dynamic_slicing import SliceUpdate
 from ...kernels.primitives.remap import Move
-from ...shapes import Shape
 from ..graph import Graph, Node
 from ..recorder import Recorder
 from .rules import apply_rules

@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
+from ...common.views import Chain, join
 from ...glsl.expression import Apply, Load, Within
 from ...glsl.view_code import Lanes, lanes_of
 from ...kernels.primitives.remap import Move
-from ...views import Chain, join
 from ..formulas import EPILOGUE, as_map, fits_one_pass, formula_of, parts_of, substitute, with_parts
 from ..graph import Graph, Node, Value
 from .rules import kernels_of

@@ -6,13 +6,13 @@ import math
 import operator
 from dataclasses import replace
 
+from ...common.views import Axis, compose, join, source_order, split_axes, transposed_view, view_of
 from ...glsl import Description
 from ...glsl.view_code import Lanes, lanes_of
 from ...kernels.primitives.convolve import Convolution
 from ...kernels.primitives.matrix_product import MatrixProduct
 from ...kernels.primitives.reduce import Reduction
 from ...kernels.primitives.remap import Move
-from ...views import Axis, compose, join, source_order, split_axes, transposed_view, view_of
 from ..formulas import fits_one_pass, formula_of, substitute
 from ..graph import Graph, Node, Operand, Value
 from .rules import Scope, apply_rules, kernels_of

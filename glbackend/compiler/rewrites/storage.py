@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ...dtypes import FLOAT32, INT32
+from ...common.dtypes import FLOAT32, INT32
 from ...glsl import Description
 from ...glsl.expression import Load
 from ..constants import prepared

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from ...dtypes import FLOAT32
-from ...errors import ArgumentError
-from ...files import as_path, replacing
+from ...common.dtypes import FLOAT32
+from ...common.errors import ArgumentError
+from ...common.files import as_path, replacing
+from ...common.shapes import as_choice
 from ...picture_calls import PictureFunction, Refusal, picture_function, record_calls
-from ...shapes import as_choice
 from . import convolutions, elementwise, moves  # noqa: F401 - importing them fills the rules
 from .cells import Cell
 from .glsl import shader_text

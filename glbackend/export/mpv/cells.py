@@ -14,9 +14,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ...dtypes import Array
+from ...common.dtypes import Array
+from ...common.shapes import Shape, strides_of
 from ...picture_calls import Refusal
-from ...shapes import Shape, strides_of
 from .vectors import (
     LANES,
     Edge,

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ...dtypes import Array
+from ...common.dtypes import Array
+from ...common.shapes import as_ints, with_rank
 from ...kernels.padding import as_pairs
 from ...kernels.resampling import cubic_method
 from ...picture_calls import KernelCall, Refusal
 from ...picture_calls.kinds import CONVOLUTIONS, TRANSPOSED_CONVOLUTIONS, sliding_of
-from ...shapes import as_ints, with_rank
 from .cells import Border, Cell, apply, convolve
 from .translation import Translation, check_across_channels, number, rule, spread
 from .vectors import Pair

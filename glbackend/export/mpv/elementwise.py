@@ -7,10 +7,10 @@ from functools import partial, reduce
 
 import numpy as np
 
-from ...dtypes import BOOL, INT32
+from ...common.dtypes import BOOL, INT32
+from ...common.shapes import with_rank
 from ...picture_calls import KernelCall
 from ...picture_calls.kinds import ELEMENTWISE, reduced_axes
-from ...shapes import with_rank
 from .cells import Cell, apply
 from .glsl import library_functions
 from .translation import Translation, check_across_channels, number, rule

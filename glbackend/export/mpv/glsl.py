@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from ...dtypes import Array
+from ...common.dtypes import Array
 from ...glsl.includes import Source, load, resolve
 from ...picture_calls import Refusal
 from .passes import HookPass

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...dtypes import Array, to_array
+from ...common.dtypes import Array, to_array
+from ...common.shapes import as_axis, as_ints, with_rank
 from ...kernels.padding import as_pairs
 from ...kernels.shape import depth_to_space_plan
 from ...picture_calls import KernelCall, Refusal
 from ...picture_calls.kinds import SLICES, edge_padding, kept_ranges, resize_pattern
-from ...shapes import as_axis, as_ints, with_rank
 from .cells import Border, Cell, convolve
 from .translation import Translation, check_across_channels, rule
 from .vectors import Pair

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...dtypes import COMPLEX64, Array
+from ...common.dtypes import COMPLEX64, Array
+from ...common.shapes import Shape
 from ...engine import Tensor
 from ...picture_calls import KernelCall, PictureRecord, Refusal, without_repeats
-from ...shapes import Shape
 from .cells import Cell
 
 Rule = Callable[["Translation", KernelCall], Cell | list[Cell]]

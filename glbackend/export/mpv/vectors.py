@@ -6,7 +6,7 @@ import itertools
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ...dtypes import Array
+from ...common.dtypes import Array
 
 Pair = tuple[int, int]  # along rows, then along columns
 Edge = Literal["zero", "clamp", "reflect", "symmetric"]  # what lies beyond a picture

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ...files import as_path
+from ...common.files import as_path
 from .calls import named_call
 from .folder import write_folder
 from .manifest import build_manifest

@@ -7,13 +7,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ...common.dtypes import STRING
+from ...common.errors import ArgumentError, DTypeError
+from ...common.trees import Static, Structure, flatten, unflatten
 from ...compiler.function import settings_of
-from ...dtypes import STRING
 from ...engine import Tensor, as_tensor
-from ...errors import ArgumentError, DTypeError
 from ...models import Model
 from ...models.pytorch import from_torch
-from ...trees import Static, Structure, flatten, unflatten
 
 Tensors = dict[str, Tensor]
 

@@ -11,8 +11,8 @@ import json
 import os
 from pathlib import Path
 
-from ...errors import ArgumentError
-from ...files import replace_with_parts, replacing
+from ...common.errors import ArgumentError
+from ...common.files import replace_with_parts, replacing
 from .manifest import Json
 
 WEB = Path(__file__).with_name("web")

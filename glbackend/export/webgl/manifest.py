@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from ...common.dtypes import Array
+from ...common.shapes import ceil_div
 from ...compiler.capture import Result
 from ...compiler.graph import Graph, Node, Value
 from ...compiler.memory import assign_textures
 from ...device.textures import Inline
-from ...dtypes import Array
 from ...glsl.accessors import Input
 from ...glsl.assemble import assemble
 from ...glsl.layout import Layout
-from ...shapes import ceil_div
 from .pictures import PixelRange, picture_shader, picture_shape, pixel_range_of
 from .recording import NamedGraph, check_compiles
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...dtypes import BOOL, COMPLEX64, INT32, DType
-from ...errors import ArgumentError
+from ...common.dtypes import BOOL, COMPLEX64, INT32, DType
+from ...common.errors import ArgumentError
+from ...common.shapes import Shape, as_float
 from ...glsl.assemble import VERSIONS
 from ...glsl.includes import load, resolve
-from ...shapes import Shape, as_float
 
 PixelRange = tuple[float, float]
 

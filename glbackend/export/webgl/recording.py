@@ -5,6 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NamedTuple
 
+from ...common.errors import ArgumentError, CaptureError, LimitError, ShaderError
+from ...common.shapes import as_choice
+from ...common.trees import flatten, unflatten
 from ...compiler.capture import Result, record_call
 from ...compiler.function import PRECISIONS
 from ...compiler.graph import Graph, Node, Operand
@@ -12,12 +15,9 @@ from ...compiler.rewrites import optimise
 from ...device.profile import DeviceProfile
 from ...engine import Backend, backend
 from ...engine.readback import CANNOT_READ_BACK
-from ...errors import ArgumentError, CaptureError, LimitError, ShaderError
 from ...glsl import Description
 from ...glsl.assemble import Shader
 from ...glsl.expression import Load
-from ...shapes import as_choice
-from ...trees import flatten, unflatten
 from .calls import NamedCall
 
 # WebGL 2 promises four draw buffers. It promises textures of only 2048, but phones have 4096.

@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from ...common.shapes import Shape, ceil_div, round_up
 from ...device.profile import DeviceProfile
 from ...engine import Backend, Tensor
 from ...glsl import GPGPUProgram, Size
 from ...glsl.description import Block
-from ...shapes import Shape, ceil_div, round_up
 from .reduce import SUM, reduce
 from .remap import pad_to
 

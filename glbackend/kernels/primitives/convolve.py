@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from ...dtypes import FLOAT32
+from ...common.dtypes import FLOAT32
+from ...common.shapes import round_up
+from ...common.windows import Geometry
 from ...engine import Backend, Tensor
-from ...shapes import round_up
-from ...windows import Geometry
 from .depthwise import run_depthwise
 from .elementwise import fill
 from .folded_taps import fold_taps

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass
 
+from ...common.shapes import ceil_div
+from ...common.windows import Geometry
 from ...engine import Backend, Tensor
 from ...glsl import Define, Size
 from ...glsl.description import Block
-from ...shapes import ceil_div
-from ...windows import Geometry
 from .blocks import SumProgram, finish_sums, share_sums
 from .elementwise import in_row_major_order
 from .remap import Axis, pad_to, remap

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from ...dtypes import BOOL, FLOAT32, INT32, REAL, DType, promote
+from ...common.dtypes import BOOL, FLOAT32, INT32, REAL, DType, promote
+from ...common.shapes import Shape, broadcast_shapes, ceil_div
+from ...common.views import Axis, View, broadcast_view, view_of
 from ...engine import Backend, Tensor, register_kernel
 from ...engine.state import state
 from ...glsl import Description
 from ...glsl.expression import Apply, Load, Term
-from ...shapes import Shape, broadcast_shapes, ceil_div
-from ...views import Axis, View, broadcast_view, view_of
 
 
 class Function(NamedTuple):

@@ -9,9 +9,9 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+from ...common.shapes import Shape, ceil_div
+from ...common.windows import Geometry
 from ...engine import Backend, Tensor
-from ...shapes import Shape, ceil_div
-from ...windows import Geometry
 from .remap import Axis, pad_to, remap, transpose
 
 _MOST_CHANNELS = 8  # after folding

@@ -6,10 +6,10 @@ import math
 import operator
 from dataclasses import dataclass
 
+from ...common.shapes import Shape, ceil_div, round_up, strides_of
+from ...common.windows import Geometry
 from ...engine import Backend, Tensor
 from ...glsl import GPGPUProgram, Size
-from ...shapes import Shape, ceil_div, round_up, strides_of
-from ...windows import Geometry
 from .reduce import SUM, reduce
 from .remap import pad_to, transpose
 

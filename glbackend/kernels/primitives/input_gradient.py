@@ -10,9 +10,9 @@ import dataclasses
 import math
 from typing import NamedTuple
 
+from ...common.shapes import ceil_div, strides_of
+from ...common.windows import Geometry
 from ...engine import Backend, Tensor
-from ...shapes import ceil_div, strides_of
-from ...windows import Geometry
 from .convolve import convolve, convolve_depthwise
 from .remap import Axis, pad_to, remap, transpose
 from .sliding import whole_texels

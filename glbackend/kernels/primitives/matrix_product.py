@@ -6,11 +6,11 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...dtypes import DType
+from ...common.dtypes import DType
+from ...common.shapes import Shape, broadcast_shapes, broadcast_strides, ceil_div, round_up
+from ...common.views import padded_view
 from ...engine import Backend, Tensor
 from ...glsl.expression import Expression, move_expression
-from ...shapes import Shape, broadcast_shapes, broadcast_strides, ceil_div, round_up
-from ...views import padded_view
 from .elementwise import IDENTITY, elementwise
 from .product import Product
 from .remap import Axis, pad_to, remap

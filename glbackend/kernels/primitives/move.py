@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...dtypes import COMPLEX64, FLOAT32, STRING
+from ...common.dtypes import COMPLEX64, FLOAT32, STRING
+from ...common.shapes import Shape
 from ...engine import Backend, Tensor
-from ...shapes import Shape
 
 
 def move_elements(

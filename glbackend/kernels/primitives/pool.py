@@ -7,11 +7,11 @@ import math
 from dataclasses import dataclass
 from enum import Enum
 
-from ...dtypes import INT32, bits_of
+from ...common.dtypes import INT32, bits_of
+from ...common.shapes import ceil_div, in_values
+from ...common.windows import Geometry
 from ...engine import Backend, Tensor
 from ...glsl import Define, Size, Uniform
-from ...shapes import ceil_div, in_values
-from ...windows import Geometry
 from .elementwise import fill
 from .reduce import MAX, MIN, SUM, reduce
 from .sliding import SlidingProgram, Triple, Volume, as_volume

@@ -6,12 +6,12 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from ...common.shapes import Shape, ceil_div, round_up
 from ...device.profile import DeviceProfile
 from ...engine import Backend, Tensor
 from ...glsl import Define, Size
 from ...glsl.description import Block, Tile
 from ...glsl.expression import Expression
-from ...shapes import Shape, ceil_div, round_up
 from .blocks import LONGEST_PART, SumProgram, finish_sums, share_sums
 from .elementwise import in_row_major_order
 from .sliding import Overlap, SlidingProgram, Triple, Volume

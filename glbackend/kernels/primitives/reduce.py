@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-from ...dtypes import BOOL, FLOAT32, INT32_MAX, INT32_MIN, DType, bits_of
+from ...common.dtypes import BOOL, FLOAT32, INT32_MAX, INT32_MIN, DType, bits_of
+from ...common.shapes import Shape, around_axis, ceil_div, in_values, reduced_shape, round_up
 from ...engine import Backend, Tensor
 from ...glsl import Define, GPGPUProgram, Size, Uniform
-from ...shapes import Shape, around_axis, ceil_div, in_values, reduced_shape, round_up
 from .elementwise import fill
 
 _ROW_CHUNK = 512

@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from ...dtypes import COMPLEX64, FLOAT32, STRING, DType, bits_of
+from ...common.dtypes import COMPLEX64, FLOAT32, STRING, DType, bits_of
+from ...common.errors import DTypeError
+from ...common.shapes import Shape, strides_of
+from ...common.views import Axis, View, view_of
 from ...engine import Backend, Tensor
-from ...errors import DTypeError
 from ...glsl import Description
 from ...glsl.expression import move_expression
-from ...shapes import Shape, strides_of
-from ...views import Axis, View, view_of
 
 __all__ = ["Axis", "Move", "pad_to", "remap", "transpose"]
 

@@ -10,10 +10,10 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 
-from ...dtypes import BOOL, COMPLEX64, FLOAT32, INT32
+from ...common.dtypes import BOOL, COMPLEX64, FLOAT32, INT32
+from ...common.shapes import Shape, in_values
 from ...engine import Backend, Tensor
 from ...glsl import Define, GPGPUProgram, Size, Uniform
-from ...shapes import Shape, in_values
 from .elementwise import cast, fill
 from .sort import SEARCH_STEPS, sort_pairs
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ...common.shapes import Shape, round_up
+from ...common.windows import Geometry
 from ...engine import Backend, Tensor
 from ...glsl import GPGPUProgram, Size
-from ...shapes import Shape, round_up
-from ...windows import Geometry
 from .remap import pad_to
 
 Triple = tuple[int, int, int]

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ...dtypes import INT32
+from ...common.dtypes import INT32
+from ...common.shapes import Shape, round_up
 from ...engine import Backend, Tensor
 from ...glsl import GPGPUProgram, Size, Uniform
-from ...shapes import Shape, round_up
 
 SEARCH_STEPS = 31  # enough for a binary search of any tensor
 _BLOCK = 8  # the pairs that an invocation writes, two to a texel

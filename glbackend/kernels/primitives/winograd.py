@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from ...dtypes import FLOAT32
+from ...common.dtypes import FLOAT32
+from ...common.shapes import Shape, ceil_div
+from ...common.windows import Geometry
 from ...engine import Backend, Tensor
 from ...glsl import GPGPUProgram, Size
-from ...shapes import Shape, ceil_div
-from ...windows import Geometry
 from .matrix_product import MatrixProduct
 
 TERMS = 16

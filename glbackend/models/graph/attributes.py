@@ -6,8 +6,8 @@ import base64
 from collections.abc import Callable
 from typing import Any
 
-from ...dtypes import BOOL, COMPLEX64, FLOAT32, INT32, STRING, DType
-from ...errors import ModelError
+from ...common.dtypes import BOOL, COMPLEX64, FLOAT32, INT32, STRING, DType
+from ...common.errors import ModelError
 
 PartialShape = tuple[int | None, ...] | None
 

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
-from ...errors import ModelError, printable
+from ...common.errors import ModelError, printable
 from ..document import malformed
 from ..runtime import CONTROL, MAX_DEPTH, WEIGHT, Edge, Instruction, Routine, dependencies_first
 from .attributes import FunctionName

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ...errors import ModelError
+from ...common.errors import ModelError
 from ..runtime import (
     MAX_DEPTH,
     WEIGHT,

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from ...dtypes import Array
-from ...errors import ArgumentError, suggestion
+from ...common.dtypes import Array
+from ...common.errors import ArgumentError, suggestion
 from ..document import Document, located, malformed, parsing
 from ..runtime import CONTROL, DataflowModel, Edge, Environment, Routine
 from ..weights import Weights

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from ...errors import ModelError
+from ...common.errors import ModelError
 from ..document import malformed
 from ..runtime import CONTROL, Edge
 from .attributes import decode_attrs

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from ...dtypes import FLOAT32, DType
-from ...errors import ModelError
+from ...common.dtypes import FLOAT32, DType
+from ...common.errors import ModelError
 from ..base import InputSpec
 from ..document import Document
 from ..runtime import Edge

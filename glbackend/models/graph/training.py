@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ...dtypes import FLOAT32
+from ...common.dtypes import FLOAT32
 from ..runtime import Edge
 from .nodes import NodeDef, Nodes
 

@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable
 
 from ... import ops
+from ...common.shapes import as_axes
 from ...engine import Tensor
-from ...shapes import as_axes
 from .calls import taking
 from .config import Config
 from .layer import Layer, LayerCall, Mask, as_list, build_wrapped, keeping_mask, layer, same_mask

@@ -6,10 +6,10 @@ import functools
 import math
 
 from ... import ops
-from ...dtypes import BOOL, FLOAT32
+from ...common.dtypes import BOOL, FLOAT32
+from ...common.errors import ArgumentError
+from ...common.shapes import as_axes, check_rank
 from ...engine import Tensor, tensor
-from ...errors import ArgumentError
-from ...shapes import as_axes, check_rank
 from .activations import ALL_MASKED_GIVES_ZEROS, MASKED_LOGIT, masked_softmax
 from .calls import taking
 from .config import Config, Weight

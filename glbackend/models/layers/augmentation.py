@@ -6,9 +6,9 @@ import math
 from collections.abc import Callable
 
 from ... import ops
+from ...common.errors import ModelError
+from ...common.shapes import as_float
 from ...engine import Tensor
-from ...errors import ModelError
-from ...shapes import as_float
 from .config import Config
 from .layer import Layer, LayerCall, keeping_mask, label, layer, same_mask, spatial
 from .resizing import fit_to

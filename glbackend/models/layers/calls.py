@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from ...errors import ModelError
-from ...shapes import as_int
+from ...common.errors import ModelError
+from ...common.shapes import as_int
 from .config import snake_case
 
 

@@ -11,9 +11,9 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...dtypes import ANY, DType, as_dtype
-from ...errors import ModelError
-from ...shapes import as_choice, as_float, as_int, as_ints
+from ...common.dtypes import ANY, DType, as_dtype
+from ...common.errors import ModelError
+from ...common.shapes import as_choice, as_float, as_int, as_ints
 
 Entry = dict[str, Any]  # {"class_name": ..., "config": ...}
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from ...errors import ModelError
+from ...common.errors import ModelError
 from .calls import Arguments, Link, is_keras3_call, leaves, read_call, read_links, write_call
 from .config import Entry, Release
 from .functions import USERS_LAYERS

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ... import ops
-from ...dtypes import FLOAT32
+from ...common.dtypes import FLOAT32
+from ...common.errors import ModelError
+from ...common.shapes import Shape, check_rank
 from ...engine import Tensor, tensor
-from ...errors import ModelError
-from ...shapes import Shape, check_rank
 from .activations import activation_of
 from .calls import taking
 from .config import Config

@@ -6,10 +6,10 @@ import math
 import string
 
 from ... import ops
-from ...dtypes import INT32
+from ...common.dtypes import INT32
+from ...common.errors import ArgumentError, ModelError
+from ...common.shapes import check_rank, infer_shape
 from ...engine import Tensor, tensor
-from ...errors import ArgumentError, ModelError
-from ...shapes import check_rank, infer_shape
 from .activations import activation_of
 from .config import Config
 from .layer import (

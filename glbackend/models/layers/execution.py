@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ...dtypes import BOOL, Array
+from ...common.dtypes import BOOL, Array
+from ...common.errors import ArgumentError
 from ...engine import Tensor, tensor
-from ...errors import ArgumentError
 from ..runtime import Edge, Instruction, Routine
 from .calls import Arguments, Link, leaves, with_links
 from .layer import Layer, LayerCall, Mask, Run

@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from ...common.errors import ArgumentError, DTypeError, ModelError
 from ...engine import Tensor, tensor
-from ...errors import ArgumentError, DTypeError, ModelError
 from .calls import Arguments
 from .config import Config, Weight
 from .layer import LAYERS, MODELS, Layer, LayerCall, same_mask

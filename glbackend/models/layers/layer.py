@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from ... import ops
-from ...dtypes import FLOAT32, INT32
+from ...common.dtypes import FLOAT32, INT32
+from ...common.errors import ArgumentError
+from ...common.shapes import check_rank
 from ...engine import Tensor, tensor
-from ...errors import ArgumentError
-from ...shapes import check_rank
 from ..document import malformed
 from ..runtime import Environment
 from .calls import Arguments, Binder, Link, taking

@@ -12,9 +12,9 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 
-from ...dtypes import Array
-from ...errors import ModelError
-from ...shapes import fits_declared
+from ...common.dtypes import Array
+from ...common.errors import ModelError
+from ...common.shapes import fits_declared
 from .config import Inventory, Weight, some
 
 Rank = tuple[int, list[bool], int]

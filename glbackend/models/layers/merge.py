@@ -7,10 +7,10 @@ import math
 from collections.abc import Callable
 
 from ... import ops
-from ...dtypes import BOOL
+from ...common.dtypes import BOOL
+from ...common.errors import ArgumentError
+from ...common.shapes import as_axis
 from ...engine import Tensor
-from ...errors import ArgumentError
-from ...shapes import as_axis
 from .config import KERAS_EPSILON, Config
 from .layer import Compute, Layer, LayerCall, Mask, batch_size, layer, spread_mask, to_channels_last
 from .normalization import LEAST_SQUARE, unit_length

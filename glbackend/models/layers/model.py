@@ -8,11 +8,11 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Any
 
+from ...common.dtypes import INT32, Array
+from ...common.errors import ArgumentError, CaptureError, suggestion
 from ...compiler import jit
-from ...dtypes import INT32, Array
 from ...engine import Tensor, TensorLike, tensor
 from ...engine.state import state
-from ...errors import ArgumentError, CaptureError, suggestion
 from ..base import Model, Predictor, Tensors, shaped_like
 from ..document import Document, parsing
 from ..weights import Weights

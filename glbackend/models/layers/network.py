@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ...dtypes import DType
+from ...common.dtypes import DType
+from ...common.errors import ArgumentError, ModelError
 from ...engine import Tensor, tensor
-from ...errors import ArgumentError, ModelError
 from ..base import InputSpec
 from ..document import malformed
 from .calls import Arguments, Link, read_call, read_links, taking

@@ -6,11 +6,11 @@ import math
 from typing import Any
 
 from ... import ops
-from ...dtypes import FLOAT32
+from ...common.dtypes import FLOAT32
+from ...common.errors import ArgumentError
+from ...common.shapes import Shape, as_axes, as_axis
 from ...engine import Tensor, tensor
 from ...engine.autodiff import stop_gradient
-from ...errors import ArgumentError
-from ...shapes import Shape, as_axes, as_axis
 from .calls import taking
 from .config import KERAS_EPSILON, Config, Weight
 from .layer import (

@@ -7,9 +7,9 @@ import math
 import numpy as np
 
 from ... import ops
-from ...dtypes import FLOAT32, INT32
+from ...common.dtypes import FLOAT32, INT32
+from ...common.shapes import as_axes, as_float
 from ...engine import Tensor, tensor
-from ...shapes import as_axes, as_float
 from .config import KERAS_EPSILON, Config
 from .layer import Compute, Layer, LayerCall, layer, same_mask
 from .normalization import along

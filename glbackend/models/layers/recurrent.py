@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ... import ops
-from ...dtypes import FLOAT32
+from ...common.dtypes import FLOAT32
+from ...common.errors import ArgumentError, ModelError
+from ...common.shapes import check_rank, check_shape
 from ...engine import Tensor, tensor
-from ...errors import ArgumentError, ModelError
-from ...shapes import check_rank, check_shape
 from .calls import taking
 from .cells import CELLS, Cell, Drop
 from .config import Config, positions

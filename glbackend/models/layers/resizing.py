@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from ... import ops
+from ...common.errors import ArgumentError
+from ...common.shapes import check_rank
 from ...engine import Tensor
-from ...errors import ArgumentError
-from ...shapes import check_rank
 from .config import Config
 from .layer import Compute, Layer, LayerCall, Margins, layer, spatial
 from .operations.arrays import repeat

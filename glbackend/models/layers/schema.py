@@ -11,8 +11,8 @@ import reprlib
 from collections import defaultdict
 from typing import Any
 
-from ...errors import ModelError
-from ...shapes import as_int
+from ...common.errors import ModelError
+from ...common.shapes import as_int
 from ..document import malformed
 from .activations import ACTIVATIONS
 from .calls import plain

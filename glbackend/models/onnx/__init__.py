@@ -1,6 +1,6 @@
 """ONNX models. This package is imported only when one is loaded, since it needs an extra."""
 
-from ...errors import ModelError
+from ...common.errors import ModelError
 
 try:
     import onnx  # noqa: F401

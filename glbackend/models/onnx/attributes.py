@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from onnx import AttributeProto, SparseTensorProto
 
-from ...dtypes import Array
-from ...errors import ModelError
+from ...common.dtypes import Array
+from ...common.errors import ModelError
 from .elements import FLOAT, INT64, STRING, Element, decode_tensor, element_of
 
 MAX_SPARSE_ELEMENTS = 1 << 28

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from ...dtypes import FLOAT32, Array
+from ...common.dtypes import FLOAT32, Array
+from ...common.errors import ArgumentError, ModelError
 from ...engine import Tensor, tensor
-from ...errors import ArgumentError, ModelError
 from ..runtime import Environment, host, is_small, needs_64_bits, verify
 from .elements import Element, is_narrow, is_wide, on_host
 from .nodes import OnnxNode

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ...errors import ModelError
+from ...common.errors import ModelError
 from ..runtime import WEIGHT, Edge, Environment, Instruction, Routine, dependencies_first
 from .binding import bind
 from .fusion import fuse

@@ -13,9 +13,9 @@ import ml_dtypes
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from ...dtypes import STRING as STRING_TENSOR
-from ...dtypes import Array, DType, as_dtype
-from ...errors import ModelError
+from ...common.dtypes import STRING as STRING_TENSOR
+from ...common.dtypes import Array, DType, as_dtype
+from ...common.errors import ModelError
 from ..document import malformed
 
 Element = np.dtype[Any]

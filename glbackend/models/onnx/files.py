@@ -15,9 +15,9 @@ import numpy as np
 from google.protobuf.message import DecodeError
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, numpy_helper
 
-from ...dtypes import Array
-from ...errors import ModelError
-from ...files import replace_with_parts
+from ...common.dtypes import Array
+from ...common.errors import ModelError
+from ...common.files import replace_with_parts
 from ..document import ONNX_NAME, Document, malformed
 from ..runtime import HOST_SIZE, needs_64_bits
 from ..shards import MissingShardError

@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ... import ops
-from ...shapes import broadcasts_to
+from ...common.shapes import broadcasts_to
 from ..runtime import Edge, Value, integers, is_small
 from .elements import FLOAT, is_float
 from .nodes import OnnxNode, Subgraph

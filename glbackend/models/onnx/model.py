@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, ValueInfoProto
 
-from ...dtypes import Array
+from ...common.dtypes import Array
+from ...common.errors import ArgumentError, ModelError, suggestion
+from ...common.files import as_path
 from ...engine import TensorLike
-from ...errors import ArgumentError, ModelError, suggestion
-from ...files import as_path
 from ..base import InputSpec
 from ..document import Document, parsing
 from ..runtime import WEIGHT, DataflowModel, Edge, Environment, Routine

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ...shapes import Shape
+from ...common.shapes import Shape
 from ..runtime import Edge
 from .elements import Element
 

@@ -17,8 +17,8 @@ from onnx import (
     defs,
 )
 
-from ...dtypes import Array
-from ...errors import ModelError
+from ...common.dtypes import Array
+from ...common.errors import ModelError
 from ..document import malformed
 from ..runtime import WEIGHT, Edge
 from . import schemas

@@ -9,8 +9,8 @@ from onnx import AttributeProto, FunctionProto, NodeProto, TensorProto, TypeProt
 from onnx.checker import ValidationError
 from onnx.shape_inference import InferenceError
 
-from ...dtypes import INT32_MAX
-from ...errors import ModelError
+from ...common.dtypes import INT32_MAX
+from ...common.errors import ModelError
 from .elements import FLOAT, Element, element_of
 from .nodes import OnnxNode
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from onnx import AttributeProto, FunctionProto, ModelProto, NodeProto
 
-from ...errors import ModelError
+from ...common.errors import ModelError
 from ..runtime import MAX_DEPTH, Edge, dependencies_first
 
 Attrs = Mapping[str, AttributeProto]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
 
-from ...errors import LimitError, ModelError
+from ...common.errors import LimitError, ModelError
 
 Item = TypeVar("Item", bound=Hashable)
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from ...common.errors import LimitError, ModelError, printable
 from ...engine import Tensor, TensorLike, as_tensor
-from ...errors import LimitError, ModelError, printable
 from ..base import Model, Predictor, Tensors
 from ..weights import Weights
 from .routine import Routine

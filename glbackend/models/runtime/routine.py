@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from ...errors import ArgumentError, CaptureError, GLBackendError, ModelError, printable
+from ...common.errors import ArgumentError, CaptureError, GLBackendError, ModelError, printable
 from .values import Environment
 
 CONTROL = -1  # the port that only says that its node has run

@@ -17,11 +17,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...common.dtypes import STRING
+from ...common.trees import flatten
 from ...compiler import jit
-from ...dtypes import STRING
 from ...engine import Tensor
 from ...engine.state import state
-from ...trees import flatten
 from .checks import Check, collecting_checks
 from .routine import WEIGHT, Edge, Instruction, Routine, Values, read, run_instructions
 from .values import Environment, dtype_of, host, is_constant, needs_64_bits

@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from ...dtypes import INT32_MAX, INT32_MIN, STRING, Array, DType, as_dtype
+from ...common.dtypes import INT32_MAX, INT32_MIN, STRING, Array, DType, as_dtype
+from ...common.errors import ArgumentError
+from ...common.shapes import as_int, as_ints
+from ...common.trees import flatten
 from ...engine import Tensor, TensorLike, run_kernel
 from ...engine.watching import check_leaving
-from ...errors import ArgumentError
-from ...shapes import as_int, as_ints
-from ...trees import flatten
 from ..weights import Weights
 
 Value = Tensor | Array

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...dtypes import Array
+from ...common.dtypes import Array
 from ..operands import SPECIAL_INTS, binary_cases, unary_cases
 from ..table import case, normal, row, uniform
 

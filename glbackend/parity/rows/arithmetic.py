@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...dtypes import Array
+from ...common.dtypes import Array
 from ..operands import INT_PAIRS, RANDOM_INT_PAIRS, SPECIAL_INTS, binary_cases, unary_cases
 from ..table import case, complexes, integers, normal, row, uniform, whole_range
 

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...dtypes import INT32_MAX, INT32_MIN, Array
+from ...common.dtypes import INT32_MAX, INT32_MIN, Array
 from ..operands import INT_PAIRS, RANDOM_INT_PAIRS, SPECIAL_FLOATS, SPECIAL_INTS
 from ..table import booleans, case, integers, row
 

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...dtypes import Array
+from ...common.dtypes import Array
 from ..numeric import widen
 from ..operands import SPECIAL_FLOATS, all_pairs
 from ..table import booleans, case, complexes, integers, normal, row, uniform

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ...dtypes import Array
-from ...shapes import Shape
+from ...common.dtypes import Array
+from ...common.shapes import Shape
 from ..table import Case, case, normal, row, uniform
 from ..windows import scatter_back, sources_of, windows_of
 

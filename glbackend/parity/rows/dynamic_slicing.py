@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...dtypes import INT32_MAX, INT32_MIN, Array
+from ...common.dtypes import INT32_MAX, INT32_MIN, Array
 from ..table import booleans, case, complexes, integers, normal, row
 
 # How to fill the tensor, its shape, the block's shape and the starts.

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...dtypes import Array
+from ...common.dtypes import Array
 from ..operands import SPECIAL_FLOATS, SPECIAL_INTS, binary_cases, unary_cases
 from ..table import Case, case, row, uniform
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...dtypes import Array
+from ...common.dtypes import Array
 from ..table import case, normal, row, uniform
 from .convolution import convolve
 from .matmul import batch_matmul

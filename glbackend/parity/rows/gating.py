@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ...dtypes import Array
+from ...common.dtypes import Array
 from ..table import Case, case, row, uniform, whole_range
 
 

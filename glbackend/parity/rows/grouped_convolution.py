@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ...dtypes import Array
-from ...shapes import Shape
+from ...common.dtypes import Array
+from ...common.shapes import Shape
 from ..table import case, normal, row, uniform
 from . import convolution as dense
 

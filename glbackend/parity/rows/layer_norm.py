@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...dtypes import Array
+from ...common.dtypes import Array
 from ..table import case, normal, row, uniform
 
 _EXTREMES = np.array([[7.1] * 5, [1, 2, np.nan, 4, 5], [1, np.inf, 3, 4, 5], [1e4, 0, 1, 2, 3]])

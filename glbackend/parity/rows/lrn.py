@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...dtypes import Array
+from ...common.dtypes import Array
 from ..table import case, normal, row
 
 _NARROW = {"depth_radius": 2, "bias": 1.0, "alpha": 0.5, "beta": 0.75}

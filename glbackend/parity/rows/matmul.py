@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from ...dtypes import Array
+from ...common.dtypes import Array
 from ..table import case, integers, normal, row, uniform
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...dtypes import Array
+from ...common.dtypes import Array
 from ..table import case, complexes, integers, normal, row
 
 row(

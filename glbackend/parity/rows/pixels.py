@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...dtypes import Array
+from ...common.dtypes import Array
 from ..table import case, integers, row
 
 _RGBA_FROM = {1: [0, 0, 0, 1], 2: [0, 0, 0, 1], 3: [0, 1, 2, 3], 4: [0, 1, 2, 3]}

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ...dtypes import Array
-from ...shapes import Shape
+from ...common.dtypes import Array
+from ...common.shapes import Shape
 from ..table import case, distinct, integers, normal, row, uniform
 from ..windows import scatter_back, sources_of
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...dtypes import Array
+from ...common.dtypes import Array
 from ..table import case, normal, row
 
 _NESTED = [np.array([0, 1, 3, 3, 5]), np.array([0, 0, 2, 3, 6, 7])]

@@ -5,8 +5,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from ...dtypes import Array
-from ...shapes import Shape
+from ...common.dtypes import Array
+from ...common.shapes import Shape
 from ..table import case, normal, row, uniform
 
 _ROTATIONS = [(10, 26), (11, 21), (13, 27), (23, 5), (6, 20), (17, 11), (25, 10), (18, 20)]

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ...dtypes import Array
-from ...shapes import Shape
+from ...common.dtypes import Array
+from ...common.shapes import Shape
 from ..table import case, integers, normal, row, uniform
 
 _MODES = [{}, {"align_corners": True}, {"half_pixel_centers": True}]

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...dtypes import Array
+from ...common.dtypes import Array
 from ..table import booleans, case, complexes, integers, normal, row, uniform
 
 # Indices stray out of range on both sides. Jobs with over 512 updates are sorted.

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...dtypes import Array
+from ...common.dtypes import Array
 from ..table import booleans, case, integers, normal, row
 
 row("Identity", case(normal(3, 5)), second_order=True)(lambda x: x)

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...dtypes import Array
+from ...common.dtypes import Array
 from ..table import case, distinct, integers, normal, row
 
 _SPECIAL = np.array([0.0, np.nan, -np.inf, 2, -0.0, np.inf, -np.nan, 2, -3, 0])

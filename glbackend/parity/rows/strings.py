@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...dtypes import Array
+from ...common.dtypes import Array
 from ..table import case, row
 
 _WORDS = np.array(["a", "bé", "", "dd", "e", "f"])

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...dtypes import Array
+from ...common.dtypes import Array
 from ..table import case, row, uniform
 
 _BOXES = (uniform(0, 1, 61, 4), uniform(0, 1, 61))

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ...dtypes import Array
-from ...shapes import Shape
+from ...common.dtypes import Array
+from ...common.shapes import Shape
 from ..table import case, integers, normal, row, uniform
 
 _BOXES = np.array([[0, 0, 1, 1], [0.93, 0.71, 0.12, 0.2], [-0.31, 0.4, 0.8, 1.27], [0, 0, 1, 1]])

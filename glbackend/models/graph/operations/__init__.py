@@ -1,6 +1,6 @@
 """TensorFlow's ops, one module for each family."""
 
-from ....discovery import import_submodules
+from ....common.discovery import import_submodules
 from .registry import OPERATIONS, bind, unsupported_parts
 
 import_submodules(__name__, __path__)

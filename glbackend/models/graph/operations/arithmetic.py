@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .... import ops
-from ....dtypes import FLOAT32, INT32, DType
+from ....common.dtypes import FLOAT32, INT32, DType
 from ...runtime import Value, dtype_of, kernel
 from .registry import Operation, define, operation
 

@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ....errors import ArgumentError
-from ....shapes import as_axes, as_axis, broadcast_shapes, fits_declared, infer_shape
+from ....common.errors import ArgumentError
+from ....common.shapes import as_axes, as_axis, broadcast_shapes, fits_declared, infer_shape
 from ...runtime import Value, host, int32, integer, integers, kernel, scalar
 from ..attributes import PartialShape
 from .registry import define, operation

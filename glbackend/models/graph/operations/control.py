@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ....common.errors import ModelError, printable
 from ....engine import Tensor
 from ....engine.autodiff import stop_gradient
-from ....errors import ModelError, printable
 from ...runtime import Environment, Routine, Value, inspected, int32, iterations
 from .registry import define, operation, takes
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .... import ops
-from ....errors import ArgumentError
+from ....common.errors import ArgumentError
 from ...runtime import Value, integers, kernel
 from .registry import Operation, define, operation
 

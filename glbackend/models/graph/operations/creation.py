@@ -6,8 +6,8 @@ import zlib
 from typing import Any
 
 from .... import ops
-from ....dtypes import FLOAT32, INT32
-from ....shapes import as_axis
+from ....common.dtypes import FLOAT32, INT32
+from ....common.shapes import as_axis
 from ...runtime import Environment, Value, dtype_of, integer, integers, kernel, scalar
 from .registry import Operation, define
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ....errors import ArgumentError
+from ....common.errors import ArgumentError
 from ...runtime import Value, kernel
 from .arithmetic import bias_add
 from .convolution import Sizes, convolution

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ....dtypes import FLOAT32
+from ....common.dtypes import FLOAT32
 from ....engine import tensor
 from ...runtime import Value, int32, integer, integers, kernel, scalar
 from .registry import Operation, define, operation

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from .... import ops
-from ....dtypes import FLOAT32, DType
-from ....errors import ArgumentError, LimitError
+from ....common.dtypes import FLOAT32, DType
+from ....common.errors import ArgumentError, LimitError
 from ...runtime import Value, dtype_of, int32, integer, integers, is_small, kernel
 from ..attributes import PartialShape
 from .registry import ON_HOST, define, takes

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from .... import ops
+from ....common.errors import ArgumentError
 from ....engine.autodiff import stop_gradient
-from ....errors import ArgumentError
 from ...runtime import Value, scalar
 from .registry import operation
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .... import ops
-from ....dtypes import FLOAT32
+from ....common.dtypes import FLOAT32
 from ....engine import tensor
 from ...runtime import Value, dtype_of, host, inspected, int32, integer, integers, kernel
 from .registry import Operation, define, operation

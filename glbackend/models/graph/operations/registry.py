@@ -14,8 +14,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ....common.errors import ModelError
 from ....engine import Tensor
-from ....errors import ModelError
 from ...runtime import Environment, is_small
 from ..attributes import could_matter, decode_attrs
 from ..nodes import NodeDef

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ....dtypes import FLOAT32, INT32, Array, DType, to_array
+from ....common.dtypes import FLOAT32, INT32, Array, DType, to_array
 from ...runtime import HOST_SIZE, dtype_of, integer, integers
 from .arithmetic import by_rows
 from .registry import ON_HOST, Operation, define

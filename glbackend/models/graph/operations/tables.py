@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....dtypes import STRING, Array
+from ....common.dtypes import STRING, Array
+from ....common.errors import ArgumentError, CaptureError
 from ....engine.state import state
-from ....errors import ArgumentError, CaptureError
 from ...runtime import Environment, Value, dtype_of, host, int32, kernel
 from .registry import define, operation, takes
 

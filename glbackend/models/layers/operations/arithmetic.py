@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from .... import ops
-from ....dtypes import BOOL, FLOAT32
+from ....common.dtypes import BOOL, FLOAT32
+from ....common.shapes import as_axis, as_choice, as_float
 from ....engine import Tensor, tensor
 from ....engine.autodiff import stop_gradient
-from ....shapes import as_axis, as_choice, as_float
 from ..activations import ACTIVATIONS
 from ..config import KERAS_EPSILON, snake_case
 from ..normalization import LEAST_SQUARE, unit_length

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from .... import ops
-from ....dtypes import INT32
+from ....common.dtypes import INT32
+from ....common.errors import ArgumentError
+from ....common.shapes import around_axis, as_axis, as_choice, as_int, as_ints
 from ....engine import Tensor, tensor
-from ....errors import ArgumentError
-from ....shapes import around_axis, as_axis, as_choice, as_int, as_ints
 from ..calls import leaves
 from ..config import dtype_named
 from ..layer import LayerCall, Mask

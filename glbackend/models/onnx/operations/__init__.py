@@ -1,6 +1,6 @@
 """ONNX's ops, one module for each family."""
 
-from ....discovery import import_submodules
+from ....common.discovery import import_submodules
 from .registry import OPERATIONS
 
 import_submodules(__name__, __path__)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .... import ops
-from ....shapes import as_axis
+from ....common.shapes import as_axis
 from ...runtime import Value
 from ..nodes import OnnxNode
 from .registry import Operation, define, operation

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .... import ops
-from ....dtypes import FLOAT32, INT32, Array
+from ....common.dtypes import FLOAT32, INT32, Array
 from ....engine import Tensor, tensor
 from ...runtime import Value, dtype_of, is_small, kernel, scalar
 from ..elements import is_integer, is_narrow, on_gpu

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .... import ops
-from ....dtypes import INT32, Array
+from ....common.dtypes import INT32, Array
 from ....engine import tensor
 from ...runtime import Value, kernel, verify
 from ..elements import FLOAT, Element, element_of, is_integer, is_narrow, is_wide

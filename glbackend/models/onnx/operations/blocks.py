@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ....errors import ArgumentError
-from ....shapes import as_int, check_rank
+from ....common.errors import ArgumentError
+from ....common.shapes import as_int, check_rank
 from ...runtime import Value
 from .registry import operation
 from .windows import channels_first, channels_last

@@ -13,7 +13,7 @@ import ml_dtypes
 import numpy as np
 
 from .... import ops
-from ....dtypes import INT32_MAX, INT32_MIN, Array
+from ....common.dtypes import INT32_MAX, INT32_MIN, Array
 from ....engine import Tensor, tensor
 from ....engine.autodiff import custom_grad
 from ...runtime import Value, kernel, verify

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from .... import ops
+from ....common.errors import ArgumentError, ModelError
+from ....common.shapes import as_axis
 from ....engine import Tensor
-from ....errors import ArgumentError, ModelError
-from ....shapes import as_axis
 from ...runtime import Value, integer, integers, is_small, iterations, scalar
 from ..elements import Element, on_gpu
 from ..nodes import OnnxNode

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from .... import ops
-from ....errors import ArgumentError
-from ....shapes import as_int, as_ints, check_shape
+from ....common.errors import ArgumentError
+from ....common.shapes import as_int, as_ints, check_shape
 from ...runtime import Value
 from ..nodes import OnnxNode
 from .registry import operation

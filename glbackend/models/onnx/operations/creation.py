@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from .... import ops
-from ....dtypes import INT32_MAX, Array
+from ....common.dtypes import INT32_MAX, Array
+from ....common.errors import ArgumentError
+from ....common.shapes import as_axis, as_int, as_shape, check_rank
 from ....engine import backend, tensor
-from ....errors import ArgumentError
-from ....shapes import as_axis, as_int, as_shape, check_rank
 from ...runtime import HOST_SIZE, Environment, Value, dtype_of, integers, scalar
 from ..elements import BOOL, FLOAT, INT32, is_integer, on_gpu, on_host
 from ..nodes import OnnxNode

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from .... import ops
-from ....dtypes import BOOL, FLOAT32, Array
+from ....common.dtypes import BOOL, FLOAT32, Array
+from ....common.errors import ArgumentError
+from ....common.shapes import Shape, as_axis, check_shape, strides_of
 from ....engine import Tensor, tensor
-from ....errors import ArgumentError
-from ....shapes import Shape, as_axis, check_shape, strides_of
 from ...runtime import Value, dtype_of, host, is_small, needs_64_bits, verify
 from ..nodes import OnnxNode
 from .registry import operation

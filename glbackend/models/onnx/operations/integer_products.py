@@ -10,9 +10,9 @@ import math
 from typing import Any
 
 from .... import ops
-from ....dtypes import FLOAT32, INT32
+from ....common.dtypes import FLOAT32, INT32
+from ....common.errors import LimitError
 from ....engine import Tensor, tensor
-from ....errors import LimitError
 from ...runtime import Value
 from ..elements import FLOAT
 from ..nodes import OnnxNode

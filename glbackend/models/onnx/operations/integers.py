@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .... import ops
-from ....errors import LimitError
+from ....common.errors import LimitError
 from ..elements import Element, bounds_of
 from ..nodes import OnnxNode
 

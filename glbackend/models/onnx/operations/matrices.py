@@ -6,9 +6,9 @@ import math
 from typing import Any
 
 from .... import ops
+from ....common.errors import ArgumentError
+from ....common.shapes import broadcasts_to, check_rank
 from ....engine import tensor
-from ....errors import ArgumentError
-from ....shapes import broadcasts_to, check_rank
 from ...runtime import Value, dtype_of
 from .registry import EVERY, operation
 

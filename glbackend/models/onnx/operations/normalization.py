@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any
 
 from .... import ops
-from ....errors import ArgumentError
-from ....shapes import as_axes, as_axis, as_int, check_shape
+from ....common.errors import ArgumentError
+from ....common.shapes import as_axes, as_axis, as_int, check_shape
 from ...runtime import Value
 from ..elements import FLOAT
 from ..nodes import OnnxNode

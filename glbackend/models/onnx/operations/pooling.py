@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from .... import ops
-from ....dtypes import Array
-from ....shapes import Shape, as_ints, as_shape, ceil_div, check_shape, strides_of
+from ....common.dtypes import Array
+from ....common.shapes import Shape, as_ints, as_shape, ceil_div, check_shape, strides_of
 from ...runtime import Value, integers, kernel
 from ..nodes import OnnxNode
 from .convolution import WINDOW

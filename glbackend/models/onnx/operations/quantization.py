@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from .... import ops
-from ....dtypes import FLOAT32, INT32
+from ....common.dtypes import FLOAT32, INT32
+from ....common.errors import ArgumentError
+from ....common.shapes import Shape, as_axis, ceil_div
 from ....engine import Tensor, tensor
-from ....errors import ArgumentError
-from ....shapes import Shape, as_axis, ceil_div
 from ...runtime import Value
 from ..elements import FLOAT, UINT8, Element, bounds_of, element_of, is_integer
 from ..nodes import OnnxNode

@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any
 
 from .... import ops
+from ....common.errors import ArgumentError
+from ....common.shapes import as_choice, check_rank, check_shape
 from ....engine import Tensor, tensor
-from ....errors import ArgumentError
-from ....shapes import as_choice, check_rank, check_shape
 from ...runtime import Value
 from ..nodes import OnnxNode
 from .activations import elu, hard_sigmoid

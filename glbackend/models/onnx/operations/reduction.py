@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from .... import ops
-from ....dtypes import BOOL, FLOAT32, INT32, INT32_MAX, INT32_MIN, Array
+from ....common.dtypes import BOOL, FLOAT32, INT32, INT32_MAX, INT32_MIN, Array
+from ....common.errors import ArgumentError
+from ....common.shapes import as_axes, as_axis, check_rank, reduced_shape
 from ....engine import Tensor, tensor
-from ....errors import ArgumentError
-from ....shapes import as_axes, as_axis, check_rank, reduced_shape
 from ...runtime import Value, dtype_of, host, inspected, integer, integers, kernel
 from ..elements import bounds_of, is_narrow
 from ..nodes import OnnxNode

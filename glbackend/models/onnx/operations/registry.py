@@ -18,7 +18,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from ....errors import ModelError
+from ....common.errors import ModelError
 from ..elements import Element, element_of
 from ..nodes import OnnxNode
 

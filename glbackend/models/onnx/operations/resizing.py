@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .... import ops
-from ....dtypes import FLOAT32, Array
+from ....common.dtypes import FLOAT32, Array
+from ....common.errors import ArgumentError
+from ....common.shapes import as_axis, as_shape
 from ....engine import backend, tensor
-from ....errors import ArgumentError
-from ....shapes import as_axis, as_shape
 from ...runtime import Value, dtype_of, host, integers
 from ..elements import bounds_of, is_narrow
 from ..nodes import OnnxNode

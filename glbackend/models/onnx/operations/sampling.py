@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from .... import ops
-from ....dtypes import INT32, Array
+from ....common.dtypes import INT32, Array
+from ....common.errors import ArgumentError
+from ....common.shapes import as_int, as_ints, as_shape, check_rank, check_shape
 from ....engine import Tensor, tensor
-from ....errors import ArgumentError
-from ....shapes import as_int, as_ints, as_shape, check_rank, check_shape
 from ...runtime import Value, dtype_of, inspected, integers
 from ..nodes import OnnxNode
 from .indexing import from_front

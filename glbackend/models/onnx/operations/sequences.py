@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .... import ops
-from ....errors import ArgumentError, ModelError
-from ....shapes import as_axis, as_int
+from ....common.errors import ArgumentError, ModelError
+from ....common.shapes import as_axis, as_int
 from ...runtime import Value, integer, integers
 from ..elements import FLOAT, Element, element_of
 from ..nodes import OnnxNode

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from .... import ops
-from ....dtypes import Array
+from ....common.dtypes import Array
+from ....common.errors import ArgumentError
+from ....common.shapes import as_axes, as_axis, as_shape, broadcast_shapes, ceil_div, infer_shape
 from ....engine import Tensor, backend, tensor
-from ....errors import ArgumentError
-from ....shapes import as_axes, as_axis, as_shape, broadcast_shapes, ceil_div, infer_shape
 from ...runtime import HOST_SIZE, Value, integers, is_small, needs_64_bits, scalar
 from ..nodes import OnnxNode
 from .registry import EVERY, define, operation

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from .... import ops
-from ....dtypes import Array
+from ....common.dtypes import Array
+from ....common.errors import ArgumentError
+from ....common.shapes import as_axis, as_int, check_rank, check_shape
 from ....engine import Tensor, backend, tensor
-from ....errors import ArgumentError
-from ....shapes import as_axis, as_int, check_rank, check_shape
 from ...runtime import Value, integer, scalar
 from ..elements import FLOAT, on_host
 from ..nodes import OnnxNode

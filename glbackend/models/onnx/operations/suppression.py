@@ -8,8 +8,8 @@ import math
 import numpy as np
 
 from .... import ops
-from ....dtypes import Array
-from ....shapes import check_rank, check_shape
+from ....common.dtypes import Array
+from ....common.shapes import check_rank, check_shape
 from ...runtime import Value, inspected, integer, scalar
 from .registry import operation
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from .... import ops
+from ....common.errors import ArgumentError
+from ....common.shapes import as_int, check_rank, check_shape
 from ....engine import tensor
-from ....errors import ArgumentError
-from ....shapes import as_int, check_rank, check_shape
 from ...runtime import Value
 from ..nodes import OnnxNode
 from .indexing import from_front

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .... import ops
-from ....dtypes import Array
+from ....common.dtypes import Array
+from ....common.errors import ArgumentError
+from ....common.shapes import Shape, as_ints, ceil_div
 from ....engine import backend
-from ....errors import ArgumentError
-from ....shapes import Shape, as_ints, ceil_div
 from ...runtime import Value
 
 AUTO_PAD = {"auto_pad": ("NOTSET", "", "VALID", "SAME_UPPER", "SAME_LOWER")}

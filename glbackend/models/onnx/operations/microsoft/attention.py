@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..... import ops
-from .....dtypes import INT32
+from .....common.dtypes import INT32
+from .....common.errors import ArgumentError
+from .....common.shapes import as_int, check_rank, check_shape
 from .....engine import Tensor, tensor
-from .....errors import ArgumentError
-from .....shapes import as_int, check_rank, check_shape
 from ....runtime import Value
 from ...elements import FLOAT
 from ...nodes import OnnxNode

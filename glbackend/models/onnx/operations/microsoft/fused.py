@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..... import ops
+from .....common.errors import ArgumentError
+from .....common.shapes import as_float, check_rank
 from .....engine import Tensor, tensor
-from .....errors import ArgumentError
-from .....shapes import as_float, check_rank
 from ....runtime import Value
 from ...elements import INT32
 from ...nodes import OnnxNode

@@ -6,10 +6,10 @@ import math
 from typing import Any
 
 from ..... import ops
-from .....dtypes import INT32
+from .....common.dtypes import INT32
+from .....common.errors import ArgumentError
+from .....common.shapes import as_int, check_rank
 from .....engine import Tensor, tensor
-from .....errors import ArgumentError
-from .....shapes import as_int, check_rank
 from ....runtime import Value, integer
 from ...nodes import OnnxNode
 from ..indexing import from_front

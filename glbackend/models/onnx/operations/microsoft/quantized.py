@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..... import ops
-from .....dtypes import FLOAT32, INT32
+from .....common.dtypes import FLOAT32, INT32
+from .....common.errors import ArgumentError
+from .....common.shapes import as_axis, as_int, ceil_div
 from .....engine import Tensor, tensor
-from .....errors import ArgumentError
-from .....shapes import as_axis, as_int, ceil_div
 from ....runtime import Value, dtype_of, kernel
 from ...elements import UINT8
 from ...nodes import OnnxNode

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from ..... import ops
+from .....common.errors import ArgumentError
+from .....common.shapes import check_rank
 from .....engine import Tensor
-from .....errors import ArgumentError
-from .....shapes import check_rank
 from ....runtime import Value
 from ...elements import FLOAT, INT32
 from ...nodes import OnnxNode

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image, ImageOps
 
-from .dtypes import Array
-from .errors import ArgumentError, DTypeError, LimitError
-from .files import as_path, replacing
-from .shapes import as_int, as_ints
+from ..common.dtypes import Array
+from ..common.errors import ArgumentError, DTypeError, LimitError
+from ..common.files import as_path, replacing
+from ..common.shapes import as_int, as_ints
 
 __all__ = ["DEFAULT_PICTURE", "read_picture", "to_image", "write_picture"]
 

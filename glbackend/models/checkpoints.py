@@ -14,12 +14,12 @@ from typing import Any
 
 import numpy as np
 
-from .dtypes import STRING, Array, to_array
-from .engine import Tensor, tensor
-from .errors import ArgumentError, DTypeError, ModelError
-from .files import as_path, replacing
-from .models.wrong_files import START_BYTES, check_downloaded
-from .trees import Static, Structure, flatten, tree_map, unflatten
+from ..common.dtypes import STRING, Array, to_array
+from ..common.errors import ArgumentError, DTypeError, ModelError
+from ..common.files import as_path, replacing
+from ..common.trees import Static, Structure, flatten, tree_map, unflatten
+from ..engine import Tensor, tensor
+from .wrong_files import START_BYTES, check_downloaded
 
 _LAYOUT = "glbackend.tree"
 _CONTAINERS = {"list": list, "tuple": tuple, "dict": dict}

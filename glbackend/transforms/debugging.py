@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .dtypes import FLOAT32, Array
-from .engine import Tensor, as_tensor, backend, tensor
-from .engine.autodiff import vjp
-from .engine.backends import output_dtype
-from .errors import ArgumentError, GradientError
-from .glsl import describe
-from .glsl.accessors import Input
-from .glsl.assemble import VERSIONS, assemble
-from .shapes import as_choice, as_float
-from .trees import flatten, unflatten
+from ..common.dtypes import FLOAT32, Array
+from ..common.errors import ArgumentError, GradientError
+from ..common.shapes import as_choice, as_float
+from ..common.trees import flatten, unflatten
+from ..engine import Tensor, as_tensor, backend, tensor
+from ..engine.autodiff import vjp
+from ..engine.backends import output_dtype
+from ..glsl import describe
+from ..glsl.accessors import Input
+from ..glsl.assemble import VERSIONS, assemble
 
 # In float32 no one step suits every function, so the one that agrees best counts.
 _STEPS = (1e-1, 1e-2, 1e-3, 1e-4)

@@ -6,14 +6,14 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from . import ops
-from .dtypes import FLOAT32, INT32
-from .engine import Tensor, as_tensor, tensor
-from .engine.autodiff import ChosenArguments, split_aux, vjp
-from .engine.state import state
-from .errors import DTypeError
-from .shapes import check_shape
-from .trees import flatten, leaves_like, unflatten
+from .. import ops
+from ..common.dtypes import FLOAT32, INT32
+from ..common.errors import DTypeError
+from ..common.shapes import check_shape
+from ..common.trees import flatten, leaves_like, unflatten
+from ..engine import Tensor, as_tensor, tensor
+from ..engine.autodiff import ChosenArguments, split_aux, vjp
+from ..engine.state import state
 
 Function = Callable[..., Any]
 LinearMap = Callable[[list[Any]], list[Tensor]]  # None in the argument stands for zeros
