@@ -81,15 +81,16 @@ ATTENTION = [
 ]
 
 
-def grouped(attrs, *, time, past, ends):
+def grouped(attrs, *, time, past, ends, positions=None):
     shape = (len(ends), 2, past, 16)
+    extra = {} if positions is None else {"p": np.int64(positions)}
     return case(
         f"y, pk, pv = ms.GroupQueryAttention<num_heads=4, kv_num_heads=2, {attrs}>"
-        "(x, , , k, v, n, t, c, s)",
+        f"(x, , , k, v, n, t, c, s{', p' if extra else ''})",
         floats(len(ends), time, 8 * 16),
         "y pk pv",
         **{"k": floats(*shape), "v": floats(*shape, seed=1), "c": floats(9, 8), "s": floats(9, 8)},
-        **{"n": np.int32(ends) - 1, "t": np.int32(max(ends))},
+        **{"n": np.int32(ends) - 1, "t": np.int32(max(ends)), **extra},
     )
 
 
@@ -98,6 +99,8 @@ GROUPED = [
     grouped("do_rotary=1, rotary_interleaved=1", time=1, past=4, ends=[5, 3]),
     grouped("local_window_size=2", time=3, past=2, ends=[5]),
     grouped("softcap=1.5, scale=0.5", time=1, past=6, ends=[7]),
+    grouped("do_rotary=1", time=3, past=0, ends=[3, 3], positions=[[4, 1, 7], [2, 8, 3]]),
+    grouped("do_rotary=1", time=3, past=2, ends=[5], positions=[[4, 1, 7]]),
 ]
 BLOCKS = {"w": steps(3, 2, 8), "s": floats(3, 2)}
 PACKED = [
@@ -202,6 +205,15 @@ SAMPLING = [
 )
 def test_op(body, x, outputs, weights):
     agrees(body, {"x": x}, outputs, weights=weights)
+
+
+@pytest.mark.parametrize("softcap", [0.0, 5.0])
+def test_a_padded_query_that_sees_no_key_gives_zeros(softcap):
+    attrs = f"num_heads=1, kv_num_heads=1, local_window_size=1, softcap={softcap}"
+    body = f"y, k, v = com.microsoft.GroupQueryAttention<{attrs}>(x, x, x, , , n, t)"
+    model = load(build(body, {"x": X}, weights={"n": np.int32([2, 0]), "t": np.int32(3)}))
+    is_real = np.float32([[1, 1, 1], [1, 0, 0]])[..., None]
+    np.testing.assert_allclose(model.predict(X), X * is_real, rtol=1e-5)  # each sees only itself
 
 
 def test_unsupported_inputs_and_settings_are_named():

@@ -65,6 +65,8 @@ def grouped_query_attention(
     if do_rotary:
         if cos is None or sin is None or cos.ndim != 2:
             raise ArgumentError("do_rotary needs cos_cache and sin_cache, as matrices")
+        if positions is not None and time == total:  # ONNX Runtime counts on from the first one
+            positions = places + tensor(positions).reshape(-1)[:1]
         rows = from_front(places if positions is None else positions, len(cos), node)
         tables = [ops.expand_dims(ops.gather(table, rows), 1) for table in (cos, sin)]
         q, k = (rotated(x, *tables, interleaved=bool(rotary_interleaved)) for x in (q, k))
@@ -83,8 +85,10 @@ def grouped_query_attention(
         return [merge_heads(ops.attention(q, k, v, mask, scale=factor)), k, v]
     sharers = ops.range(num_heads, dtype=INT32) // max(num_heads // kv_num_heads, 1)
     scores = ops.matmul(q, ops.gather(k, sharers, 1), transpose_b=True) * (factor / softcap)
-    weights = ops.softmax(ops.tanh(scores) * softcap + mask)
-    return [merge_heads(weights @ ops.gather(v, sharers, 1)), k, v]
+    # A padded query may see no key. It gives zeros, where a softmax of nothing would give NaN.
+    sees_any = ops.any(mask > -math.inf, -1, True)
+    weights = ops.softmax(ops.where(sees_any, ops.tanh(scores) * softcap + mask, 0.0))
+    return [merge_heads(ops.where(sees_any, weights @ ops.gather(v, sharers, 1), 0.0)), k, v]
 
 
 def _appended(past: Value | None, new: Tensor, starts: Tensor, total: int) -> Tensor:
