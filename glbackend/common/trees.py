@@ -124,7 +124,7 @@ def _collect(
     elif isinstance(tree, (list, tuple)):
         keys, items = (), tree
     elif isinstance(tree, dict):
-        keys, items = tuple(tree), tree.values()
+        kind, keys, items = dict, tuple(tree), tree.values()  # a subclass is rebuilt as a dict
     elif tree is None:
         return kind, (), ()
     elif kind is Static and not with_static:

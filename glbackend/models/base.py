@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 import os
 import weakref
@@ -20,7 +21,7 @@ from ..compiler.function import PRECISIONS
 from ..engine import Tensor, TensorLike, tensor
 from .document import Document
 from .saving import write_model
-from .weights import Weights
+from .weights import Weights, WeightsDict
 
 Tensors = dict[str, Tensor]
 Predictor = Callable[[Tensors], Tensors]
@@ -50,7 +51,7 @@ class Model(ABC):
     _precision = "float32"
     inputs: list[InputSpec]
     outputs: list[str]
-    _shown: Tensors | None  # the dict that `weights` has handed out
+    _shown: WeightsDict | None = None  # the dict that `weights` has handed out
     _optional_inputs: Sequence[InputSpec] = ()  # a dict of inputs may also hold these
 
     def __init__(self, document: Document, arrays: Mapping[str, Array]) -> None:
@@ -64,10 +65,15 @@ class Model(ABC):
         weights: Weights,
         inputs: Tensors,
         outputs: tuple[str, ...],
-        training: bool = False,
         seed: TensorLike | None = None,
     ) -> Tensors:
         """Compute the named outputs with plain ops. An unknown name is an ArgumentError."""
+
+    @abstractmethod
+    def _train(
+        self, weights: Weights, inputs: Tensors, seed: TensorLike | None
+    ) -> tuple[Tensors, Tensors]:
+        """The outputs in training mode, and the new values of the running statistics."""
 
     @abstractmethod
     def _operations(self) -> list[str]:
@@ -76,6 +82,10 @@ class Model(ABC):
     def _is_trainable(self, name: str) -> bool:
         """Whether training should change this float32 weight."""
         return True
+
+    def _arrays(self) -> dict[str, Array]:
+        """What `save` and pickles store."""
+        return self._current().arrays()
 
     def _input_name(self, alias: str) -> str:
         return alias
@@ -95,15 +105,27 @@ class Model(ABC):
 
     @precision.setter
     def precision(self, value: str) -> None:
-        self._precision = as_choice(value, "precision", PRECISIONS)
-        self._cache.clear()
+        if (value := as_choice(value, "precision", PRECISIONS)) == self._precision:
+            return
+        # Start again from the host, so that the GPU keeps no weight at the old precision.
+        self._precision, shown = value, self._shown
+        self._use(Weights(self._current().arrays()))
+        if shown is not None:
+            self._keep_showing(shown, list(shown))
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        """A new dict of the notes that the model's file carries, such as its classes' names."""
+        notes = self._document.get("userDefinedMetadata")
+        items = notes.items() if isinstance(notes, dict) else ()
+        return {key: it if isinstance(it, str) else json.dumps(it) for key, it in items}
 
     @property
     def weights(self) -> Tensors:
         """Every weight by name. Assign a dict, of all or of some, or set one item."""
         weights = self._current()
-        if self._shown is None:
-            self._shown = dict(weights)
+        if self._shown is None or len(self._shown) != len(weights):
+            self._shown = WeightsDict(weights, weakref.WeakMethod(self._edit))
         return self._shown
 
     @weights.setter
@@ -143,9 +165,21 @@ class Model(ABC):
         With `training`, dropout drops (as `seed` decides) and batch normalisation uses the
         batch's statistics.
         """
+        if training:
+            return self.apply_training(weights, inputs, seed)[0]
         merged, given = self._current().replaced(weights), self._check_inputs(inputs)
-        results = self._evaluate(merged, given, tuple(self.outputs), training, seed)
-        return shaped_like(inputs, results)
+        return shaped_like(inputs, self._evaluate(merged, given, tuple(self.outputs), seed))
+
+    def apply_training(
+        self, weights: Mapping[str, TensorLike], inputs: Any, seed: TensorLike | None = None
+    ) -> tuple[Any, Tensors]:
+        """`apply` in training mode, which also returns batch normalisation's new statistics.
+
+        They are a dict of the weights that changed, to pass in `weights` at the next step.
+        """
+        merged, given = self._current().replaced(weights), self._check_inputs(inputs)
+        results, statistics = self._train(merged, given, seed)
+        return shaped_like(inputs, results), statistics
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write `folder/model.json` or `folder/model.onnx` with the current weights; return it.
@@ -153,7 +187,7 @@ class Model(ABC):
         If saving fails or is interrupted, a model that was there before stays whole.
         """
         document = {**self._document, "format": self.format}
-        return write_model(as_path(folder), document, self._current().arrays())
+        return write_model(as_path(folder), document, self._arrays())
 
     def summary(self, list_weights: bool = False) -> str:
         """Describe the inputs, outputs, weights and ops, without using the GPU."""
@@ -174,7 +208,7 @@ class Model(ABC):
 
     def __reduce__(self) -> tuple[Any, ...]:
         settings = {"_precision": self._precision}
-        return type(self), (self._document, self._current().arrays()), settings
+        return type(self), (self._document, self._arrays()), settings
 
     def __repr__(self) -> str:
         return f"<{self.format} from {[spec.name for spec in self.inputs]} to {self.outputs}>"
@@ -194,14 +228,19 @@ class Model(ABC):
         return predictor
 
     def _current(self) -> Weights:
-        """The weights, with any items that the user has set in the dict they were shown."""
-        weights, shown = self._weights, self._shown
-        if shown and (edits := {k: v for k, v in shown.items() if v is not weights.get(k)}):
-            self._shown = None  # so that a bad edit is reported once, and then forgotten
-            self._use(weights.replaced(edits))
-            shown.update(self._weights)
-            self._shown = shown
         return self._weights
+
+    def _edit(self, shown: WeightsDict, values: Mapping[str, TensorLike]) -> bool:
+        """Take over items that were set in `shown`, unless that dict is from earlier weights."""
+        if shown is not self._shown:
+            return False
+        self._use(self._current().replaced(values))
+        self._keep_showing(shown, values)
+        return True
+
+    def _keep_showing(self, shown: WeightsDict, changed: Iterable[str]) -> None:
+        dict.update(shown, {name: self._weights[name] for name in changed})
+        self._shown = shown
 
     def _check_inputs(self, inputs: Any) -> Tensors:
         specs = self.inputs

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Self
 
 from ..common.dtypes import STRING, Array, DType, as_dtype
 from ..common.errors import ArgumentError, DTypeError, suggestion
@@ -70,3 +70,32 @@ class Weights(Mapping[str, Tensor]):
         """Free the GPU's copies of file values that this mapping no longer shows."""
         for name in self._replacements:
             self._uploaded.pop(name, None)
+
+
+Editor = Callable[["WeightsDict", Mapping[str, Any]], bool]
+
+
+class WeightsDict(dict[str, Tensor]):
+    """The dict that `Model.weights` gives. Setting an item checks it and changes the model at once.
+
+    It becomes an ordinary dict when the model is dropped, or is assigned other weights.
+    """
+
+    def __init__(self, weights: Weights, editor: Callable[[], Editor | None]) -> None:
+        super().__init__(weights)
+        self._editor = editor  # a weak reference
+
+    def update(self, *others: Any, **named: Any) -> None:
+        values, edit = dict(*others, **named), self._editor()
+        if edit is None or not edit(self, values):
+            super().update(values)
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self.update({name: value})
+
+    def __ior__(self, other: Any) -> Self:  # type: ignore[override,misc]
+        self.update(other)
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)

@@ -65,3 +65,15 @@ def test_captures_for_other_shapes_share_the_prepared_weights(tmp_path):
 def test_an_unknown_precision_is_refused(tmp_path):
     with pytest.raises(gb.ArgumentError, match="precision must be one of float32, float16"):
         gb.load_model(tmp_path, precision="int8")
+
+
+@pytest.mark.parametrize("write", [onnx_model, graph_model, layers_model])
+def test_changing_the_precision_leaves_one_copy(write, tmp_path):
+    write(tmp_path)
+    before, model = bytes_in_use(), gb.load_model(tmp_path)
+    name = list(model.weights)[-1]
+    model.weights[name] *= 2
+    doubled = model.predict(X).numpy()
+    model.precision = "float16"
+    np.testing.assert_allclose(model.predict(X), doubled, atol=1e-2)
+    assert bytes_in_use() - before < 0.65 * KERNEL_BYTES

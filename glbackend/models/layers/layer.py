@@ -31,9 +31,7 @@ _SEED_STRIDE = 0x61C88647  # far apart, so that the layers of consecutive seeds 
 class Run(Environment):
     """One evaluation of a model."""
 
-    training: bool = False
     states: States = field(default_factory=dict)  # what stateful layers carry between calls
-    statistics: dict[str, Tensor] = field(default_factory=dict)  # new moving averages
     _draws: Iterator[int] = field(default_factory=itertools.count)
 
     def next_seed(self) -> Tensor | None:

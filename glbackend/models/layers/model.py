@@ -6,14 +6,13 @@ import secrets
 import weakref
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from typing import Any
 
 from ...common.dtypes import INT32, Array
 from ...common.errors import ArgumentError, CaptureError, suggestion
 from ...compiler import jit
 from ...engine import Tensor, TensorLike, tensor
 from ...engine.state import state
-from ..base import Model, Predictor, Tensors, shaped_like
+from ..base import Model, Predictor, Tensors
 from ..document import Document, parsing
 from ..weights import Weights
 from . import (  # noqa: F401 - importing them fills the table of layers
@@ -76,17 +75,6 @@ class LayersModel(Model):
         """The names that `predict` takes as outputs. A nested layer's is "model/layer"."""
         return list(self._refs)
 
-    def apply_training(
-        self, weights: Mapping[str, TensorLike], inputs: Any, seed: TensorLike | None = None
-    ) -> tuple[Any, Tensors]:
-        """`apply` in training mode, which also returns batch normalisation's new statistics.
-
-        They are a dict of the weights that changed, to pass in `weights` at the next step.
-        """
-        run = Run(self._current().replaced(weights), seed=seed, training=True)
-        results = self._run(run, self._check_inputs(inputs), tuple(self.outputs))
-        return shaped_like(inputs, results), run.statistics
-
     def reset_states(self) -> None:
         """Make stateful recurrent layers start from zeros at the next `predict`."""
         self._states = {}
@@ -96,10 +84,15 @@ class LayersModel(Model):
         weights: Weights,
         inputs: Tensors,
         outputs: tuple[str, ...],
-        training: bool = False,
         seed: TensorLike | None = None,
     ) -> Tensors:
-        return self._run(Run(weights, seed=seed, training=training), inputs, outputs)
+        return self._run(Run(weights, seed=seed), inputs, outputs)
+
+    def _train(
+        self, weights: Weights, inputs: Tensors, seed: TensorLike | None
+    ) -> tuple[Tensors, Tensors]:
+        run = Run(weights, seed=seed, training=True)
+        return self._run(run, inputs, tuple(self.outputs)), run.statistics
 
     def _predictor(self, weights: Weights, outputs: tuple[str, ...]) -> Predictor:
         model = weakref.proxy(self)  # with no cycle, a dropped model frees its textures at once

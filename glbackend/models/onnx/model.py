@@ -47,6 +47,11 @@ class OnnxModel(DataflowModel):
                 self._optional_inputs = list(map(_spec, defaulted))
         self._compile_usual()
 
+    @property
+    def metadata(self) -> dict[str, str]:
+        notes = ModelProto.FromString(self._document["skeleton"]).metadata_props
+        return {note.key: note.value for note in notes}
+
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write `folder/model.onnx` with the current weights, and return that file's path."""
         return write_model(as_path(folder), self._document["skeleton"], self._current().arrays())

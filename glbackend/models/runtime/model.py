@@ -5,6 +5,7 @@ from __future__ import annotations
 import weakref
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -46,12 +47,19 @@ class DataflowModel(Model):
         weights: Weights,
         inputs: Tensors,
         outputs: tuple[str, ...],
-        training: bool = False,
         seed: TensorLike | None = None,
     ) -> Tensors:
+        return self._run(self._environment(weights, seed), inputs, outputs)
+
+    def _train(
+        self, weights: Weights, inputs: Tensors, seed: TensorLike | None
+    ) -> tuple[Tensors, Tensors]:
+        environment = replace(self._environment(weights, seed), training=True)
+        return self._run(environment, inputs, tuple(self.outputs)), environment.statistics
+
+    def _run(self, environment: Environment, inputs: Tensors, outputs: tuple[str, ...]) -> Tensors:
         routine = self._routine(tuple(inputs), outputs)
-        arguments = [*self._resources, *inputs.values()]
-        return _as_outputs(outputs, routine.run(self._environment(weights, seed), arguments))
+        return _as_outputs(outputs, routine.run(environment, [*self._resources, *inputs.values()]))
 
     def _predictor(self, weights: Weights, outputs: tuple[str, ...]) -> Predictor:
         model = weakref.proxy(self)

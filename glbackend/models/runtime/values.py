@@ -33,6 +33,8 @@ class Environment:
     tables: dict[str, Any] = field(default_factory=dict)
     seed: TensorLike | None = None
     literals: Mapping[str, Array] = field(default_factory=dict)  # constants that are not weights
+    training: bool = False
+    statistics: dict[str, Tensor] = field(default_factory=dict)  # new moving averages, by weight
 
     def constant(self, name: str) -> Value:
         if (literal := self.literals.get(name)) is not None:
