@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import reprlib
+import sys
 from functools import lru_cache
 from typing import Any
 
@@ -98,7 +99,7 @@ def promote(*dtypes: DType) -> DType:
 def to_array(value: Any, dtype: DType | None = None) -> tuple[Array, DType]:
     """Return `value` as a C-ordered, native-endian array of a supported dtype."""
     try:
-        array = np.asarray(value)
+        array = np.asarray(_readable(value))
         if array.dtype.kind == "O":
             array = _from_objects(array)
     except GLBackendError:
@@ -129,6 +130,15 @@ def bits_of(value: Any, dtype: DType) -> int:
     if array.size != 1:
         raise ArgumentError(f"expected a single value, got {value!r}")
     return int((array.view(np.int32) if dtype is FLOAT32 else array).item())
+
+
+def _readable(value: Any) -> Any:
+    """NumPy refuses a PyTorch tensor that requires a gradient, is on a GPU or is bfloat16."""
+    torch: Any = sys.modules.get("torch")  # without it, there are no such tensors
+    if not isinstance(value, getattr(torch, "Tensor", ())):
+        return value
+    is_small_float = value.is_floating_point() and value.itemsize < 4
+    return (value.float() if is_small_float else value).numpy(force=True)
 
 
 def _from_objects(array: Array) -> Array:

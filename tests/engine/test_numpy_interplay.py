@@ -66,6 +66,15 @@ def test_dlpack_with_torch():
     assert torch.from_dlpack(x).tolist() == torch.as_tensor(x).tolist() == M.T.tolist()
 
 
+@pytest.mark.ci("torch")
+def test_torch_tensors_that_numpy_refuses():
+    import torch
+
+    values = torch.tensor([[1.5, -2.0], [0.25, 8.0]], requires_grad=True)
+    for given in (values.T, values.bfloat16(), values.to(torch.float8_e5m2), (values * 1j).conj()):
+        assert gb.tensor(given).tolist() == given.tolist()
+
+
 ON_THE_CPU = [np.exp, np.argmax, np.cumsum, np.std, np.round, np.real, np.squeeze, np.any]
 ON_THE_CPU += [np.sort, np.linalg.norm, lambda x: np.clip(x, 0, 1), lambda x: np.add(M, x)]
 ON_THE_CPU += [lambda x: np.take(a=x, indices=0), lambda x: np.concatenate([x, x])]
