@@ -78,7 +78,7 @@ def no_programs():
 def dispatch(request):
     """Runs the test on each dispatch path that the driver has."""
     backend = gb.backend()
-    if request.param == "compute" and not backend.device.context.profile.has_compute:
+    if request.param == "compute" and not backend.device.context.profile.capabilities.has_compute:
         pytest.skip("this driver has no compute shaders")
     backend.dispatch = request.param
     yield request.param

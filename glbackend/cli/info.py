@@ -20,15 +20,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     current = backend()
     context, profile = current.device.context, current.device_profile
+    can = profile.capabilities
     facts = {
         "renderer": context.renderer,
         "OpenGL": context.version,
         "profile": f"{profile.name}, which rests on {profile.basis}",
         "tuned": _tuning_state(context),
         "dispatch": current.routes,
-        "compute shaders": "yes" if profile.has_compute else "no (they need OpenGL 4.3)",
-        "largest texture": f"{profile.max_side} x {profile.max_side}",
-        "largest tensor": f"{max_elements(profile.max_side):,} elements",
+        "compute shaders": "yes" if can.has_compute else "no (they need OpenGL 4.3 or ES 3.1)",
+        "largest texture": f"{can.max_side} x {can.max_side}",
+        "largest tensor": f"{max_elements(can.max_side):,} elements",
         "textures a pass": MAX_INPUTS,
         "texels a block": current.max_block_texels,
         "loop budget": f"{LOOP_BUDGET:,} steps an invocation",

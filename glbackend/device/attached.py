@@ -7,7 +7,6 @@ import threading
 import weakref
 from contextlib import suppress
 from ctypes import c_float, c_int, c_uint
-from dataclasses import replace
 from functools import partial
 from typing import NoReturn
 
@@ -34,8 +33,7 @@ class AttachedContext(Context):
         super().__init__(twin, binding)
         self.host = host
         # Reading through images would take more of the host's image units than are saved.
-        routes = self.profile.auto_routes._replace(has_images=False)
-        self.profile = replace(self.profile, auto_routes=routes)
+        self.profile = self.profile.with_capabilities(has_image_inputs=False)
         if twin.version_code >= 410:  # there are many viewports, and the plain calls set them all
             self.viewport = partial(self.load("glViewportIndexedf", c_uint, *[c_float] * 4), 0)
             self.scissor = partial(self.load("glScissorIndexed", c_uint, *[c_int] * 4), 0)
@@ -97,7 +95,7 @@ class AttachedContext(Context):
         OpenGL orders everything but the stores of shaders. Without this, a transfer could miss the
         host's stores, and our next pass could overwrite a texture that it is still reading.
         """
-        if self.profile.has_compute:
+        if self.profile.capabilities.has_compute:
             self.gl.memory_barrier()
 
     def _switch_in(self) -> None:

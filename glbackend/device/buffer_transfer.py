@@ -96,9 +96,7 @@ class BufferTransfers:
     @contextmanager
     def _copying(self) -> Iterator[None]:
         context = self._context
-        if (
-            context.profile.is_software
-        ):  # llvmpipe's transfers may overtake draws that are still pending
+        if context.profile.bugs.transfers_overtake_draws:
             context.gl.finish()
         context.order_memory()
         try:

@@ -11,11 +11,11 @@ import moderngl
 
 from ..common.errors import DeviceError
 from .binding import Binding, current_binding, restore, switch
-from .profile import profile_for
+from .families import profile_for
+from .queries import query_capabilities
 
 GL_FRAMEBUFFER = 0x8D40
 GL_SCISSOR_TEST = 0x0C11
-_CORE_PROFILE = 1
 _RESET = "the OpenGL context was lost in a reset of the GPU (a driver's crash, or a long pass)"
 
 
@@ -27,12 +27,9 @@ class Context:
         self.binding = binding
         self.renderer: str = gl.info["GL_RENDERER"]
         self.version: str = gl.info["GL_VERSION"]
-        self.profile = profile_for(
-            self.renderer,
-            version=gl.version_code,
-            max_side=min(gl.info["GL_MAX_TEXTURE_SIZE"], *gl.info["GL_MAX_VIEWPORT_DIMS"]),
-            is_core=gl.info["GL_CONTEXT_PROFILE_MASK"] == _CORE_PROFILE,
-        )
+        capabilities = query_capabilities(self.load, gl.version_code)
+        self.dialect = capabilities.dialect
+        self.profile = profile_for(self.renderer, gl.info["GL_VENDOR"], capabilities)
         self.loss: str | None = None  # why the context can never be used again
         self.has_drawn = False  # into a framebuffer, since the last memory barrier
         self._displaced: Binding | None = None

@@ -7,8 +7,8 @@ from typing import Any
 import moderngl
 
 from ..common.dtypes import Array
-from ..glsl.assemble import VERSIONS
 from ..glsl.includes import load
+from ..glsl.target import Target
 from .interrupts import uninterrupted
 
 Rectangle = tuple[int, int, int, int]  # x, y, width and height in pixels, from the bottom left
@@ -17,7 +17,7 @@ Rectangle = tuple[int, int, int, int]  # x, y, width and height in pixels, from 
 class Painter:
     def __init__(self, gl: moderngl.Context, target: moderngl.Framebuffer) -> None:
         self._gl, self._target = gl, target
-        header = f"#version {VERSIONS['fragment']}\n"
+        header = Target("fragment").preamble + "\n"
         vertex = header + load("viz/box.glsl").text
         self._boxes = {}
         for name in ("picture", "curve"):

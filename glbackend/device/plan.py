@@ -11,13 +11,12 @@ from ..glsl import Description
 from ..glsl.accessors import Input
 from ..glsl.assemble import FIRST_GROUP_ROW, Shader, assemble, group_shape
 from ..glsl.layout import Layout
+from ..glsl.target import Target
 from .context import Context
+from .profile import DeviceProfile
 from .programs import CompiledProgram, ProgramCache
 from .textures import Buffer, Texture
 
-# Baking in the sizes saves about a tenth, and a compile costs about 100 ms. So bake once a plan
-# has done enough work to have paid for that.
-_WORK_BEFORE_BAKING = 2_000_000_000
 _MOST_GROUPS = 65_535  # along one axis of a dispatch, as OpenGL 4.3 promises
 
 
@@ -27,40 +26,37 @@ class Plan:
         description: Description,
         inputs: Sequence[Input],
         output: Layout,
-        target: str,
+        profile: DeviceProfile,
         *,
         always_bake: bool = False,
-        band_work: int | None = None,
-        loads_images: bool = False,
     ) -> None:
         self.description = description
         self.inputs = inputs
         self.output = output
-        self.target = target
+        self.target = target = profile.target_for(description)
+        self.stage = target.stage
         self.always_bake = always_bake
-        self._loads_images = loads_images
+        self._loads_images = target.loads_images
         self.program: CompiledProgram | None = None
 
         # Windows resets a GPU that one submission holds for two seconds. So a big pass is drawn
         # in bands of rows, and each is sent off alone, as is a pass that is nearly as big.
-        self.work = description.work
+        self.work, band_work = description.work, profile.costs.band_work
         bands = ceil_div(self.work, band_work) if band_work else 1
         self._flushes = band_work is not None and 8 * self.work > band_work
-        self._width, height = _extent(description, output, target, bands)
+        self._width, self._height = width, height = _extent(description, output, target, bands)
+        can_double = 2 * max(width, height) <= profile.capabilities.max_side
+        self._viewport_scale = 2 if can_double else 1  # see vertex.glsl
         rows = ceil_div(height, bands)
         self.bands = [(top, min(rows, height - top)) for top in range(0, height, rows)]
-        self._draws_before_baking = 16 + _WORK_BEFORE_BAKING // self.work
+        # Baking in the sizes saves about a tenth, so wait until that would have paid for a compile.
+        self._draws_before_baking = 16 + profile.costs.work_before_baking // self.work
         self._uniform_data = b""
 
-    def shader(self, target: str | None = None, bake: bool = False) -> Shader:
+    def shader(self, target: Target | None = None, bake: bool = False) -> Shader:
         """The pass's own shader, or else the one that it would have on `target`."""
-        options = {
-            "bake": bake or self.always_bake,
-            "loads_images": self._loads_images and not target,
-        }
-        return assemble(
-            self.description, self.inputs, self.output, target or self.target, **options
-        )
+        target, bake = target or self.target, bake or self.always_bake
+        return assemble(self.description, self.inputs, self.output, target, bake=bake)
 
     def link(self, shader: Shader, program: CompiledProgram) -> None:
         self.program, self._uniform_data = program, shader.uniform_data
@@ -93,16 +89,15 @@ class Plan:
             unit += 1
         if program.parameter_bytes:
             program.parameters.write(data[: program.parameter_bytes])
-        context.has_drawn |= self.target in ("fragment", "patch")
-        if self.target == "fragment":
+        context.has_drawn |= self.stage in ("fragment", "patch")
+        if self.stage == "fragment":
             self._draw_fragments(context, program, output)
         else:
             self._draw_in_other_stage(context, program, output)
 
     def _draw_fragments(self, context: Context, program: CompiledProgram, output: Texture) -> None:
         output.bind_as_target()
-        width, height = self._width, sum(self.bands[-1])
-        scale = 2 if 2 * max(width, height) <= context.profile.max_side else 1  # see vertex.glsl
+        width, height, scale = self._width, self._height, self._viewport_scale
         context.viewport(0, 0, scale * width, scale * height)
         for top, rows in self.bands:
             context.scissor(0, top, width, rows)
@@ -113,9 +108,9 @@ class Plan:
     def _draw_in_other_stage(
         self, context: Context, program: CompiledProgram, output: Texture
     ) -> None:
-        if context.profile.is_software:  # this stage may overtake fragment shaders still in flight
+        if context.profile.bugs.stages_overtake_draws:
             context.gl.finish()
-        if self.target == "patch":
+        if self.stage == "patch":
             output.bind_as_target()
             context.viewport(0, 0, *output.layout[:2])
             context.scissor(0, 0, *output.layout[:2])
@@ -125,7 +120,7 @@ class Plan:
             context.gl.memory_barrier()
             context.has_drawn = False
         output.gl.bind_to_image(0, read=False, write=True)
-        if self.target == "compute":
+        if self.stage == "compute":
             for top, rows in self.bands:
                 if top != program.first_group_row:
                     program.gl[FIRST_GROUP_ROW].value = program.first_group_row = top
@@ -139,13 +134,15 @@ class Plan:
         context.gl.memory_barrier()
 
 
-def _extent(description: Description, output: Layout, target: str, bands: int) -> tuple[int, int]:
+def _extent(
+    description: Description, output: Layout, target: Target, bands: int
+) -> tuple[int, int]:
     """The width and height of what a pass covers: pixels, or a compute shader's work groups."""
     positions = description.invocations
     width, height = min(positions, output.width), ceil_div(positions, output.width)
-    if target != "compute":
+    if target.stage != "compute":
         return width, height
-    group_width, group_height = group_shape(description)
+    group_width, group_height = group_shape(description, target)
     if description.kind != "matrix":
         return ceil_div(width, group_width), ceil_div(height, group_height)
     groups = ceil_div(positions, group_width)

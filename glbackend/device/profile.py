@@ -1,39 +1,56 @@
-"""All that depends on the driver, in one value that is chosen once and passed down."""
+"""All that depends on the driver, in one value: what it can do, its bugs, and what work costs."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 from ..common.errors import DeviceError
 from ..common.shapes import as_choice
 from ..glsl.description import Block, Description, Tile
+from ..glsl.expression import loads_of
 from ..glsl.layout import Blocking, Layout, layout_for
+from ..glsl.target import Target
+from ..glsl.view_code import lanes_of
 from .routes import Routes
-
-_SOFTWARE_RENDERERS = ("llvmpipe", "softpipe", "swiftshader", "software")
 
 
 @dataclass(frozen=True)
-class DeviceProfile:
-    """Capabilities, workarounds and sizes. The defaults are the cautious ones."""
+class Capabilities:
+    """What the driver says that it can do."""
 
-    name: str
-    basis: str  # what the numbers rest on
-
-    # What the driver can do. `profile_for` fills these in.
-    has_compute: bool = False
+    dialect: str = "gl"  # or "es"
     max_side: int = 2048  # of a texture
-    draw_buffers: int = 8  # as OpenGL 3.3 promises
+    draw_buffers: int = 8  # float targets that one draw can fill: 4 or 8
+    has_compute: bool = False
+    largest_group: int = 1024  # the invocations of a work group
+    shared_bytes: int = 32_768  # of a work group
+    has_image_inputs: bool = False  # every stage can bind all of a pass's inputs as images
+    has_vertex_stores: bool = False  # a vertex shader can run alone, and store to an image
 
-    # The shader stages that `auto` dispatch uses if there are compute shaders, and those in use.
-    auto_routes: Routes = Routes("compute", has_big_blocks=True)  # noqa: RUF009 - immutable
-    routes: Routes = Routes("fragment")  # noqa: RUF009 - immutable
 
-    # Workarounds.
-    is_software: bool = False  # later stages and readbacks can overtake draws, so wait for those
-    band_work: int | None = 200_000_000  # more fetches than this are cut up, for the watchdog
+@dataclass(frozen=True)
+class Bugs:
+    """Faults of the driver whose workarounds cost too much to give to every device."""
 
-    # Sizes.
+    stages_overtake_draws: bool = False  # compute and vertex shaders do not wait for fragments
+    transfers_overtake_draws: bool = False  # nor do copies to and from the host's objects
+
+
+@dataclass(frozen=True)
+class Costs:
+    """Choices that change only speed, some of which `glbackend tune` tries. Defaults are cautious.
+
+    Work is counted as `Description.work` counts it, in fetches and stores.
+    """
+
+    # Where passes run, if there are compute shaders. "mixed" has those for products only.
+    dispatch: str = "compute"  # or "mixed", or "fragment"
+    most_vertex_work: int = 0  # a built-in pass up to this size runs as a vertex shader
+    band_work: int | None = 200_000_000  # a larger pass is cut up, so no watchdog resets the GPU
+
+    # How sums are shared out.
     big_blocks: tuple[Block, ...] = ()  # for compute shaders, beside those that fit draw buffers
     depthwise_rows: int = 4  # the pixels that a block of a depthwise convolution takes
     widest_window: int = 1  # the taps of a convolution that a block takes at once
@@ -42,115 +59,117 @@ class DeviceProfile:
     busy_invocations: int = 8192  # sums are shared out until a pass has this many invocations
     shortest_chunk: int = 32  # of a reduction that would otherwise leave the device idle
     largest_team: int = 16  # of invocations that share one block's sum within a work group
+    winograd_channels: int | None = None  # 3x3 convolutions with so many use Winograd's method
+
+    # What repays a compile.
+    work_before_baking: int = 2_000_000_000  # by one pass, before it gets its sizes as constants
+    big_shader_steps: int = 500_000  # of a product, over all its texels, for a larger shader
+    mixed_big_block_steps: int = 2_000_000  # likewise, for big blocks under "mixed" dispatch
+    winograd_saving: int = 300_000_000  # multiplications in a replay, for three more shaders
+    shares_programs: bool = False  # compiling is so slow that a shader saved is worth a pass
+
+    # How shaders are written: see `Target`.
+    most_image_loads: int = 0  # a built-in pass with up to so many loads reads images
+    flat_slots: int = 0
+    discards_below: int = 0  # invocations, in a pass that reads images
+    rolls_epilogues: bool = False  # in a pass that reads images
+
+
+@dataclass(frozen=True)
+class DeviceProfile:
+    """Chosen when a context opens, and passed down to kernels and to the compiler."""
+
+    name: str
+    basis: str  # what its costs rest on
+    costs: Costs = Costs()
+    bugs: Bugs = Bugs()
+    capabilities: Capabilities = Capabilities()
+    is_software: bool = False
+    dispatch: str = "auto"  # or "fragment" or "compute", to run every pass plainly in that stage
 
     def __hash__(self) -> int:
-        return hash((self.name, self.routes))  # quick, since every call of a jit function asks
+        return hash((self.name, self.dispatch))  # quick, since every call of a jit function asks
+
+    def with_costs(self, **changes: Any) -> DeviceProfile:
+        return replace(self, costs=replace(self.costs, **changes))
+
+    def with_capabilities(self, **changes: Any) -> DeviceProfile:
+        return replace(self, capabilities=replace(self.capabilities, **changes))
+
+    def with_dispatch(self, mode: str) -> DeviceProfile:
+        """Return the profile for "auto", "fragment" or "compute" dispatch."""
+        mode = as_choice(mode, "GLBACKEND_DISPATCH", ("auto", "fragment", "compute"))
+        if mode == "compute" and not self.capabilities.has_compute:
+            raise DeviceError(
+                "compute dispatch needs OpenGL 4.3 or OpenGL ES 3.1, which this driver lacks; "
+                "set GLBACKEND_DISPATCH to fragment or auto"
+            )
+        return replace(self, dispatch=mode)
+
+    @cached_property
+    def routes(self) -> Routes:
+        can, is_auto = self.capabilities, self.dispatch == "auto"
+        path = self.dispatch if not is_auto else self.costs.dispatch
+        if not can.has_compute:
+            path = "fragment"
+        return Routes(
+            usual="compute" if path == "compute" else "fragment",
+            has_big_blocks=path != "fragment",
+            draw_buffers=can.draw_buffers,
+            most_vertex_work=self.costs.most_vertex_work * (is_auto and can.has_vertex_stores),
+        )
+
+    @cached_property
+    def tiles(self) -> tuple[Tile, ...]:
+        """Those of `costs.tiles` that the driver has room for."""
+        can = self.capabilities
+        return tuple(
+            tile
+            for tile in self.costs.tiles
+            if tile.invocations <= can.largest_group and tile.shared_bytes <= can.shared_bytes
+        )
 
     @property
     def max_block_texels(self) -> int:
-        return 32 if self.routes.usual == "compute" else self.draw_buffers
+        return 32 if self.routes.usual == "compute" else self.capabilities.draw_buffers
+
+    @property
+    def shares_programs(self) -> bool:
+        return self.costs.shares_programs and self.dispatch == "auto"
+
+    def target_for(self, description: Description) -> Target:
+        can, costs, stage = self.capabilities, self.costs, self.routes.stage_for(description)
+        loads_images = self._loads_images(description)
+        # Flat inputs speed up light passes, but make the vertex shader slow to compile.
+        is_light = stage == "fragment" and description.kind != "matrix"
+        return Target(
+            stage,
+            can.dialect,
+            can.largest_group,
+            loads_images=loads_images,
+            flat_slots=costs.flat_slots * is_light,
+            discards=is_light and loads_images and description.invocations < costs.discards_below,
+            rolls_epilogue=loads_images and costs.rolls_epilogues,
+        )
+
+    def _loads_images(self, description: Description) -> bool:
+        """An image load may be quicker than a sampler's call, but each one is compiled anew."""
+        most = self.costs.most_image_loads
+        is_open = most and self.dispatch == "auto" and self.capabilities.has_image_inputs
+        if not (is_open and description.is_builtin):
+            return False
+        loads = [load for expression in description.expressions for load in loads_of(expression)]
+        fetches = sum(lanes_of(load.views).fetches for load in loads)
+        return fetches <= most or description.kind == "matrix"
 
     def layout_for(
         self, elements: int, is_integer: bool, planes: int = 1, *, is_half: bool = False
     ) -> Layout:
-        return layout_for(elements, is_integer, planes, self.max_side, is_half)
+        return layout_for(elements, is_integer, planes, self.capabilities.max_side, is_half)
 
     def output_of(
         self, description: Description, is_integer: bool, *, is_half: bool = False
     ) -> tuple[Layout, Blocking | None]:
         """The texture that a pass writes, and its order if that is not row-major."""
-        elements, planes, blocking = description.storage_on(self.routes.target_for(description))
+        elements, planes, blocking = description.storage_on(self.routes.stage_for(description))
         return self.layout_for(elements, is_integer, planes, is_half=is_half), blocking
-
-    def with_dispatch(self, mode: str) -> DeviceProfile:
-        """Return the profile for "auto", "fragment" or "compute" dispatch."""
-        if as_choice(mode, "GLBACKEND_DISPATCH", ("auto", "fragment", "compute")) == "auto":
-            routes = self.auto_routes if self.has_compute else Routes("fragment")
-        elif mode == "compute" and not self.has_compute:
-            raise DeviceError(
-                "compute dispatch needs OpenGL 4.3, which this driver lacks; "
-                "set GLBACKEND_DISPATCH to fragment or auto"
-            )
-        else:
-            routes = Routes(mode, has_big_blocks=mode == "compute")
-        return replace(self, routes=routes)
-
-
-# In elements: 128 x 128, 128 x 64 and 64 x 64. Only the first takes more than 128 registers.
-_LARGE_TILE = Tile(Block(8, 2), 16, 16)
-_MEDIUM_TILE = Tile(Block(8, 1), 16, 16)
-_SMALL_TILE = Tile(Block(4, 1), 16, 16)
-
-GENERIC = DeviceProfile("generic", "cautious guesses; nothing was measured")
-
-LLVMPIPE = DeviceProfile(
-    "llvmpipe",
-    "timings on Mesa 22.3 and 26.2",
-    auto_routes=Routes("fragment", has_big_blocks=True, has_vertex=True),
-    is_software=True,
-    band_work=None,
-    big_blocks=(Block(8, 2),),
-    depthwise_rows=8,
-    widest_window=7,
-    tiles=(_LARGE_TILE,),
-    fewest_tiles=64,
-    busy_invocations=256,
-    shortest_chunk=512,
-    largest_team=1,
-)
-
-INTEL = DeviceProfile(
-    "Intel",
-    "the register counts of Mesa's compiler for Skylake and Tiger Lake; nothing was timed",
-    tiles=(_MEDIUM_TILE, _SMALL_TILE),
-)
-
-AMD = DeviceProfile(
-    "AMD",
-    "the register counts of Mesa's compiler for Renoir and Navi 21; nothing was timed",
-    tiles=(_MEDIUM_TILE, _SMALL_TILE),
-    busy_invocations=16_384,
-)
-
-NVIDIA = DeviceProfile(
-    "NVIDIA",
-    "timings of earlier, hand-written shaders on an H200; these programs were not run",
-    band_work=10_000_000_000,
-    widest_window=3,
-    big_blocks=(Block(8, 2),),
-    tiles=(_LARGE_TILE, _MEDIUM_TILE, _SMALL_TILE),
-    fewest_tiles=64,
-    busy_invocations=32_768,
-)
-
-APPLE = DeviceProfile(
-    "Apple",
-    "OpenGL 4.1, which has only fragment shaders; nothing was compiled or timed",
-    band_work=500_000_000,
-    busy_invocations=16_384,
-)
-
-# The first of these words that a renderer's name holds decides. zink names the device under it.
-_BY_KEYWORD = {
-    **dict.fromkeys(_SOFTWARE_RENDERERS, LLVMPIPE),
-    **dict.fromkeys(("nvidia", "geforce", "quadro"), NVIDIA),
-    **dict.fromkeys(("radeon", "amd"), AMD),
-    "intel": INTEL,
-    "apple": APPLE,
-}
-
-
-def profile_for(renderer: str, *, version: int, max_side: int, is_core: bool) -> DeviceProfile:
-    """Choose a context's profile. `version` is 330 for OpenGL 3.3."""
-    name = renderer.lower()
-    profile = next((found for word, found in _BY_KEYWORD.items() if word in name), GENERIC)
-    is_llvmpipe = "llvmpipe" in name
-    # Only llvmpipe gains from the vertex stage, and a compatibility profile refuses to draw into
-    # integers without a fragment shader.
-    routes = profile.auto_routes._replace(
-        has_vertex=is_core and is_llvmpipe,
-        has_images=is_llvmpipe,
-        shares_programs=is_llvmpipe,
-        has_winograd=is_llvmpipe,
-    )
-    return replace(profile, has_compute=version >= 430, max_side=max_side, auto_routes=routes)

@@ -38,10 +38,10 @@ class CompiledProgram:
         self.last_used = 0
         self.first_group_row = 0  # the value of that uniform, in a compute shader
         try:
-            if shader.target == "compute":
+            if shader.target.stage == "compute":
                 self.gl = gl.compute_shader(shader.text)
             else:
-                if shader.target == "vertex":
+                if shader.target.stage == "vertex":
                     self.gl = gl.program(shader.text)
                 else:
                     self.gl = gl.program(shader.vertex_text, shader.text)

@@ -11,8 +11,9 @@ import moderngl
 
 from ..common.errors import ArgumentError, LimitError
 from ..common.shapes import ceil_div
-from ..glsl.assemble import VERSIONS, Shader
+from ..glsl.assemble import Shader
 from ..glsl.includes import generated, load
+from ..glsl.target import Target
 from .attached import AttachedContext
 from .context import GL_FRAMEBUFFER
 from .host_objects import HostObjects, HostTexture, Picture
@@ -54,7 +55,7 @@ class TextureTransfers:
 
     def create(self, height: int, width: int, channels: int) -> HostTexture:
         """Return a float texture of the host's own, as if it had made it itself."""
-        if max(height, width) > (limit := self._context.profile.max_side):
+        if max(height, width) > (limit := self._context.profile.capabilities.max_side):
             raise LimitError(f"a texture's sides stop at {limit:,}, not {height:,} by {width:,}")
         texture = self._context.host.texture((width, height), channels, dtype="f4")
         if (error := self._context.gl.error) != "GL_NO_ERROR":
@@ -99,9 +100,7 @@ class TextureTransfers:
             self._draw("to_texture", target._replace(channels=channels), source)
         finally:  # or its memory would outlive the host's release()
             context.attach_texture(GL_FRAMEBUFFER, _COLOR_ATTACHMENT0, 0, 0)
-        if (
-            context.profile.is_software
-        ):  # llvmpipe's read() misses a write that follows a pending read
+        if context.profile.bugs.transfers_overtake_draws:
             context.gl.finish()
         context.check("writing the texture")
 
@@ -110,7 +109,7 @@ class TextureTransfers:
         return answer.value
 
     def _draw(self, name: str, picture: Picture, packed: Texture) -> None:
-        program = self._programs.compile(transfer_shader(name))
+        program = self._programs.compile(transfer_shader(name, self._context.dialect))
         shift = packed.layout.width.bit_length() - 1
         sizes = picture.width, picture.height, picture.channels, shift
         program.parameters.write(struct.pack("4i", *sizes))
@@ -120,6 +119,7 @@ class TextureTransfers:
 
 
 @cache
-def transfer_shader(name: str) -> Shader:
-    text = f"#version {VERSIONS['fragment']}\n{load(f'interop/{name}.glsl').text}"
-    return Shader("fragment", text, tuple(generated(text)), ("glb_source",), b"", 0)
+def transfer_shader(name: str, dialect: str) -> Shader:
+    target = Target("fragment", dialect)
+    text = f"{target.preamble}\n{load(f'interop/{name}.glsl').text}"
+    return Shader(target, text, tuple(generated(text)), ("glb_source",), b"", 0)

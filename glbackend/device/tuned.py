@@ -7,7 +7,6 @@ import json
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -49,26 +48,10 @@ TILES = (
 _CONTEXT_KIND = re.compile(r"^[\d.]+|\(?(Core|Compatibility) Profile( Context)?\)?")
 
 
-def with_tuning(profile: DeviceProfile, tuning: Tuning) -> DeviceProfile:
-    sizes = dict(tuning)
-    path = sizes.pop("dispatch", setting_of(profile, "dispatch"))
-    routes = profile.auto_routes._replace(
-        usual="compute" if path == "compute" else "fragment", has_big_blocks=path != "fragment"
-    )
-    return replace(profile, auto_routes=routes, **sizes)
-
-
-def setting_of(profile: DeviceProfile, name: str) -> Any:
-    if name != "dispatch":
-        return getattr(profile, name)
-    routes = profile.auto_routes
-    return "mixed" if routes.usual == "fragment" and routes.has_big_blocks else routes.usual
-
-
 def tuned_profile(context: Context) -> DeviceProfile:
     """The context's profile, with its stored tuning if that is there and sound."""
     try:
-        return with_tuning(context.profile, read_tuning(context))
+        return context.profile.with_costs(**read_tuning(context))
     except (OSError, ValueError):
         return context.profile
 
@@ -112,7 +95,7 @@ def _key(context: Context) -> dict[str, Any]:
     return {
         "device": context.renderer,
         "driver": _CONTEXT_KIND.sub("", context.version).strip(),
-        "has_compute": context.profile.has_compute,
+        "has_compute": context.profile.capabilities.has_compute,
         "glbackend": __version__,
     }
 

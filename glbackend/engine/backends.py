@@ -197,7 +197,8 @@ class Backend:
 
     def check_size(self, *shape: int) -> None:
         # For refusing a result before any work goes into it. NumPy's ints could overflow.
-        check_size(math.prod(map(int, shape)), max_elements(self.device.context.profile.max_side))
+        max_side = self.device.context.profile.capabilities.max_side
+        check_size(math.prod(map(int, shape)), max_elements(max_side))
 
     def layout_for(self, elements: int, dtype: DType, planes: int = 1) -> Layout:
         return self._device_profile.layout_for(elements, dtype.is_integer, planes)
@@ -205,18 +206,9 @@ class Backend:
     def _make_plan(
         self, description: Description, inputs: tuple[tuple[Any, ...], ...], output: Layout
     ) -> Plan:
-        profile = self._device_profile
-        target = profile.routes.target_for(description)
         operands = [Input(*item) for item in inputs]
-        plan = Plan(
-            description,
-            operands,
-            output,
-            target,
-            always_bake=self._always_bake,
-            band_work=profile.band_work,
-            loads_images=profile.routes.loads_images(description),
-        )
+        profile = self._device_profile
+        plan = Plan(description, operands, output, profile, always_bake=self._always_bake)
         self.device.prepare(plan)
         if self.on_new_plan:
             self.on_new_plan(plan)

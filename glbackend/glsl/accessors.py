@@ -114,7 +114,7 @@ class Declarations:
             place, suffix = f"ivec3({place}, cursor.y)", "2DArray"
         if self._loads_images:
             qualifiers = f"layout({layout.image_format}, binding = {len(self.samplers)}) readonly"
-            declaration = f"{qualifiers} uniform {prefix}image{suffix} {texture};"
+            declaration = f"{qualifiers} uniform highp {prefix}image{suffix} {texture};"
             fetch = f"imageLoad({texture}, {place})"
         else:
             scale = (1 / layout.width, 1 / layout.height)

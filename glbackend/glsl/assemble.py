@@ -15,18 +15,10 @@ from .expression_code import Function, texel_type, write_function
 from .includes import Code, Line, Source, generated, load, resolve
 from .layout import Layout
 from .parameters import Parameter, declare, sizes
+from .target import Target
 
-VERSIONS = {
-    "fragment": "330 core",
-    "es": "300 es",
-    "compute": "430 core",
-    "vertex": "430 core",
-    "patch": "330 core",
-}
 FIRST_GROUP_ROW = "glb_firstGroupRow"  # the uniform at which a band of a compute pass starts
-_STORES_TO_IMAGES = ("compute", "vertex")
 _TEAM_GROUP_SIZE = 128  # the shared sums of so many blocks fit in 16 KB
-_LARGE_PASS = 1 << 19  # invocations; see the discard in entry.glsl
 
 _PRELUDE = Source("<prelude>", '#include "runtime/prelude.glsl"')
 _DIALECT = Source("<dialect>", '#include "runtime/dialect.glsl"')
@@ -41,7 +33,7 @@ _LOOPS = frozenset(("for", "while"))
 class Shader(NamedTuple):
     """Complete GLSL, with the origin of each line and the data for its uniform array."""
 
-    target: str
+    target: Target
     text: str
     lines: tuple[Line, ...]
     samplers: tuple[str, ...]
@@ -50,13 +42,13 @@ class Shader(NamedTuple):
 
     @property
     def vertex_text(self) -> str:
-        if self.target == "patch":  # one source serves both stages
+        if self.target.stage == "patch":  # one source serves both stages
             return self.text.replace("\n", "\n#define GLB_VERTEX_STAGE\n", 1)
         header = f"{self.lines[0].text}\n#define GLB_PASSED_SLOTS {self.passed_slots}"
         return f"{header}\n{load('runtime/vertex.glsl').text}"
 
 
-def group_shape(description: Description) -> tuple[int, int]:
+def group_shape(description: Description, target: Target) -> tuple[int, int]:
     """The width and height of a compute shader's work group."""
     if tile := description.tile:
         return tile.column_blocks, tile.row_blocks
@@ -66,22 +58,20 @@ def group_shape(description: Description) -> tuple[int, int]:
     if description.kind == "matrix":
         return 64, 1
     # Squares suit the texture cache. Blocks need many registers each.
-    return (8, 8) if description.block_texels > 1 else (16, 16)
+    if description.block_texels > 1:
+        return 8, 8
+    return 16, (16 if target.largest_group >= 256 else 8)
 
 
 def assemble(
     description: Description,
     inputs: Sequence[Input],
     output: Layout,
-    target: str,
+    target: Target,
     *,
     bake: bool = False,
-    loads_images: bool = False,
 ) -> Shader:
-    """Build the shader for a pass. With `bake`, sizes are constants instead of uniforms.
-
-    With `loads_images`, which needs OpenGL 4.3, its inputs are images from unit 1 on, not samplers.
-    """
+    """Build the shader for a pass. With `bake`, sizes are constants instead of uniforms."""
     names = description.input_names
     if len(inputs) != len(names):
         raise ArgumentError(f"{description.name} takes the inputs {names}, got {len(inputs)}")
@@ -103,7 +93,7 @@ def assemble(
         used - {item.name for item in parameters},
         Input(description.output_shape, output),
         vectorized=description.kind == "vector",
-        loads_images=loads_images,
+        loads_images=target.loads_images,
         row_texels=description.row_texels,
     )
     for name, source in zip(names, inputs, strict=True):
@@ -111,13 +101,11 @@ def assemble(
     for name, _ in description.readers:
         declarations.add_computed_input(name, functions[name].is_integer)
     parameters += [*_entry_parameters(description, output), *declarations.parameters]
-    # Flat inputs speed up light passes, but make the vertex shader slow to compile.
-    passes_on = target in ("fragment", "es") and description.kind != "matrix"
-    declared = declare(parameters, declarations.inline_names, bake, passes_on)
+    declared = declare(parameters, declarations.inline_names, bake, target.flat_slots)
 
     prelude, expression_code, dialect, program, entry = code.parts
     lines = (
-        *generated(_header(description, output, target, loads_images)),
+        *generated(_header(description, output, target)),
         *generated(declared.code),
         *prelude,
         *generated("\n".join(declarations.code)),
@@ -130,7 +118,7 @@ def assemble(
         *entry,
     )
     text = "\n".join([line.text for line in lines]) + "\n"
-    samplers = () if loads_images else tuple(declarations.samplers)
+    samplers = () if target.loads_images else tuple(declarations.samplers)
     return Shader(target, text, lines, samplers, declared.data, declared.passed_slots)
 
 
@@ -189,16 +177,16 @@ def _resolve(
     return code, code.names - set(declared)
 
 
-def _header(description: Description, output: Layout, target: str, loads_images: bool) -> str:
+def _header(description: Description, output: Layout, target: Target) -> str:
     head = next((term for term in description.epilogue if isinstance(term, Head)), None)
     is_integer = head.dtype.is_integer if head else output.is_integer
-    group_width, group_height = group_shape(description)
+    group_width, group_height = group_shape(description, target)
     flags = {
-        "GLB_COMPUTE": target == "compute",
-        "GLB_VERTEX": target == "vertex",
-        "GLB_STORES_TO_IMAGE": target in _STORES_TO_IMAGES,
-        "GLB_LOADS_IMAGES": loads_images,
-        "GLB_LARGE": target in ("fragment", "es") and description.invocations >= _LARGE_PASS,
+        "GLB_COMPUTE": target.stage == "compute",
+        "GLB_VERTEX": target.stage == "vertex",
+        "GLB_STORES_TO_IMAGE": target.stores_to_image,
+        "GLB_DISCARDS": target.discards,
+        "GLB_ROLLS_EPILOGUE": target.rolls_epilogue,
         "GLB_PROGRAM": description.source is not None,
         "GLB_ELEMENT": description.kind == "element",
         "GLB_SCALAR": description.kind == "scalar",
@@ -216,7 +204,7 @@ def _header(description: Description, output: Layout, target: str, loads_images:
     if description.kind == "matrix":
         flags["BLOCK_ROWS"], flags["BLOCK_COLUMNS"] = description.block
     lines = [
-        f"#version {VERSIONS['compute' if loads_images else target]}",
+        target.preamble,
         *(f"#define {name} {int(value)}" for name, value in flags.items()),
         f"#define Scalar {'int' if is_integer else 'float'}",
         f"#define Texel {texel_type(is_integer)}",
@@ -226,11 +214,8 @@ def _header(description: Description, output: Layout, target: str, loads_images:
     ]
     if description.kind in ("scalar", "vector"):
         lines.append(f"#define Value {'Texel' if description.kind == 'vector' else 'Scalar'}")
-    if target == "compute":
+    if target.stage == "compute":
         lines.append(f"uniform int {FIRST_GROUP_ROW};")
-    if target == "es":
-        types = ("float", "int", "sampler2D", "isampler2D", "sampler2DArray", "isampler2DArray")
-        lines += [f"precision highp {kind};" for kind in types]
     return "\n".join(lines)
 
 
@@ -240,14 +225,14 @@ def _may_loop_long(description: Description) -> bool:
     return bool(source and not source.is_builtin and _LOOPS & resolve((source,)).names)
 
 
-def _outputs(description: Description, output: Layout, target: str) -> str:
+def _outputs(description: Description, output: Layout, target: Target) -> str:
     """Declare the outputs and `glb_store`, unrolled since ES wants constant output indices."""
     kind, prefix = texel_type(output.is_integer), "i" if output.is_integer else ""
     planes = range(output.planes)
-    if target in _STORES_TO_IMAGES:
+    if target.stores_to_image:
         image = f"{prefix}image2D{'Array' if output.planes > 1 else ''}"
         layout = f"layout({output.image_format}, binding = 0)"
-        outputs = [f"{layout} writeonly uniform {image} glb_output;"]
+        outputs = [f"{layout} writeonly uniform highp {image} glb_output;"]
         places = [f"ivec3(pixel, {i})" for i in planes] if output.planes > 1 else ["pixel"]
         stores = [
             f"  imageStore(glb_output, {at}, GLB_ROUND(results[{i}]));"
@@ -256,7 +241,7 @@ def _outputs(description: Description, output: Layout, target: str) -> str:
     else:
         outputs = [f"layout(location = {i}) out {kind} glb_output{i};" for i in planes]
         stores = [f"  glb_output{i} = GLB_ROUND(results[{i}]);" for i in planes]
-    if target == "patch":
+    if target.stage == "patch":
         return "\n".join(["#ifndef GLB_VERTEX_STAGE", *outputs, "#endif"])
     signature = f"void glb_store(ivec2 pixel, {kind} results[BLOCK_TEXELS]) {{"
     return "\n".join([*outputs, signature, *stores, "}"])

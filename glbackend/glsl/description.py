@@ -38,6 +38,15 @@ class Tile(NamedTuple):
     def columns(self) -> int:
         return self.block.columns * self.column_blocks
 
+    @property
+    def invocations(self) -> int:
+        return self.row_blocks * self.column_blocks
+
+    @property
+    def shared_bytes(self) -> int:
+        """For a slice of each operand, four texels deep: see matmul/tile.glsl."""
+        return 16 * 4 * (self.rows + 4 * self.columns)
+
 
 @dataclass(frozen=True)
 class Description:
@@ -129,11 +138,11 @@ class Description:
         is_wide = self.kind == "matrix" and self.block.columns > 1
         return is_wide or self.block_texels > 8 or self.team > 1 or self.tile is not None
 
-    def storage_on(self, target: str) -> tuple[int, int, Blocking | None]:
+    def storage_on(self, stage: str) -> tuple[int, int, Blocking | None]:
         """The elements and planes of the texture that the pass writes, and their order."""
         if self.kind != "matrix":
             return self.size, self.block_texels, None
-        if target == "compute" or self.block_texels == 1:
+        if stage == "compute" or self.block_texels == 1:
             return self.size, 1, None
         _, rows, columns = self.output_shape
         elements = 4 * self.block_texels * self.invocations

@@ -11,7 +11,6 @@ from ..common.errors import ArgumentError
 from ..common.shapes import as_float, as_int
 
 UNIFORM_ARRAY = "glb_parameters"
-_MAX_PASSED_SLOTS = 6  # each adds to the time that llvmpipe takes to compile the vertex shader
 _VECTOR_PREFIX = {"float": "", "int": "i", "bool": "b"}
 _FROM_BITS = {"float": "intBitsToFloat({})", "int": "{}", "bool": "({} != 0)"}
 
@@ -55,7 +54,7 @@ class Declared(NamedTuple):
 
 
 def declare(
-    parameters: Iterable[Parameter], inline_names: list[str], bake: bool, has_vertex_stage: bool
+    parameters: Iterable[Parameter], inline_names: list[str], bake: bool, flat_slots: int
 ) -> Declared:
     """Write GLSL that declares the parameters and `glb_loadParameters`, and the array's data.
 
@@ -80,7 +79,7 @@ def declare(
         declarations.append(f"ivec4 {name};")
         loads.append(f"  {name} = GLB_SLOTS[{slot}];")
     slots = len(words) // 4 + len(inline_names)
-    is_passed = has_vertex_stage and slots <= _MAX_PASSED_SLOTS
+    is_passed = slots <= flat_slots
     lines = [
         f"#define GLB_SLOTS {'glb_passed' if is_passed else UNIFORM_ARRAY}",
         f"{'flat in' if is_passed else 'uniform'} ivec4 GLB_SLOTS[{slots}];",

@@ -51,7 +51,7 @@ def check_kernel(kernel: str) -> Result:
     """Compare a kernel's values and gradients with its reference, on the backend in use."""
     result, current = Result(kernel), backend()
     check_cases(result)
-    if not current.routes.has_vertex:
+    if not current.routes.most_vertex_work:
         check_baked(result)
         return result
     try:  # the cases are small, so few of them took the fragment path

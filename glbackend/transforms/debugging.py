@@ -18,7 +18,8 @@ from ..engine.autodiff import vjp
 from ..engine.backends import output_dtype
 from ..glsl import describe
 from ..glsl.accessors import Input
-from ..glsl.assemble import VERSIONS, assemble
+from ..glsl.assemble import assemble
+from ..glsl.target import Target
 
 # In float32 no one step suits every function, so the one that agrees best counts.
 _STEPS = (1e-1, 1e-2, 1e-3, 1e-4)
@@ -44,11 +45,17 @@ def shader_source(
     description = describe(program, custom_uniform_values)
     tensors = [current.adopt(item) for item in inputs]
     dtype = output_dtype(tensors, dtype)
+    if target is None:
+        chosen = current.device_profile.target_for(description)
+    elif as_choice(target, "target", ("fragment", "compute", "vertex", "es")) == "es":
+        chosen = Target("fragment", "es")
+    else:
+        chosen = Target(target, current.device_profile.capabilities.dialect)
     return assemble(
         description,
         [Input(item.shape, item.storage.require_buffer().layout) for item in tensors],
         current.layout_for(description.size, dtype, description.block_texels),
-        as_choice(target or current.dispatch, "target", tuple(VERSIONS)),
+        chosen,
     ).text
 
 

@@ -9,7 +9,7 @@ from time import monotonic
 from typing import Any
 
 from ..device.profile import DeviceProfile
-from ..device.tuned import CHOICES, TILES, Tuning, setting_of, with_tuning
+from ..device.tuned import CHOICES, TILES, Tuning
 from ..glsl.description import Tile
 from .trials import Trial, UnfitProfile
 
@@ -50,7 +50,7 @@ class Search:
         self._on_step = on_step
 
     def profile(self, tuning: Tuning) -> DeviceProfile:
-        return with_tuning(self.built_in, tuning).with_dispatch("auto")
+        return self.built_in.with_costs(**tuning)
 
     def run(self) -> Tuning:
         """Return the settings to change, which are none if nothing beat the built-in profile."""
@@ -65,7 +65,7 @@ class Search:
     def _promising_paths(self) -> list[Tuning]:
         """The dispatch paths that are worth tuning, with the fastest first."""
         speeds: list[tuple[float, Tuning]] = [(1, {})]
-        for path in CHOICES["dispatch"] if self.built_in.has_compute else ():
+        for path in CHOICES["dispatch"] if self.built_in.capabilities.has_compute else ():
             is_new = path != self._value({}, "dispatch")
             if is_new and self._has_time() and (gains := self._gains({}, {"dispatch": path})):
                 speed = statistics.median(gains)
@@ -90,7 +90,7 @@ class Search:
         """How many times faster the challenger is in each round, on the work that it changes."""
         old, new = self.profile(holder), self.profile(challenger)
         changes = [name for name in challenger if challenger[name] != holder.get(name)]
-        self._on_step(f"{setting_of(new, 'dispatch')}: {', '.join(changes)}")
+        self._on_step(f"{new.costs.dispatch}: {', '.join(changes)}")
         trials = [t for t in self.trials if t.passes_under(old) != t.passes_under(new)]
         try:
             for trial in trials:
@@ -110,7 +110,7 @@ class Search:
         return gains
 
     def _value(self, tuning: Tuning, name: str) -> Any:
-        return setting_of(self.profile(tuning), name)
+        return getattr(self.profile(tuning).costs, name)
 
     def _has_time(self) -> bool:
         self.ran_out_of_time = monotonic() >= self._deadline

@@ -46,7 +46,7 @@ class Trial:
             backend().device_profile = profile
             nodes = trace(self._function, *self._tensors).nodes
             self._passes[profile] = tuple(
-                (node.description, profile.routes.target_for(node.description)) for node in nodes
+                (node.description, profile.target_for(node.description)) for node in nodes
             )
         return self._passes[profile]
 

@@ -46,10 +46,8 @@ class Recording(Canvas):
         self._earlier: list[Image.Image] = []
         self.ctx = context.gl
         cleanup.callback(release_context, context)
-        if max(self.size) > context.profile.max_side:
-            raise LimitError(
-                f"a recording's sides stop at {context.profile.max_side:,}, not {self.size}"
-            )
+        if max(self.size) > (limit := context.profile.capabilities.max_side):
+            raise LimitError(f"a recording's sides stop at {limit:,}, not {self.size}")
         return Painter(self.ctx, self.ctx.simple_framebuffer(self.size))
 
     def frames(self) -> Iterator[int]:

@@ -45,7 +45,7 @@ void main() {
   bool spoiled = glb_loopsWereCutShort();
   for (int i = 0; i < BLOCK_TEXELS; i++) results[i] = spoiled ? GLB_POISON : results[i];
 #endif
-#if (GLB_LOADS_IMAGES || defined(GL_ES)) && !GLB_STORES_TO_IMAGE && !GLB_LARGE
+#if GLB_DISCARDS
   // This never happens. llvmpipe compiles a second copy of a shader that cannot discard. That copy
   // stores faster, which repays its compile only in a large pass.
   if (glb_zero != 0) discard;

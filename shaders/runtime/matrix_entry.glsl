@@ -52,7 +52,7 @@ void glb_storeAt(ivec3 place, Texel sum, bool isInside) {
 // Stores one column of a block from `top` down, but no more than `rows` of it.
 void glb_storeColumn(ivec3 top, Texel sums[BLOCK_ROWS], int rows) {
   glb_readColumn(top.z);
-#if GLB_LOADS_IMAGES
+#if GLB_ROLLS_EPILOGUE
   // llvmpipe spends most of a compile on the epilogue and the store, so let it see them only once:
   // the loop's bound is not a constant, and a sum is selected, since indexing would be slow.
   int row = 0;

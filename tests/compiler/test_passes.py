@@ -6,7 +6,7 @@ from passes import checked_passes, forced_profile, passes_of
 
 import glbackend as gb
 from benchmarks.mobilenet import INPUT_SHAPE, MobileNet
-from glbackend.device.profile import INTEL
+from glbackend.device.families import INTEL
 
 
 def random_move(rng, x):

@@ -7,8 +7,7 @@ from passes import forced_profile
 import glbackend as gb
 from glbackend.compiler import formulas, rewrites
 from glbackend.compiler.rewrites import cleanup, constants, maps, winograd
-from glbackend.device.profile import LLVMPIPE
-from glbackend.device.routes import Routes
+from glbackend.device.families import LLVMPIPE
 
 SIZES = [0, 1, 1, 2, 3, 4, 4, 5, 8, 8, 12]
 SEEDS = range(30)
@@ -79,8 +78,9 @@ def random_graph(seed):
 
 @pytest.fixture(autouse=True)
 def winograd_at_any_size(monkeypatch):
-    for name in ("_FEWEST_CHANNELS", "_FEWEST_PATCHES", "_LEAST_SAVING"):
-        monkeypatch.setattr(winograd, name, 1)
+    monkeypatch.setattr(winograd, "_FEWEST_PATCHES", 1)
+    with forced_profile(LLVMPIPE, "auto", winograd_channels=1, winograd_saving=1):
+        yield
 
 
 def assert_captures_rightly(function, arrays):
@@ -115,8 +115,7 @@ def test_those_graphs_reach_every_rewrite(monkeypatch):
 
     wanted = set(rewrites.REWRITES)
     monkeypatch.setattr(rewrites, "REWRITES", tuple(map(watched, rewrites.REWRITES)))
-    routes = Routes("fragment", shares_programs=True, has_winograd=True)
-    with forced_profile(LLVMPIPE, "auto", auto_routes=routes):
+    with forced_profile(gb.backend().device_profile, "fragment"):  # which leaves results in blocks
         for function, arrays in map(random_graph, SEEDS):
             for precision in ("float16", "float32"):
                 gb.trace(gb.jit(function, donate=0, precision=precision), *arrays)

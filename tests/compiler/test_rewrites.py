@@ -1,7 +1,5 @@
 """Each rewrite alone, on a recorded graph. Other tests check that the results stay right."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from passes import checked_passes, forced_profile
@@ -24,8 +22,7 @@ from glbackend.compiler.rewrites.maps import (
 from glbackend.compiler.rewrites.moves import compose_moves, sink_moves
 from glbackend.compiler.rewrites.storage import arrange_results, store_halves
 from glbackend.compiler.rewrites.winograd import use_winograd
-from glbackend.device.profile import LLVMPIPE
-from glbackend.device.routes import Routes
+from glbackend.device.families import LLVMPIPE
 
 
 def ones(*shape):
@@ -245,8 +242,7 @@ def test_share_programs_splits_small_products_that_differ(rows, activations, pas
             x = activation(x @ w + w[0])
         return x
 
-    routes = LLVMPIPE.auto_routes._replace(shares_programs=True)
-    with forced_profile(LLVMPIPE, "auto", auto_routes=routes):
+    with forced_profile(LLVMPIPE, "auto"):
         assert checked_passes(network, x) == passes
 
 
@@ -262,7 +258,7 @@ def test_share_programs_splits_small_products_that_differ(rows, activations, pas
 )
 def test_use_winograd_takes_large_layers_of_many_channels(batch, side, channels, kind):
     filters = gb.ones((3, 3, channels, channels))
-    profile = replace(LLVMPIPE, routes=Routes("fragment", has_winograd=True))
+    profile = LLVMPIPE
 
     def network(x):
         picture = gb.broadcast_to(x, (batch, side, side, channels))

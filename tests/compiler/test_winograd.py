@@ -7,21 +7,21 @@ from passes import forced_profile
 
 import glbackend as gb
 from glbackend.compiler.rewrites import winograd
-from glbackend.device.profile import GENERIC, LLVMPIPE
+from glbackend.device.families import GENERIC, LLVMPIPE
 from glbackend.parity.rows.convolution import convolve
 
 
 @pytest.fixture(autouse=True)
 def routes():
-    routes = gb.backend().device_profile.auto_routes._replace(has_winograd=True)
-    with forced_profile(LLVMPIPE, "auto", auto_routes=routes):
+    with forced_profile(LLVMPIPE, "auto"):
         yield
 
 
 @pytest.fixture
 def any_size(monkeypatch):
-    for name in ("_FEWEST_CHANNELS", "_FEWEST_PATCHES", "_LEAST_SAVING"):
-        monkeypatch.setattr(winograd, name, 1)
+    monkeypatch.setattr(winograd, "_FEWEST_PATCHES", 1)
+    with forced_profile(LLVMPIPE, "auto", winograd_channels=1, winograd_saving=1):
+        yield
 
 
 def uses_winograd(function, *arguments):

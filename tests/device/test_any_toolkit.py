@@ -100,7 +100,7 @@ def test_names_that_are_refused(ctx):
 
 def test_a_barrier_follows_every_transfer_that_reads_one_of_our_textures(ctx, monkeypatch):
     """The pool hands that texture out again, and a compute pass may then overtake the read."""
-    if not gb.backend().device.context.profile.has_compute:
+    if not gb.backend().device.context.profile.capabilities.has_compute:
         pytest.skip("without compute shaders, nothing stores into a texture")
     x, texture, events = gb.tensor(np.ones((2, 2))), ctx.texture((2, 2), 1), []
     for owner, name in [(moderngl.VertexArray, "render"), (moderngl.Context, "memory_barrier")]:

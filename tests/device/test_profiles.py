@@ -2,6 +2,7 @@
 
 import itertools
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -9,16 +10,30 @@ import pytest
 from passes import forced_profile
 
 import glbackend as gb
-from glbackend.device.profile import AMD, APPLE, GENERIC, INTEL, LLVMPIPE, NVIDIA, profile_for
+from glbackend.device.families import (
+    AMD,
+    APPLE,
+    GENERIC,
+    INTEL,
+    LLVMPIPE,
+    NVIDIA,
+    PROFILES,
+    SOFTWARE,
+    profile_for,
+)
+from glbackend.device.profile import Capabilities
 from glbackend.device.tuned import CHOICES, TILES
+from glbackend.export.webgl.recording import WEBGL
+from glbackend.glsl.accessors import Input
+from glbackend.glsl.assemble import assemble
 from glbackend.parity.rows.convolution import backprop_filter, convolve
 
-PROFILES = (LLVMPIPE, INTEL, AMD, NVIDIA, APPLE, GENERIC)
 ALL_TILES = sorted({*TILES, *(tile for profile in PROFILES for tile in profile.tiles)})
 BIG_BLOCKS = sorted(
     {block for blocks in CHOICES["big_blocks"] for block in blocks}
-    | {block for profile in PROFILES for block in profile.big_blocks}
+    | {block for profile in PROFILES for block in profile.costs.big_blocks}
 )
+EVERYTHING = Capabilities(has_compute=True, has_image_inputs=True, has_vertex_stores=True)
 
 RENDERERS = {
     "Mesa Intel(R) UHD Graphics 620 (KBL GT2)": INTEL,
@@ -33,7 +48,7 @@ RENDERERS = {
     "Quadro P2000/PCIe/SSE2": NVIDIA,
     "NVIDIA H200/PCIe/SSE2": NVIDIA,
     "Apple M1": APPLE,
-    "Apple Software Renderer": LLVMPIPE,
+    "Apple Software Renderer": SOFTWARE,
     "llvmpipe (LLVM 15.0.6, 256 bits)": LLVMPIPE,
     "zink (llvmpipe (LLVM 15.0.6, 256 bits))": LLVMPIPE,
     "zink Vulkan 1.3(AMD Radeon RX 6800 (RADV NAVI21) (MESA_RADV))": AMD,
@@ -47,20 +62,46 @@ RENDERERS = {
 
 @pytest.mark.parametrize("renderer", RENDERERS)
 def test_the_renderer_decides(renderer):
-    new, old = (profile_for(renderer, version=v, max_side=4096, is_core=True) for v in (460, 410))
-    assert (new.name, new.max_side) == (RENDERERS[renderer].name, 4096)
-    assert new.auto_routes.has_vertex == ("llvmpipe" in renderer)
-    assert new.with_dispatch("auto").routes.usual == RENDERERS[renderer].auto_routes.usual
-    routes = old.with_dispatch("auto").routes
-    assert routes.usual == "fragment" and not routes.has_big_blocks
+    new, old = (profile_for(renderer, "Mesa", can) for can in (EVERYTHING, Capabilities()))
+    assert (new.name, new.capabilities) == (RENDERERS[renderer].name, EVERYTHING)
+    assert bool(new.routes.most_vertex_work) == ("llvmpipe" in renderer)
+    assert new.routes.usual == ("fragment" if new.is_software else "compute")
+    assert old.routes.usual == "fragment" and not old.routes.has_big_blocks
+
+
+@pytest.mark.parametrize(
+    ("renderer", "vendor", "profile"),
+    [
+        ("Tesla T4/PCIe/SSE2", "NVIDIA Corporation", NVIDIA),
+        ("RENOIR (renoir, LLVM 15.0.7, DRM 3.49)", "AMD", AMD),
+        ("FirePro W4100", "ATI Technologies Inc.", AMD),
+        ("D3D12 (Some Adapter)", "Microsoft Corporation", GENERIC),
+        ("llvmpipe (LLVM 15.0.6, 256 bits)", "Intel", LLVMPIPE),
+    ],
+)
+def test_the_vendor_decides_where_the_renderer_names_no_maker(renderer, vendor, profile):
+    assert profile_for(renderer, vendor, Capabilities()) == profile
+
+
+@pytest.mark.parametrize("profile", [*PROFILES, WEBGL], ids=lambda profile: profile.name)
+@pytest.mark.parametrize("dispatch", ["auto", "fragment"])
+def test_only_llvmpipe_gets_its_tricks(profile, dispatch):
+    description = gb.trace(gb.exp, gb.ones((256, 256))).nodes[0].description
+    able = replace(profile, capabilities=EVERYTHING, dispatch=dispatch)
+    layout = able.layout_for(description.size, False)
+    target = able.target_for(description)
+    text = assemble(description, [Input((256, 256), layout)], layout, target).text
+    tricks = [trick in text for trick in ("flat in", "#define GLB_DISCARDS 1", "imageLoad")]
+    is_llvmpipe = profile is LLVMPIPE
+    assert tricks == [is_llvmpipe, *[is_llvmpipe and dispatch == "auto"] * 2]
 
 
 def test_llvmpipe_computes_products_and_draws_the_rest():
-    routes = profile_for("llvmpipe", version=450, max_side=4096, is_core=True).auto_routes
+    routes = replace(LLVMPIPE, capabilities=EVERYTHING).routes
     x, filters = gb.ones((1, 128, 128, 8)), gb.ones((3, 3, 8, 1))
 
     def target_of(function):
-        return routes.target_for(gb.trace(function, x).nodes[0].description)
+        return routes.stage_for(gb.trace(function, x).nodes[0].description)
 
     assert target_of(lambda x: gb.depthwise_conv2d(x, filters, 1, "same")) == "compute"
     assert target_of(lambda x: x @ gb.ones((8, 32))) == "compute"
@@ -164,7 +205,7 @@ def checked_plans(name):
 
 @pytest.fixture
 def compute():
-    if not gb.backend().device_profile.has_compute:
+    if not gb.backend().device_profile.capabilities.has_compute:
         pytest.skip("this driver has no compute shaders")
 
 

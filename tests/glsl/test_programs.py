@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import glbackend as gb
-from glbackend.device import plan
 from glbackend.glsl import LOOP_BUDGET
 from glbackend.glsl.includes import Source, resolve
 
@@ -94,8 +93,9 @@ def test_uniforms_and_shapes_do_not_recompile():
 
 
 def test_a_hot_pass_is_baked_and_gives_the_same(monkeypatch):
-    monkeypatch.setattr(plan, "_WORK_BEFORE_BAKING", 0)
     program, backend = Affine((5,), 0.25, (0, -31)), gb.backend()
+    eager_to_bake = backend.device_profile.with_costs(work_before_baking=0)
+    monkeypatch.setattr(backend, "device_profile", eager_to_bake)
     backend.device.call(backend.device.programs.clear)
     results = [backend.run_webgl_program(program, [np.ones(5)]).tolist() for _ in range(20)]
     assert results == [[31.25] * 5] * 20 and gb.memory().programs == 2

@@ -31,9 +31,9 @@ def forced_profile(profile, dispatch="compute", **changes):
     """Build programs as another device would, and run them on this one."""
     backend = gb.backend()
     own = backend.device_profile
-    facts = {"has_compute": own.has_compute, "max_side": own.max_side}
+    other = replace(own, name=profile.name, costs=profile.costs).with_costs(**changes)
     try:
-        backend.device_profile = replace(profile, **facts, **changes).with_dispatch(dispatch)
+        backend.device_profile = other.with_dispatch(dispatch)
         yield
     finally:
         backend.device_profile = own

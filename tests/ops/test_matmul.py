@@ -59,5 +59,5 @@ def test_very_large_products_take_the_compute_path(
     a, b = rng.normal(size=(rows, depth)), rng.normal(size=(depth, 1020))
     np.testing.assert_allclose(gb.matmul(gb.neg(a), b).numpy(), -a @ b, atol=3e-4)
     (product,) = [plan for plan in plans if "Product" in plan.description.name]
-    assert product.target == dispatch
+    assert product.stage == dispatch
     assert product.description.name == (program if dispatch == "compute" else "BlockProductProgram")

@@ -5,6 +5,7 @@ import glbackend as gb
 from glbackend.device.programs import CompiledProgram
 from glbackend.engine.registry import GRADIENTS, KERNELS, Gradient
 from glbackend.glsl import assemble
+from glbackend.glsl.target import Target
 from glbackend.parity import ROWS, Result, check_kernel
 from glbackend.parity.check import check_baked, check_cases
 from glbackend.parity.table import Row, case
@@ -14,7 +15,7 @@ compiled_as_es = set()
 
 
 def compile_as_es(plan):
-    shader, device = plan.shader("es"), gb.backend().device
+    shader, device = plan.shader(Target("fragment", "es")), gb.backend().device
     if shader.text not in compiled_as_es:
         device.call(lambda: CompiledProgram(device.context, shader).release())
         compiled_as_es.add(shader.text)
@@ -34,19 +35,22 @@ def stale_textures_hold_nan(monkeypatch):
     monkeypatch.setattr(device, "acquire", acquire_poisoned)
 
 
-@pytest.mark.ci("minutes of compiling; parity under auto dispatch runs here")
+@pytest.mark.ci("minutes of compiling; parity on the fragment path runs here")
 @pytest.mark.parametrize("kernel", sorted(ROWS))
-def test_kernel_matches_its_reference(kernel, dispatch, stale_textures_hold_nan, monkeypatch):
-    if dispatch == "fragment":
-        monkeypatch.setattr(gb.backend(), "on_new_plan", compile_as_es)
+@pytest.mark.parametrize("mode", ["auto", "compute"])
+def test_kernel_matches_on_the_other_paths(kernel, mode, stale_textures_hold_nan, monkeypatch):
+    """Under "auto", llvmpipe runs these small passes as vertex shaders."""
+    backend = gb.backend()
+    monkeypatch.setattr(backend, "device_profile", backend.device_profile.with_dispatch(mode))
     result = Result(kernel)
     check_cases(result)
     assert result.passed, "\n".join(result.failures)
 
 
 @pytest.mark.parametrize("kernel", sorted(ROWS))
-def test_small_passes_match_under_auto_dispatch(kernel, stale_textures_hold_nan):
-    """On llvmpipe, these take a route of their own."""
+@pytest.mark.parametrize("dispatch", ["fragment"], indirect=True)
+def test_kernel_matches_on_the_fragment_path(kernel, dispatch, stale_textures_hold_nan):
+    """Every driver has this path, and macOS and WebGL have no other."""
     result = Result(kernel)
     check_cases(result)
     assert result.passed, "\n".join(result.failures)

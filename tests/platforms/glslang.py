@@ -7,14 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import glbackend as gb
-from glbackend.device import profile
+from glbackend.device.families import PROFILES
 from glbackend.device.transfer import transfer_shader
-from glbackend.glsl.assemble import VERSIONS
 from glbackend.glsl.includes import load
+from glbackend.glsl.target import Target
 
 from .programs import large_workloads, small_workloads
 
-PROFILES = [value for value in vars(profile).values() if isinstance(value, profile.DeviceProfile)]
 FILES_A_CALL = 200
 
 
@@ -23,8 +22,8 @@ def generate(quick):
     shaders, backend = {}, gb.backend()
 
     def keep(plan):
-        for shader in [plan.shader(), *([plan.shader("es")] if plan.target == "fragment" else [])]:
-            suffix = {"compute": "comp", "vertex": "vert"}.get(shader.target, "frag")
+        for shader in (plan.shader(), plan.shader(plan.target._replace(dialect="es"))):
+            suffix = {"compute": "comp", "vertex": "vert"}.get(plan.stage, "frag")
             shaders[shader.text] = plan.description.name, suffix
             if suffix == "frag":
                 shaders[shader.vertex_text] = plan.description.name, "vert"
@@ -39,13 +38,13 @@ def generate(quick):
     run(small_workloads, "fragment", "compute", *["auto"] * (not quick))
     actual = backend.device_profile
     for other in [actual] if quick else PROFILES:
-        backend.device_profile = replace(other, has_compute=True, max_side=actual.max_side)
+        backend.device_profile = replace(other, capabilities=actual.capabilities)
         run(large_workloads, "fragment", "auto")
 
     for name in ("from_texture", "to_texture"):
-        shaders[transfer_shader(name).text] = name, "frag"
+        shaders[transfer_shader(name, "gl").text] = name, "frag"
     for name, suffix in (("box", "vert"), ("picture", "frag"), ("curve", "frag")):
-        shaders[f"#version {VERSIONS['fragment']}\n{load(f'viz/{name}.glsl').text}"] = name, suffix
+        shaders[f"{Target('fragment').preamble}\n{load(f'viz/{name}.glsl').text}"] = name, suffix
     return shaders
 
 

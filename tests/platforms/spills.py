@@ -57,7 +57,7 @@ class Figures:
         self.programs.add(self.plan.description.name)
         spills, waves = int(found[1] or found[2]), WAVES.search(text)
         if spills or (waves and int(waves[1]) < 2):
-            key = self.plan.description.name, self.plan.target
+            key = self.plan.description.name, self.plan.stage
             self.faults[key] = max(self.faults.get(key, ()), (spills, self.workload))
 
 

@@ -2,21 +2,20 @@
 
 import itertools
 import math
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import glbackend as gb
 from glbackend.cli import main
-from glbackend.device.profile import GENERIC
-from glbackend.device.tuned import TILES, read_tuning, setting_of
+from glbackend.device.families import GENERIC
+from glbackend.device.tuned import TILES, read_tuning
 from glbackend.tuning import outcome, workloads
 from glbackend.tuning.search import Search
 from glbackend.tuning.trials import Trial, UnfitProfile, sized_trial
 from glbackend.tuning.workloads import Ladder
 
-DEVICE = replace(GENERIC, has_compute=True)
+DEVICE = GENERIC.with_capabilities(has_compute=True)
 
 
 class MadeUpTrial:
@@ -37,7 +36,7 @@ def search(trial, device=DEVICE, deadline=math.inf):
 
 def test_it_keeps_what_wins_and_nothing_else():
     def seconds(profile):
-        return 1 - 0.2 * (TILES[3] in profile.tiles) - 0.2 * (profile.largest_team == 4)
+        return 1 - 0.2 * (TILES[3] in profile.costs.tiles) - 0.2 * (profile.costs.largest_team == 4)
 
     assert search(MadeUpTrial(seconds)).run() == {"tiles": (TILES[3],), "largest_team": 4}
 
@@ -46,14 +45,14 @@ def test_a_path_that_wins_only_once_tuned_is_found():
     def seconds(profile):
         if profile.routes.has_big_blocks:
             return 1
-        return 0.5 if profile.widest_window == 5 else 1.2
+        return 0.5 if profile.costs.widest_window == 5 else 1.2
 
     assert search(MadeUpTrial(seconds)).run() == {"dispatch": "fragment", "widest_window": 5}
 
 
 @pytest.mark.parametrize("path", ["mixed", "fragment"])
 def test_the_fastest_path_wins(path):
-    trial = MadeUpTrial(lambda profile: 0.5 if setting_of(profile, "dispatch") == path else 1)
+    trial = MadeUpTrial(lambda profile: 0.5 if profile.costs.dispatch == path else 1)
     assert search(trial).run() == {"dispatch": path}
 
 
@@ -63,19 +62,21 @@ def test_without_compute_shaders_the_path_stays():
 
 
 def test_noise_and_slight_gains_change_nothing(rng):
-    assert search(MadeUpTrial(lambda p: 1 - 0.02 * (p.largest_team == 4))).run() == {}
+    assert search(MadeUpTrial(lambda p: 1 - 0.02 * (p.costs.largest_team == 4))).run() == {}
     noisy = MadeUpTrial(lambda _: rng.lognormal(0, 0.2))
     assert sum(bool(search(noisy).run()) for _ in range(30)) <= 1
 
 
 def test_a_fast_but_wrong_candidate_is_dropped():
-    found = search(MadeUpTrial(lambda p: 1 / p.largest_team, lambda p: p.largest_team == 32))
+    found = search(
+        MadeUpTrial(lambda p: 1 / p.costs.largest_team, lambda p: p.costs.largest_team == 32)
+    )
     assert found.run() == {}
     assert "largest_team = 32 (the values are wrong)" in found.dropped
 
 
 def test_it_stops_at_the_deadline():
-    found = search(MadeUpTrial(lambda profile: 1 / profile.largest_team), deadline=0)
+    found = search(MadeUpTrial(lambda profile: 1 / profile.costs.largest_team), deadline=0)
     assert found.run() == {} and found.ran_out_of_time
 
 
@@ -117,7 +118,7 @@ def test_work_grows_with_the_speed(own, monkeypatch, speed, side):
 def test_the_command_prints_and_stores_the_winner(monkeypatch, capsys, cache, own):
     def seconds(trial, profile):
         measured(trial, profile)
-        return 1e-6 if profile.shortest_chunk == 8 else 2e-6
+        return 1e-6 if profile.costs.shortest_chunk == 8 else 2e-6
 
     measured = Trial.seconds
     monkeypatch.setattr(Trial, "seconds", seconds)

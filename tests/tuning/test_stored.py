@@ -9,7 +9,7 @@ from support import run_python
 import glbackend as gb
 from glbackend.cli import main
 from glbackend.device import tuned
-from glbackend.device.profile import LLVMPIPE, NVIDIA
+from glbackend.device.families import LLVMPIPE, NVIDIA
 from glbackend.device.tuned import CHOICES, TILES, store_tuning, tuned_profile, tuning_file
 
 TUNING = {"dispatch": "fragment", "tiles": TILES[1:3], "big_blocks": CHOICES["big_blocks"][1]}
@@ -22,13 +22,9 @@ def context_of(renderer="NVIDIA T4/PCIe/SSE2", version="4.6.0 NVIDIA 550.54", pr
 def test_only_the_tuned_fields_change():
     store_tuning(context_of(), TUNING)
     profile = tuned_profile(context_of())
-    changed = {name for name, value in vars(profile).items() if value != getattr(NVIDIA, name)}
-    assert changed == {"auto_routes", "tiles", "big_blocks"}
-    assert profile.auto_routes == NVIDIA.auto_routes._replace(
-        usual="fragment", has_big_blocks=False
-    )
+    assert profile == NVIDIA.with_costs(**TUNING) != NVIDIA
     assert [tile.rows for tile in profile.tiles] == [128, 128]
-    assert profile.big_blocks[0].rows == 16
+    assert profile.costs.big_blocks[0].rows == 16
 
 
 def test_another_device_driver_or_version_is_not_tuned(monkeypatch):
@@ -92,7 +88,7 @@ def test_a_cache_that_is_not_a_folder_is_ignored(cache):
 def test_a_new_backend_loads_it_and_the_variable_overrides_its_path():
     store_tuning(gb.backend().device.context, {"dispatch": "compute", "shortest_chunk": 8})
     script = "import glbackend; b = glbackend.backend(); "
-    script += "print(b.dispatch, b.device_profile.shortest_chunk)"
+    script += "print(b.dispatch, b.device_profile.costs.shortest_chunk)"
     assert run_python("-c", script, GLBACKEND_DISPATCH="").stdout == "compute 8\n"
     assert run_python("-c", script, GLBACKEND_DISPATCH="fragment").stdout == "fragment 8\n"
 

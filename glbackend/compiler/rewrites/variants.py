@@ -18,13 +18,13 @@ _SMALL_RESULT = 16_384
 
 def share_programs(graph: Graph) -> Graph:
     """Split the epilogues off products that differ in nothing else, where that costs little."""
-    if not graph.profile.routes.shares_programs:
+    if not graph.profile.shares_programs:
         return graph
     families: dict[Hashable, dict[Hashable, list[Node]]] = defaultdict(lambda: defaultdict(list))
     for node in graph.nodes:
         if node.is_program and (work := node.description).kind == "matrix" and not work.readers:
-            target = graph.profile.routes.target_for(work)
-            families[work.source, work.defines, work.block, target][_outline(work)].append(node)
+            stage = graph.profile.routes.stage_for(work)
+            families[work.source, work.defines, work.block, stage][_outline(work)].append(node)
 
     split: set[Value] = set()
     for variants in families.values():

@@ -10,15 +10,14 @@ from ...kernels.primitives.remap import Move
 from ...kernels.primitives.winograd import TERMS, WinogradConvolution
 from ..graph import Graph, Node, Value
 
-_FEWEST_CHANNELS = 128  # with fewer, the transforms cost more than the product saves
-_FEWEST_PATCHES = 8  # with fewer, reading the larger filters does
+_FEWEST_PATCHES = 8  # with fewer, reading the larger filters costs more than the product saves
 _MOST_TERM_ELEMENTS = 1 << 24  # the terms take four times the room of their picture
-_LEAST_SAVING = 300_000_000  # multiplications in a replay, to repay compiling three more shaders
 
 
 def use_winograd(graph: Graph) -> Graph:
     """Only for constant filters, which are transformed once. Half floats would lose too much."""
-    if not graph.profile.routes.has_winograd or graph.precision != "float32":
+    fewest_channels = graph.profile.costs.winograd_channels
+    if fewest_channels is None or graph.precision != "float32":
         return graph
     quantised = _made_from_integers(graph)
     chosen: dict[Value, Node] = {}
@@ -27,18 +26,19 @@ def use_winograd(graph: Graph) -> Graph:
         if not isinstance(node.work, Convolution) or node.work.depthwise:
             continue
         filters, work = node.inputs[1].value, WinogradConvolution(node.work.geometry)
-        if filters.is_constant and filters not in quantised and (saving := _saving(node, work)):
+        is_fixed = filters.is_constant and filters not in quantised
+        if is_fixed and (saving := _saving(node, work, fewest_channels)):
             chosen[node.output] = node._replace(work=work)
             total += saving
-    if total < _LEAST_SAVING:
+    if total < graph.profile.costs.winograd_saving:
         return graph
     return replace(graph, nodes=tuple(chosen.get(node.output, node) for node in graph.nodes))
 
 
-def _saving(node: Node, work: WinogradConvolution) -> int:
+def _saving(node: Node, work: WinogradConvolution, fewest_channels: int) -> int:
     """The multiplications that the method saves, or 0 where it does not pay."""
     (_, (batch, *_)), (_, (*_, channels, columns)) = node.inputs
-    if not work.fits or channels % 4 or columns % 4 or min(channels, columns) < _FEWEST_CHANNELS:
+    if not work.fits or channels % 4 or columns % 4 or min(channels, columns) < fewest_channels:
         return 0
     patches = batch * math.prod(work.patch_counts)
     largest = TERMS * max(patches * channels, patches * columns, channels * columns)

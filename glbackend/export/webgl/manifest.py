@@ -42,7 +42,7 @@ def build_manifest(named: NamedGraph, pixel_range: PixelRange | None) -> tuple[J
             else:
                 inputs.append(Input(shape, textures.layout_of(value), blockings.get(value)))
                 numbers.append(textures.numbers[value])
-        shader = assemble(description, inputs, output, "es")
+        shader = assemble(description, inputs, output, graph.profile.target_for(description))
         if not description.is_builtin:
             check_compiles(graph.backend, shader, description.name)
         return {

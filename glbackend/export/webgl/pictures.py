@@ -11,8 +11,8 @@ import numpy as np
 from ...common.dtypes import BOOL, COMPLEX64, INT32, DType
 from ...common.errors import ArgumentError
 from ...common.shapes import Shape, as_float
-from ...glsl.assemble import VERSIONS
 from ...glsl.includes import load, resolve
+from ...glsl.target import Target
 
 PixelRange = tuple[float, float]
 
@@ -63,8 +63,7 @@ def picture_shader(name: str, *, is_integer: bool = False) -> str:
     prefix = "i" * is_integer
     (code,) = resolve((load(f"webgl/{name}.glsl"),)).parts
     lines = [
-        f"#version {VERSIONS['es']}",
-        *(f"precision highp {kind};" for kind in ("float", "int", "sampler2D", "isampler2D")),
+        Target("fragment", "es").preamble,
         f"#define IS_INTEGER {str(is_integer).lower()}",
         f"#define Texel {prefix}vec4",
         f"#define Sampler {prefix}sampler2D",

@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NamedTuple
 
-from ...common.errors import ArgumentError, CaptureError, LimitError, ShaderError
+from ...common.errors import ArgumentError, CaptureError, ShaderError
 from ...common.shapes import as_choice
 from ...common.trees import flatten, unflatten
 from ...compiler.capture import Result, record_call
 from ...compiler.function import PRECISIONS
 from ...compiler.graph import Graph, Node, Operand
 from ...compiler.rewrites import optimise
-from ...device.profile import DeviceProfile
+from ...device.profile import Capabilities, Costs, DeviceProfile
 from ...engine import Backend, backend
 from ...engine.readback import CANNOT_READ_BACK
 from ...glsl import Description
@@ -24,13 +24,9 @@ from .calls import NamedCall
 WEBGL = DeviceProfile(
     "WebGL 2",
     "the standard's limits, and Chromium on llvmpipe; no phone or GPU was timed",
-    max_side=4096,
-    draw_buffers=4,
-    band_work=None,
-    widest_window=3,
     # Sums are shared out less than on a desktop GPU: each further program delays the first result.
-    busy_invocations=1024,
-    shortest_chunk=128,
+    Costs(band_work=None, widest_window=3, busy_invocations=1024, shortest_chunk=128),
+    capabilities=Capabilities("es", max_side=4096, draw_buffers=4),
 )
 
 _ADVICE = (
@@ -60,8 +56,6 @@ def record_for_webgl(call: NamedCall, precision: str | None) -> NamedGraph:
         cause, needs_value, _ = error.args[0].partition(CANNOT_READ_BACK)
         reason = f"{cause}, and an export has only shaders. {_ADVICE}" if needs_value else cause
         raise ArgumentError(f"cannot export this for WebGL: {reason}") from None
-    for node in graph.nodes:
-        _check_pass(node)
     inputs = {name: Result(item.shape, item.dtype) for name, item in call.examples.items()}
     return NamedGraph(graph, inputs, unflatten(structure, leaves))
 
@@ -78,16 +72,6 @@ def check_compiles(owner: Backend, shader: Shader, name: str) -> None:
             f"cannot export {name} for WebGL, whose GLSL ES 3.00 never turns an int into a float "
             f"by itself, and lacks some functions: {error}"
         ) from None
-
-
-def _check_pass(node: Node) -> None:
-    description = node.description
-    if description.needs_compute or description.block_texels > WEBGL.draw_buffers:
-        raise LimitError(
-            f"cannot export this for WebGL: {description.name} computes "
-            f"{description.block_texels} texels a block, and WebGL 2 has {WEBGL.draw_buffers} draw "
-            "buffers. Choose its block by backend().max_block_texels"
-        )
 
 
 def _with_plain_results(graph: Graph) -> Graph:

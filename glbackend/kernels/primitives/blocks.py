@@ -48,10 +48,11 @@ def share_sums(
     """
     matrices, rows, columns = result
     blocks = matrices * ceil_div(rows, block.rows) * ceil_div(columns, 4 * block.columns)
-    spare = profile.busy_invocations // blocks
+    spare = profile.costs.busy_invocations // blocks
     in_teams = profile.routes.usual == "compute" and steps <= LONGEST_PART and not always_splits
     if in_teams:
-        largest = profile.largest_team if block.rows * block.columns <= _LARGEST_TEAM_BLOCK else 1
+        fits = block.rows * block.columns <= _LARGEST_TEAM_BLOCK
+        largest = profile.costs.largest_team if fits else 1
         wanted = max(1, min(spare, steps // _SHORTEST_SHARE, largest))
     else:
         wanted = max(ceil_div(steps, LONGEST_PART), min(spare, steps // _SHORTEST_PART))

@@ -47,7 +47,8 @@ def run_depthwise(backend: Backend, x: Tensor, filters: Tensor, window: Geometry
     profile = backend.device_profile
     overlap = Overlap.along(volume, 1)
     _, height, width = volume.output_size
-    block = Block(min(profile.depthwise_rows, profile.draw_buffers, overlap.most_rows), 1)
+    tallest = min(profile.costs.depthwise_rows, profile.capabilities.draw_buffers)
+    block = Block(min(tallest, overlap.most_rows), 1)
     result = (batch, height, width * channels)
     program = DepthwiseProgram(
         **share_sums(profile, result, block, window.taps // overlap.window),

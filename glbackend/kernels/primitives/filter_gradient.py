@@ -48,7 +48,8 @@ def filter_gradient(
     x_texels, dy_texels = ceil_div(x.shape[-1], 4), ceil_div(dy.shape[-1], 4)
     profile = backend.device_profile
     if depthwise:
-        overlap, pixels = Overlap.along(volume, 2, profile.draw_buffers), profile.depthwise_rows
+        overlap = Overlap.along(volume, 2, profile.capabilities.draw_buffers)
+        pixels = profile.costs.depthwise_rows
         rows, block = overlap.window, Block(1 << (overlap.window - 1).bit_length(), 1)
     else:
         overlap, pixels = Overlap(1, 1, volume.strides[2]), 4
@@ -76,6 +77,7 @@ def filter_gradient(
 
 def _dense_block(profile: DeviceProfile, x_texels: int, dy_texels: int) -> Block:
     """A block's rows are input channels, in whole texels, and its columns are output channels."""
-    if profile.routes.usual == "compute" and profile.big_blocks and min(x_texels, dy_texels) >= 4:
-        return profile.big_blocks[0]
-    return Block(profile.draw_buffers if x_texels > 1 else 4, 1)
+    big_blocks = profile.costs.big_blocks
+    if profile.routes.usual == "compute" and big_blocks and min(x_texels, dy_texels) >= 4:
+        return big_blocks[0]
+    return Block(profile.capabilities.draw_buffers if x_texels > 1 else 4, 1)

@@ -16,10 +16,7 @@ from .blocks import LONGEST_PART, SumProgram, finish_sums, share_sums
 from .elementwise import in_row_major_order
 from .sliding import Overlap, SlidingProgram, Triple, Volume
 
-# A bigger shader takes longer to compile, which only this many texel steps repay.
-_WORTH_A_BIG_SHADER = 500_000
-# Where compute shaders are not the usual route, big blocks are kept for large and long sums.
-_WORTH_BIG_BLOCKS, _WORTH_BIG_BLOCKS_STEPS = 2_000_000, 96
+_LONG_SUM = 96  # steps; under "mixed" dispatch, shorter sums do not get big blocks
 _LEAST_TILE_FILL = 0.7  # tiles that hang further over the result's edges waste too much work
 _TILE_DEPTH = 4  # texels of the inner axis that a work group stages at a time
 _NO_WINDOW = Volume((1, 1, 1), (1, 1, 1), (1, 1, 1), (1, 1, 1), (0, 0, 0), (1, 1, 1))
@@ -118,11 +115,12 @@ class Product:
 
     def _blocked(self, profile: DeviceProfile) -> tuple[SumProgram, Shape]:
         stack, rows, overlap = self.stack, self.rows, Overlap(1, 1, 1)
-        is_large = self._work >= _WORTH_A_BIG_SHADER
+        costs, draw_buffers = profile.costs, profile.capabilities.draw_buffers
+        is_large = self._work >= costs.big_shader_steps
         if volume := self.volume:  # each row of pixels is a matrix of its own
             depth, height, rows = volume.output_size
             stack = (math.prod(stack), depth, height)
-            widest = profile.widest_window if is_large and rows >= 4 else 1
+            widest = costs.widest_window if is_large and rows >= 4 else 1
             overlap = Overlap.along(volume, 2, widest)
         result = (math.prod(stack), rows, self.columns)
 
@@ -133,9 +131,9 @@ class Product:
 
         # Where teams would have to share the sums, shorter blocks give more invocations, and leave
         # the team its registers.
-        is_starved = self._work // self.steps < profile.draw_buffers * profile.busy_invocations
-        in_teams = profile.routes.usual == "compute" and profile.largest_team > 1 and is_starved
-        tallest = min(4 if in_teams else profile.draw_buffers, overlap.most_rows)
+        is_starved = self._work // self.steps < draw_buffers * costs.busy_invocations
+        in_teams = profile.routes.usual == "compute" and costs.largest_team > 1 and is_starved
+        tallest = min(4 if in_teams else draw_buffers, overlap.most_rows)
         blocks = [Block(tallest, 1), Block(1, 1)]
         if is_large:
             blocks += [Block(4, 1), *self._big_blocks(profile, overlap)]
@@ -152,13 +150,14 @@ class Product:
         return math.prod(self.stack) * self.rows * ceil_div(self.columns, 4) * self.steps
 
     def _big_blocks(self, profile: DeviceProfile, overlap: Overlap) -> list[Block]:
+        costs = profile.costs
         if profile.routes.usual == "compute":
-            blocks = profile.big_blocks[:1] if overlap.window > 1 else profile.big_blocks
+            blocks = costs.big_blocks[:1] if overlap.window > 1 else costs.big_blocks
             texels = self._work // self.steps
-            return [b for b in blocks if texels >= math.prod(b) * profile.busy_invocations]
-        is_long = self._work >= _WORTH_BIG_BLOCKS and self.steps >= _WORTH_BIG_BLOCKS_STEPS
+            return [b for b in blocks if texels >= math.prod(b) * costs.busy_invocations]
+        is_long = self._work >= costs.mixed_big_block_steps and self.steps >= _LONG_SUM
         may_compute = profile.routes.has_big_blocks and overlap.window == 1
-        return list(profile.big_blocks) if is_long and may_compute else []
+        return list(costs.big_blocks) if is_long and may_compute else []
 
     def _fields(self, gathers: tuple[str, ...]) -> dict[str, Any]:
         return {
@@ -178,4 +177,4 @@ def _suits(tile: Tile, profile: DeviceProfile, result: Shape) -> bool:
     matrices, rows, columns = result
     tiles = ceil_div(rows, tile.rows) * ceil_div(columns, 4 * tile.columns)
     is_mostly_full = rows * columns >= _LEAST_TILE_FILL * tiles * tile.rows * 4 * tile.columns
-    return is_mostly_full and matrices * tiles >= profile.fewest_tiles
+    return is_mostly_full and matrices * tiles >= profile.costs.fewest_tiles

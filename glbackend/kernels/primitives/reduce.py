@@ -116,10 +116,10 @@ def _reduce_once(
 ) -> Tensor:
     # Shorter chunks make more invocations, each of which takes four of them.
     profile = backend.device_profile
-    fills_device = outer * extent * inner // (4 * profile.busy_invocations)
+    fills_device = outer * extent * inner // (4 * profile.costs.busy_invocations)
     longest = _ROW_CHUNK if inner == 1 else _COLUMN_CHUNK
-    if extent > 2 * profile.shortest_chunk:
-        longest = min(longest, max(profile.shortest_chunk, fills_device))
+    if extent > 2 * profile.costs.shortest_chunk:
+        longest = min(longest, max(profile.costs.shortest_chunk, fills_device))
     chunks = ceil_div(extent, longest)
     chunk_size = round_up(ceil_div(extent, chunks), 4)
     chunks = ceil_div(extent, chunk_size)  # so that none is empty

@@ -1,0 +1,105 @@
+"""The built-in profile of each family of devices, and which family a driver belongs to."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from ..glsl.description import Block, Tile
+from .profile import Bugs, Capabilities, Costs, DeviceProfile
+
+# In elements: 128 x 128, 128 x 64 and 64 x 64. Only the first takes more than 128 registers.
+_LARGE_TILE = Tile(Block(8, 2), 16, 16)
+_MEDIUM_TILE = Tile(Block(8, 1), 16, 16)
+_SMALL_TILE = Tile(Block(4, 1), 16, 16)
+
+GENERIC = DeviceProfile("generic", "cautious guesses; nothing was measured")
+
+SOFTWARE = DeviceProfile(
+    "software",
+    "llvmpipe's sizes; no other software renderer was timed",
+    Costs(
+        dispatch="mixed",
+        band_work=None,
+        big_blocks=(Block(8, 2),),
+        depthwise_rows=8,
+        widest_window=7,
+        tiles=(_LARGE_TILE,),
+        fewest_tiles=64,
+        busy_invocations=256,
+        shortest_chunk=512,
+        largest_team=1,
+    ),
+    is_software=True,
+)
+
+# docs/platforms.md gives the reason for each of these.
+LLVMPIPE = DeviceProfile(
+    "llvmpipe",
+    "timings on Mesa 22.3 and 26.2",
+    replace(
+        SOFTWARE.costs,
+        most_vertex_work=8192,
+        winograd_channels=128,
+        shares_programs=True,
+        most_image_loads=16,
+        flat_slots=6,
+        discards_below=1 << 19,
+        rolls_epilogues=True,
+    ),
+    Bugs(stages_overtake_draws=True, transfers_overtake_draws=True),
+    is_software=True,
+)
+
+INTEL = DeviceProfile(
+    "Intel",
+    "the register counts of Mesa's compiler for Skylake and Tiger Lake; nothing was timed",
+    Costs(tiles=(_MEDIUM_TILE, _SMALL_TILE)),
+)
+
+AMD = DeviceProfile(
+    "AMD",
+    "the register counts of Mesa's compiler for Renoir and Navi 21; nothing was timed",
+    Costs(tiles=(_MEDIUM_TILE, _SMALL_TILE), busy_invocations=16_384),
+)
+
+NVIDIA = DeviceProfile(
+    "NVIDIA",
+    "timings of earlier, hand-written shaders on an H200; these programs were not run",
+    Costs(
+        band_work=10_000_000_000,
+        widest_window=3,
+        big_blocks=(Block(8, 2),),
+        tiles=(_LARGE_TILE, _MEDIUM_TILE, _SMALL_TILE),
+        fewest_tiles=64,
+        busy_invocations=32_768,
+    ),
+)
+
+APPLE = DeviceProfile(
+    "Apple",
+    "OpenGL 4.1, which has only fragment shaders; nothing was compiled or timed",
+    Costs(band_work=500_000_000, busy_invocations=16_384),
+)
+
+# The first pattern that is found decides. zink and Direct3D name the device under them.
+_PATTERNS = {
+    "llvmpipe": LLVMPIPE,
+    "softpipe|swiftshader|software": SOFTWARE,
+    "nvidia|geforce|quadro|nouveau": NVIDIA,
+    r"radeon|amd|\bati\b": AMD,
+    "intel": INTEL,
+    "apple": APPLE,
+}
+PROFILES = (*_PATTERNS.values(), GENERIC)
+
+
+def profile_for(renderer: str, vendor: str, capabilities: Capabilities) -> DeviceProfile:
+    """Choose by GL_RENDERER, or by GL_VENDOR where that names no maker, as "Tesla T4" does not."""
+    matches = (
+        profile
+        for name in (renderer, vendor)
+        for pattern, profile in _PATTERNS.items()
+        if re.search(pattern, name, re.IGNORECASE)
+    )
+    return replace(next(matches, GENERIC), capabilities=capabilities)
