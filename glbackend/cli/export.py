@@ -56,12 +56,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
         choices=("MAIN", "LUMA"),
         help="RGB or brightness alone (default: as the model's channels say)",
     )
+    mpv.add_argument(
+        "--when-larger",
+        action="store_true",
+        help="run only while the video is shown larger than it is",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
     for option, target in _ONLY_FOR.items():
         if getattr(arguments, option) and target != arguments.to:
-            raise ArgumentError(f"--{option} is for --to {target}")
+            raise ArgumentError(f"--{option.replace('_', '-')} is for --to {target}")
     print(printable(_TARGETS[arguments.to](load_model(arguments.model), arguments)))
     return 0
 
@@ -81,7 +86,9 @@ def _to_mpv(model: Model, arguments: argparse.Namespace) -> str:
 
     channels = (function.shape or ())[1::2]  # the two axes where they may be: first or last
     hook = arguments.hook or ("LUMA" if 1 in channels and 3 not in channels else "MAIN")
-    export_mpv(PictureFunction(in_unit_range, function.shape), out, hook)
+    export_mpv(
+        PictureFunction(in_unit_range, function.shape), out, hook, when_larger=arguments.when_larger
+    )
     return f"wrote {out}; play it with mpv's option --glsl-shader"
 
 
@@ -124,4 +131,4 @@ def _example(spec: InputSpec, shape: Shape | None) -> Array:
 
 
 _TARGETS = {"mpv": _to_mpv, "webgl": _to_webgl}
-_ONLY_FOR = {"hook": "mpv", "shape": "webgl", "precision": "webgl"}
+_ONLY_FOR = {"hook": "mpv", "when_larger": "mpv", "shape": "webgl", "precision": "webgl"}

@@ -21,6 +21,7 @@ for _shader, _names in {
 
 register_elementwise("Atan2", "trigonometric", ("a", "b"))
 register_elementwise("Hypot", "complex", ("a", "b"))
+register_elementwise("RoundMantissa", "rounding", ("x", "bits"))
 register_elementwise("Abs", "arithmetic", least=INT32)
 for _name in ("Floor", "Ceil", "Round"):
     register_elementwise(_name, "rounding", least=INT32)

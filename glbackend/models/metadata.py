@@ -47,11 +47,33 @@ def labels_in(content: Any) -> list[str] | None:
         for key in _LABEL_KEYS:
             if isinstance(content.get(key), (list, dict)):
                 return labels_in(content[key])
-        if all(type(index) is int for index in content.values()):  # from name to index
-            content = {str(index): name for name, index in content.items()}
+        numbered = {name: index for name, index in content.items() if type(index) is int}
+        if 2 * len(numbered) > len(content):  # from name to index
+            others = {name: None for name in content if name not in numbered}
+            content = {str(index): name for name, index in numbered.items()} | others
+            if len(content) < len(numbered) + len(others):
+                raise ModelError("two of the labels have the same number")
+        _check_numbering(content)
         content = [content.get(str(index)) for index in range(len(content))]
     if not isinstance(content, list):
         return None
     # Keras's list for ImageNet pairs each name with an identifier: ["n01440764", "tench"].
     names = [item[-1] if isinstance(item, list) and item else item for item in content]
     return list(map(str, names)) if all(type(name) in (str, int) for name in names) else None
+
+
+def _check_numbering(names: dict[str, Any]) -> None:
+    """Keys that are numbers must be those of the output's places, and the only keys."""
+    others = [key for key in names if not key.removeprefix("-").isdecimal()]
+    if len(others) == len(names):
+        return
+    if others:
+        raise ModelError(f"the labels' key {others[0][:40]!r} is no class's number; remove it")
+    missing = next((index for index in range(len(names)) if str(index) not in names), None)
+    if missing == 0 and "1" in names:
+        raise ModelError(
+            "the labels are numbered from 1, but a model's classes from 0; subtract 1 from each, "
+            "or add a name for 0 if the model has a background class"
+        )
+    if missing is not None:
+        raise ModelError(f"the labels have no name for class {missing}; number them 0, 1, 2, ...")

@@ -14,6 +14,13 @@ ivec4 opFloor(ivec4 x) { return x; }
 ivec4 opCeil(ivec4 x) { return x; }
 ivec4 opRound(ivec4 x) { return x; }
 
+// The nearest float with `bits` bits after the point of its mantissa, from 1 to 22. Ties go to even.
+vec4 opRoundMantissa(vec4 x, vec4 bits) {
+  ivec4 whole = floatBitsToInt(x), dropped = 23 - clamp(ivec4(bits), 1, 22);
+  ivec4 isOdd = (whole >> dropped) & 1, unit = ivec4(1) << dropped;
+  return choose(isNanBits(x), x, intBitsToFloat((whole + isOdd + (unit >> 1) - 1) & -unit));
+}
+
 vec4 opSign(vec4 x, vec4 ofNan) {
   return choose(isNanBits(x), ofNan, choose(mathIsZero(x), vec4(0.0), mathTimesSign(vec4(1.0), x)));
 }

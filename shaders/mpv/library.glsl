@@ -53,6 +53,10 @@ vec4 opFloor(vec4 x) { return floor(x); }
 vec4 opCeil(vec4 x) { return ceil(x); }
 vec4 opRound(vec4 x) { return roundEven(x); }
 vec4 opTruncate(vec4 x) { return trunc(x); }
+vec4 opRoundMantissa(vec4 x, vec4 bits) {
+  vec4 unit = exp2(floor(log2(max(abs(x), 1e-30))) - bits);
+  return roundEven(x / unit) * unit;
+}
 
 // A GPU's 91 / 7 may fall just short of 13, so the remainder corrects the quotient.
 vec4 opFloorDiv(vec4 a, vec4 b) {

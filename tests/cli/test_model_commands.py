@@ -159,6 +159,24 @@ def test_labels_in_every_form(tmp_path, content, capsys):
     assert capsys.readouterr().out.splitlines()[1:] == wanted
 
 
+@pytest.mark.parametrize(
+    "content, message",
+    [
+        ({"1": "ant", "2": "bee", "3": "cat"}, "numbered from 1"),
+        ({"ant": 1, "bee": 2, "cat": 3}, "numbered from 1"),
+        ({"0": "ant", "1": "bee", "2": "cat", "version": 2}, "key 'version' is no class's number"),
+        ({"ant": 0, "bee": 1, "cat": 2, "by": "me"}, "key 'by' is no class's number"),
+        ({"0": "ant", "1": "bee", "3": "cat"}, "no name for class 2"),
+        ({"ant": 0, "bee": 1, "cat": 1}, "the same number"),
+    ],
+)
+def test_labels_that_are_numbered_wrongly_say_how(content, message, capsys):
+    Path("names.json").write_text(json.dumps(content))
+    assert main(["run", "net", "orange.png", "--labels", "names.json"]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "names.json" in line and message in line
+
+
 def test_too_many_labels_are_remarked_on(capsys):
     Path("names").write_text("name\nant\nbee\ncat")
     assert main(["run", "net", "orange.png", "--labels", "names"]) == 0

@@ -110,5 +110,7 @@ def test_the_command(tmp_path, monkeypatch, capsys):
     assert re.findall(r"//!(?:HOOK|SAVE).*", (tmp_path / "shader.glsl").read_text()) == [
         "//!HOOK LUMA"
     ]
+    assert main(["export", "grey", "--to", "mpv", "--when-larger"]) == 0
+    assert "//!WHEN OUTPUT.w HOOKED.w >" in (tmp_path / "shader.glsl").read_text()
     assert main(["export", str(classifier().write(tmp_path / "net")), "--to", "mpv"]) == 1
     assert "Softmax" in capsys.readouterr().err

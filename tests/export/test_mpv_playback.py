@@ -2,6 +2,7 @@
 
 import mpv
 import numpy as np
+import onnx_graphs
 import pytest
 from layer_files import layer, load, sequential, source
 from picture_networks import NETWORKS, graph_model, onnx_model, upscaler, weights
@@ -39,6 +40,28 @@ def test_other_sizes_and_half_floats(assert_plays, tmp_path):
 
 def test_luma(assert_plays, tmp_path):
     assert_plays(gb.export_mpv(upscaler, tmp_path / "net.glsl", "LUMA"), upscaler, (22, 38, 1))
+
+
+@pytest.mark.parametrize(("hook", "channels"), [("MAIN", 3), ("LUMA", 1)])
+def test_a_shader_that_runs_only_when_the_video_is_shown_larger(
+    assert_plays, tmp_path, hook, channels
+):
+    shader = gb.export_mpv(upscaler, tmp_path / "net.glsl", hook, when_larger=True)
+    assert_plays(shader, upscaler, (22, 38, channels))
+    assert_plays(shader, lambda x: x, (22, 38, channels))
+
+
+def test_an_onnx_model_of_half_floats(assert_plays, tmp_path):
+    body = """
+        half = Cast <to = 10> (x)
+        blurred = Conv <pads = [1, 1, 1, 1]> (half, w)
+        y = Cast <to = 1> (blurred)
+    """
+    given, blur = {"x": weights(1, 3, 8, 8)}, np.full((3, 3, 3, 3), 1 / 27, np.float16)
+    message = onnx_graphs.build(body, given, weights={"w": blur})
+    message.graph.input[0].type.tensor_type.shape.dim[1].dim_value = 3
+    shader = gb.export_mpv(model := onnx_graphs.load(message), tmp_path / "net.glsl")
+    assert_plays(shader, lambda x: model.predict(x.transpose(0, 3, 1, 2)).transpose(0, 2, 3, 1))
 
 
 def test_luma_of_a_rotated_video(display, tmp_path, rng):
@@ -84,6 +107,8 @@ def test_every_elementwise_function(assert_plays, tmp_path):
         inputs = [a, b][: len(KERNELS[name].inputs)]
         if name == "Select":
             inputs = [a > b, a, b]
+        elif name == "RoundMantissa":
+            inputs = [a, gb.tensor(2.0)]
         elif name == "Pow":
             inputs = [a, gb.floor(b)]
         elif name.startswith("Logical"):

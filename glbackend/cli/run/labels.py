@@ -10,6 +10,7 @@ import numpy as np
 
 from ...common.dtypes import Array
 from ...common.errors import ArgumentError
+from ...models.document import located
 from ...models.metadata import labels_in
 
 _SHOWN_ROWS = 8
@@ -32,7 +33,8 @@ def read_labels(file: Path) -> list[str]:
             raise ArgumentError(f"{file} is not valid JSON: {error}") from None
         labels: list[str] | None = [line.strip() for line in text.rstrip().splitlines()]
     else:
-        labels = labels_in(content)
+        with located(str(file)):
+            labels = labels_in(content)
     if not labels:
         raise ArgumentError(
             f"{file} names no classes; write one name on each line, or JSON such as "

@@ -32,12 +32,19 @@ _SUPPORTED = (
 )
 
 
-def export_mpv(model_or_function: Any, path: str | os.PathLike[str], hook: str = "MAIN") -> Path:
+def export_mpv(
+    model_or_function: Any,
+    path: str | os.PathLike[str],
+    hook: str = "MAIN",
+    *,
+    when_larger: bool = False,
+) -> Path:
     """Write a function of one picture as an mpv user shader, and return the file's path.
 
     The function takes and returns [1, height, width, channels] in 0..1. A model may also have its
     channels first. `hook` is "MAIN" for RGB, or "LUMA" for one channel of brightness. The shader
-    works at any video size. What it cannot hold is an `ArgumentError` that names the kernel.
+    works at any video size; with `when_larger`, only while mpv shows the video larger than it is.
+    What it cannot hold is an `ArgumentError` that names the kernel.
     """
     function, file = picture_function(model_or_function), as_path(path)
     hook = as_choice(hook, "hook", tuple(_CHANNELS))
@@ -47,7 +54,7 @@ def export_mpv(model_or_function: Any, path: str | os.PathLike[str], hook: str =
             "function that scales and casts them, as the command `glbackend export` does"
         )
     try:
-        first, *others = (_shader(function, hook, size) for size in _TRIAL_SIZES)
+        first, *others = (_shader(function, hook, size, when_larger) for size in _TRIAL_SIZES)
         if any(other != first for other in others):
             raise Refusal("what it computes depends on the picture's size")
     except Refusal as error:
@@ -60,7 +67,7 @@ def export_mpv(model_or_function: Any, path: str | os.PathLike[str], hook: str =
     return file
 
 
-def _shader(function: PictureFunction, hook: str, size: Pair) -> str:
+def _shader(function: PictureFunction, hook: str, size: Pair, when_larger: bool) -> str:
     video = Vector((1, 1))
     picture = _input_cell(function, video, hook, size)
     record = record_calls(function.call, picture.shape, FLOAT32)
@@ -76,7 +83,7 @@ def _shader(function: PictureFunction, hook: str, size: Pair) -> str:
         )
     # gpu-next blends the video by the last pass's alpha.
     shown = Formula(result.scale, "opIdentity", ((*filled(channels)[:3], 1.0),))
-    return shader_text(plan_passes(video, shown), video=video, hook=hook)
+    return shader_text(plan_passes(video, shown), video=video, hook=hook, when_larger=when_larger)
 
 
 def _input_cell(function: PictureFunction, video: Vector, hook: str, size: Pair) -> Cell:

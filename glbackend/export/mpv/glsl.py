@@ -25,7 +25,7 @@ def library_functions() -> set[str]:
     return set(re.findall(r"^vec4 (\w+)\(", load(_LIBRARY).text, re.MULTILINE))
 
 
-def shader_text(passes: Sequence[HookPass], *, video: Vector, hook: str) -> str:
+def shader_text(passes: Sequence[HookPass], *, video: Vector, hook: str, when_larger: bool) -> str:
     textures = {video: "HOOKED"} | {p.vectors[-1]: f"GLB{n}" for n, p in enumerate(passes, 1)}
     blocks = [_HEADER]
     for number, work in enumerate(passes, 1):
@@ -38,6 +38,8 @@ def shader_text(passes: Sequence[HookPass], *, video: Vector, hook: str) -> str:
             f"WIDTH HOOKED.w {result.scale[1]} *",
             f"HEIGHT HOOKED.h {result.scale[0]} *",
         ]
+        if when_larger:  # not MAIN.w, which a LUMA hook cannot see yet
+            directives.append("WHEN OUTPUT.w HOOKED.w >")
         body = _Body({vector: textures[vector] for vector in binds}, work.vectors)
         blocks.append("\n".join([*(f"//!{line}" for line in directives), *body.lines(), ""]))
     return "\n".join(blocks)

@@ -51,6 +51,18 @@ row("Ceil", *_ROUNDING, second_order=True)(lambda x: np.ceil(x).astype(x.dtype))
 row("Round", *_ROUNDING, second_order=True)(np.round)
 
 
+@row(
+    "RoundMantissa",
+    *(case(uniform(-9, 9, 99), np.float32(bits)).values_only() for bits in (1, 7, 10)),
+    case(np.arange(2040.0, 2070.0), np.float32(10)).values_only(),  # every other one is a tie
+    case(np.float32([0, np.nan, np.inf, -np.inf]), np.float32(10)).values_only(),
+)
+def round_mantissa(x: Array, bits: Array) -> Array:
+    mantissa, exponent = np.frexp(x)
+    result: Array = np.ldexp(np.round(mantissa * 2 ** (bits + 1)) / 2 ** (bits + 1), exponent)
+    return result
+
+
 @row("Sign", *_ROUNDING, case(SPECIAL_FLOATS, nan_value=np.nan).values_only(), second_order=True)
 def sign(x: Array, nan_value: float = 0) -> Array:
     return np.where(np.isnan(x), nan_value, np.sign(x))

@@ -31,8 +31,6 @@ from ..nodes import OnnxNode
 from .integers import beyond_int32, wrapped
 from .registry import operation
 
-_MANTISSA_BITS = 23  # of float32
-
 
 def is_castable(element: Element | None) -> bool:
     """Text, complex numbers and the float type with no mantissa are not."""
@@ -56,16 +54,12 @@ def rounded(x: Value, element: Element, *, saturate: bool = True) -> Tensor:
 def _nearest(x: Tensor, element: Element, saturate: bool) -> Tensor:
     info = ml_dtypes.finfo(element)  # type: ignore[no-untyped-call]
     largest, smallest_normal = float(info.max), float(info.smallest_normal)
-    dropped = _MANTISSA_BITS - info.nmant
-    bits = kernel("Bitcast", x)
-    is_odd = kernel("RightShift", bits, dropped) & 1
-    result = kernel("Bitcast", (bits + is_odd + (2 ** (dropped - 1) - 1)) & -(2**dropped))
+    result = kernel("RoundMantissa", x, float(info.nmant))
     if smallest_normal > np.finfo(np.float32).smallest_normal:  # below it, the steps are even
         step = float(info.smallest_subnormal)
         result = ops.where(abs(x) < smallest_normal, ops.round(x * (1 / step)) * step, result)
     overflow = _overflow(element, saturate)
-    result = ops.where(abs(result) > largest, ops.sign(x) * overflow, result)
-    return ops.where(ops.is_nan(x), x, result)
+    return ops.where(abs(result) > largest, ops.sign(x) * overflow, result)
 
 
 def _overflow(element: Element, saturate: bool) -> float:
