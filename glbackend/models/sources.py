@@ -24,6 +24,7 @@ from ..common.files import real_path
 from .wrong_files import START_BYTES, check_downloaded
 
 _TAR_ENDINGS = (".tar", ".tar.gz", ".tgz")
+_HUB_STORE = "blobs"
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError)
 
 
@@ -104,9 +105,14 @@ class Folder(Source):
         return os.path.isfile(self._path / name)
 
     def _is_inside(self, name: str, beside: str) -> bool:
-        # Download caches keep each file as a link into one store, the JSON file included.
         document = self._path / beside
-        folders = (real_path(document.parent), real_path(document).parent)
+        folders = [real_path(document.parent), real_path(document).parent]
+        # Download caches keep each file as a link into one store, the model's own file included.
+        # Hugging Face's has a store for each model, whose large files link on into a shared one.
+        if document.is_symlink():
+            store = real_path((document.parent / document.readlink()).parent)
+            if store.name == _HUB_STORE:
+                folders += [store, real_path(store.parent.parent / _HUB_STORE)]
         return any(map(real_path(self._path / name).is_relative_to, folders))
 
 

@@ -35,13 +35,16 @@ Value computeValue(int index) {
 #if TAPS < 4
   position = PADDING(position);
 #endif
-  vec3 first = TAPS == 1 ? roundEven(position) : floor(position) - float(TAPS / 2 - 1);
+  vec3 corner = TAPS == 1 ? roundEven(position) : floor(position);
+  // Weights come from the fraction alone: far outside, neighbouring pixels are the same float.
+  vec3 fraction = opaque(vec4(position - corner, 0.0)).xyz;
 
   // Each axis's taps: their weights, and their offsets in pixels, which are negative outside.
   vec3 weights[TAPS];
   ivec3 offsets[TAPS];
   for (int tap = 0; tap < TAPS; tap++) {
-    vec3 pixel = first + float(tap), gap = abs(pixel - position);
+    float steps = float(tap - (TAPS - 1) / 2);
+    vec3 pixel = corner + steps, gap = abs(steps - fraction);
 #if TAPS == 4
     pixel = PADDING(pixel);
 #endif

@@ -157,6 +157,23 @@ def test_a_folder_of_links_into_one_store_loads(folder, tmp_path):
     assert gb.load_model(snapshot).outputs == ["classes"]
 
 
+@pytest.mark.parametrize("shared", [["weights.bin"], ["model.json"], ["model.json", "weights.bin"]])
+def test_a_hub_cache_with_chained_links_loads(folder, tmp_path, shared):
+    snapshot, store = tmp_path / "hub/model/snapshots/main", tmp_path / "hub/model/blobs"
+    snapshot.mkdir(parents=True)
+    store.mkdir()
+    for number, name in enumerate(["model.json", "weights.bin"]):
+        (snapshot / name).symlink_to(f"../../blobs/{number}")
+        if name in shared:
+            (tmp_path / f"hub/blobs/3{number}").mkdir(parents=True)
+            (store / str(number)).symlink_to(f"../../blobs/3{number}/{number}")
+        (store / str(number)).write_bytes((folder / name).read_bytes())
+    assert gb.load_model(snapshot).outputs == ["classes"]
+    (store / "1").unlink()
+    (store / "1").symlink_to(folder / "weights.bin")
+    refused(snapshot, "leaves the model's folder")
+
+
 def test_sizes_are_checked_before_anything_is_read(folder, monkeypatch):
     monkeypatch.setattr(shards, "MAX_WEIGHT_BYTES", 100)
     refused(folder, "past the limit of 100")

@@ -172,3 +172,10 @@ def test_grey_and_back():
 def test_bad_arguments_are_named(call, message):
     with pytest.raises(gb.GLBackendError, match=message):
         call(np.ones((1, 2, 2, 3)))
+
+
+@pytest.mark.parametrize("padding", ["border", "reflection"])
+def test_bicubic_weights_add_up_far_outside_the_picture(padding):
+    grid = np.float32([[[[1e7, 1e7], [-3e8, 0.3], [np.inf, -4e6]]]])
+    sampled = gb.grid_sample(np.ones((1, 9, 9, 1)), grid, "bicubic", padding)
+    np.testing.assert_allclose(sampled, 1, rtol=1e-5)

@@ -8,7 +8,16 @@ from typing import Any
 
 from ...common.errors import ModelError, printable
 from ..document import malformed
-from ..runtime import CONTROL, MAX_DEPTH, WEIGHT, Edge, Instruction, Routine, dependencies_first
+from ..runtime import (
+    CONTROL,
+    MAX_DEPTH,
+    WEIGHT,
+    Edge,
+    Instruction,
+    Routine,
+    check_node_count,
+    dependencies_first,
+)
 from .attributes import FunctionName
 from .loops import PREVIOUS, fold_loops
 from .nodes import Function, NodeDef, Nodes, parse_function
@@ -30,6 +39,7 @@ class Compiler:
         self._routines: dict[str, Routine] = {}
         self.functions: dict[str, Function] = {}
         self._depths: dict[str, int] = {}
+        self._sizes: dict[str, int] = {}
         self.nodes = nodes
 
     def all_nodes(self) -> list[NodeDef]:
@@ -48,9 +58,15 @@ class Compiler:
             self._depths[name] = 1 + max(depths, default=0)
             if self._depths[name] > MAX_DEPTH:
                 raise ModelError(f"functions are nested more than {MAX_DEPTH} deep")
+            self._sizes[name] = sum(map(self._size, bodies[name]))
+            check_node_count(self._sizes[name])
             with malformed(f"function {name}"):
                 self._routines[name] = self._compile(*self.functions[name])
         return self._compile(self.nodes, feeds, fetches)
+
+    def _size(self, node: NodeDef) -> int:
+        """The nodes that one run of `node` may reach. A branch takes only one of its sides."""
+        return 1 + max((self._sizes[callee] for callee in _callees([node])), default=0)
 
     def _parse_function(self, name: str) -> list[str]:
         if name not in self._definitions:

@@ -84,8 +84,8 @@ def _loop_instruction(
 
     def loop(environment: Environment, *invariants: Any) -> list[Any]:
         results, state = [], [None] * len(carried)
-        for _ in iterations():
-            fetched = body.run(environment, [*invariants, *state])
+        for number in iterations():
+            fetched = body.run(environment.in_iteration(number), [*invariants, *state])
             results, state = fetched[: len(leaving)], fetched[len(leaving) :]
             if any(v is not None for v in results) or all(v is None for v in state):
                 break

@@ -1,12 +1,13 @@
 """Makes a node callable: chooses between its op's two forms, and keeps its integers right.
 
 The GPU has only int32. Results of a narrower type are wrapped around as that type would wrap them.
-Results of a wider type are checked, because int32 would wrap where they must not.
+Results of a wider type are checked, because int32 would wrap where they must not. A constant
+that int32 cannot hold, such as the lowest int64 as a starting value, stays on the host.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -18,7 +19,7 @@ from ...engine import Tensor, tensor
 from ..runtime import Environment, host, is_small, needs_64_bits, verify
 from .elements import Element, is_narrow, is_wide, on_host
 from .nodes import OnnxNode
-from .operations.integers import beyond_int32, wrapped
+from .operations.integers import beyond_int32, ranked, wrapped
 from .operations.registry import keywords_of
 
 Bound = Callable[[Environment, list[Any], Mapping[str, Any]], Any]
@@ -36,22 +37,25 @@ def bind(node: OnnxNode) -> Bound:
     takes_environment = "environment" in keywords_of(definition.function)
     may_be_wide = any(element is not None and is_wide(element) for element in node.input_types)
     element = node.output_type
+    only_moves = definition.moves and node.attrs.get("reduction", "none") in ("none", "min", "max")
+    grows = () if only_moves else definition.grows
 
     def run(environment: Environment, inputs: list[Any], bodies: Mapping[str, Any]) -> Any:
         given = [value for value in inputs if value is not None]
         if not definition.containers and not all(isinstance(v, _ARRAYS) for v in given):
             raise ModelError("it takes tensors, and got a sequence or an empty optional")
-        if numpy_form and (
-            all(map(is_small, given)) or (may_be_wide and any(map(needs_64_bits, given)))
-        ):
+        has_wide_values = may_be_wide and any(map(needs_64_bits, given))
+        if numpy_form and (has_wide_values or all(map(is_small, given))):
             return _run_on_host(numpy_form, inputs, node)
+        if only_moves and has_wide_values and is_wide(element):
+            return _run_on_ranks(function, inputs, definition.moves, element)
         shared = {"environment": environment} if takes_environment else {}
         result = function(*inputs, **bodies, **shared)
-        if definition.grows and is_narrow(element):
+        if grows and is_narrow(element):
             return wrapped(result, element)
-        if definition.grows and is_wide(element):
+        if grows and is_wide(element):
             floats = [
-                tensor(value, FLOAT32) if place in definition.grows and value is not None else value
+                tensor(value, FLOAT32) if place in grows and value is not None else value
                 for place, value in enumerate(inputs)
             ]
             verify(partial(_check_unwrapped, node), result, function(*floats))
@@ -74,6 +78,22 @@ def _run_on_host(function: Callable[..., Any], inputs: Sequence[Any], node: Onnx
         except (ValueError, IndexError) as error:  # how NumPy refuses shapes and axes
             raise ArgumentError(str(error)) from None
         return np.asarray(result).astype(on_host(node.output_type), copy=False)
+
+
+def _run_on_ranks(
+    function: Callable[..., Any], inputs: Sequence[Any], moved: Collection[int], element: Element
+) -> list[Any]:
+    """An op that only moves and compares values does the same to their ranks, which are small."""
+    arrays = {
+        place: host(value).astype(element, copy=False)
+        for place, value in enumerate(inputs)
+        if place in moved and value is not None
+    }
+    ranks, restored = ranked(list(arrays.values()))
+    given = dict(enumerate(inputs)) | dict(zip(arrays, ranks, strict=True))
+    results = function(*given.values())
+    first, *rest = results if isinstance(results, list) else [results]
+    return [restored(host(first)), *rest]
 
 
 def _as_host(value: Any, element: Element | None) -> Array | None:

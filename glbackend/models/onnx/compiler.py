@@ -78,5 +78,8 @@ def _instruction(node: OnnxNode, renamed: Mapping[Edge, Edge]) -> Instruction:
     return Instruction(str(node), run, edges, outputs=outputs, selector=selector)
 
 
-def _call(body: Routine, environment: Environment, outer: list[Any], *inputs: Any) -> list[Any]:
-    return body.run(environment, [*inputs, *outer])
+def _call(
+    body: Routine, environment: Environment, outer: list[Any], *inputs: Any, iteration: Any = None
+) -> list[Any]:
+    inner = environment if iteration is None else environment.in_iteration(iteration)
+    return body.run(inner, [*inputs, *outer])

@@ -15,7 +15,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from ...common.dtypes import STRING as STRING_TENSOR
 from ...common.dtypes import Array, DType, as_dtype
-from ...common.errors import ModelError
+from ...common.errors import LimitError, ModelError
 from ..document import malformed
 
 Element = np.dtype[Any]
@@ -76,6 +76,17 @@ def on_host(element: Element) -> Element:
 
 def on_gpu(element: Element) -> DType:
     return STRING_TENSOR if element == STRING else as_dtype(on_host(element))
+
+
+def check_float32_holds(array: Array, name: str) -> None:
+    """float64 is computed in float32, where a finite number must not turn into an infinite one."""
+    if array.dtype == np.float64:
+        with np.errstate(over="ignore"):
+            lost = array[np.isinf(array.astype(np.float32)) & np.isfinite(array)]
+        if lost.size:
+            raise LimitError(
+                f"{name} holds {lost[0]}, which is too large for float32; scale it down"
+            )
 
 
 def decode_tensor(proto: TensorProto) -> Array:

@@ -1,4 +1,4 @@
-"""Sends the pieces of layer norms, GELUs and attention to the fused ops.
+"""Sends the pieces of layer norms, GELUs, attention and signed shifts to the fused ops.
 
 Patterns are found by structure alone. Whether shapes and constants fit is known only at a run,
 since weights can be replaced, so a fused node keeps its pieces and runs those if they do not.
@@ -12,11 +12,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ... import ops
 from ...common.shapes import broadcasts_to
-from ..runtime import Edge, Value, integers, is_small
-from .elements import FLOAT, is_float
+from ..runtime import Edge, Value, host, integers, is_small, needs_64_bits
+from .elements import FLOAT, bounds_of, is_float
 from .nodes import OnnxNode, Subgraph
+from .operations.bitwise import shift
 from .operations.integer_products import float_convolution, float_product
 from .operations.registry import Definition
 from .patterns import Match, Pattern, call, either, matches
@@ -137,6 +140,42 @@ def _sum_as_floats(found: _Found) -> Any:
     return float_product(*given)
 
 
+# The standard shifts only unsigned integers, so PyTorch's exporter casts to those and back. On the
+# way a negative number is too large for int32.
+_SHIFTED = call("BitShift", call("Cast", "x", name="source"), "count", name="shift")
+_SIGN_BITS = either(call("BitwiseNot", call("BitShift", "ones", "count", name="spread")), "mask")
+_SHIFTED_BACK = call("Cast", _SHIFTED, name="cast")
+_SIGNED_SHIFT = either(
+    call(
+        "Where",
+        call("Less", "x", "zero"),
+        call("Cast", call("BitwiseOr", _SHIFTED, _SIGN_BITS)),
+        _SHIFTED_BACK,
+    ),
+    _SHIFTED_BACK,
+)
+
+
+def _shift_signed(found: _Found) -> Any:
+    x, count, cast = found.values["x"], found.values["count"], found.nodes["cast"]
+    signed, unsigned = cast.output_type, found.nodes["shift"].output_type
+    if found.nodes["source"].input_types[0] != signed or unsigned.name != f"u{signed.name}":
+        return None
+    directions = {n.attrs["direction"] for n in found.nodes.values() if n.op == "BitShift"}
+    if directions != {"RIGHT" if "zero" in found.values else "LEFT"}:
+        return None
+    if is_small(x) or needs_64_bits(x) or needs_64_bits(count):  # the host has every type
+        return None
+    ones = np.array(bounds_of(unsigned)[1], unsigned)
+    if (given := found.values.get("mask", found.values.get("ones"))) is not None:
+        is_folded = "mask" in found.values
+        if not is_small(given) or (is_folded and not is_small(count)) or not found.has(x, zero=0):
+            return None
+        if not np.array_equal(given, ~(ones >> host(count)) if is_folded else ones):
+            return None
+    return shift(x, count, direction=directions.pop(), node=cast)
+
+
 Fused = Callable[[_Found], Any]  # gives None if the match turns out not to fit
 
 _FUSIONS: list[tuple[str, Pattern, Fused]] = [
@@ -146,7 +185,8 @@ _FUSIONS: list[tuple[str, Pattern, Fused]] = [
     ("attention", call("MatMul", _WEIGHTS, "v"), _attend),
     ("integer product", call("Cast", _INTEGER_PRODUCT, name="cast"), _sum_as_floats),
 ]
-_LAST_OPS = ("Div", "Mul", "MatMul", "Cast")
+_INTEGER_FUSIONS: list[tuple[str, Pattern, Fused]] = [("shift", _SIGNED_SHIFT, _shift_signed)]
+_LAST_OPS = ("Div", "Mul", "MatMul", "Cast", "Where")
 
 
 def fuse(nodes: Sequence[OnnxNode], outputs: Sequence[Edge]) -> list[OnnxNode]:
@@ -173,14 +213,16 @@ def _bypass_copies(nodes: Sequence[OnnxNode]) -> list[OnnxNode]:
 
 
 def _fused(node: OnnxNode, makers: Mapping[Edge, OnnxNode], uses: Counter[Edge]) -> OnnxNode | None:
-    if node.op not in _LAST_OPS or not is_float(node.output_type) or not (last := node.outputs[0]):
+    if node.op not in _LAST_OPS or not (last := node.outputs[0]):
         return None
-    for name, pattern, function in _FUSIONS:
+    is_for_speed = is_float(node.output_type)
+    for name, pattern, function in _FUSIONS if is_for_speed else _INTEGER_FUSIONS:
         for match in matches(pattern, last, makers):
             pieces = list(dict.fromkeys(match.nodes))
             inside = Counter(edge for piece in pieces for edge in piece.reads)
             # A piece that is needed elsewhere would be computed twice.
-            if all(inside[e] == uses[e] for piece in pieces[1:] for e in piece.outputs if e):
+            shared = (inside[e] != uses[e] for piece in pieces[1:] for e in piece.outputs if e)
+            if not (is_for_speed and any(shared)):
                 inputs = list(match.variables.values())
                 attrs = {
                     "pieces": Subgraph([], pieces, [last], fusable=False),

@@ -21,7 +21,15 @@ from ..document import Document, parsing
 from ..runtime import WEIGHT, DataflowModel, Edge, Environment, Routine
 from ..weights import Weights
 from .compiler import all_needed, compile_graph
-from .elements import bounds_of, element_of, is_float, is_narrow, on_gpu, on_host
+from .elements import (
+    bounds_of,
+    check_float32_holds,
+    element_of,
+    is_float,
+    is_narrow,
+    on_gpu,
+    on_host,
+)
 from .files import write_model
 from .parser import Parser, tensor_type
 
@@ -79,6 +87,8 @@ class OnnxModel(DataflowModel):
         if value.dtype.kind == "V":  # such as bfloat16
             value = value.astype(on_host(value.dtype))
         element = self._types[self._names[name]]
+        if element == np.float64:
+            check_float32_holds(value, f"the input {name!r}")
         if is_narrow(element) and value.dtype.kind in "iu" and value.size:
             low, high = bounds_of(element)
             if value.min() < low or value.max() > high:

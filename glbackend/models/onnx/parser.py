@@ -20,7 +20,7 @@ from onnx import (
 from ...common.dtypes import Array
 from ...common.errors import ModelError
 from ..document import malformed
-from ..runtime import WEIGHT, Edge
+from ..runtime import WEIGHT, Edge, check_node_count
 from . import schemas
 from .attributes import decode_attr, decode_constant, decode_sparse
 from .elements import BOOL, INT64, Element, decode_tensor, element_of, name_of
@@ -28,9 +28,9 @@ from .files import weight_name
 from .nodes import OnnxNode, Subgraph
 from .operations import OPERATIONS
 from .operations.registry import Definition
-from .scopes import Attrs, Scope, domain_of, in_order, opsets_of, resolved_attrs
+from .scopes import Attrs, Scope, check_depth, domain_of, in_order, opsets_of, resolved_attrs
 
-MAX_NODES = 500_000  # counted after functions are inlined
+_FunctionKey = tuple[str, str, str]  # a domain, a name and an overload
 
 
 class Parser:
@@ -41,7 +41,7 @@ class Parser:
         self.types: dict[Edge, Element] = {}
         self._functions = {(domain_of(f.domain), f.name, f.overload): f for f in model.functions}
         self._taken = set(weights)
-        self._count = itertools.count()
+        self._count = itertools.count(1)
         scope = Scope(ChainMap(), opsets_of(model), {})
         if (opset := scope.opsets.get("", 0)) > (known := defs.onnx_opset_version()):
             raise ModelError(f"it needs opset {opset}, and the onnx package knows only {known}")
@@ -52,8 +52,22 @@ class Parser:
             if value.type.WhichOneof("value") != "tensor_type" and not _is_optional(value.type):
                 raise ModelError(f"the input {value.name!r} is not a tensor")
         given = {v.name: element_of(tensor_type(v.type).elem_type) for v in self.inputs}
+        self._sizes: dict[_FunctionKey, int] = {}
+        check_node_count(self._size(model.graph.node, 0))
         self.graph = self._graph(model.graph, scope, list(given.items()))
         self.names = {name: edge for name, edge in scope.edges.items() if edge}
+
+    def _size(self, protos: Sequence[NodeProto], depth: int) -> int:
+        """How many nodes these become. Each function is looked at only once."""
+        check_depth(depth)
+        total = len(protos)
+        for proto in protos:
+            graphs = [attr.g for attr in proto.attribute if attr.type == attr.GRAPH]
+            key = (domain_of(proto.domain), proto.op_type, proto.overload)
+            if key in self._functions and key not in self._sizes:
+                self._sizes[key] = self._size(self._functions[key].node, depth + 1)
+            total += self._sizes.get(key, 0) + sum(self._size(g.node, depth + 1) for g in graphs)
+        return total
 
     def _graph(
         self, graph: GraphProto, scope: Scope, inputs: Sequence[tuple[str, Element]]
@@ -77,8 +91,9 @@ class Parser:
     def _nodes(self, protos: Sequence[NodeProto], scope: Scope) -> list[OnnxNode]:
         nodes = []
         for proto in in_order(list(protos)):
-            if next(self._count) >= MAX_NODES:
-                raise ModelError(f"it has more than {MAX_NODES} nodes, with functions inlined")
+            check_node_count(
+                next(self._count)
+            )  # the standard's own function bodies add to the count
             name = scope.prefix + (proto.name or next(filter(None, proto.output), ""))
             with malformed(f"{proto.op_type} node {name}"):
                 nodes += self._node(proto, name, scope)

@@ -25,8 +25,7 @@ class Scope:
     depth: int = 0
 
     def inner(self) -> Scope:
-        if self.depth >= MAX_DEPTH:
-            raise ModelError(f"graphs and functions are nested more than {MAX_DEPTH} deep")
+        check_depth(self.depth + 1)
         return replace(self, edges=self.edges.new_child(), depth=self.depth + 1)
 
     def find(self, name: str) -> Edge | None:
@@ -37,6 +36,11 @@ class Scope:
     def define(self, name: str, edge: Edge | None) -> None:
         if name and self.edges.maps[0].setdefault(name, edge) != edge:
             raise ModelError(f"two values are named {name!r}")
+
+
+def check_depth(depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise ModelError(f"graphs and functions are nested more than {MAX_DEPTH} deep")
 
 
 def domain_of(name: str) -> str:

@@ -1,7 +1,7 @@
 """The executor that every dataflow format shares. A front end turns its file into routines."""
 
 from .checks import verify
-from .flow import MAX_DEPTH, dependencies_first, iterations
+from .flow import MAX_DEPTH, check_iterations, check_node_count, dependencies_first, iterations
 from .model import DataflowModel
 from .routine import CONTROL, WEIGHT, Edge, Instruction, Routine
 from .values import (
@@ -31,6 +31,8 @@ __all__ = [
     "Instruction",
     "Routine",
     "Value",
+    "check_iterations",
+    "check_node_count",
     "dependencies_first",
     "dtype_of",
     "host",

@@ -11,6 +11,18 @@ Item = TypeVar("Item", bound=Hashable)
 
 MAX_DEPTH = 32  # of loops, branches and functions within each other
 MAX_ITERATIONS = 1_000_000
+MAX_NODES = 500_000
+
+
+def check_node_count(count: int) -> None:
+    if count > MAX_NODES:
+        raise ModelError(f"it has more than {MAX_NODES} nodes, with functions inlined")
+
+
+def check_iterations(count: int) -> None:
+    """Refuse a loop whose length is known before it starts."""
+    if count > MAX_ITERATIONS:
+        raise LimitError(f"the loop has {count} iterations, past the limit of {MAX_ITERATIONS}")
 
 
 def iterations() -> Iterator[int]:

@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from ... import ops
 from ...common.dtypes import INT32_MAX, INT32_MIN, STRING, Array, DType, as_dtype
 from ...common.errors import ArgumentError
 from ...common.shapes import as_int, as_ints
@@ -24,6 +25,8 @@ Value = Tensor | Array
 
 HOST_SIZE = 128  # constants and shape arithmetic up to this many elements stay in NumPy
 
+_SEED_STRIDE = 1_013_904_223  # odd and large, so that iterations do not meet neighbouring seeds
+
 
 @dataclass(frozen=True)
 class Environment:
@@ -35,6 +38,20 @@ class Environment:
     literals: Mapping[str, Array] = field(default_factory=dict)  # constants that are not weights
     training: bool = False
     statistics: dict[str, Tensor] = field(default_factory=dict)  # new moving averages, by weight
+    iterations: tuple[TensorLike, ...] = ()  # how far each loop around the op has come
+
+    def in_iteration(self, number: TensorLike) -> Environment:
+        return replace(self, iterations=(*self.iterations, number))
+
+    def seed_for(self, node: int, own: int | None) -> Any:
+        """A random op's seed: from `apply`'s and the node's hash, else its own, else None."""
+        seed = own if self.seed is None else ops.add(self.seed, node)
+        if seed is None or not self.iterations:
+            return seed
+        offset: Any = 0
+        for number in self.iterations:
+            offset = ops.add(offset, number) * _SEED_STRIDE
+        return offset + seed
 
     def constant(self, name: str) -> Value:
         if (literal := self.literals.get(name)) is not None:

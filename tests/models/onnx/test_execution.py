@@ -170,6 +170,48 @@ def test_wide_constants_work_where_the_result_fits():
     assert [model.predict([n, 1]).tolist() for n in range(3)] == [[n, 1] for n in range(3)]
 
 
+@pytest.mark.parametrize("size", [3, 200])
+@pytest.mark.parametrize(
+    "body",
+    [
+        'a = ScatterElements<reduction="min">(x, i, low)'
+        ' y = ScatterElements<reduction="max">(a, i, x)',
+        "a = Where(odd, low, x) y = ArgMax(a)",
+        "a = Where(odd, low, x) y, z = TopK(a, one)",
+        "a = Pad(x, ones, lowest) b = Tile(a, one) c = Transpose(b) y = ReduceMax(c)",
+        "a = Expand(lowest, shape) y = Max(a, x)",
+    ],
+)
+def test_the_lowest_int64_works_as_a_starting_value(body, size):
+    start = "shape = Shape(x) low = ConstantOfShape<value=int64[1] {-9223372036854775808}>(shape)"
+    places = np.arange(size)
+    weights = {"i": places // 2, "odd": places % 2 > 0, "lowest": np.int64(-(2**63))}
+    weights |= {"one": np.int64([1]), "ones": np.int64([1, 1])}
+    agrees(f"{start} {body}", {"x": places * 7 % 11 - 20}, weights=weights)
+
+
+@pytest.mark.parametrize("signed, unsigned, bits", [(7, 13, 64), (6, 12, 32)])
+@pytest.mark.parametrize(
+    "mask", ["", 'm = BitShift<direction="RIGHT">(ones, n) mask = BitwiseNot(m)'], ids=["0", "1"]
+)
+def test_negative_numbers_shift_as_pytorch_exports_it(signed, unsigned, bits, mask):
+    body = f"""{mask} u = Cast<to={unsigned}>(x) below = Less(x, zero)
+        r = BitShift<direction="RIGHT">(u, n) filled = BitwiseOr(r, mask)
+        a = Cast<to={signed}>(filled) b = Cast<to={signed}>(r) y = Where(below, a, b)
+        l = BitShift<direction="LEFT">(u, n) z = Cast<to={signed}>(l)"""
+    x, kind = np.array([5, -5, -(2**29), 0], f"int{bits}"), np.dtype(f"uint{bits}").type
+    weights = {"n": kind(2), "zero": x.dtype.type(0), "ones": kind(2**bits - 1)}
+    weights |= {} if mask else {"mask": kind(3 << bits - 2)}
+    model = agrees(body, {"x": x}, "y z", weights=weights)
+    assert gb.jit(model.predict)(x)["y"].tolist() == (x >> 2).tolist()
+
+
+def test_a_float64_input_that_float32_cannot_hold_is_an_error():
+    model = agrees("y = Log(x)", {"x": np.array([1e30, np.inf])})
+    with pytest.raises(gb.LimitError, match=r"'x' holds 1e\+300"):
+        model.predict(np.array([1e300]))
+
+
 @pytest.mark.parametrize("code, name", [(10, "float16"), (16, "bfloat16"), (19, "float8_e5m2")])
 def test_a_cast_rounds_as_its_type_does(code, name, rng):
     x = np.float32([*rng.normal(size=200) * 10 ** rng.uniform(-9, 6, 200), 2049, np.nan, -np.inf])
@@ -188,6 +230,34 @@ def test_random_ops_draw_afresh_unless_seeded():
     assert (one["y"].mean(), one["z"].mean()) == pytest.approx((3, 1), abs=0.1)
     assert not np.array_equal(one["y"], other["y"]) and np.array_equal(one["z"], other["z"])
     assert np.array_equal(*(model.apply({}, x, seed=5)["y"] for _ in range(2)))
+
+
+@pytest.mark.parametrize("own, seed", [("<seed=1.0>", None), ("", 5)])
+def test_a_seeded_op_draws_anew_in_each_iteration(own, seed):
+    inner = f"b (i, c) => (d, r) {{ d = Identity(c) r = RandomUniformLike{own}(x) }}"
+    outer = f"a (j, e) => (f, s) {{ f = Identity(e) s = Loop(n) <body = {inner}> }}"
+    x = floats(2)
+    model = load(build(f"y = Loop(n) <body = {outer}>", {"x": x}, weights={"n": np.int64(3)}))
+    drawn = model.apply({}, x, seed=seed).numpy()
+    assert len(np.unique(drawn)) == drawn.size == 18
+    assert np.array_equal(model.apply({}, x, seed=seed), drawn)
+
+
+@pytest.mark.parametrize("condition", ['""', "yes"])
+def test_a_loop_that_is_too_long_is_refused_at_once(condition, calls):
+    step = "b (i, c, v) => (d, w) { d = Identity(c) w = Neg(v) }"
+    body = f"y = Loop(n, {condition}, x) <body = {step}>"
+    model = load(build(body, {"x": X}, weights={"n": np.int64(2e9), "yes": np.array(True)}))
+    executed = calls(Instruction, "execute")
+    with pytest.raises(gb.LimitError, match="2000000000 iterations, past the limit"):
+        model.predict(X)
+    assert len(executed) < 9
+
+
+def test_a_count_without_bound_is_fine_if_the_condition_ends_the_loop():
+    body = "y = Loop(n, yes, x) <body = b (i, c, v) => (d, w) { d = Less(i, two) w = Neg(v) }>"
+    weights = {"n": np.int64(2**63 - 1), "yes": np.array(True), "two": np.int64(2)}
+    assert np.array_equal(load(build(body, {"x": X}, weights=weights)).predict(X), -X)
 
 
 def test_a_loop_that_never_ends_is_stopped(monkeypatch):

@@ -132,14 +132,19 @@ def chain_of_functions(count, calls):
         ("y = Add(, x)", "", "its input a is missing"),
         ("y = Softmax<axis=1.5>(x)", "", "attribute axis is of the wrong kind"),
         ("y = local.f0(x)", chain_of_functions(40, 1), "nested more than 32 deep"),
-        ("y = local.f0(x)", chain_of_functions(30, 2), "more than 1000 nodes"),
+        ("y = local.f0(x)", chain_of_functions(30, 2), "more than 500000 nodes"),
     ],
     ids=lambda value: value[:24],
 )
-def test_a_broken_graph_is_refused_at_load(body, functions, message, monkeypatch):
-    monkeypatch.setattr(parser, "MAX_NODES", 1000)
+def test_a_broken_graph_is_refused_at_load(body, functions, message):
     with pytest.raises(gb.ModelError, match=message):
         load(build(body, X, functions=functions))
+
+
+def test_functions_are_counted_before_any_is_inlined(monkeypatch):
+    monkeypatch.delattr(parser.Parser, "_inline")
+    with pytest.raises(gb.ModelError, match="more than 500000 nodes"):
+        load(build("y = local.f0(x)", X, functions=chain_of_functions(28, 2)))
 
 
 def test_an_opset_from_the_future_is_refused():

@@ -81,6 +81,10 @@ RESIZES = [
 ] + [
     case('y = Resize<mode="linear">(x, , s)', s=np.float32([1, 2, 1.3, 1])),
     case('y = Resize<mode="linear">(x, , s)', s=np.float32([1, 1, 1.5, 0.7])),
+    *(
+        case(f'y = Resize<nearest_mode="round_prefer_{tie}">(x, , , s)', floats(old), s=ints(new))
+        for tie, old, new in [("ceil", 20, 6), ("floor", 14, 9)]
+    ),
 ]
 MOVES = [
     case("y = Slice(x, s, e, a, t)", s=ints(-1), e=ints(-INT64_MAX), a=ints(3), t=ints(-2)),
@@ -142,7 +146,16 @@ RECURRENT = [
     recurrent("LSTM", 4, "clip=1.5"),
     recurrent("LSTM", 4, "input_forget=1"),
 ]
-CASES = [*OLD_OPSETS, *WINDOWS, *RESIZES, *MOVES, *INTEGERS, *RECURRENT]
+ODD_FLOATS = np.float32([1, np.nan, 3, np.inf, 2, -np.inf, np.nan])
+CORNERS = [
+    case("y, z = TopK<largest=0>(x, k)", ODD_FLOATS, "y z", k=ints(6)),
+    case("y, z = TopK<largest=0>(x, k)", np.int32([2, -(2**31), 2, 0]), "y z", k=ints(3)),
+    case("y = Sign(x)", ODD_FLOATS),
+    case("y, z = SimplifiedLayerNormalization(x, g)", SEQUENCE, "y z", g=floats(9)),
+    case("y = Pad(x, p)", floats(5), p=ints(3, -6)),
+    case('y = Pad<mode="wrap">(x, p)', floats(5), p=ints(-2, 2)),
+]
+CASES = [*CORNERS, *OLD_OPSETS, *WINDOWS, *RESIZES, *MOVES, *INTEGERS, *RECURRENT]
 
 
 @pytest.mark.parametrize("body, x, outputs, opset, weights", CASES)
@@ -154,6 +167,21 @@ def test_op(body, x, outputs, opset, weights):
 def test_op_on_constants(body, x, outputs, opset, weights):
     message = build(body, {}, outputs, opset=opset, weights={"x": x, **weights})
     assert_same(load(message).predict({}), reference(message, {}))
+
+
+def test_a_variance_does_not_cancel():
+    x = np.float32([[[[40000, 40001, 40002, 40003]]]])
+    model = load(build("y = MeanVarianceNormalization(x)", {"x": x}))
+    np.testing.assert_allclose(model.predict(x), (x - 40001.5) / 1.25**0.5, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "mode, pads, expected", [("reflect", (-3, 3), [3, 2, 1, 0]), ("edge", (2, -5), [0])]
+)
+def test_padding_reads_what_a_crop_takes_away(mode, pads, expected):
+    x = np.float32([0, 1, 2, 3])
+    model = load(build(f'y = Pad<mode="{mode}">(x, p)', {"x": x}, weights={"p": ints(*pads)}))
+    assert model.predict(x).tolist() == expected
 
 
 GATES = {"w": floats(1, 6, 2), "r": floats(1, 6, 2)}

@@ -54,10 +54,10 @@ def branch(
 @operation("While StatelessWhile")
 def loop(*initial: Any, cond: Routine, body: Routine, environment: Environment) -> list[Any]:
     values = list(initial)
-    for _ in iterations():
+    for number in iterations():
         if not _is_true(next(iter(cond.run(environment, values)), None)):
             break
-        values = body.run(environment, values)
+        values = body.run(environment.in_iteration(number), values)
     return values
 
 

@@ -56,9 +56,8 @@ def _random(draw: Operation) -> Operation:
         means: float = 0,
         stddev: float = 1,
     ) -> Any:
-        key: Any = zlib.crc32(f"{seed} {seed2}".encode()) >> 1 if seed or seed2 else None
-        if environment.seed is not None:
-            key = ops.add(environment.seed, zlib.crc32(node_name.encode()) >> 1)
+        own = zlib.crc32(f"{seed} {seed2}".encode()) >> 1 if seed or seed2 else None
+        key = environment.seed_for(zlib.crc32(node_name.encode()) >> 1, own)
         # With no seed, drawing is a CaptureError under jit, so it happens between two stages.
         return draw(key, (minval, maxval), (means, stddev), *inputs)
 

@@ -40,7 +40,7 @@ _FUNCTIONS = """
 """
 for _name in _FUNCTIONS.split():
     _add(_name, **_unary(_name))
-for _name, _form in {"Ceil": np.ceil, "Floor": np.floor, "Round": np.rint, "Sign": np.sign}.items():
+for _name, _form in {"Ceil": np.ceil, "Floor": np.floor, "Round": np.rint}.items():
     _add(_name, **_unary(_name, _form), fixed=EVERY)
 _add("Sqrt", **_unary("Sqrt", np.sqrt))
 _add("Reciprocal", **_unary("Reciprocal", np.reciprocal))
@@ -73,6 +73,14 @@ define(
     {"Where": lambda condition, a, b: ops.where(condition, a, b)},
     on_host=lambda condition, a, b: np.where(condition, a, b),
 )
+
+
+@operation("Sign", on_host=lambda x: np.sign(x), fixed=EVERY)
+def sign(x: Value) -> Any:
+    """The kernel gives 0 for NaN, as TF.js does."""
+    return (
+        ops.where(ops.is_nan(x), math.nan, ops.sign(x)) if dtype_of(x) is FLOAT32 else ops.sign(x)
+    )
 
 
 def _remainder_on_host(a: Array, b: Array, *, fmod: int = 0) -> Any:

@@ -11,10 +11,10 @@ from .... import ops
 from ....common.errors import ArgumentError, ModelError
 from ....common.shapes import as_axis
 from ....engine import Tensor
-from ...runtime import Value, integer, integers, is_small, iterations, scalar
+from ...runtime import Value, check_iterations, integer, integers, is_small, iterations, scalar
 from ..elements import Element, on_gpu
-from ..nodes import OnnxNode
-from .registry import operation
+from ..nodes import OnnxNode, Subgraph
+from .registry import keywords_of, operation
 from .shapes import along
 
 Body = Callable[..., list[Any]]
@@ -56,14 +56,27 @@ def loop(
     most = None if count is None else integer(as_value(count))
     is_while, state = going is not None, list(initial)
     rows: list[list[Any]] = []
+    may_end_early = is_while and _condition_varies(node.attrs["body"])
     for number in iterations():
         if (most is not None and number >= most) or (is_while and not scalar(as_value(going))):
             break
-        going, *results = body(np.array(number), np.array(True), *state)
+        if most is not None and not may_end_early and number == 1:  # now it will run to the end
+            check_iterations(most)
+        going, *results = body(np.array(number), np.array(True), *state, iteration=number)
         state, scanned = results[: len(state)], results[len(state) :]
         rows += [scanned] if scanned else []
     places = range(len(state), len(node.output_types))
     return state + [_stacked([row[i] for row in rows], 0, node, p) for i, p in enumerate(places)]
+
+
+def _condition_varies(body: Subgraph) -> bool:
+    """Whether a loop's condition follows from its counter, its state or a random draw."""
+    varying = {body.inputs[0], *body.inputs[2:]}
+    for node in body.nodes:
+        is_random = node.definition and "environment" in keywords_of(node.definition.function)
+        if is_random or node.subgraphs or not varying.isdisjoint(node.reads):
+            varying.update(filter(None, node.outputs))
+    return body.outputs[0] in varying
 
 
 def _stacked(items: Sequence[Any], axis: int, node: OnnxNode, output: int) -> Any:
@@ -99,12 +112,14 @@ def scan(
     writing = _walks(scan_output_axes, scan_output_directions, len(node.output_types) - carried)
 
     def run(state: list[Any], sequences: Sequence[Value]) -> list[Any]:
+        for x, (axis, _) in zip(sequences, reading, strict=True):
+            check_iterations(x.shape[as_axis(axis, x.ndim)])
         columns = [_slices(x, *walk) for x, walk in zip(sequences, reading, strict=True)]
         if len(lengths := set(map(len, columns))) != 1:
             raise ArgumentError(f"the scanned inputs have different lengths: {sorted(lengths)}")
         rows = []
-        for _, *items in zip(iterations(), *columns, strict=False):
-            results = body(*state, *items)
+        for number, items in enumerate(zip(*columns, strict=True)):
+            results = body(*state, *items, iteration=number)
             state = results[:carried]
             rows.append(results[carried:])
         return state + [

@@ -14,7 +14,7 @@ from ....common.dtypes import INT32_MAX, Array
 from ....common.errors import ArgumentError
 from ....common.shapes import as_axis, as_int, as_shape, check_rank
 from ....engine import backend, tensor
-from ...runtime import HOST_SIZE, Environment, Value, dtype_of, integers, scalar
+from ...runtime import HOST_SIZE, Environment, Value, dtype_of, integers, needs_64_bits, scalar
 from ..elements import BOOL, FLOAT, INT32, is_integer, on_gpu, on_host
 from ..nodes import OnnxNode
 from .registry import EVERY, define, named_type, operation
@@ -29,7 +29,8 @@ def constant_of_shape(shape: Value, *, value: Array = _ZERO) -> Any:
     sizes, fill = as_shape(integers(shape)), scalar(value)
     if is_small_shape(sizes):
         return np.full(sizes, fill, value.dtype)
-    return ops.broadcast_to(value.reshape(()), sizes)
+    backend().check_size(*sizes)
+    return (np if needs_64_bits(value) else ops).broadcast_to(value.reshape(()), sizes)
 
 
 @operation("Range", ignores=("stash_type",), fixed=EVERY)
@@ -61,7 +62,7 @@ def eye_like(x: Value, *, k: int = 0, dtype: int = 0, node: OnnxNode) -> Any:
     return tensor(_diagonals(*x.shape) == k, on_gpu(node.output_type))
 
 
-@operation("Trilu")
+@operation("Trilu", moves=(0,))
 def triangle(x: Value, k: Value | None = None, *, upper: int = 1) -> Any:
     if x.ndim < 2:
         raise ArgumentError(f"expected matrices, got shape {x.shape}")
@@ -70,7 +71,7 @@ def triangle(x: Value, k: Value | None = None, *, upper: int = 1) -> Any:
     return ops.where(kept, x, tensor(0, dtype_of(x)))
 
 
-@operation("OneHot", fixed=(0, 1))
+@operation("OneHot", moves=(2,), fixed=(0, 1))
 def one_hot(indices: Value, depth: Value, values: Value, *, axis: int = -1) -> Any:
     place, count = as_axis(axis, indices.ndim + 1), as_int(np.trunc(scalar(depth)), "depth")
     if values.shape != (2,) or count < 1:
@@ -83,9 +84,8 @@ def one_hot(indices: Value, depth: Value, values: Value, *, axis: int = -1) -> A
 
 def _seed_for(node: OnnxNode, environment: Environment) -> Any:
     """`apply`'s seed, else the node's. With neither, the op draws afresh, outside any capture."""
-    if environment.seed is not None:
-        return ops.add(environment.seed, _hashed(node.outputs))  # so that nodes draw differently
-    return _hashed(node.attrs["seed"]) if "seed" in node.attrs else None
+    own = _hashed(node.attrs["seed"]) if "seed" in node.attrs else None
+    return environment.seed_for(_hashed(node.outputs), own)
 
 
 def _hashed(value: Any) -> int:

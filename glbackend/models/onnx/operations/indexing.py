@@ -97,7 +97,7 @@ def _flat_rows(shape: Shape, indices: Value, node: OnnxNode) -> tuple[Any, int]:
     return rows, len(extents)
 
 
-@operation("GatherND")
+@operation("GatherND", moves=(0,))
 def gather_nd(x: Value, indices: Value, *, batch_dims: int = 0, node: OnnxNode) -> Any:
     if not 0 <= batch_dims < min(x.ndim, indices.ndim):
         raise ArgumentError(f"batch_dims {batch_dims} does not fit {x.shape} and {indices.shape}")
@@ -107,7 +107,7 @@ def gather_nd(x: Value, indices: Value, *, batch_dims: int = 0, node: OnnxNode) 
     return ops.gather(table, rows, batch_dims, batch_dims) if batch else _take(table, rows, 0)
 
 
-@operation("ScatterElements Scatter", choices=_REDUCTIONS, grows=(0, 2))
+@operation("ScatterElements Scatter", choices=_REDUCTIONS, grows=(0, 2), moves=(0, 2))
 def scatter_elements(
     x: Value,
     indices: Value,
@@ -122,7 +122,7 @@ def scatter_elements(
     return _scatter(x.reshape(x.size, 1), places, updates, reduction).reshape(x.shape)
 
 
-@operation("ScatterND", choices=_REDUCTIONS, grows=(0, 2))
+@operation("ScatterND", choices=_REDUCTIONS, grows=(0, 2), moves=(0, 2))
 def scatter_nd(
     x: Value, indices: Value, updates: Value, *, reduction: str = "none", node: OnnxNode
 ) -> Any:
@@ -194,7 +194,7 @@ def write_cache(
     return _scatter(table, rows, update, "none").reshape(cache.shape)
 
 
-@operation("ReverseSequence")
+@operation("ReverseSequence", moves=(0,))
 def reverse_sequence(
     x: Value, lengths: Value, *, batch_axis: int = 1, time_axis: int = 0, node: OnnxNode
 ) -> Any:

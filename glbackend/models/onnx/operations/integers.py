@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from .... import ops
+from ....common.dtypes import Array
 from ....common.errors import LimitError
 from ..elements import Element, bounds_of
 from ..nodes import OnnxNode
@@ -18,5 +22,17 @@ def wrapped(x: Any, element: Element) -> Any:
     return ops.bitwise_and(ops.sub(x, low), high - low) + low
 
 
+def ranked(arrays: Sequence[Array]) -> tuple[list[Array], Callable[[Array], Array]]:
+    """Small integers in the same order as these values, and the way back. 0 stays 0."""
+    zero = np.zeros(1, arrays[0].dtype)
+    table = np.unique(np.concatenate([zero, *(array.ravel() for array in arrays)]))
+    offset = table.searchsorted(zero[0])
+    ranks = [np.asarray(table.searchsorted(array) - offset) for array in arrays]
+    return ranks, lambda found: np.asarray(table[found + offset])
+
+
 def beyond_int32(node: OnnxNode) -> LimitError:
-    return LimitError(f"the {node.output_type} result of {node} does not fit in int32")
+    return LimitError(
+        f"the {node.output_type} result of {node} does not fit in int32, the widest integer on "
+        "the GPU; give it smaller values, or compute that part of the model in NumPy"
+    )

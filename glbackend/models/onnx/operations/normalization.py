@@ -13,6 +13,7 @@ from ....common.shapes import as_axes, as_axis, as_int, check_shape
 from ...runtime import Value
 from ..elements import FLOAT
 from ..nodes import OnnxNode
+from .reduction import root
 from .registry import operation
 from .windows import channels_first, channels_last
 
@@ -102,10 +103,27 @@ def layer_norm(
     return [y, mean, ops.rsqrt(variance + epsilon)]
 
 
-@operation("RMSNormalization SimplifiedLayerNormalization", ignores=("stash_type",))
-def rms_norm(x: Value, scale: Value, *, axis: int = -1, epsilon: float = 1e-5) -> Any:
+@operation(
+    "RMSNormalization SimplifiedLayerNormalization",
+    types=lambda node: [node.input_types[0], FLOAT],
+    ignores=("stash_type",),
+)
+def rms_norm(
+    x: Value, scale: Value, *, axis: int = -1, epsilon: float = 1e-5, node: OnnxNode
+) -> list[Any]:
     """ONNX Runtime's optimiser writes the second name, and in ONNX's own domain."""
-    return _over_trailing_axes(partial(ops.rms_norm, epsilon=epsilon), x, (scale,), axis)
+    y = _over_trailing_axes(partial(ops.rms_norm, epsilon=epsilon), x, (scale,), axis)
+    if not node.wants(1):
+        return [y]
+    mean_square = ops.mean(ops.square(x), range(as_axis(axis, x.ndim), x.ndim), keep_dims=True)
+    return [y, ops.rsqrt(mean_square + epsilon)]
+
+
+@operation("MeanVarianceNormalization")
+def standardize(x: Value, *, axes: Sequence[int] = (0, 2, 3), epsilon: float = 1e-9) -> Any:
+    """The standard's body takes the variance as E[x^2] - E[x]^2, which cancels in float32."""
+    mean, variance = ops.moments(x, axes or None, keep_dims=True)
+    return ops.sub(x, mean) / (root(variance, 2) + epsilon)
 
 
 @operation("LpNormalization", choices={"p": (1, 2)})

@@ -13,9 +13,10 @@ from ....common.dtypes import BOOL, FLOAT32, INT32, INT32_MAX, INT32_MIN, Array
 from ....common.errors import ArgumentError
 from ....common.shapes import as_axes, as_axis, check_rank, reduced_shape
 from ....engine import Tensor, tensor
-from ...runtime import Value, dtype_of, host, inspected, integer, integers, kernel
+from ...runtime import Value, dtype_of, host, inspected, integer, integers, kernel, needs_64_bits
 from ..elements import bounds_of, is_narrow
 from ..nodes import OnnxNode
+from .integers import ranked
 from .registry import Operation, define, operation
 from .shapes import Ints
 
@@ -118,6 +119,8 @@ define(
 def _position(name: str) -> Operation:
     def find(x: Value, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Any:
         place = as_axis(axis, x.ndim)
+        if needs_64_bits(x):
+            (x,), _ = ranked([host(x)])
         if select_last_index:
             found = x.shape[place] - 1 - kernel(name, ops.reverse(x, place), axis=place)
         else:
@@ -137,20 +140,13 @@ define({"ArgMax": _position("ArgMax"), "ArgMin": _position("ArgMin")})
 define({"CumSum": _scan(ops.cumsum), "CumProd": _scan(ops.cumprod)}, grows=(0,))
 
 
-@operation("TopK", ignores=("sorted",))
+@operation("TopK", moves=(0,), ignores=("sorted",))
 def top(x: Value, k: Value | int, *, axis: int = -1, largest: int = 1) -> list[Any]:
     order = list(range(x.ndim))
     place = as_axis(axis, x.ndim)
     order[place], order[-1] = order[-1], order[place]
-
-    def flipped(values: Any) -> Any:
-        """Reverses the order. For integers, -1 - x cannot overflow as -x can."""
-        if largest:
-            return values
-        return -values if dtype_of(x) is FLOAT32 else -1 - values
-
-    values, indices = ops.topk(flipped(ops.transpose(x, order)), integer(k))
-    return [ops.transpose(flipped(values), order), ops.transpose(indices, order)]
+    results = kernel("TopK", ops.transpose(x, order), k=integer(k), largest=bool(largest))
+    return [ops.transpose(result, order) for result in results]
 
 
 @operation("NonZero", host=True)
@@ -158,7 +154,7 @@ def non_zero(x: Value) -> Array:
     return np.argwhere(np.atleast_1d(inspected(x))).T.astype(np.int64, order="C")
 
 
-@operation("Compress", host=True)
+@operation("Compress", moves=(0,), host=True)
 def compress(x: Value, condition: Value, *, axis: int | None = None) -> Any:
     """Only the condition is read back."""
     check_rank(condition.shape, "condition", 1)

@@ -59,6 +59,8 @@ class Definition:
     ignores: Collection[str] = ()
     # The positions of the inputs that can make an integer result overflow.
     grows: Collection[int] = ()
+    # The positions of the inputs whose values it only compares, or moves to its first output.
+    moves: Collection[int] = ()
     # The positions of the float inputs that are settings or statistics, and are not learned.
     fixed: Collection[int] = ()
     # Whether inputs may be sequences or empty optionals.

@@ -36,8 +36,9 @@ class _Stretch(NamedTuple):
 
 
 def _symmetric(places: Array, axis: _Stretch) -> Array:
-    offset = axis.old / 2 * (1 - axis.new / (axis.old * axis.scale))
-    return offset + (places + 0.5) / axis.scale - 0.5
+    scale = places.dtype.type(axis.scale)  # rounded where ONNX Runtime rounds
+    offset = axis.old / 2 * (1 - axis.new / (axis.old * scale))
+    return np.asarray(offset + (places.astype(float) + 0.5) / scale - 0.5, places.dtype)
 
 
 def _corners(places: Array, axis: _Stretch) -> Array:
@@ -59,9 +60,16 @@ _TRANSFORMS: dict[str, Callable[[Array, _Stretch], Array]] = {
     "tf_half_pixel_for_nn": lambda places, axis: (places + 0.5) / axis.scale,
     "tf_crop_and_resize": _cropped,
 }
+_TIE = 1e-6  # as in ONNX Runtime, a place this near the middle of two pixels is a tie
+
+
+def _rounded(places: Array, tie: Callable[[Array], Array]) -> Array:
+    return np.where(np.abs(places - np.floor(places) - 0.5) <= _TIE, tie(places), np.rint(places))
+
+
 _ROUNDING: dict[str, Callable[[Array], Array]] = {
-    "round_prefer_floor": lambda places: np.ceil(places - 0.5),
-    "round_prefer_ceil": lambda places: np.floor(places + 0.5),
+    "round_prefer_floor": partial(_rounded, tie=np.floor),
+    "round_prefer_ceil": partial(_rounded, tie=np.ceil),
     "floor": np.floor,
     "ceil": np.ceil,
 }

@@ -61,7 +61,7 @@ def unsqueeze(x: Value, axes: Ints) -> Any:
     return x.reshape(as_shape(shape))
 
 
-@operation("Transpose")
+@operation("Transpose", moves=(0,))
 def transpose(x: Value, *, perm: Sequence[int] | None = None) -> Any:
     order = range(x.ndim)[::-1] if perm is None else perm
     if sorted(order) != list(range(x.ndim)):
@@ -69,14 +69,14 @@ def transpose(x: Value, *, perm: Sequence[int] | None = None) -> Any:
     return x.transpose(order) if is_small(x) else ops.transpose(x, order)
 
 
-@operation("Expand")
+@operation("Expand", moves=(0,))
 def expand(x: Value, shape: Value) -> Any:
     sizes = broadcast_shapes(x.shape, as_shape(integers(shape)))
     stays = isinstance(x, np.ndarray) and is_small_shape(sizes)
     return np.broadcast_to(x, sizes) if stays else ops.broadcast_to(x, sizes)
 
 
-@operation("Tile")
+@operation("Tile", moves=(0,))
 def tile(x: Value, repeats: Value) -> Any:
     counts = as_shape(integers(repeats), "repeats")
     stays = isinstance(x, np.ndarray) and is_small_shape((*x.shape, *counts))
@@ -160,30 +160,36 @@ def _clamped(start: int, end: int, step: int, extent: int) -> slice:
     return slice(picked.start, picked.stop if picked.stop >= 0 else None, step)
 
 
-@operation("Pad", choices={"mode": ("constant", "reflect", "edge", "wrap")}, fixed=EVERY[1:])
+@operation(
+    "Pad", choices={"mode": ("constant", "reflect", "edge", "wrap")}, moves=(0, 2), fixed=EVERY[1:]
+)
 def pad(
     x: Value, pads: Ints, value: Any = None, axes: Value | None = None, *, mode: str = "constant"
 ) -> Any:
-    """A negative amount crops."""
+    """A negative amount crops. As in PyTorch, reflections and edges are taken before that."""
     amounts = integers(pads)
     places = range(x.ndim) if axes is None else [as_axis(a, x.ndim) for a in integers(axes)]
     if len(amounts) != 2 * len(places):
         raise ArgumentError(f"expected {2 * len(places)} pads for shape {x.shape}, got {amounts}")
     pairs = [(0, 0)] * x.ndim
     for place, before, after in zip(places, amounts, amounts[len(places) :], strict=False):
-        extent = x.shape[place]
-        if extent + before + after < 0:
+        if x.shape[place] + before + after < 0:
             raise ArgumentError(f"the pads {amounts} crop more than there is of shape {x.shape}")
+        pairs[place] = (before, after)
+    added = [(max(before, 0), max(after, 0)) for before, after in pairs]
+    if not any(map(any, added)):
+        return _cropped(x, pairs)
+    if mode == "wrap":
+        return _pad_from_itself(_cropped(x, pairs), added, mode)
+    padded = _pad_with(x, added, value) if mode == "constant" else _pad_from_itself(x, added, mode)
+    return _cropped(padded, pairs)
+
+
+def _cropped(x: Value, pairs: Sequence[tuple[int, int]]) -> Any:
+    for place, (before, after) in enumerate(pairs):
         if min(before, after) < 0:
-            x = along(x, place, slice(max(-before, 0), max(extent + min(after, 0), 0)))
-        # Cropping past the far end of the data goes on into the padding there.
-        pairs[place] = (
-            max(before + min(extent + after, 0), 0),
-            max(after + min(extent + before, 0), 0),
-        )
-    if not any(map(any, pairs)):
-        return x
-    return _pad_with(x, pairs, value) if mode == "constant" else _pad_from_itself(x, pairs, mode)
+            x = along(x, place, slice(max(-before, 0), max(x.shape[place] + min(after, 0), 0)))
+    return x
 
 
 def _pad_with(x: Value, pairs: Sequence[tuple[int, int]], value: Any) -> Any:

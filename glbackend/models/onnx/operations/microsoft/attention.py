@@ -132,7 +132,11 @@ def quantized_self_attention(
     return _self_attend(projected, past=past, sizes=(), node=node, mask=mask, bias=None)
 
 
-@operation("com.microsoft.MultiHeadAttention", ignores=_SHARED)
+@operation(
+    "com.microsoft.MultiHeadAttention",
+    types=lambda node: [node.input_types[0]] * 3,  # so that a node with a fourth fails at load
+    ignores=_SHARED,
+)
 def multi_head_attention(
     query: Value,
     key: Value | None = None,
