@@ -9,7 +9,6 @@ from typing import NamedTuple
 from ..common.views import Chain, join
 from ..glsl import MAX_INPUTS
 from ..glsl.expression import Apply, Expression, Load, Term, Within, loads_of, renumbered
-from ..kernels.primitives.remap import Move
 from .graph import Node, Operand, Value
 
 # These keep compile times and register use down, and a pass's parameters within what GL promises.
@@ -32,15 +31,6 @@ class Formula(NamedTuple):
         return [(load, self.inputs[load.operand].value) for load in loads_of(self.expression)]
 
 
-def as_map(node: Node) -> Node:
-    """A move is the map that only reads."""
-    return (
-        node._replace(work=node.work.description(node.output.dtype))
-        if isinstance(node.work, Move)
-        else node
-    )
-
-
 def parts_of(node: Node) -> dict[str, Formula]:
     """A formula for each of a pass's variables, stored or computed, and one for its epilogue."""
     description = node.description
@@ -53,8 +43,8 @@ def parts_of(node: Node) -> dict[str, Formula]:
 
 
 def formula_of(node: Node) -> Formula:
-    """The formula of a map or a move."""
-    return Formula(as_map(node).description.epilogue, node.inputs)
+    """The formula of a map."""
+    return Formula(node.description.epilogue, node.inputs)
 
 
 def with_parts(node: Node, parts: Mapping[str, Formula]) -> Node:
@@ -62,7 +52,8 @@ def with_parts(node: Node, parts: Mapping[str, Formula]) -> Node:
     stored: list[Operand] = []
     shared: dict[Operand, int] = {}
     expressions: dict[str, Expression] = {}
-    for name in (*node.description.variable_names, EPILOGUE):
+    body = node.description.body
+    for name in (*(body.variable_names if body else ()), EPILOGUE):
         if name not in parts:
             continue
         expression, inputs = parts[name]

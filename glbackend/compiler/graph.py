@@ -12,9 +12,10 @@ from ..common.dtypes import DType
 from ..common.shapes import Shape
 from ..device.profile import DeviceProfile
 from ..engine import Backend, Tensor
-from ..engine.backends import Operation
+from ..engine.backends import CompoundProgram
 from ..engine.storage import Storage
 from ..glsl import Description
+from ..glsl.expression import Move
 from ..glsl.layout import Blocking, Layout
 from ..kernels.primitives.elementwise import in_row_major_order
 
@@ -54,13 +55,13 @@ class Operand(NamedTuple):
 
 
 class Node(NamedTuple):
-    """`work` says what it is: a move, a reduction, a product, or else a `Description`.
+    """`work` is a compound program, such as a product, or else the `Description` of one pass.
 
-    That is an elementwise map if it has no source, and otherwise an opaque program. Once every
-    rewrite has run, all nodes are descriptions, and each is one pass.
+    A description without a body is an elementwise map, and one with a body is an opaque program.
+    Once every rewrite has run, all nodes are descriptions.
     """
 
-    work: Description | Operation
+    work: Description | CompoundProgram
     inputs: tuple[Operand, ...]
     output: Value
     kernels: tuple[str, ...]
@@ -73,11 +74,16 @@ class Node(NamedTuple):
 
     @property
     def is_map(self) -> bool:
-        return isinstance(self.work, Description) and self.work.source is None
+        return isinstance(self.work, Description) and self.work.body is None
 
     @property
     def is_program(self) -> bool:
-        return isinstance(self.work, Description) and self.work.source is not None
+        return isinstance(self.work, Description) and self.work.body is not None
+
+    @property
+    def move(self) -> Move | None:
+        """Set for a map that only copies elements."""
+        return self.work.move if isinstance(self.work, Description) else None
 
     @property
     def label(self) -> str:

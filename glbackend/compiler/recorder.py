@@ -10,7 +10,7 @@ from ..common.shapes import Shape
 from ..device.profile import DeviceProfile
 from ..device.textures import Inline
 from ..engine import Backend, Tensor
-from ..engine.backends import Operation
+from ..engine.backends import CompoundProgram
 from ..engine.state import state
 from ..engine.storage import Recipe, Storage
 from ..glsl import Description
@@ -59,7 +59,11 @@ class Recorder:
         return self._values[key]
 
     def note(
-        self, work: Description | Operation, inputs: Sequence[Tensor], shape: Shape, dtype: DType
+        self,
+        work: Description | CompoundProgram,
+        inputs: Sequence[Tensor],
+        shape: Shape,
+        dtype: DType,
     ) -> Tensor:
         operands = tuple(Operand(self.value_of(item), item.shape) for item in inputs)
         is_constant = all(value.is_constant for value, _ in operands)

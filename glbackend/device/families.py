@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from ..glsl.description import Block, Tile
+from ..glsl.division import Block, Tile
 from .profile import Bugs, Capabilities, Costs, DeviceProfile
 
 # In elements: 128 x 128, 128 x 64 and 64 x 64. Only the first takes more than 128 registers.

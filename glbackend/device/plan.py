@@ -143,10 +143,10 @@ def _extent(
     if target.stage != "compute":
         return width, height
     group_width, group_height = group_shape(description, target)
-    if description.kind != "matrix":
+    if not description.matrix:
         return ceil_div(width, group_width), ceil_div(height, group_height)
     groups = ceil_div(positions, group_width)
-    if description.tile:
+    if description.matrix.tile:
         down, across = description.block_counts
         tiles = ceil_div(down, group_height) * ceil_div(across, group_width)
         groups = description.output_shape[0] * tiles

@@ -8,7 +8,8 @@ from typing import Any
 
 from ..common.errors import DeviceError
 from ..common.shapes import as_choice
-from ..glsl.description import Block, Description, Tile
+from ..glsl.description import Description
+from ..glsl.division import Block, Tile
 from ..glsl.expression import loads_of
 from ..glsl.layout import Blocking, Layout, layout_for
 from ..glsl.target import Target
@@ -141,7 +142,7 @@ class DeviceProfile:
         can, costs, stage = self.capabilities, self.costs, self.routes.stage_for(description)
         loads_images = self._loads_images(description)
         # Flat inputs speed up light passes, but make the vertex shader slow to compile.
-        is_light = stage == "fragment" and description.kind != "matrix"
+        is_light = stage == "fragment" and not description.matrix
         return Target(
             stage,
             can.dialect,
@@ -160,7 +161,7 @@ class DeviceProfile:
             return False
         loads = [load for expression in description.expressions for load in loads_of(expression)]
         fetches = sum(lanes_of(load.views).fetches for load in loads)
-        return fetches <= most or description.kind == "matrix"
+        return fetches <= most or bool(description.matrix)
 
     def layout_for(
         self, elements: int, is_integer: bool, planes: int = 1, *, is_half: bool = False

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..common.errors import LimitError
 from ..glsl import Description
+from ..glsl.division import Patches
 
 _COMPUTE_TEXELS = 32  # in a block
 
@@ -25,11 +26,11 @@ class Routes(NamedTuple):
                 f"{description.name} computes {texels} texels a block, and {self.usual} dispatch "
                 f"allows {most}. Choose its block by backend().max_block_texels"
             )
-        if description.kind == "patch":
+        if isinstance(description.division, Patches):
             return "patch"
         if description.needs_compute or texels > self.draw_buffers:
             return "compute"
-        if self.has_big_blocks and description.kind == "matrix":
+        if self.has_big_blocks and description.matrix:
             return "compute"
         # A user's program may loop for longer than it says.
         is_small = description.is_builtin and 0 < description.work <= self.most_vertex_work

@@ -14,7 +14,7 @@ from platformdirs import user_cache_path
 
 from ..common.files import as_path, replacing
 from ..common.version import __version__
-from ..glsl.description import Block, Tile
+from ..glsl.division import Block, Tile
 from .context import Context
 from .profile import DeviceProfile
 

@@ -7,7 +7,7 @@ import os
 import struct
 import threading
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Protocol
@@ -23,7 +23,7 @@ from ..device.process import check_process
 from ..device.profile import DeviceProfile
 from ..device.routes import Routes
 from ..device.tuned import tuned_profile
-from ..glsl import Description, describe
+from ..glsl import Description, GPGPUProgram, describe
 from ..glsl.accessors import Input
 from ..glsl.layout import Layout, check_size, max_elements
 from . import transfers
@@ -38,11 +38,15 @@ from .watching import LIVE_TAPES, recording_tapes
 _CACHED_PLANS = 4096
 
 
-class Operation(Hashable, Protocol):
-    """Work that a capture keeps whole, so that the compiler knows what it is."""
+class CompoundProgram(GPGPUProgram):
+    """A program that takes other programs to carry out, such as a product or a reduction.
+
+    A capture keeps it whole at first, so that the compiler knows what it is.
+    """
 
     def run(self, backend: Backend, *inputs: Tensor) -> Tensor:
-        """Do it with programs. The result is a new storage, in row-major order."""
+        """Run those programs. The result is a new storage, in row-major order."""
+        raise NotImplementedError
 
 
 class PassRecorder(Protocol):
@@ -51,7 +55,11 @@ class PassRecorder(Protocol):
     device_profile: DeviceProfile
 
     def note(
-        self, work: Description | Operation, inputs: Sequence[Tensor], shape: Shape, dtype: DType
+        self,
+        work: Description | CompoundProgram,
+        inputs: Sequence[Tensor],
+        shape: Shape,
+        dtype: DType,
     ) -> Tensor: ...
 
 
@@ -139,29 +147,24 @@ class Backend:
         `user_code`. `dtype` is the output's: float32, int32 or bool; by default the first
         input's. To differentiate through it, register a kernel or use `custom_grad`.
         """
-        description = describe(program, custom_uniform_values)
+        is_compound = isinstance(program, CompoundProgram)
+        work = program if is_compound else describe(program, custom_uniform_values)
         tensors = list(map(self.adopt, inputs))
-        dtype = output_dtype(tensors, dtype)
-        if not description.size:
-            return transfers.inline(self, b"", description.output_shape, dtype)
-        if recorder := state.recorder:
-            output = recorder.note(description, tensors, description.output_shape, dtype)
-        else:
-            output = self.execute(description, tensors, dtype)
-        # Outside a kernel a program has no gradient. On the tape that is an error, not a silent 0.
-        if LIVE_TAPES and (tapes := recording_tapes()):
-            name = f"{description.name} (a program run outside a registered kernel)"
-            output = record(tapes, name, None, {VARIADIC: tensors}, output, {})
-        return output
-
-    def run_operation(
-        self, operation: Operation, inputs: Sequence[Tensor], shape: Shape, dtype: DType
-    ) -> Tensor:
-        """Run or record an operation, whose result has this shape and dtype and is not empty."""
+        shape, dtype = work.output_shape, output_dtype(tensors, dtype)
+        if 0 in shape:
+            return transfers.inline(self, b"", shape, dtype)
         if recorder := state.recorder:
             self.check_size(*shape)
-            return recorder.note(operation, inputs, shape, dtype)
-        return Tensor(operation.run(self, *inputs).storage, shape, dtype)
+            output = recorder.note(work, tensors, shape, dtype)
+        elif isinstance(work, Description):
+            output = self.execute(work, tensors, dtype)
+        else:
+            output = Tensor(work.run(self, *tensors).storage, shape, dtype)
+        # Outside a kernel a program has no gradient. On the tape that is an error, not a silent 0.
+        if LIVE_TAPES and (tapes := recording_tapes()):
+            name = f"{type(program).__name__} (a program run outside a registered kernel)"
+            output = record(tapes, name, None, {VARIADIC: tensors}, output, {})
+        return output
 
     def execute(
         self,
@@ -171,7 +174,7 @@ class Backend:
         *,
         is_half: bool = False,
     ) -> Tensor:
-        """Draw a pass now. That of a "matrix" program may leave its result in blocks."""
+        """Draw a pass now. A product may leave its result in blocks."""
         buffers = [item.storage.buffer or item.storage.require_buffer() for item in inputs]
         pairs = zip(inputs, buffers, strict=True)
         signature = tuple([(t.shape, buffer.layout, t.storage.blocking) for t, buffer in pairs])

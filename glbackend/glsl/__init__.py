@@ -2,13 +2,14 @@
 
 from .describing import describe
 from .description import MAX_INPUTS, Description
-from .program import LOOP_BUDGET, Define, GPGPUProgram, Size, Uniform
+from .program import LOOP_BUDGET, Define, ExpressionProgram, GPGPUProgram, Size, Uniform
 
 __all__ = [
     "LOOP_BUDGET",
     "MAX_INPUTS",
     "Define",
     "Description",
+    "ExpressionProgram",
     "GPGPUProgram",
     "Size",
     "Uniform",

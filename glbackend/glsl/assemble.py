@@ -10,8 +10,9 @@ from typing import NamedTuple
 from ..common.errors import ArgumentError, LimitError
 from .accessors import Declarations, Input, capitalized
 from .description import MAX_INPUTS, Description
+from .division import Blocks, MatrixBlocks, Patches, Texels
 from .expression import Head
-from .expression_code import Function, texel_type, write_function
+from .expression_code import WrittenFunction, texel_type, write_function
 from .includes import Code, Line, Source, generated, load, resolve
 from .layout import Layout
 from .parameters import Parameter, declare, sizes
@@ -23,7 +24,7 @@ _TEAM_GROUP_SIZE = 128  # the shared sums of so many blocks fit in 16 KB
 _PRELUDE = Source("<prelude>", '#include "runtime/prelude.glsl"')
 _DIALECT = Source("<dialect>", '#include "runtime/dialect.glsl"')
 _NOTHING = Source("<nothing>", "")
-_ENTRIES = {"matrix": "runtime/matrix_entry.glsl", "patch": "runtime/patch_entry.glsl"}
+_ENTRIES = {MatrixBlocks: "runtime/matrix_entry.glsl", Patches: "runtime/patch_entry.glsl"}
 # Library functions that the generated declarations call.
 _ROOTS = """divideIndex splitIndex laneOf glb_locate glb_centerOf glb_divideSmall
 glb_run glb_roundToHalf""".split()  # noqa: SIM905
@@ -50,13 +51,11 @@ class Shader(NamedTuple):
 
 def group_shape(description: Description, target: Target) -> tuple[int, int]:
     """The width and height of a compute shader's work group."""
-    if tile := description.tile:
-        return tile.column_blocks, tile.row_blocks
-    if description.team > 1:
-        height = 1 << (description.team - 1).bit_length()
-        return _TEAM_GROUP_SIZE // height, height
-    if description.kind == "matrix":
-        return 64, 1
+    if matrix := description.matrix:
+        if matrix.tile:
+            return matrix.tile.column_blocks, matrix.tile.row_blocks
+        height = 1 << (matrix.team - 1).bit_length()
+        return (_TEAM_GROUP_SIZE // height, height) if matrix.team > 1 else (64, 1)
     # Squares suit the texture cache. Blocks need many registers each.
     if description.block_texels > 1:
         return 8, 8
@@ -82,19 +81,25 @@ def assemble(
 
     functions = _expression_functions(description, inputs)
     expressions = Source("<elementwise>", "\n".join(item.code for item in functions.values()))
+    body, division, matrix = description.body, description.division, description.matrix
+    defines = body.defines if body else ()
     code, used = _resolve(
-        expressions, description.source or _NOTHING, description.kind, description.defines
+        expressions,
+        body.source if body else _NOTHING,
+        _DIALECT if division is Texels.BY_ELEMENT else _NOTHING,
+        _ENTRIES.get(type(division), "runtime/entry.glsl"),
+        defines,
     )
     parameters = [
-        *description.parameters,
+        *(body.parameters if body else ()),
         *(item for function in functions.values() for item in function.parameters),
     ]
     declarations = Declarations(
         used - {item.name for item in parameters},
         Input(description.output_shape, output),
-        vectorized=description.kind == "vector",
+        vectorized=division is Texels.BY_VECTOR,
         loads_images=target.loads_images,
-        row_texels=description.row_texels,
+        row_texels=matrix.row_texels if matrix else 1,
     )
     for name, source in zip(names, inputs, strict=True):
         declarations.add_input(name, source)
@@ -111,9 +116,9 @@ def assemble(
         *generated("\n".join(declarations.code)),
         *expression_code,
         *dialect,
-        *generated("\n".join(f"#define {name} {value}" for name, value in description.defines)),
+        *generated("\n".join(f"#define {name} {value}" for name, value in defines)),
         *program,
-        *generated("\n".join(f"#undef {name}" for name, _ in description.defines)),
+        *generated("\n".join(f"#undef {name}" for name, _ in defines)),
         *generated(_outputs(description, output, target)),
         *entry,
     )
@@ -122,7 +127,9 @@ def assemble(
     return Shader(target, text, lines, samplers, declared.data, declared.passed_slots)
 
 
-def _expression_functions(description: Description, inputs: Sequence[Input]) -> dict[str, Function]:
+def _expression_functions(
+    description: Description, inputs: Sequence[Input]
+) -> dict[str, WrittenFunction]:
     """The readers by their variables' names, and the epilogue under the empty name."""
     integers = [item.layout.is_integer for item in inputs[len(description.stored_variables) :]]
     functions = {
@@ -130,7 +137,7 @@ def _expression_functions(description: Description, inputs: Sequence[Input]) -> 
         for name, reader in description.readers
     }
     if description.epilogue:
-        is_matrix = description.kind == "matrix"
+        is_matrix = bool(description.matrix)
         functions[""] = write_function(
             "glb_epilogue",
             description.epilogue,
@@ -148,31 +155,32 @@ def _entry_parameters(description: Description, output: Layout) -> list[Paramete
         sizes("glb_invocations", [description.invocations]),
         sizes("glb_outputShift", [output.width.bit_length() - 1]),
     ]
-    if description.kind == "matrix":
+    if matrix := description.matrix:
         matrices, rows, columns = description.output_shape
         parameters += [
             sizes("glb_matrices", (matrices, rows, columns // 4)),
             sizes("glb_blockCounts", description.block_counts),
         ]
-    if description.team > 1:
-        parameters.append(sizes("glb_busyMembers", [description.team]))
-    if description.kind == "patch":
+        if matrix.team > 1:
+            parameters.append(sizes("glb_busyMembers", [matrix.team]))
+    if isinstance(description.division, Patches):
         parameters.append(sizes("glb_outputExtent", (output.width, output.height)))
     return parameters
 
 
 @lru_cache(maxsize=1024)
 def _resolve(
-    expressions: Source, program: Source, kind: str, defines: tuple[tuple[str, str], ...]
+    expressions: Source,
+    program: Source,
+    dialect: Source,
+    entry: str,
+    defines: tuple[tuple[str, str], ...],
 ) -> tuple[Code, frozenset[str]]:
     """Return the code, and the names that it uses but does not declare itself."""
     # A Define may name a library function, which must then be kept.
     roots = [*_ROOTS, *(value for _, value in defines if value.isidentifier())]
     prelude = _PRELUDE._replace(text=f"{_PRELUDE.text}\n#define GLB_ROOTS {' '.join(roots)}")
-    entry = load(_ENTRIES.get(kind, "runtime/entry.glsl"))
-    code = resolve(
-        (prelude, expressions, _DIALECT if kind == "element" else _NOTHING, program, entry)
-    )
+    code = resolve((prelude, expressions, dialect, program, load(entry)))
     declared = re.findall(r"\b(?:int|i?vec[2-6]|float)\s+(\w+Shape)\b", program.text)
     return code, code.names - set(declared)
 
@@ -181,28 +189,29 @@ def _header(description: Description, output: Layout, target: Target) -> str:
     head = next((term for term in description.epilogue if isinstance(term, Head)), None)
     is_integer = head.dtype.is_integer if head else output.is_integer
     group_width, group_height = group_shape(description, target)
+    division, matrix = description.division, description.matrix
     flags = {
         "GLB_COMPUTE": target.stage == "compute",
         "GLB_VERTEX": target.stage == "vertex",
         "GLB_STORES_TO_IMAGE": target.stores_to_image,
         "GLB_DISCARDS": target.discards,
         "GLB_ROLLS_EPILOGUE": target.rolls_epilogue,
-        "GLB_PROGRAM": description.source is not None,
-        "GLB_ELEMENT": description.kind == "element",
-        "GLB_SCALAR": description.kind == "scalar",
-        "GLB_VECTOR": description.kind == "vector",
-        "GLB_BLOCK": description.kind == "block",
+        "GLB_PROGRAM": description.body is not None,
+        "GLB_ELEMENT": division is Texels.BY_ELEMENT,
+        "GLB_SCALAR": division is Texels.BY_SCALAR,
+        "GLB_VECTOR": division is Texels.BY_VECTOR,
+        "GLB_BLOCK": isinstance(division, Blocks),
         "GLB_EPILOGUE": bool(description.epilogue),
-        "GLB_WATCH_LOOPS": description.loop_steps is None and _may_loop_long(description),
+        "GLB_WATCH_LOOPS": _may_loop_long(description),
         "GLB_GROUP_WIDTH": group_width,
         "GLB_GROUP_HEIGHT": group_height,
-        "GLB_TILED": description.tile is not None,
-        "GLB_TEAM_SIZE": group_height if description.team > 1 else 1,
+        "GLB_TILED": bool(matrix and matrix.tile),
+        "GLB_TEAM_SIZE": group_height if matrix and matrix.team > 1 else 1,
         "BLOCK_TEXELS": description.block_texels,
         "INTEGER_OUTPUT": is_integer,
     }
-    if description.kind == "matrix":
-        flags["BLOCK_ROWS"], flags["BLOCK_COLUMNS"] = description.block
+    if matrix:
+        flags["BLOCK_ROWS"], flags["BLOCK_COLUMNS"] = matrix.block
     lines = [
         target.preamble,
         *(f"#define {name} {int(value)}" for name, value in flags.items()),
@@ -212,8 +221,8 @@ def _header(description: Description, output: Layout, target: Target) -> str:
         f"#define GLB_POISON {'ivec4(1 << 31)' if output.is_integer else 'vec4(NAN)'}",
         f"#define GLB_ROUND(texel) {'glb_roundToHalf' * output.is_half}(texel)",
     ]
-    if description.kind in ("scalar", "vector"):
-        lines.append(f"#define Value {'Texel' if description.kind == 'vector' else 'Scalar'}")
+    if division in (Texels.BY_SCALAR, Texels.BY_VECTOR):
+        lines.append(f"#define Value {'Texel' if division is Texels.BY_VECTOR else 'Scalar'}")
     if target.stage == "compute":
         lines.append(f"uniform int {FIRST_GROUP_ROW};")
     return "\n".join(lines)
@@ -221,8 +230,10 @@ def _header(description: Description, output: Layout, target: Target) -> str:
 
 def _may_loop_long(description: Description) -> bool:
     """Built-in programs declare `loop_steps` unless their loops are short and fixed."""
-    source = description.source
-    return bool(source and not source.is_builtin and _LOOPS & resolve((source,)).names)
+    body = description.body
+    if not body or body.source.is_builtin or body.loop_steps is not None:
+        return False
+    return bool(_LOOPS & resolve((body.source,)).names)
 
 
 def _outputs(description: Description, output: Layout, target: Target) -> str:

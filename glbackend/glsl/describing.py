@@ -15,40 +15,22 @@ import numpy as np
 
 from ..common.errors import ArgumentError, DTypeError, LimitError, ShaderError
 from ..common.shapes import as_int, as_ints
-from .description import Block, Description
+from .description import Body, Description, Promises
+from .division import Blocks, Division, MatrixBlocks, Patches, Texels
 from .includes import Source, load, resolve
 from .layout import check_size
 from .parameters import Parameter, parameter
-from .program import LOOP_BUDGET, Role
+from .program import LOOP_BUDGET, ExpressionProgram, Role
 
 _IDENTIFIER = re.compile(r"(?!gl_|glb_)(?!.*__)[A-Za-z_]\w*", re.ASCII)
-_ENTRY_POINTS = {
-    "computeBlock": "block",
-    "computeTexel": "texel",
-    "computeValue": "scalar",
-    "main": "element",
-}
-_BUILTIN_ENTRY_POINTS = {"computeMatrixBlock": "matrix", "computePatch": "patch", **_ENTRY_POINTS}
-# Fields of a description that built-in programs may set directly.
-_HINTS = (
-    "block",
-    "tile",
-    "team",
-    "patches",
-    "row_texels",
-    "readers",
-    "streams",
-    "gathers",
-    "is_partial",
-)
+_ENTRY_POINTS = ("computeBlock", "computeTexel", "computeValue", "main")
+_BUILTIN_ENTRY_POINTS = ("computeMatrixBlock", "computePatch", *_ENTRY_POINTS)
 _NEEDS_NEIGHBOURS = re.compile(r"(dFd[xy]|fwidth)(Fine|Coarse)?")
 _GLSL_TYPE = re.compile(r"(float|int|bool)|(i?)vec([234])")
 
 
 def describe(program: Any, custom_values: Sequence[Any] = ()) -> Description:
     """Check a `GPGPUProgram`, or any object with TF.js's three attributes, and snapshot it."""
-    if isinstance(program, Description):
-        return program
     options = getattr(program, "__dataclass_params__", None)
     if options and options.frozen and options.eq and not len(custom_values):
         try:
@@ -62,6 +44,9 @@ def describe(program: Any, custom_values: Sequence[Any] = ()) -> Description:
 
 def _describe(program: Any, custom_values: Sequence[Any] = ()) -> Description:
     name = type(program).__name__
+    if isinstance(program, ExpressionProgram):
+        check_size(math.prod(program.output_shape))
+        return Description(name, program.output_shape, epilogue=program.expression)
     for attribute in ("variable_names", "output_shape"):
         if not hasattr(program, attribute):
             raise DTypeError(f"{name} is not a program: it has no {attribute}")
@@ -69,18 +54,12 @@ def _describe(program: Any, custom_values: Sequence[Any] = ()) -> Description:
     check_size(math.prod(output_shape))
     source = _source_of(program)
     names = resolve((source,)).names
-    entries = _BUILTIN_ENTRY_POINTS if source.is_builtin else _ENTRY_POINTS
-    kind = next((kind for entry, kind in entries.items() if entry in names), None)
-    if kind is None:
-        raise ShaderError(f"{source.name} must define one of {', '.join(_ENTRY_POINTS)}")
-
+    division = _division_of(program, source, names)
     if found := sorted(filter(_NEEDS_NEIGHBOURS.fullmatch, names)):
         raise ShaderError(
             f"{source.name} uses {', '.join(found)}, but a program has no neighbouring pixels to "
             "take differences with. Read the neighbouring elements of an input instead"
         )
-    if kind == "scalar" and getattr(program, "vectorized", False):
-        kind = "vector"
 
     defines, parameters = [], list(_custom_uniforms(program, custom_values))
     for field, role, annotation in _marked_fields(program.__class__):
@@ -93,25 +72,45 @@ def _describe(program: Any, custom_values: Sequence[Any] = ()) -> Description:
         variable_names
     ):
         raise ArgumentError(f"{name} repeats a name in variable_names {variable_names}")
-    hints = {
-        key: getattr(program, key) for key in _HINTS if source.is_builtin and hasattr(program, key)
-    }
-    if kind == "block":
-        hints["block"] = Block(1, _block_texels(program))
-    return Description(
-        name,
-        output_shape,
-        source=source,
-        kind=kind,
-        variable_names=variable_names,
-        defines=tuple(defines),
-        parameters=tuple(parameters),
-        loop_steps=_loop_steps(program, calls=4 if kind in ("element", "scalar") else 1),
-        **hints,
+    calls = 4 if division in (Texels.BY_ELEMENT, Texels.BY_SCALAR) else 1
+    builtin = program if source.is_builtin else None  # only these may speak of expressions
+    body = Body(
+        source,
+        division,
+        variable_names,
+        tuple(defines),
+        tuple(parameters),
+        _loop_steps(program, calls),
+        Promises(
+            getattr(builtin, "streams", ()),
+            getattr(builtin, "gathers", ()),
+            bool(getattr(program, "exact", False)),
+        ),
     )
+    return Description(name, output_shape, body, getattr(builtin, "readers", ()))
 
 
 _describe_frozen = lru_cache(maxsize=4096)(_describe)
+
+
+def _division_of(program: Any, source: Source, names: frozenset[str]) -> Division:
+    """The entry point that the source defines says how the work is divided."""
+    entries = _BUILTIN_ENTRY_POINTS if source.is_builtin else _ENTRY_POINTS
+    match next((entry for entry in entries if entry in names), None):
+        case "computeMatrixBlock":
+            tile, row_texels = getattr(program, "tile", None), getattr(program, "row_texels", 1)
+            return MatrixBlocks(program.block, tile, program.team, row_texels)
+        case "computePatch":
+            return Patches(program.patches)
+        case "computeBlock":
+            return Blocks(_block_texels(program))
+        case "computeTexel":
+            return Texels.WHOLE
+        case "computeValue":
+            return Texels.BY_VECTOR if getattr(program, "vectorized", False) else Texels.BY_SCALAR
+        case "main":
+            return Texels.BY_ELEMENT
+    raise ShaderError(f"{source.name} must define one of {', '.join(_ENTRY_POINTS)}")
 
 
 def _source_of(program: Any) -> Source:

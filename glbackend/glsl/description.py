@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from ..common.shapes import Shape, ceil_div
-from .expression import Expression, loads_of
+from .division import Blocks, Division, MatrixBlocks, Patches, Texels
+from .expression import Expression, Move, loads_of, move_in
 from .includes import Source
 from .layout import Blocking
 from .parameters import Parameter
@@ -16,89 +17,76 @@ from .parameters import Parameter
 MAX_INPUTS = 15  # GL 3.3 promises 16 texture units, and moderngl uses the last as scratch
 
 
-class Block(NamedTuple):
-    """What one invocation computes: rows, by texels of columns."""
+class Promises(NamedTuple):
+    """What a program declares to the compiler."""
 
-    rows: int
-    columns: int
+    streams: tuple[str, ...] = ()  # variables that are read about once, so may be computed instead
+    gathers: tuple[str, ...] = ()  # variables that are worth reading through a cheap view
+    exact: bool = False  # the output is sums, statistics or bits, which half floats would spoil
 
 
-class Tile(NamedTuple):
-    """The blocks that one work group computes together, through shared memory."""
+class Body(NamedTuple):
+    """A program's own GLSL, and the values that it is given."""
 
-    block: Block
-    row_blocks: int
-    column_blocks: int
-
-    @property
-    def rows(self) -> int:
-        return self.block.rows * self.row_blocks
-
-    @property
-    def columns(self) -> int:
-        return self.block.columns * self.column_blocks
-
-    @property
-    def invocations(self) -> int:
-        return self.row_blocks * self.column_blocks
-
-    @property
-    def shared_bytes(self) -> int:
-        """For a slice of each operand, four texels deep: see matmul/tile.glsl."""
-        return 16 * 4 * (self.rows + 4 * self.columns)
+    source: Source
+    division: Division
+    variable_names: tuple[str, ...]
+    defines: tuple[tuple[str, str], ...]
+    parameters: tuple[Parameter, ...]
+    loop_steps: int | None  # per invocation; None if the program does not say
+    promises: Promises
 
 
 @dataclass(frozen=True)
 class Description:
-    """A program, an elementwise expression (the epilogue), or a program and then an epilogue.
+    """A body, an elementwise expression (the epilogue), or a body and then an epilogue.
 
-    A program's variable either is an input of the pass, or is computed by its entry in `readers`.
-    The pass's inputs are the former, and then the operands that all the expressions share.
+    A body's variable is either an input of the pass, or computed by its entry in `readers`. The
+    pass's inputs are the variables of the first sort, and then the operands of the expressions.
     """
 
-    name: str
+    name: str = field(compare=False)  # of the program class, for messages
     output_shape: Shape
-    source: Source | None = None
-    kind: str = "texel"
-    variable_names: tuple[str, ...] = ()
-    defines: tuple[tuple[str, str], ...] = ()
-    parameters: tuple[Parameter, ...] = ()
-    loop_steps: int | None = None  # per invocation; None if the program does not say
+    body: Body | None = None
     readers: tuple[tuple[str, Expression], ...] = ()
     epilogue: Expression = ()
+    move: Move | None = field(init=False, compare=False, repr=False)  # if it only copies elements
 
-    # How the work is shared out. A "matrix" program's output is [matrices, rows, columns].
-    block: Block = Block(1, 1)  # noqa: RUF009 - immutable
-    tile: Tile | None = None
-    team: int = 1  # invocations that each take a part of one block's sums
-    patches: int = 0  # texels that a "patch" program overwrites
-
-    row_texels: int = 1  # of the rows along which the program moves cursors
-
-    # What the compiler may rely on.
-    streams: tuple[str, ...] = ()  # variables that are read about once, so may be computed instead
-    gathers: tuple[str, ...] = ()  # variables that are worth reading through a cheap view
-    is_partial: bool = False  # the results are sums, which must not be rounded to half floats
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "move", None if self.body else move_in(self.epilogue))
 
     def __hash__(self) -> int:
         return self._hash
 
     @cached_property
     def _hash(self) -> int:
-        program = (self.source, self.defines, self.parameters)
-        return hash((self.output_shape, program, self.readers, self.epilogue))
+        return hash((self.output_shape, self.body, self.readers, self.epilogue))
 
     @cached_property
     def size(self) -> int:
         return math.prod(self.output_shape)
 
+    @property
+    def division(self) -> Division:
+        return self.body.division if self.body else Texels.WHOLE
+
+    @property
+    def matrix(self) -> MatrixBlocks | None:
+        """The division, if it is into blocks of matrices."""
+        return division if isinstance(division := self.division, MatrixBlocks) else None
+
+    @property
+    def promises(self) -> Promises:
+        return self.body.promises if self.body else Promises()
+
     @cached_property
     def stored_variables(self) -> tuple[str, ...]:
-        return tuple(name for name in self.variable_names if name not in dict(self.readers))
+        names = self.body.variable_names if self.body else ()
+        return tuple(name for name in names if name not in dict(self.readers))
 
     @property
     def is_builtin(self) -> bool:
-        return self.source is None or self.source.is_builtin
+        return self.body is None or self.body.source.is_builtin
 
     @property
     def expressions(self) -> list[Expression]:
@@ -112,35 +100,48 @@ class Description:
 
     @cached_property
     def block_texels(self) -> int:
-        return self.block.rows * self.block.columns
+        """The texels that one invocation computes."""
+        if self.matrix:
+            return math.prod(self.matrix.block)
+        return self.division.texels if isinstance(self.division, Blocks) else 1
 
     @property
     def block_counts(self) -> tuple[int, int]:
-        """The blocks down and across each matrix of a "matrix" program."""
-        _, rows, columns = self.output_shape
-        return ceil_div(rows, self.block.rows), ceil_div(columns, 4 * self.block.columns)
+        """The blocks down and across each matrix."""
+        assert self.matrix
+        (_, rows, columns), block = self.output_shape, self.matrix.block
+        return ceil_div(rows, block.rows), ceil_div(columns, 4 * block.columns)
 
     @cached_property
     def invocations(self) -> int:
-        if self.kind == "matrix":
+        if self.matrix:
             return self.output_shape[0] * math.prod(self.block_counts)
-        return self.patches or ceil_div(self.size, 4 * self.block_texels)
+        if isinstance(self.division, Patches):
+            return self.division.count
+        return ceil_div(self.size, 4 * self.block_texels)
+
+    @property
+    def loop_steps(self) -> int:
+        """The declared iterations of one invocation."""
+        return (self.body and self.body.loop_steps) or 0
 
     @cached_property
     def work(self) -> int:
         """A rough count of fetches and stores."""
-        steps = 1 + self.team * (self.loop_steps or 0) + len(self.input_names)
+        team = self.matrix.team if self.matrix else 1
+        steps = 1 + team * self.loop_steps + len(self.input_names)
         return self.invocations * self.block_texels * steps
 
     @property
     def needs_compute(self) -> bool:
         """Whether draw buffers cannot hold its blocks, or its invocations work together."""
-        is_wide = self.kind == "matrix" and self.block.columns > 1
-        return is_wide or self.block_texels > 8 or self.team > 1 or self.tile is not None
+        if (matrix := self.matrix) and (matrix.block.columns > 1 or matrix.team > 1 or matrix.tile):
+            return True
+        return self.block_texels > 8
 
     def storage_on(self, stage: str) -> tuple[int, int, Blocking | None]:
         """The elements and planes of the texture that the pass writes, and their order."""
-        if self.kind != "matrix":
+        if not self.matrix:
             return self.size, self.block_texels, None
         if stage == "compute" or self.block_texels == 1:
             return self.size, 1, None

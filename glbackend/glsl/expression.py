@@ -52,11 +52,27 @@ Term = Load | Head | Constant | Apply | Within
 Expression = tuple[Term, ...]  # its value is that of the last term
 
 
-def move_expression(view: View, fill_bits: int, dtype: DType) -> Expression:
-    """Read operand 0 through `view`, with the value `fill_bits` as padding."""
-    if not view.is_padded:
-        return (Load(0, (view,)),)
-    return Load(0, (view,)), Constant(fill_bits, dtype), Within((view,), (0, 1))
+class Move(NamedTuple):
+    """A copy through `view`, whose padding gets the value with the bits `fill_bits`."""
+
+    view: View
+    fill_bits: int = 0
+
+    def expression(self, dtype: DType) -> Expression:
+        views = (self.view,)
+        if not self.view.is_padded:
+            return (Load(0, views),)
+        return Load(0, views), Constant(self.fill_bits, dtype), Within(views, (0, 1))
+
+
+def move_in(expression: Expression) -> Move | None:
+    """The move that has this expression, if there is one."""
+    match expression:
+        case (Load(0, (view,)),) if not view.is_padded:
+            return Move(view)
+        case (Load(0, (view,)), Constant(bits), Within((tested,), (0, 1))) if tested == view:
+            return Move(view, bits)
+    return None
 
 
 def loads_of(expression: Expression) -> Iterator[Load]:

@@ -12,7 +12,7 @@ from .parameters import Parameter
 from .view_code import ViewWriter
 
 
-class Function(NamedTuple):
+class WrittenFunction(NamedTuple):
     code: str
     parameters: list[Parameter]
     is_integer: bool
@@ -29,7 +29,7 @@ def write_function(
     *,
     at_output: bool = False,
     row_length: int = 0,
-) -> Function:
+) -> WrittenFunction:
     """Write `name(texel[, head])`.
 
     With `at_output`, `texel` is the one at the pixel being drawn. With `row_length`, in elements,
@@ -79,7 +79,9 @@ def write_function(
             [*writer.statements, f"return value{len(expression) - 1};"],
         ),
     ]
-    return Function("\n".join(lines), writer.parameters + column_writer.parameters, integers[-1])
+    return WrittenFunction(
+        "\n".join(lines), writer.parameters + column_writer.parameters, integers[-1]
+    )
 
 
 def _definition(head: str, statements: list[str]) -> list[str]:

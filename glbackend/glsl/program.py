@@ -6,6 +6,7 @@ from enum import Enum
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from ..common.shapes import Shape
+from .expression import Expression
 
 # Mesa 22 silently ends a shader after 65,535 loop iterations, counted over a few neighbouring
 # invocations together, and desktop drivers kill long draws.
@@ -41,6 +42,8 @@ class GPGPUProgram:
     - `output_shape`.
     - `loop_steps`: the most loop iterations that one call of the entry point can make. A pass
       over `LOOP_BUDGET` is refused; an entry point for elements is called four times a texel.
+    - `exact`: true if the output holds statistics, indices or raw bits. It then stays float32
+      under `precision="float16"`.
 
     The GLSL defines one of four entry points:
 
@@ -62,3 +65,11 @@ class GPGPUProgram:
 
         @property
         def output_shape(self) -> Shape: ...
+
+
+class ExpressionProgram(GPGPUProgram):
+    """A built-in program whose GLSL is generated from an expression, so that `jit` can fuse it."""
+
+    @property
+    def expression(self) -> Expression:
+        raise NotImplementedError

@@ -5,10 +5,10 @@ from __future__ import annotations
 from ..common.dtypes import FLOAT32, INT32, INT32_MAX, INT32_MIN
 from ..common.shapes import as_float
 from ..engine import Backend, Tensor, register_kernel
-from .primitives.elementwise import Function, elementwise, register_elementwise
+from .primitives.elementwise import TexelFunction, elementwise, register_elementwise
 
-_PRELU = Function("opPrelu", "elementwise/activation.glsl")
-_STEP = Function("opStep", "elementwise/activation.glsl")
+_PRELU = TexelFunction("opPrelu", "elementwise/activation.glsl")
+_STEP = TexelFunction("opStep", "elementwise/activation.glsl")
 
 for _name in ("Relu", "Relu6"):
     register_elementwise(_name, "activation", least=INT32)

@@ -19,21 +19,37 @@ from ..common.errors import ArgumentError
 from ..common.shapes import as_float, check_shape
 from ..engine import Backend, Tensor, register_kernel
 from .complex import on_pairs
-from .primitives.elementwise import Function, cast, elementwise, register_elementwise
+from .primitives.elementwise import (
+    ElementwiseProgram,
+    TexelFunction,
+    cast,
+    elementwise,
+    register_elementwise,
+)
 
 _SHADER = "elementwise/arithmetic.glsl"
-_ADD_N = Function("opAddN", _SHADER)
-_CLIP = Function("opClipByValue", _SHADER)
+_ADD_N = TexelFunction("opAddN", _SHADER)
+_CLIP = TexelFunction("opClipByValue", _SHADER)
 _TERMS_PER_PASS = 4
+
+
+class AddNProgram(ElementwiseProgram):
+    """Sums up to four tensors."""
+
+
+class ClipProgram(ElementwiseProgram):
+    """Keeps x between two bounds."""
 
 
 def _register_with_complex(
     name: str, inputs: tuple[str, ...], of_pairs: str | None = None, least: DType = INT32
 ) -> None:
     """Like `register_elementwise`. Without `of_pairs`, each part is computed on its own."""
-    function = Function(f"op{name}", _SHADER)
+    function = TexelFunction(f"op{name}", _SHADER)
     complex_function = (
-        Function(of_pairs, "elementwise/complex.glsl", mixes_lanes=True) if of_pairs else function
+        TexelFunction(of_pairs, "elementwise/complex.glsl", mixes_lanes=True)
+        if of_pairs
+        else function
     )
 
     @register_kernel(name, dtypes=NUMERIC, inputs=inputs)
@@ -76,7 +92,7 @@ def add_n(backend: Backend, tensors: list[Tensor]) -> Tensor:
             terms = [total(terms[start : start + size]) for start in range(0, len(terms), size)]
         if dtype is COMPLEX64:
             return on_pairs(backend, _ADD_N, terms)
-        return elementwise(backend, _ADD_N, terms, dtype)
+        return elementwise(backend, _ADD_N, terms, dtype, program=AddNProgram)
 
     return cast(backend, total(tensors), dtype)
 
@@ -95,5 +111,5 @@ def clip_by_value(
         raise ArgumentError(f"clip_value_min {low} must not exceed clip_value_max {high}")
     whole = [min(max(bound, INT32_MIN), INT32_MAX) for bound in (low, high)]
     if x.dtype.is_integer and all(bound == int(bound) for bound in whole):
-        return elementwise(backend, _CLIP, [x, *map(int, whole)], INT32)
-    return elementwise(backend, _CLIP, [x, low, high])
+        return elementwise(backend, _CLIP, [x, *map(int, whole)], INT32, program=ClipProgram)
+    return elementwise(backend, _CLIP, [x, low, high], program=ClipProgram)

@@ -8,9 +8,9 @@ from ..common.dtypes import FLOAT, FLOAT32, INT32
 from ..common.errors import ArgumentError
 from ..common.shapes import as_float, as_int
 from ..engine import Backend, Tensor, register_kernel
-from .primitives.elementwise import Function, elementwise
+from .primitives.elementwise import TexelFunction, elementwise
 
-_CAUSAL_MASK = Function("opCausalMask", "elementwise/causal.glsl")
+_CAUSAL_MASK = TexelFunction("opCausalMask", "elementwise/causal.glsl")
 
 
 @register_kernel("CausalMask", dtypes=FLOAT)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from ..common.dtypes import BOOL, FLOAT32, INT32, NUMBER
 from ..engine import Backend, Tensor, register_kernel
-from .primitives.elementwise import Function, elementwise, register_elementwise
+from .primitives.elementwise import TexelFunction, elementwise, register_elementwise
 
-_BITCAST = Function("opBitcast", "elementwise/bitwise.glsl")
+_BITCAST = TexelFunction("opBitcast", "elementwise/bitwise.glsl")
 
 for _name in ("BitwiseOr", "BitwiseXor"):
     register_elementwise(_name, "bitwise", ("a", "b"), least=BOOL, dtypes=(INT32, BOOL))

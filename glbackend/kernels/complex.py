@@ -9,11 +9,11 @@ from ..common.dtypes import ANY, COMPLEX64, FLOAT32, NUMERIC, STRING, as_dtype
 from ..common.errors import DTypeError
 from ..common.shapes import broadcast_shapes
 from ..engine import Backend, Tensor, register_kernel
-from .primitives.elementwise import Function, cast, elementwise, fill
+from .primitives.elementwise import TexelFunction, cast, elementwise, fill
 from .primitives.remap import Axis, remap
 
-_COMPLEX = Function("opComplex", "elementwise/complex.glsl", mixes_lanes=True)
-_HYPOT = Function("opHypot", "elementwise/complex.glsl")
+_COMPLEX = TexelFunction("opComplex", "elementwise/complex.glsl", mixes_lanes=True)
+_HYPOT = TexelFunction("opHypot", "elementwise/complex.glsl")
 
 
 def pairs_of(backend: Backend, x: Tensor) -> Tensor:
@@ -21,7 +21,7 @@ def pairs_of(backend: Backend, x: Tensor) -> Tensor:
     return cast_kernel(backend, x, dtype=COMPLEX64).view((*x.shape, 2), FLOAT32)
 
 
-def on_pairs(backend: Backend, function: Function, operands: Sequence[Tensor]) -> Tensor:
+def on_pairs(backend: Backend, function: TexelFunction, operands: Sequence[Tensor]) -> Tensor:
     """Apply a function of (real, imaginary) pairs to broadcast operands."""
     shape = broadcast_shapes(*[operand.shape for operand in operands])
     pairs = [pairs_of(backend, operand) for operand in operands]

@@ -19,6 +19,7 @@ _CHUNK = 8  # a power of two
 @dataclass(frozen=True)
 class ScanProgram(GPGPUProgram):
     shader = "reduction/scan.glsl"
+    exact = True  # running totals
     variable_names = ("x", "carries")
     loop_steps = _CHUNK
     output_shape: Shape

@@ -12,6 +12,7 @@ from ..common.dtypes import ANY, COMPLEX64, FLOAT32, NUMERIC
 from ..common.errors import ArgumentError, DTypeError
 from ..common.shapes import Shape, as_ints, ceil_div, in_values
 from ..engine import Backend, Tensor, register_kernel
+from ..engine.backends import CompoundProgram
 from ..glsl import Define, GPGPUProgram, Size
 from .primitives.move import move_elements
 
@@ -44,7 +45,7 @@ class DynamicUpdateSliceProgram(_BlockProgram):
 @dataclass(frozen=True)
 class PatchValuesProgram(DynamicUpdateSliceProgram):
     shader = "slicing/patch_values.glsl"
-    is_partial = True  # these go into an argument, so they must stay exact
+    exact = True  # these go into an argument, so they must stay exact
 
 
 @dataclass(frozen=True)
@@ -55,8 +56,10 @@ class PatchProgram(_BlockProgram):
 
 
 @dataclass(frozen=True)
-class SliceUpdate:
+class SliceUpdateProgram(CompoundProgram):
     """Its inputs are x, the update and the starts."""
+
+    output_shape: Shape
 
     def run(self, backend: Backend, *inputs: Tensor) -> Tensor:
         x, update, _ = inputs
@@ -107,7 +110,7 @@ def dynamic_update_slice(backend: Backend, x: Tensor, update: Tensor, starts: Te
         return x.view(shape)
     if dtype is COMPLEX64:
         x, update = (item.view((*item.shape, 2), FLOAT32) for item in (x, update))
-    updated = backend.run_operation(SliceUpdate(), [x, update, starts], x.shape, x.dtype)
+    updated = backend.run_webgl_program(SliceUpdateProgram(x.shape), [x, update, starts])
     return updated.view(shape, dtype)
 
 

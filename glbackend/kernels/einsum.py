@@ -12,11 +12,11 @@ from ..common.shapes import strides_of
 from ..engine import Backend, Tensor, register_kernel
 from .equations import distinct, parse_equation
 from .matmul import batch_matmul
-from .primitives.elementwise import Function, cast, elementwise
+from .primitives.elementwise import TexelFunction, cast, elementwise
 from .primitives.reduce import SUM, reduce
 from .primitives.remap import Axis, remap
 
-_MULTIPLY = Function("opMultiply", "elementwise/arithmetic.glsl")
+_MULTIPLY = TexelFunction("opMultiply", "elementwise/arithmetic.glsl")
 
 
 class _Operand(NamedTuple):

@@ -5,9 +5,9 @@ from __future__ import annotations
 from ..common.dtypes import INT32
 from ..common.shapes import as_float
 from ..engine import Backend, Tensor, register_kernel
-from .primitives.elementwise import Function, elementwise, register_elementwise
+from .primitives.elementwise import TexelFunction, elementwise, register_elementwise
 
-_SIGN = Function("opSign", "elementwise/rounding.glsl")
+_SIGN = TexelFunction("opSign", "elementwise/rounding.glsl")
 
 for _shader, _names in {
     "arithmetic": ("Reciprocal", "Sqrt", "Rsqrt"),

@@ -12,10 +12,14 @@ from ..common.shapes import Shape, as_axis, as_float, as_int, in_values
 from ..engine import Backend, Tensor, register_kernel
 from ..glsl import Define, GPGPUProgram, Size
 from .creation import range_kernel
-from .primitives.elementwise import Function, elementwise
+from .primitives.elementwise import ElementwiseProgram, TexelFunction, elementwise
 from .primitives.move import move_elements
 
-_ONE_HOT = Function("opOneHot", "gather/one_hot.glsl")
+_ONE_HOT = TexelFunction("opOneHot", "gather/one_hot.glsl")
+
+
+class OneHotProgram(ElementwiseProgram):
+    """Compares each index with each class."""
 
 
 @dataclass(frozen=True)
@@ -104,4 +108,6 @@ def one_hot(
     classes = range_kernel(backend, start=0, stop=as_int(depth, "depth", minimum=0), dtype=INT32)
     operands: list[Tensor | float] = [indices.view((*indices.shape, 1)), classes, *values]
     dtypes = (INT32, INT32, wanted, wanted)
-    return elementwise(backend, _ONE_HOT, operands, wanted, operand_dtypes=dtypes)
+    return elementwise(
+        backend, _ONE_HOT, operands, wanted, operand_dtypes=dtypes, program=OneHotProgram
+    )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from functools import lru_cache
+from dataclasses import dataclass
 from itertools import accumulate
 
 import numpy as np
@@ -13,8 +13,8 @@ from ..common.errors import ArgumentError
 from ..common.shapes import Shape, as_axis, check_shape
 from ..common.views import padded_view
 from ..engine import Backend, Tensor, register_kernel
-from ..glsl import Description
-from ..glsl.expression import Load, Term, Within
+from ..glsl import ExpressionProgram
+from ..glsl.expression import Expression, Load, Term, Within
 from .primitives.elementwise import cast
 from .primitives.remap import pad_to
 from .shape import expand_dims
@@ -22,6 +22,30 @@ from .shape import expand_dims
 # Every texel fetches from every input, so a tree of narrow passes is faster than one wide pass.
 # It also needs few programs.
 _INPUTS_A_PASS = 4
+
+
+@dataclass(frozen=True)
+class ConcatProgram(ExpressionProgram):
+    """Sets matrices of these widths side by side."""
+
+    rows: int
+    widths: Shape
+
+    @property
+    def output_shape(self) -> Shape:
+        return self.rows, sum(self.widths)
+
+    @property
+    def expression(self) -> Expression:
+        """Pad each matrix to the full width, and take each element from the one that has it."""
+        terms: list[Term] = []
+        starts = accumulate(self.widths[:-1], initial=0)
+        for place, (width, start) in enumerate(zip(self.widths, starts, strict=True)):
+            views = (padded_view((self.rows, width), self.output_shape, (0, start)),)
+            terms.append(Load(place, views))
+            if place:
+                terms.append(Within(views, (len(terms) - 1, len(terms) - 2)))
+        return tuple(terms)
 
 
 @register_kernel("Concat", dtypes=ANY)
@@ -79,18 +103,4 @@ def _side_by_side(backend: Backend, parts: list[Tensor]) -> Tensor:
     if len(parts) == 1:
         return parts[0]
     widths = tuple(part.shape[1] for part in parts)
-    return backend.run_webgl_program(_describe_join(parts[0].shape[0], widths), parts)
-
-
-@lru_cache(maxsize=1024)
-def _describe_join(rows: int, widths: Shape) -> Description:
-    """Pad each matrix to the full width, and take each element from the one that has it."""
-    shape = (rows, sum(widths))
-    terms: list[Term] = []
-    starts = accumulate(widths[:-1], initial=0)
-    for place, (width, start) in enumerate(zip(widths, starts, strict=True)):
-        views = (padded_view((rows, width), shape, (0, start)),)
-        terms.append(Load(place, views))
-        if place:
-            terms.append(Within(views, (len(terms) - 1, len(terms) - 2)))
-    return Description("Concat", shape, epilogue=tuple(terms))
+    return backend.run_webgl_program(ConcatProgram(parts[0].shape[0], widths), parts)

@@ -19,6 +19,7 @@ _MERGED_CHUNKS = 1024
 @dataclass(frozen=True)
 class RowMomentsProgram(GPGPUProgram):
     shader = "normalization/row_moments.glsl"
+    exact = True  # statistics
     variable_names = ("x",)
     output_shape: Shape
     merge: Define[bool]

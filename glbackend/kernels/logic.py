@@ -9,14 +9,23 @@ from ..common.errors import DTypeError
 from ..common.shapes import broadcast_shapes
 from ..engine import Backend, Tensor, register_kernel
 from .complex import imaginary_part, pairs_of, real_part
-from .primitives.elementwise import Function, elementwise, register_elementwise
+from .primitives.elementwise import (
+    ElementwiseProgram,
+    TexelFunction,
+    elementwise,
+    register_elementwise,
+)
 
 _SHADER = "elementwise/logic.glsl"
-_SELECT = Function("opSelect", _SHADER)
+_SELECT = TexelFunction("opSelect", _SHADER)
+
+
+class SelectProgram(ElementwiseProgram):
+    """Takes each element from one of two tensors, as a condition says."""
 
 
 def _register_equality(name: str, of_strings: np.ufunc, across_parts: str) -> None:
-    function, combine = Function(f"op{name}", _SHADER), Function(across_parts, _SHADER)
+    function, combine = TexelFunction(f"op{name}", _SHADER), TexelFunction(across_parts, _SHADER)
 
     @register_kernel(name, dtypes=ANY)
     def compare(backend: Backend, a: Tensor, b: Tensor) -> Tensor:
@@ -54,5 +63,10 @@ def select(backend: Backend, condition: Tensor, t: Tensor, e: Tensor) -> Tensor:
         operands = condition.view((*condition.shape, 1)), pairs_of(backend, t), pairs_of(backend, e)
         return select(backend, *operands).view(shape, COMPLEX64)
     return elementwise(
-        backend, _SELECT, [condition, t, e], dtype, operand_dtypes=(BOOL, dtype, dtype)
+        backend,
+        _SELECT,
+        [condition, t, e],
+        dtype,
+        operand_dtypes=(BOOL, dtype, dtype),
+        program=SelectProgram,
     )

@@ -9,7 +9,7 @@ from ..common.errors import ArgumentError
 from ..common.shapes import Shape, as_float, as_int, ceil_div, check_shape
 from ..engine import Backend, Tensor, register_kernel
 from ..glsl import LOOP_BUDGET, Define, GPGPUProgram, Size, Uniform
-from .primitives.elementwise import Function, elementwise, fill
+from .primitives.elementwise import TexelFunction, elementwise, fill
 
 # The one-pass gradient costs the square of the radius. Past this, separate window sums win.
 _WIDEST_IN_ONE_PASS = 16
@@ -59,6 +59,7 @@ class LRNGradProgram(_DepthWindowProgram):
 @dataclass(frozen=True)
 class WindowSumProgram(GPGPUProgram):
     shader = "normalization/window_sum.glsl"
+    exact = True  # sums of squares
     variable_names = ("values", "partial")
     output_shape: Shape
     depth: Size[int]
@@ -123,11 +124,11 @@ def _check(
 
 
 def _formula(backend: Backend, name: str, *operands: Tensor | float) -> Tensor:
-    return elementwise(backend, Function(name, "normalization/lrn_formulas.glsl"), operands)
+    return elementwise(backend, TexelFunction(name, "normalization/lrn_formulas.glsl"), operands)
 
 
 def _wide_norm(backend: Backend, x: Tensor, radius: int, bias: float, alpha: float) -> Tensor:
-    squares = elementwise(backend, Function("opSquare", "elementwise/arithmetic.glsl"), [x])
+    squares = elementwise(backend, TexelFunction("opSquare", "elementwise/arithmetic.glsl"), [x])
     return _formula(backend, "opLrnNorm", _window_sum(backend, squares, radius), bias, alpha)
 
 

@@ -11,7 +11,7 @@ from ..common.shapes import Shape, broadcast_shapes, in_values
 from ..engine import Backend, Tensor, register_kernel
 from ..glsl import GPGPUProgram, Size
 from .primitives.elementwise import cast, fill
-from .primitives.matrix_product import MatrixProduct
+from .primitives.matrix_product import MatMulProgram
 from .primitives.sliding import Triple
 
 _DEEPEST_DIRECT = 3
@@ -55,9 +55,8 @@ def batch_matmul(
     ):
         return _direct_product(backend, a, b, transpose_a, transpose_b, shape)
 
-    return backend.run_operation(
-        MatrixProduct(dtype, transpose_a, transpose_b), [a, b], shape, dtype
-    )
+    program = MatMulProgram(shape, dtype, bool(transpose_a), bool(transpose_b))
+    return backend.run_webgl_program(program, [a, b], dtype)
 
 
 def _direct_product(

@@ -9,19 +9,24 @@ from ..common.errors import ArgumentError
 from ..common.shapes import Shape, around_axis, as_axis, as_float, broadcasts_to, ceil_div
 from ..engine import Backend, Tensor, register_kernel
 from ..glsl import Define, GPGPUProgram, Size
-from .primitives.elementwise import Function, elementwise
+from .primitives.elementwise import ElementwiseProgram, TexelFunction, elementwise
 from .primitives.reduce import MAX, SUM, reduce
 from .reduction import DIVIDE
 
-_EXP_OF_DIFFERENCE = Function("opExpOfDifference", "normalization/formulas.glsl")
-_FACTOR = Function("opBatchNormFactor", "normalization/formulas.glsl")
-_NORMALIZE = Function("opBatchNorm", "normalization/formulas.glsl")
+_EXP_OF_DIFFERENCE = TexelFunction("opExpOfDifference", "normalization/formulas.glsl")
+_FACTOR = TexelFunction("opBatchNormFactor", "normalization/formulas.glsl")
+_NORMALIZE = TexelFunction("opBatchNorm", "normalization/formulas.glsl")
 _CHUNK = 128
+
+
+class BatchNormProgram(ElementwiseProgram):
+    """(x - mean) * factor + offset."""
 
 
 @dataclass(frozen=True)
 class SoftmaxSummaryProgram(GPGPUProgram):
     shader = "normalization/softmax_summary.glsl"
+    exact = True  # statistics
     variable_names = ("x",)
     loop_steps = _CHUNK
     output_shape: Shape
@@ -78,4 +83,5 @@ def fused_batch_norm(
             raise ArgumentError(f"{name} of shape {value.shape} does not broadcast to {x.shape}")
     epsilon = as_float(variance_epsilon, "variance_epsilon")
     factor = elementwise(backend, _FACTOR, [variance, epsilon, 1.0 if scale is None else scale])
-    return elementwise(backend, _NORMALIZE, [x, mean, factor, 0.0 if offset is None else offset])
+    operands: list[Tensor | float] = [x, mean, factor, 0.0 if offset is None else offset]
+    return elementwise(backend, _NORMALIZE, operands, program=BatchNormProgram)

@@ -11,10 +11,10 @@ from ..common.windows import Geometry, Padding, PerAxis, slide_window
 from ..engine import Backend, Tensor, register_kernel
 from .data_formats import DataFormat
 from .gathering import gather
-from .primitives.elementwise import Function, elementwise
+from .primitives.elementwise import TexelFunction, elementwise
 from .primitives.pool import Fold, in_stages, pool
 
-_POOL_INDEX = Function("opPoolIndex", "pooling/argmax.glsl")
+_POOL_INDEX = TexelFunction("opPoolIndex", "pooling/argmax.glsl")
 _IMAGES = DataFormat(2, channels_first=False)
 
 

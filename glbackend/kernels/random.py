@@ -17,13 +17,13 @@ from ..common.shapes import Shape, as_float, as_int, as_shape, ceil_div, check_r
 from ..engine import Backend, Tensor, register_kernel
 from ..engine.state import state
 from ..glsl import GPGPUProgram, Size, Uniform
-from .primitives.elementwise import Function, elementwise, fill
+from .primitives.elementwise import TexelFunction, elementwise, fill
 from .primitives.reduce import MAX, SUM, reduce
 from .primitives.remap import pad_to
 
 _CHILDREN = 16  # of a node in descend.glsl's tree
-_FROM_PROBABILITY = Function("opWeightFromProbability", "random/class_weights.glsl")
-_FROM_LOGIT = Function("opWeightFromLogit", "random/class_weights.glsl")
+_FROM_PROBABILITY = TexelFunction("opWeightFromProbability", "random/class_weights.glsl")
+_FROM_LOGIT = TexelFunction("opWeightFromLogit", "random/class_weights.glsl")
 
 
 @dataclass(frozen=True)

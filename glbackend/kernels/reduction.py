@@ -21,12 +21,12 @@ from ..common.shapes import (
 )
 from ..engine import Backend, Tensor, register_kernel
 from ..glsl import Define, GPGPUProgram, Size, Uniform
-from .primitives.elementwise import Function, cast, elementwise
+from .primitives.elementwise import TexelFunction, cast, elementwise
 from .primitives.reduce import MAX, MIN, PRODUCT, SUM, Reducer, reduce
 
-DIVIDE = Function("opRealDiv", "elementwise/arithmetic.glsl")
-_FACTOR_KIND = Function("opFactorKind", "reduction/zeros.glsl")
-_RESTORE_ZERO = Function("opRestoreZero", "reduction/zeros.glsl")
+DIVIDE = TexelFunction("opRealDiv", "elementwise/arithmetic.glsl")
+_FACTOR_KIND = TexelFunction("opFactorKind", "reduction/zeros.glsl")
+_RESTORE_ZERO = TexelFunction("opRestoreZero", "reduction/zeros.glsl")
 _ARG_CHUNK = 256
 
 

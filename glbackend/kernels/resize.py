@@ -48,6 +48,7 @@ class ResizeNearestNeighborProgram(_ResizeProgram):
 @dataclass(frozen=True)
 class ResizeNearestNeighborGradProgram(_ResizeProgram):
     shader = "image/resize_nearest_grad.glsl"
+    exact = True  # sums
     variable_names = ("dy",)
     vectorized: bool
     batch: Size[int]
@@ -77,6 +78,7 @@ class ResizeLinearProgram(_ResizeAxisProgram):
 @dataclass(frozen=True)
 class ResizeLinearGradProgram(_ResizeAxisProgram):
     shader = "image/resize_linear_grad.glsl"
+    exact = True  # sums
     vectorized: bool
     outer: Size[int]
     part_size: Size[int]

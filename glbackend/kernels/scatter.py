@@ -10,10 +10,10 @@ from ..common.errors import ArgumentError, DTypeError
 from ..common.shapes import Shape, as_int, as_shape, check_rank, check_shape
 from ..engine import Backend, Tensor, register_kernel
 from .gathering import gather
-from .primitives.elementwise import IDENTITY, Function, cast, elementwise, fill
+from .primitives.elementwise import IDENTITY, TexelFunction, cast, elementwise, fill
 from .primitives.scatter import scatter, slots_of
 
-_MEAN = Function("opSegmentMean", "scatter/mean.glsl")
+_MEAN = TexelFunction("opSegmentMean", "scatter/mean.glsl")
 
 
 def _slots_for(backend: Backend, indices: Tensor, updates: Tensor, shape: Shape) -> Tensor:

@@ -22,7 +22,7 @@ from ..common.shapes import (
 )
 from ..engine import Backend, Tensor, register_kernel
 from .primitives.elementwise import IDENTITY, elementwise
-from .primitives.remap import Axis, remap, transpose
+from .primitives.remap import Axis, TileProgram, remap, transpose
 
 
 @register_kernel("Identity", dtypes=ANY)
@@ -72,7 +72,7 @@ def tile(backend: Backend, x: Tensor, *, reps: Sequence[int]) -> Tensor:
     for count, extent, stride in zip(counts, x.shape, strides_of(x.shape), strict=True):
         axes += [Axis(count, 0), Axis(extent, stride)]
         shape.append(count * extent)
-    return remap(backend, x, axes).view(tuple(shape))
+    return remap(backend, x, axes, program=TileProgram).view(tuple(shape))
 
 
 @register_kernel("DepthToSpace", dtypes=ANY)

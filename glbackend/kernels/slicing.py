@@ -12,14 +12,15 @@ from ..common.dtypes import ANY
 from ..common.errors import ArgumentError
 from ..common.shapes import Axes, Shape, as_axes, as_axis, as_int, as_ints, check_rank, strides_of
 from ..engine import Backend, Tensor, register_kernel
-from .primitives.remap import Axis, remap
+from .primitives.remap import Axis, SliceProgram, remap
 
 
 def take_ranges(backend: Backend, x: Tensor, ranges: Sequence[range]) -> Tensor:
     """Keep the coordinates `ranges[i]` of each axis `i`."""
     pairs = list(zip(ranges, strides_of(x.shape), strict=True))
     axes = [Axis(len(kept), kept.step * stride) for kept, stride in pairs]
-    return remap(backend, x, axes, sum(kept.start * stride for kept, stride in pairs))
+    offset = sum(kept.start * stride for kept, stride in pairs)
+    return remap(backend, x, axes, offset, program=SliceProgram)
 
 
 @register_kernel("Slice", dtypes=ANY)
@@ -171,4 +172,5 @@ def _split_sizes(wanted: Any, extent: int) -> list[int]:
 def unpack(backend: Backend, value: Tensor, *, axis: int = 0) -> list[Tensor]:
     axes = list(map(Axis, value.shape, strides_of(value.shape)))
     along = axes.pop(as_axis(axis, value.ndim))
-    return [remap(backend, value, axes, index * along.stride) for index in range(along.extent)]
+    offsets = [index * along.stride for index in range(along.extent)]
+    return [remap(backend, value, axes, offset, program=SliceProgram) for offset in offsets]

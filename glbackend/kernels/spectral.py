@@ -10,14 +10,14 @@ from ..common.shapes import Shape, ceil_div
 from ..engine import Backend, Tensor, register_kernel
 from ..glsl import Define, GPGPUProgram, Size, Uniform
 from .complex import pairs_of
-from .primitives.elementwise import Function, elementwise
+from .primitives.elementwise import TexelFunction, elementwise
 
 _FORWARD, _INVERSE = -1, 1  # the sign of the exponent
 # Even ones go first, since they let every later pass read whole texels. A pass's work and its
 # rounding error grow with the radix, so larger primes are left to Bluestein's method.
 _RADICES = (8, 4, 6, 2, 9, 3, 5, 7, 11, 13, 17, 19, 23)
 _LONGEST_CHIRP = 2**26  # past it, chirp.glsl's squares are not exact
-_MULTIPLY = Function("opComplexMultiply", "elementwise/complex.glsl", mixes_lanes=True)
+_MULTIPLY = TexelFunction("opComplexMultiply", "elementwise/complex.glsl", mixes_lanes=True)
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class _SpectralProgram(GPGPUProgram):
 @dataclass(frozen=True)
 class StockhamProgram(_SpectralProgram):
     shader = "spectral/stockham.glsl"
+    exact = True  # rounding would build up over the stages
     radix: Size[int]
     span: Size[int]
     groups: Size[int]
@@ -44,6 +45,7 @@ class StockhamProgram(_SpectralProgram):
 @dataclass(frozen=True)
 class ChirpProgram(_SpectralProgram):
     shader = "spectral/chirp.glsl"
+    exact = True  # rounding would build up over the stages
     size: Size[int]
     old_width: Size[int]
     new_width: Size[int]

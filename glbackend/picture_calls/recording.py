@@ -16,7 +16,7 @@ from ..common.errors import ArgumentError, CaptureError
 from ..common.shapes import Shape
 from ..common.trees import tree_leaves
 from ..engine import Tensor, backend
-from ..engine.backends import Operation
+from ..engine.backends import CompoundProgram
 from ..engine.registry import VARIADIC, Kernel
 from ..engine.state import state
 from ..engine.storage import Storage
@@ -80,7 +80,11 @@ class _Listener:
         self.device_profile = backend().device_profile
 
     def note(
-        self, work: Description | Operation, inputs: Sequence[Tensor], shape: Shape, dtype: DType
+        self,
+        work: Description | CompoundProgram,
+        inputs: Sequence[Tensor],
+        shape: Shape,
+        dtype: DType,
     ) -> Tensor:
         current = backend()
         if all(item.storage.has_value for item in inputs):

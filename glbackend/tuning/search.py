@@ -10,7 +10,7 @@ from typing import Any
 
 from ..device.profile import DeviceProfile
 from ..device.tuned import CHOICES, TILES, Tuning
-from ..glsl.description import Tile
+from ..glsl.division import Tile
 from .trials import Trial, UnfitProfile
 
 _ROUNDS = 6

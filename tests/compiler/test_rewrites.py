@@ -48,7 +48,10 @@ def labels(graph):
 
 
 def kinds(graph):
-    return ["Map" if node.is_map else type(node.work).__name__ for node in graph.nodes]
+    return [
+        "Move" if node.move else "Map" if node.is_map else type(node.work).__name__
+        for node in graph.nodes
+    ]
 
 
 def test_every_rewrite_has_a_test():
@@ -79,7 +82,7 @@ def test_share_repeats_lets_only_a_few_large_values_wait():
 
 def test_compose_moves_makes_one_view():
     graph = after(compose_moves, recorded(lambda x: x.T[::-1][::-1], (3, 5)))
-    assert [node.work.view for node in graph.nodes] == [transposed_view((3, 5), (1, 0))]
+    assert [node.move.view for node in graph.nodes] == [transposed_view((3, 5), (1, 0))]
 
 
 def test_compose_moves_removes_those_that_cancel():
@@ -100,8 +103,8 @@ def test_sink_moves_cancels_transposes_around_a_map():
 
 def test_sink_moves_reduces_the_matching_axis_of_the_source():
     graph = after(sink_moves, recorded(lambda x: gb.sum(x.transpose(2, 1, 0), 0), (3, 5, 7)))
-    assert kinds(graph) == ["Reduction", "Move"]
-    reduction, move = (node.work for node in graph.nodes)
+    assert kinds(graph) == ["ReduceProgram", "Move"]
+    reduction, move = graph.nodes[0].work, graph.nodes[1].move
     assert reduction.extents == (15, 7) and not reduction.reduces_first
     assert move.view == transposed_view((3, 5), (1, 0))
 
@@ -122,7 +125,7 @@ def test_sink_moves_gives_only_zeros_to_a_convolution_as_padding():
     geometry = node.work.geometry
     assert (geometry.input_size, geometry.pad_before) == ((5, 6), (2, 1))
     assert geometry.output_size == (5, 8)
-    assert kinds(convolved(1.0)) == ["Move", "Convolution"]
+    assert kinds(convolved(1.0)) == ["Move", "Conv2DProgram"]
 
 
 def test_lower_operations_makes_programs_and_leaves_moves():
@@ -210,7 +213,7 @@ def test_lower_updates_overwrites_only_what_is_donated_and_dead(donated, later, 
 
     graph = lower_updates(recorded(function, (5, 4), (1, 4), donated=donated))
     overwritten = [node.overwrites for node in graph.nodes if node.overwrites]
-    assert "SliceUpdate" not in kinds(graph)
+    assert "SliceUpdateProgram" not in kinds(graph)
     assert overwritten == [graph.arguments[0]] * in_place
 
 
@@ -249,11 +252,11 @@ def test_share_programs_splits_small_products_that_differ(rows, activations, pas
 @pytest.mark.parametrize(
     ("batch", "side", "channels", "kind"),
     [
-        (1, 64, 128, "WinogradConvolution"),
-        (1, 16, 128, "Convolution"),  # too little work
-        (1, 128, 64, "Convolution"),  # too few channels
-        (1, 4, 1024, "Convolution"),  # too few pixels
-        (16, 64, 128, "Convolution"),  # too much memory
+        (1, 64, 128, "WinogradProgram"),
+        (1, 16, 128, "Conv2DProgram"),  # too little work
+        (1, 128, 64, "Conv2DProgram"),  # too few channels
+        (1, 4, 1024, "Conv2DProgram"),  # too few pixels
+        (16, 64, 128, "Conv2DProgram"),  # too much memory
     ],
 )
 def test_use_winograd_takes_large_layers_of_many_channels(batch, side, channels, kind):

@@ -1,5 +1,7 @@
 """What captures keep on the GPU: shared weights, half floats and donated arguments."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 from passes import checked_passes
@@ -87,6 +89,33 @@ def test_half_precision_rounds_to_nearest_and_overflows_to_infinity(dispatch, rn
     through = gb.jit(lambda x, at: gb.gather(x * 1, at), precision="float16")
     with np.errstate(over="ignore"):
         np.testing.assert_array_equal(through(x, np.arange(x.size)).numpy(), x.astype(np.float16))
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_half_precision_stores_a_chain_of_one_custom_kernel_unless_it_is_exact(exact):
+    @dataclass(frozen=True)
+    class ShiftProgram(gb.GPGPUProgram):
+        variable_names = ("x",)
+        user_code = "vec4 computeTexel(int texel) { return readXTexel(texel) + 1.0; }"
+        output_shape: tuple[int, ...]
+        exact: bool
+
+    def chain(x):
+        for _ in range(3):
+            x = gb.backend().run_webgl_program(ShiftProgram(x.shape, exact), [x])
+        return x
+
+    graph = gb.trace(gb.jit(chain, precision="float16"), np.ones((8, 8)))
+    assert [node.output.is_half for node in graph.nodes] == [not exact, not exact, False]
+
+
+@pytest.mark.parametrize(
+    "function", [gb.softmax, gb.layer_norm, gb.cumsum, gb.sum, lambda x: gb.abs(gb.rfft(x))]
+)
+def test_half_precision_never_rounds_a_kernel_s_statistics(function):
+    graph = gb.trace(gb.jit(function, precision="float16"), np.ones((2, 4096)))
+    assert len(graph.nodes) > 1
+    assert not any(node.output.is_half for node in graph.nodes if node.is_program)
 
 
 def test_half_precision_leaves_integers_and_a_kernel_s_own_values(rng):

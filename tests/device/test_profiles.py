@@ -216,26 +216,30 @@ def test_values_under_each_profile(profile):
             checked_plans(name)
 
 
+def matrices(name):
+    return [plan.description.matrix for plan in checked_plans(name) if plan.description.matrix]
+
+
 @pytest.mark.parametrize("tile", ALL_TILES, ids=str)
 def test_each_tile(compute, tile):
     # Software drivers have more shared memory than OpenGL promises, so would not complain.
     assert 16 * (4 * tile.rows + 16 * tile.columns) <= 32 * 1024
     with forced_profile(GENERIC, tiles=(tile,), fewest_tiles=1):
         for name in LARGE:
-            assert tile in [plan.description.tile for plan in checked_plans(name)], name
+            assert tile in [matrix.tile for matrix in matrices(name)], name
 
 
 @pytest.mark.parametrize("block", BIG_BLOCKS, ids=str)
 def test_each_big_block(compute, block):
     with forced_profile(GENERIC, big_blocks=(block,), busy_invocations=1, widest_window=1):
         for name in ("product", "transposed right", "padded", "filter gradient"):
-            assert block in [plan.description.block for plan in checked_plans(name)], name
+            assert block in [matrix.block for matrix in matrices(name)], name
 
 
 @pytest.mark.parametrize("largest", CHOICES["largest_team"][1:])
 def test_each_team(compute, largest):
     with forced_profile(GENERIC, largest_team=largest):
-        teams = [max(plan.description.team for plan in checked_plans(name)) for name in DEEP]
+        teams = [max(matrix.team for matrix in matrices(name)) for name in DEEP]
     assert min(teams) > 1 and max(teams) == largest
 
 

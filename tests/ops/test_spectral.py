@@ -40,7 +40,7 @@ def test_a_prime_length_takes_a_logarithmic_number_of_passes(monkeypatch):
     monkeypatch.setattr(backend, "execute", lambda *work: passes.append(work[0]) or execute(*work))
     gb.fft(np.ones(10_007, complex))
     assert len(passes) < 25
-    assert max(description.loop_steps or 0 for description in passes) <= 8
+    assert max(description.loop_steps for description in passes) <= 8
 
 
 @pytest.mark.parametrize("shape", [(0,), (0, 5), (3, 0)])

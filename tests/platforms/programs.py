@@ -8,7 +8,7 @@ import numpy as np
 import glbackend as gb
 from glbackend.common.windows import Geometry
 from glbackend.engine.registry import KERNELS
-from glbackend.kernels.primitives.winograd import WinogradConvolution
+from glbackend.kernels.primitives.winograd import WinogradProgram
 from glbackend.parity import ROWS
 from glbackend.parity.check import Trial
 
@@ -84,7 +84,8 @@ def _update_in_place():
 
 def _convolve_by_winograd():
     geometry = Geometry((6, 6), (3, 3), (1, 1), (1, 1), (1, 1), (6, 6))
-    WinogradConvolution(geometry).run(gb.backend(), gb.zeros((1, 6, 6, 4)), gb.zeros((3, 3, 4, 4)))
+    program = WinogradProgram((1, *geometry.output_size, 4), geometry)
+    gb.backend().run_webgl_program(program, [gb.zeros((1, 6, 6, 4)), gb.zeros((3, 3, 4, 4))])
 
 
 def _run_large(function, shapes):

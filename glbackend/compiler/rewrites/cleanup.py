@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from dataclasses import replace
 
 from ..graph import Graph, Node, Value
-from .rules import Scope, apply_rules
+from .rules import Sweep, apply_rules
 
 # Sharing keeps a value alive until its repeat. Code that recomputes values to save memory, as the
 # gradient of attention does, must not lose by that. So the values that wait at once may be no
@@ -32,8 +32,8 @@ def share_repeats(graph: Graph) -> Graph:
     largest = max((node.output.size for node in graph.nodes), default=0)
     most = max(_FREE_WAITING_ELEMENTS, _FREE_WAITING_VALUES * largest)
 
-    def share(node: Node, scope: Scope) -> Value | None:
-        key, here = (node.work, node.inputs, node.output.dtype), len(scope.producers)
+    def share(node: Node, sweep: Sweep) -> Value | None:
+        key, here = (node.work, node.inputs, node.output.dtype), len(sweep.producers)
         value, there = seen.get(key, (None, 0))
         if value and not value.is_constant and here - there > _NEAR:
             if value.size + sum(size for end, size in waits if end > there) > most:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ...glsl.division import Blocks
 from ...glsl.expression import Apply, Head
 from ...glsl.includes import library_names, resolve
 from ..formulas import (
@@ -37,7 +38,7 @@ def _append(graph: Graph, program: Node, node: Node) -> Node | None:
     head, formula = program.output, formula_of(node)
     if (
         not program.is_program
-        or program.description.kind == "block"
+        or isinstance(program.description.division, Blocks)
         or head.size != node.output.size
     ):
         return None
@@ -56,8 +57,8 @@ def _append(graph: Graph, program: Node, node: Node) -> Node | None:
 
 def _has_name_clash(program: Node, formula: Formula) -> bool:
     """Whether a user's shader has a name that the epilogue's library functions may have too."""
-    source = program.description.source
-    if source is None or source.is_builtin:
+    body = program.description.body
+    if body is None or body.source.is_builtin:
         return False
     files = {"runtime/views.glsl", *(t.shader for t in formula.expression if isinstance(t, Apply))}
-    return any(not library_names(file).isdisjoint(resolve((source,)).names) for file in files)
+    return any(not library_names(file).isdisjoint(resolve((body.source,)).names) for file in files)

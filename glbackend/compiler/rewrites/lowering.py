@@ -1,4 +1,4 @@
-"""Replaces operations with the moves, maps and programs that carry them out."""
+"""Replaces compound programs with the passes that carry them out."""
 
 from __future__ import annotations
 
@@ -8,24 +8,23 @@ from dataclasses import replace
 from ...common.dtypes import DType
 from ...common.shapes import Shape
 from ...engine import Tensor
-from ...engine.backends import Operation
+from ...engine.backends import CompoundProgram
 from ...engine.state import state
 from ...glsl import Description
-from ...kernels.dynamic_slicing import SliceUpdate
-from ...kernels.primitives.remap import Move
+from ...kernels.dynamic_slicing import SliceUpdateProgram
 from ..graph import Graph, Node
 from ..recorder import Recorder
 from .rules import apply_rules
 
 
 def lower_operations(graph: Graph) -> Graph:
-    """Lower reductions and products. Moves may yet compose, and updates are lowered last."""
+    """Lower reductions and products. Updates are lowered last."""
 
     def lower(node: Node, _: object) -> list[Node] | None:
         work = node.work
         return (
             None
-            if isinstance(work, (Description, Move, SliceUpdate))
+            if isinstance(work, (Description, SliceUpdateProgram))
             else _record(graph, node, work.run)
         )
 
@@ -38,7 +37,7 @@ def lower_updates(graph: Graph) -> Graph:
     writable = set(graph.donated)
     nodes = []
     for node in graph.nodes:
-        if not isinstance(update := node.work, SliceUpdate):
+        if not isinstance(update := node.work, SliceUpdateProgram):
             nodes.append(node)
             continue
         target = node.inputs[0].value
@@ -58,12 +57,16 @@ def lower_updates(graph: Graph) -> Graph:
 
 
 class _Lowering(Recorder):
-    """Runs any operation but a move at once, so that only the passes within it are noted."""
+    """Runs a compound program at once, so that only the passes within it are noted."""
 
     def note(
-        self, work: Description | Operation, inputs: Sequence[Tensor], shape: Shape, dtype: DType
+        self,
+        work: Description | CompoundProgram,
+        inputs: Sequence[Tensor],
+        shape: Shape,
+        dtype: DType,
     ) -> Tensor:
-        if isinstance(work, (Description, Move)):
+        if isinstance(work, Description):
             return super().note(work, inputs, shape, dtype)
         return Tensor(work.run(self.backend, *inputs).storage, shape, dtype)
 

@@ -9,8 +9,7 @@ from dataclasses import replace
 from ...common.views import Chain, join
 from ...glsl.expression import Apply, Load, Within
 from ...glsl.view_code import Lanes, lanes_of
-from ...kernels.primitives.remap import Move
-from ..formulas import EPILOGUE, as_map, fits_one_pass, formula_of, parts_of, substitute, with_parts
+from ..formulas import EPILOGUE, fits_one_pass, formula_of, parts_of, substitute, with_parts
 from ..graph import Graph, Node, Value
 from .rules import kernels_of
 
@@ -29,11 +28,11 @@ _MOST_GATHER_FETCHES = 2  # for a texel, which a product reads again and again
 
 
 def fold_moves(graph: Graph) -> Graph:
-    """Let every map read through the moves before it. Moves that others need become maps."""
+    """Let every map read through the moves before it."""
     moves: dict[Value, Node] = {}
     nodes = []
     for original in graph.nodes:
-        node = as_map(original)
+        node = original
         if node.is_map:
             # Reading a constant through a costly view on every replay is worse than preparing it.
             wanted = {
@@ -46,7 +45,7 @@ def fold_moves(graph: Graph) -> Graph:
                 )
             }
             node = _inline(node, [EPILOGUE], wanted)
-        if isinstance(original.work, Move):
+        if original.move:
             moves[node.output] = node
         nodes.append(node)
     return replace(graph, nodes=tuple(nodes))
@@ -69,8 +68,8 @@ def gather_operands(graph: Graph) -> Graph:
     moves: dict[Value, Node] = {}
     nodes = []
     for node in graph.nodes:
-        if node.is_program and node.description.gathers:
-            node = _inline(node, node.description.gathers, moves)
+        if node.is_program and (gathers := node.description.promises.gathers):
+            node = _inline(node, gathers, moves)
         elif node.is_map and _fetches(node, ()) <= _MOST_GATHER_FETCHES:
             formula = formula_of(node)
             computes = any(isinstance(term, Apply) for term in formula.expression)
@@ -100,7 +99,7 @@ def _open_parts(node: Node) -> Collection[str]:
     """The parts of a node that may compute their inputs."""
     if node.is_map:
         return [EPILOGUE]
-    return node.description.streams if node.is_program else ()
+    return node.description.promises.streams if node.is_program else ()
 
 
 def _inline(node: Node, names: Collection[str], producers: Mapping[Value, Node]) -> Node:

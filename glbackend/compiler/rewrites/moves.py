@@ -7,15 +7,16 @@ import operator
 from dataclasses import replace
 
 from ...common.views import Axis, compose, join, source_order, split_axes, transposed_view, view_of
-from ...glsl import Description
+from ...glsl import Description, describe
+from ...glsl.expression import Move
 from ...glsl.view_code import Lanes, lanes_of
-from ...kernels.primitives.convolve import Convolution
-from ...kernels.primitives.matrix_product import MatrixProduct
-from ...kernels.primitives.reduce import Reduction
-from ...kernels.primitives.remap import Move
+from ...kernels.primitives.convolve import ConvolutionProgram
+from ...kernels.primitives.matrix_product import MatMulProgram
+from ...kernels.primitives.reduce import ReduceProgram
+from ...kernels.primitives.remap import MoveProgram
 from ..formulas import fits_one_pass, formula_of, substitute
 from ..graph import Graph, Node, Operand, Value
-from .rules import Scope, apply_rules, kernels_of
+from .rules import Sweep, apply_rules, kernels_of
 
 
 def compose_moves(graph: Graph) -> Graph:
@@ -28,14 +29,14 @@ def sink_moves(graph: Graph) -> Graph:
     return apply_rules(graph, compose_with_previous, *rules)
 
 
-def compose_with_previous(node: Node, scope: Scope) -> list[Node] | Value | None:
+def compose_with_previous(node: Node, sweep: Sweep) -> list[Node] | Value | None:
     """Two moves are one, and a move that leaves everything in its place is none."""
-    if not isinstance(move := node.work, Move):
+    if not (move := node.move):
         return None
     (source,) = node.inputs
     if move.view.keeps_places and not move.view.is_padded and move.view.size == source.value.size:
         return source.value
-    if not (found := scope.move_before(source)):
+    if not (found := sweep.move_before(source)):
         return None
     earlier, producer = found
     if move.view.is_padded and earlier.view.is_padded and move.fill_bits != earlier.fill_bits:
@@ -43,19 +44,19 @@ def compose_with_previous(node: Node, scope: Scope) -> list[Node] | Value | None
     if not (view := compose(move.view, earlier.view)):
         return None
     fill_bits = (move if move.view.is_padded else earlier).fill_bits if view.is_padded else 0
-    both = Move(view, move.shape, fill_bits)
-    return [Node(both, producer.inputs, node.output, kernels_of(producer, node))]
+    kernels = kernels_of(producer, node)
+    return [_moving(Move(view, fill_bits), producer.inputs[0], node.output, kernels)]
 
 
-def sink_through_map(node: Node, scope: Scope) -> list[Node] | None:
+def sink_through_map(node: Node, sweep: Sweep) -> list[Node] | None:
     """f(transpose(x), y) is transpose(f(x, untranspose(y))), which reads x in its own order."""
     output = node.output
-    if not node.is_map or output.is_constant or output in scope.results:
+    if not node.is_map or node.move or output.is_constant or output in sweep.results:
         return None
     if (formula := formula_of(node)).mixes_lanes:
         return None
     for load, value in formula.reads():
-        if value.is_constant or not (found := scope.move_before(formula.inputs[load.operand])):
+        if value.is_constant or not (found := sweep.move_before(formula.inputs[load.operand])):
             continue
         move, producer = found
         view, *uncomposed = join(load.views, (move.view,))
@@ -73,11 +74,11 @@ def sink_through_map(node: Node, scope: Scope) -> list[Node] | None:
     return None
 
 
-def sink_through_reduction(node: Node, scope: Scope) -> list[Node] | None:
+def sink_through_reduction(node: Node, sweep: Sweep) -> list[Node] | None:
     """Reduce the matching axes of a transpose's source, and transpose what is left."""
-    if not isinstance(reduction := node.work, Reduction):
+    if not isinstance(reduction := node.work, ReduceProgram):
         return None
-    if not (found := scope.move_before(node.inputs[0])):
+    if not (found := sweep.move_before(node.inputs[0])):
         return None
     move, producer = found
     if move.view.is_padded or not (groups := split_axes(move.view, reduction.extents)):
@@ -87,7 +88,7 @@ def sink_through_reduction(node: Node, scope: Scope) -> list[Node] | None:
     order = source_order(axes)
     if not view_of([axes[place] for place in order], move.view.offset).keeps_places:
         return None
-    work = Reduction.over(
+    work = ReduceProgram.over(
         reduction.reducer, reduction.dtype, [(is_reduced[i], axes[i].extent) for i in order]
     )
     kept = [place for place in order if not is_reduced[place]]
@@ -99,12 +100,12 @@ def sink_through_reduction(node: Node, scope: Scope) -> list[Node] | None:
     ]
 
 
-def absorb_transpose(node: Node, scope: Scope) -> list[Node] | None:
+def absorb_transpose(node: Node, sweep: Sweep) -> list[Node] | None:
     """A product can read an operand's matrices either way round, so let it undo a transpose."""
-    if not isinstance(product := node.work, MatrixProduct):
+    if not isinstance(product := node.work, MatMulProgram):
         return None
     for side, operand in enumerate(node.inputs):
-        if not (found := scope.move_before(operand)):
+        if not (found := sweep.move_before(operand)):
             continue
         move, producer = found
         *batch, rows, columns = operand.shape
@@ -122,17 +123,20 @@ def absorb_transpose(node: Node, scope: Scope) -> list[Node] | None:
         inputs[side] = Operand(swapped, shape)
         flags = (product.transpose_a ^ (side == 0), product.transpose_b ^ (side == 1))
         return [
-            producer._replace(work=Move(view, shape, move.fill_bits), output=swapped),
-            node._replace(work=MatrixProduct(product.dtype, *flags), inputs=tuple(inputs)),
+            _moving(Move(view, move.fill_bits), producer.inputs[0], swapped, producer.kernels),
+            node._replace(
+                work=MatMulProgram(product.output_shape, product.dtype, *flags),
+                inputs=tuple(inputs),
+            ),
         ]
     return None
 
 
-def absorb_padding(node: Node, scope: Scope) -> list[Node] | None:
+def absorb_padding(node: Node, sweep: Sweep) -> list[Node] | None:
     """Zeros around a convolution's input become part of the convolution's own padding."""
-    if not isinstance(convolution := node.work, Convolution):
+    if not isinstance(convolution := node.work, ConvolutionProgram):
         return None
-    if not (found := scope.move_before(node.inputs[0])):
+    if not (found := sweep.move_before(node.inputs[0])):
         return None
     (move, producer), padded = found, node.inputs[0].shape
     if move.fill_bits or not move.view.is_padded or not (groups := split_axes(move.view, padded)):
@@ -156,7 +160,7 @@ def absorb_padding(node: Node, scope: Scope) -> list[Node] | None:
     view = view_of([axis for group in inside for axis in group], move.view.offset)
     inputs = (Operand(unpadded, shape), node.inputs[1])
     return [
-        producer._replace(work=Move(view, shape), output=unpadded),
+        _moving(Move(view), producer.inputs[0], unpadded, producer.kernels),
         Node(replace(convolution, geometry=geometry), inputs, node.output, node.kernels),
     ]
 
@@ -164,4 +168,8 @@ def absorb_padding(node: Node, scope: Scope) -> list[Node] | None:
 def _untranspose(source: Value, order: list[int], output: Value, kernels: tuple[str, ...]) -> Node:
     """The move that sorts the axes of `source`, which are numbered by `order`."""
     view = transposed_view(source.shape, sorted(range(len(order)), key=order.__getitem__))
-    return Node(Move(view, output.shape), (Operand(source, source.shape),), output, kernels)
+    return _moving(Move(view), Operand(source, source.shape), output, kernels)
+
+
+def _moving(move: Move, source: Operand, output: Value, kernels: tuple[str, ...]) -> Node:
+    return Node(describe(MoveProgram(output.shape, move, output.dtype)), (source,), output, kernels)

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ...kernels.primitives.remap import Move
+from ...glsl.expression import Move
 from ..graph import Graph, Node, Operand, Value
 
 
-class Scope:
+class Sweep:
     """What a rule can see beside its node: the old graph, and the new one's nodes so far."""
 
     def __init__(self, graph: Graph) -> None:
@@ -20,31 +20,31 @@ class Scope:
     def move_before(self, operand: Operand) -> tuple[Move, Node] | None:
         """The move that made all of `operand`, and its node."""
         node = self.producers.get(operand.value)
-        if node and isinstance(node.work, Move) and node.work.view.size == operand.size:
-            return node.work, node
+        if node and (move := node.move) and move.view.size == operand.size:
+            return move, node
         return None
 
 
 # A rule returns None to leave a node alone, a value that can stand for its output, or other nodes.
-Rule = Callable[[Node, Scope], Sequence[Node] | Value | None]
+Rule = Callable[[Node, Sweep], Sequence[Node] | Value | None]
 
 
 def apply_rules(graph: Graph, *rules: Rule) -> Graph:
     """Try the rules on each node in turn, and again on the nodes that they return."""
-    scope = Scope(graph)
+    sweep = Sweep(graph)
     stand_ins: dict[Value, Value] = {}
     pending = list(reversed(graph.nodes))
     while pending:
         node = with_values(pending.pop(), stand_ins)
-        found = next((found for rule in rules if (found := rule(node, scope)) is not None), None)
+        found = next((found for rule in rules if (found := rule(node, sweep)) is not None), None)
         if found is None:
-            scope.producers[node.output] = node
+            sweep.producers[node.output] = node
         elif isinstance(found, Value):
             stand_ins[node.output] = found
         else:
             pending += reversed(found)
     results = tuple(stand_ins.get(value, value) for value in graph.results)
-    return replace(graph, nodes=tuple(scope.producers.values()), results=results)
+    return replace(graph, nodes=tuple(sweep.producers.values()), results=results)
 
 
 def with_values(node: Node, new: dict[Value, Value]) -> Node:

@@ -52,25 +52,9 @@ def store_halves(graph: Graph) -> Graph:
 
 
 def _values_kept_exact(graph: Graph) -> set[Value]:
-    """Arguments, results, sums, and what passes between the programs of one kernel.
-
-    The last may be statistics or raw bits, which no rounding may touch.
-    """
-    exact = {*graph.arguments, *graph.results}
-    programs: dict[Value, Node] = {}
-    for node in graph.nodes:
-        if node.description.is_partial or node.overwrites:
-            exact.add(node.output)
-        for value, _ in node.inputs:
-            if (
-                value in programs
-                and programs[value].kernels[-1] in node.kernels
-                and node.is_program
-            ):
-                exact.add(value)
-        if node.is_program and node.description.kind != "matrix":
-            programs[node.output] = node
-    return exact
+    """Arguments, results, and the outputs of programs that declare themselves `exact`."""
+    declared = [n.output for n in graph.nodes if n.description.promises.exact or n.overwrites]
+    return {*graph.arguments, *graph.results, *declared}
 
 
 def _sensitive_values(graph: Graph) -> set[Value]:

@@ -22,9 +22,10 @@ def share_programs(graph: Graph) -> Graph:
         return graph
     families: dict[Hashable, dict[Hashable, list[Node]]] = defaultdict(lambda: defaultdict(list))
     for node in graph.nodes:
-        if node.is_program and (work := node.description).kind == "matrix" and not work.readers:
+        work = node.description if node.is_program else None
+        if work and (body := work.body) and (matrix := work.matrix) and not work.readers:
             stage = graph.profile.routes.stage_for(work)
-            families[work.source, work.defines, work.block, stage][_outline(work)].append(node)
+            families[body.source, body.defines, matrix.block, stage][_outline(work)].append(node)
 
     split: set[Value] = set()
     for variants in families.values():
@@ -46,7 +47,7 @@ def _has_epilogue(node: Node) -> bool:
 
 
 def _splits_cheaply(node: Node) -> bool:
-    is_long = (node.description.loop_steps or 0) >= _LONG_SUM
+    is_long = node.description.loop_steps >= _LONG_SUM
     return not _has_epilogue(node) or is_long or node.output.size <= _SMALL_RESULT
 
 
@@ -56,9 +57,10 @@ def _split(node: Node) -> tuple[Node, Node]:
     shape = node.description.output_shape
     sums = Value(shape, next(term.dtype for term in expression if isinstance(term, Head)))
     product = with_parts(node, parts)
-    product = Node(
-        replace(product.description, is_partial=True), product.inputs, sums, node.kernels[:1]
-    )
+    body = product.description.body
+    assert body
+    exact = body._replace(promises=body.promises._replace(exact=True))
+    product = Node(replace(product.description, body=exact), product.inputs, sums, node.kernels[:1])
     terms = tuple(Load(len(operands)) if isinstance(term, Head) else term for term in expression)
     work = Description("Epilogue", shape, epilogue=terms)
     inputs = (*operands, Operand(sums, shape))

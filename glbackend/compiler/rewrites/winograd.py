@@ -5,9 +5,8 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
-from ...kernels.primitives.convolve import Convolution
-from ...kernels.primitives.remap import Move
-from ...kernels.primitives.winograd import TERMS, WinogradConvolution
+from ...kernels.primitives.convolve import Conv2DProgram
+from ...kernels.primitives.winograd import TERMS, WinogradProgram
 from ..graph import Graph, Node, Value
 
 _FEWEST_PATCHES = 8  # with fewer, reading the larger filters costs more than the product saves
@@ -23,9 +22,9 @@ def use_winograd(graph: Graph) -> Graph:
     chosen: dict[Value, Node] = {}
     total = 0
     for node in graph.nodes:
-        if not isinstance(node.work, Convolution) or node.work.depthwise:
+        if not isinstance(node.work, Conv2DProgram):
             continue
-        filters, work = node.inputs[1].value, WinogradConvolution(node.work.geometry)
+        filters, work = node.inputs[1].value, WinogradProgram(node.output.shape, node.work.geometry)
         is_fixed = filters.is_constant and filters not in quantised
         if is_fixed and (saving := _saving(node, work, fewest_channels)):
             chosen[node.output] = node._replace(work=work)
@@ -35,7 +34,7 @@ def use_winograd(graph: Graph) -> Graph:
     return replace(graph, nodes=tuple(chosen.get(node.output, node) for node in graph.nodes))
 
 
-def _saving(node: Node, work: WinogradConvolution, fewest_channels: int) -> int:
+def _saving(node: Node, work: WinogradProgram, fewest_channels: int) -> int:
     """The multiplications that the method saves, or 0 where it does not pay."""
     (_, (batch, *_)), (_, (*_, channels, columns)) = node.inputs
     if not work.fits or channels % 4 or columns % 4 or min(channels, columns) < fewest_channels:
@@ -52,7 +51,7 @@ def _made_from_integers(graph: Graph) -> set[Value]:
     """Quantised models count on whole numbers adding up exactly, which takes the direct sums."""
     found: set[Value] = set()
     for node in graph.nodes:
-        if node.is_map or isinstance(node.work, Move):
+        if node.is_map:
             sources = [value for value, _ in node.inputs]
             if any(value.dtype.is_integer or value in found for value in sources):
                 found.add(node.output)

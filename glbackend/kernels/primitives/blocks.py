@@ -9,7 +9,7 @@ from ...common.shapes import Shape, ceil_div, round_up
 from ...device.profile import DeviceProfile
 from ...engine import Backend, Tensor
 from ...glsl import GPGPUProgram, Size
-from ...glsl.description import Block
+from ...glsl.division import Block
 from .reduce import SUM, reduce
 from .remap import pad_to
 
@@ -29,7 +29,7 @@ class SumProgram(GPGPUProgram):
     output_shape: Shape
     block: Block
     team: int
-    is_partial: bool
+    exact: bool
     total_steps: Size[int]
     steps_per_part: Size[int]
 
@@ -63,7 +63,7 @@ def share_sums(
         "output_shape": (parts * matrices, rows, round_up(columns, 4)),
         "block": block,
         "team": team,
-        "is_partial": parts > 1,
+        "exact": parts > 1,
         "total_steps": steps,
         "steps_per_part": steps_per_part,
     }

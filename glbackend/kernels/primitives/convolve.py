@@ -6,47 +6,45 @@ import math
 from dataclasses import dataclass
 
 from ...common.dtypes import FLOAT32
-from ...common.shapes import round_up
+from ...common.shapes import Shape, round_up
 from ...common.windows import Geometry
 from ...engine import Backend, Tensor
+from ...engine.backends import CompoundProgram
 from .depthwise import run_depthwise
 from .elementwise import fill
 from .folded_taps import fold_taps
-from .matrix_product import MatrixProduct, padded_as_read
+from .matrix_product import multiply_matrices, padded_as_read
 from .product import Product
 from .remap import pad_to
 from .sliding import as_volume, whole_texels
 
 
 @dataclass(frozen=True)
-class Convolution:
-    """Its padding is zeros, which the programs supply themselves."""
+class ConvolutionProgram(CompoundProgram):
+    """Its inputs are x and the filters. Its padding is zeros, which the shaders supply."""
 
+    output_shape: Shape
     geometry: Geometry
-    depthwise: bool = False
 
     def run(self, backend: Backend, *inputs: Tensor) -> Tensor:
-        (x, filters), geometry = inputs, self.geometry
-        if self.depthwise:
-            return run_depthwise(backend, x, filters, geometry)
-        *taps, channels, columns = filters.shape
-        if _is_plain_product(geometry):
-            depth = geometry.taps * channels
-            matrices = x.view((x.size // depth, depth)), filters.view((depth, columns))
-            return MatrixProduct(FLOAT32).run(backend, *matrices)
-        if folded := fold_taps(backend, x, filters, geometry):
-            return Convolution(folded.geometry).run(backend, folded.x, folded.filters)
-        x = whole_texels(backend, x)
-        product = Product(
-            stack=(1, 1, x.shape[0]),
-            rows=math.prod(geometry.output_size),
-            channel_texels=x.shape[-1] // 4,
-            columns=columns,
-            volume=as_volume(geometry),
-            gathers=padded_as_read(backend, channels % 4 != 0),
-        )
-        filters = pad_to(backend, filters, (*taps, x.shape[-1], round_up(columns, 4)))
-        return product.run(backend, x, filters)
+        x, filters = inputs
+        return _run_dense(backend, x, filters, self.geometry)
+
+
+class Conv2DProgram(ConvolutionProgram):
+    """Over one or two spatial axes."""
+
+
+class Conv3DProgram(ConvolutionProgram):
+    """Over three spatial axes."""
+
+
+class DepthwiseConv2DProgram(ConvolutionProgram):
+    """Each channel has filters of its own."""
+
+    def run(self, backend: Backend, *inputs: Tensor) -> Tensor:
+        x, filters = inputs
+        return run_depthwise(backend, x, filters, self.geometry)
 
 
 def convolve(backend: Backend, x: Tensor, filters: Tensor, window: Geometry) -> Tensor:
@@ -57,7 +55,8 @@ def convolve(backend: Backend, x: Tensor, filters: Tensor, window: Geometry) -> 
     shape = (x.shape[0], *window.output_size, filters.shape[-1])
     if not x.size or not math.prod(shape):
         return fill(backend, shape, 0, FLOAT32)
-    return backend.run_operation(Convolution(window), [x, filters], shape, FLOAT32)
+    program = Conv3DProgram if len(window.output_size) == 3 else Conv2DProgram
+    return backend.run_webgl_program(program(shape, window), [x, filters], FLOAT32)
 
 
 def convolve_depthwise(backend: Backend, x: Tensor, filters: Tensor, window: Geometry) -> Tensor:
@@ -67,7 +66,28 @@ def convolve_depthwise(backend: Backend, x: Tensor, filters: Tensor, window: Geo
     Nothing may be empty.
     """
     shape = (x.shape[0], *window.output_size, filters.shape[-1])
-    return backend.run_operation(Convolution(window, depthwise=True), [x, filters], shape, FLOAT32)
+    return backend.run_webgl_program(DepthwiseConv2DProgram(shape, window), [x, filters], FLOAT32)
+
+
+def _run_dense(backend: Backend, x: Tensor, filters: Tensor, geometry: Geometry) -> Tensor:
+    *taps, channels, columns = filters.shape
+    if _is_plain_product(geometry):
+        depth = geometry.taps * channels
+        rows = x.view((x.size // depth, depth))
+        return multiply_matrices(backend, rows, filters.view((depth, columns)))
+    if folded := fold_taps(backend, x, filters, geometry):
+        return _run_dense(backend, *folded)
+    x = whole_texels(backend, x)
+    product = Product(
+        stack=(1, 1, x.shape[0]),
+        rows=math.prod(geometry.output_size),
+        channel_texels=x.shape[-1] // 4,
+        columns=columns,
+        volume=as_volume(geometry),
+        gathers=padded_as_read(backend, channels % 4 != 0),
+    )
+    filters = pad_to(backend, filters, (*taps, x.shape[-1], round_up(columns, 4)))
+    return product.run(backend, x, filters)
 
 
 def _is_plain_product(geometry: Geometry) -> bool:

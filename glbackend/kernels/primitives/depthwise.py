@@ -8,7 +8,7 @@ from ...common.shapes import ceil_div
 from ...common.windows import Geometry
 from ...engine import Backend, Tensor
 from ...glsl import Define, Size
-from ...glsl.description import Block
+from ...glsl.division import Block
 from .blocks import SumProgram, finish_sums, share_sums
 from .elementwise import in_row_major_order
 from .remap import Axis, pad_to, remap

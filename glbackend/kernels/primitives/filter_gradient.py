@@ -10,7 +10,7 @@ from ...common.windows import Geometry
 from ...device.profile import DeviceProfile
 from ...engine import Backend, Tensor
 from ...glsl import Define, Size
-from ...glsl.description import Block
+from ...glsl.division import Block
 from .blocks import SumProgram, finish_sums, share_sums
 from .elementwise import in_row_major_order
 from .sliding import Overlap, SlidingProgram, as_volume, whole_texels

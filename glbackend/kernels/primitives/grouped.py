@@ -38,6 +38,10 @@ class GroupedConvolutionProgram(GPGPUProgram):
         return self.output_shape[3]
 
     @property
+    def exact(self) -> bool:
+        return self.steps_per_part < self.total_steps
+
+    @property
     def loop_steps(self) -> int:
         return self.steps_per_part + 2 * self.block_texels
 

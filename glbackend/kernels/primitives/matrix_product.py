@@ -10,7 +10,8 @@ from ...common.dtypes import DType
 from ...common.shapes import Shape, broadcast_shapes, broadcast_strides, ceil_div, round_up
 from ...common.views import padded_view
 from ...engine import Backend, Tensor
-from ...glsl.expression import Expression, move_expression
+from ...engine.backends import CompoundProgram
+from ...glsl.expression import Expression, Move
 from .elementwise import IDENTITY, elementwise
 from .product import Product
 from .remap import Axis, pad_to, remap
@@ -27,58 +28,61 @@ class _Sweep(NamedTuple):
 
 
 @dataclass(frozen=True)
-class MatrixProduct:
+class MatMulProgram(CompoundProgram):
     """`a @ b`, with batch axes that broadcast. Neither is empty."""
 
+    output_shape: Shape
     dtype: DType
     transpose_a: bool = False
     transpose_b: bool = False
 
     def run(self, backend: Backend, *inputs: Tensor) -> Tensor:
         a, b = (x.view(x.shape, self.dtype) for x in inputs)
-        transpose_a, transpose_b = self.transpose_a, self.transpose_b
-        if _rows(b, not transpose_b) == 1 < _rows(a, transpose_a):
-            # A single column would fill one lane in four. The same numbers as a row fill all.
-            a, b, transpose_a, transpose_b = b, a, not transpose_b, not transpose_a
-        rows, columns = _rows(a, transpose_a), _rows(b, not transpose_b)
-        depth = round_up(_rows(a, not transpose_a), 4)
-        batch = broadcast_shapes(a.shape[:-2], b.shape[:-2])
-        right_matrix = (columns, depth) if transpose_b else (depth, round_up(columns, 4))
-        if len(_sweeps(batch, a.shape[:-2], b.shape[:-2], 1, 1)) > 3:
-            a, b = (
-                elementwise(backend, IDENTITY, [x], x.dtype, shape=(*batch, 1, 1)) for x in (a, b)
-            )
+        return multiply_matrices(backend, a, b, self.transpose_a, self.transpose_b)
 
-        sweeps = _sweeps(
-            batch, a.shape[:-2], b.shape[:-2], rows * depth // 4, math.prod(right_matrix) // 4
-        )
-        left = _left_operand(backend, a, transpose_a, rows, depth)
-        if sweeps and not sweeps[-1].right:  # these matrices share their right operand
-            rows *= sweeps.pop().extent
-        stack, left_strides, right_strides = zip(
-            *[(1, 0, 0)] * (3 - len(sweeps)), *sweeps, strict=True
-        )
 
-        # A copy of the right operand would cost as much as a product with few rows.
-        right_shape = (*b.shape[:-2], *right_matrix)
-        reader: Expression = ()
-        if rows > _FEW_ROWS:
-            b = pad_to(backend, b, right_shape)
-        elif right_shape != b.shape:
-            reader = move_expression(padded_view(b.shape, right_shape), 0, b.dtype)
-        gathers = ("right",) * (rows <= _FEW_ROWS) + padded_as_read(backend, a.size != left.size)
-        product = Product(
-            stack=stack,
-            rows=rows,
-            channel_texels=ceil_div(depth, 4),
-            columns=columns,
-            left_strides=left_strides,
-            right_strides=right_strides,
-            transposed=transpose_b,
-            right_reader=reader,
-            gathers=gathers,
-        )
-        return product.run(backend, left, b)
+def multiply_matrices(
+    backend: Backend, a: Tensor, b: Tensor, transpose_a: bool = False, transpose_b: bool = False
+) -> Tensor:
+    """The passes of a `MatMulProgram`. The result has the product's elements, but not its shape."""
+    if _rows(b, not transpose_b) == 1 < _rows(a, transpose_a):
+        # A single column would fill one lane in four. The same numbers as a row fill all.
+        a, b, transpose_a, transpose_b = b, a, not transpose_b, not transpose_a
+    rows, columns = _rows(a, transpose_a), _rows(b, not transpose_b)
+    depth = round_up(_rows(a, not transpose_a), 4)
+    batch = broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    right_matrix = (columns, depth) if transpose_b else (depth, round_up(columns, 4))
+    if len(_sweeps(batch, a.shape[:-2], b.shape[:-2], 1, 1)) > 3:
+        a, b = (elementwise(backend, IDENTITY, [x], x.dtype, shape=(*batch, 1, 1)) for x in (a, b))
+
+    sweeps = _sweeps(
+        batch, a.shape[:-2], b.shape[:-2], rows * depth // 4, math.prod(right_matrix) // 4
+    )
+    left = _left_operand(backend, a, transpose_a, rows, depth)
+    if sweeps and not sweeps[-1].right:  # these matrices share their right operand
+        rows *= sweeps.pop().extent
+    stack, left_strides, right_strides = zip(*[(1, 0, 0)] * (3 - len(sweeps)), *sweeps, strict=True)
+
+    # A copy of the right operand would cost as much as a product with few rows.
+    right_shape = (*b.shape[:-2], *right_matrix)
+    reader: Expression = ()
+    if rows > _FEW_ROWS:
+        b = pad_to(backend, b, right_shape)
+    elif right_shape != b.shape:
+        reader = Move(padded_view(b.shape, right_shape)).expression(b.dtype)
+    gathers = ("right",) * (rows <= _FEW_ROWS) + padded_as_read(backend, a.size != left.size)
+    product = Product(
+        stack=stack,
+        rows=rows,
+        channel_texels=ceil_div(depth, 4),
+        columns=columns,
+        left_strides=left_strides,
+        right_strides=right_strides,
+        transposed=transpose_b,
+        right_reader=reader,
+        gathers=gathers,
+    )
+    return product.run(backend, left, b)
 
 
 def padded_as_read(backend: Backend, is_padded: bool) -> tuple[str, ...]:

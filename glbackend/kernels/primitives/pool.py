@@ -53,6 +53,10 @@ class PoolProgram(SlidingProgram):
     def loop_steps(self) -> int:
         return self.chunk_size
 
+    @property
+    def exact(self) -> bool:
+        return self.is_split
+
 
 def pool(
     backend: Backend,

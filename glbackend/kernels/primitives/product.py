@@ -10,7 +10,7 @@ from ...common.shapes import Shape, ceil_div, round_up
 from ...device.profile import DeviceProfile
 from ...engine import Backend, Tensor
 from ...glsl import Define, Size
-from ...glsl.description import Block, Tile
+from ...glsl.division import Block, Tile
 from ...glsl.expression import Expression
 from .blocks import LONGEST_PART, SumProgram, finish_sums, share_sums
 from .elementwise import in_row_major_order
@@ -107,7 +107,7 @@ class Product:
             tile=tile,
             block=tile.block,
             team=1,
-            is_partial=False,
+            exact=False,
             total_steps=self.steps,
             steps_per_part=self.steps,
         )

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ...common.dtypes import BOOL, FLOAT32, INT32_MAX, INT32_MIN, DType, bits_of
 from ...common.shapes import Shape, around_axis, ceil_div, in_values, reduced_shape, round_up
 from ...engine import Backend, Tensor
+from ...engine.backends import CompoundProgram
 from ...glsl import Define, GPGPUProgram, Size, Uniform
 from .elementwise import fill
 
@@ -38,9 +39,9 @@ MIN = Reducer("opMinimum", math.inf, INT32_MAX)
 
 
 @dataclass(frozen=True)
-class _ReduceProgram(GPGPUProgram):
+class _ReducePassProgram(GPGPUProgram):
     variable_names = streams = ("x",)
-    is_partial = True
+    exact = True
     output_shape: Shape
     combine: Define[str]
     identity_bits: Uniform[int]
@@ -50,7 +51,7 @@ class _ReduceProgram(GPGPUProgram):
 
 
 @dataclass(frozen=True)
-class ReduceRowsProgram(_ReduceProgram):
+class ReduceRowsProgram(_ReducePassProgram):
     shader = "reduction/rows.glsl"
     ragged: Define[bool]
 
@@ -60,7 +61,7 @@ class ReduceRowsProgram(_ReduceProgram):
 
 
 @dataclass(frozen=True)
-class ReduceColumnsProgram(_ReduceProgram):
+class ReduceColumnsProgram(_ReducePassProgram):
     shader = "reduction/columns.glsl"
     inner: Size[int]
     vectorized: bool
@@ -71,7 +72,7 @@ class ReduceColumnsProgram(_ReduceProgram):
 
 
 @dataclass(frozen=True)
-class Reduction:
+class ReduceProgram(CompoundProgram):
     """Reduces every other axis of `extents`, starting with the first or the second."""
 
     reducer: Reducer
@@ -80,11 +81,17 @@ class Reduction:
     reduces_first: bool
 
     @classmethod
-    def over(cls, reducer: Reducer, dtype: DType, axes: Iterable[tuple[bool, int]]) -> Reduction:
+    def over(
+        cls, reducer: Reducer, dtype: DType, axes: Iterable[tuple[bool, int]]
+    ) -> ReduceProgram:
         """`axes` are (is reduced, extent). Neighbours of one kind act as one axis."""
         sized = [(is_reduced, extent) for is_reduced, extent in axes if extent > 1]
         runs = [math.prod(extent for _, extent in run) for _, run in groupby(sized, lambda a: a[0])]
         return cls(reducer, dtype, tuple(runs), sized[0][0])
+
+    @property
+    def output_shape(self) -> Shape:
+        return self.extents[self.reduces_first :: 2]
 
     def is_reduced(self, axis: int) -> bool:
         return axis % 2 != self.reduces_first
@@ -108,7 +115,8 @@ def reduce(
     if math.prod(shape) == x.size:
         return x.view(shape)
     marked = [(axis in axes, extent) for axis, extent in enumerate(x.shape)]
-    return backend.run_operation(Reduction.over(reducer, x.dtype, marked), [x], shape, x.dtype)
+    program = ReduceProgram.over(reducer, x.dtype, marked)
+    return backend.run_webgl_program(program, [x]).view(shape)
 
 
 def _reduce_once(
@@ -125,7 +133,7 @@ def _reduce_once(
     chunks = ceil_div(extent, chunk_size)  # so that none is empty
     identity = bits_of(reducer.identity(x.dtype), x.dtype)
     common = ((outer, chunks, inner), reducer.function, identity, extent, chunk_size, chunks)
-    program: _ReduceProgram
+    program: _ReducePassProgram
     if inner == 1:
         program = ReduceRowsProgram(*common, extent % 4 != 0)
     else:

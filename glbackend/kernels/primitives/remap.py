@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,34 +14,50 @@ import numpy as np
 from ...common.dtypes import COMPLEX64, FLOAT32, STRING, DType, bits_of
 from ...common.errors import DTypeError
 from ...common.shapes import Shape, strides_of
-from ...common.views import Axis, View, view_of
+from ...common.views import Axis, view_of
 from ...engine import Backend, Tensor
-from ...glsl import Description
-from ...glsl.expression import move_expression
+from ...glsl import ExpressionProgram
+from ...glsl.expression import Expression, Move
 
-__all__ = ["Axis", "Move", "pad_to", "remap", "transpose"]
+__all__ = ["Axis", "MoveProgram", "pad_to", "remap", "transpose"]
 
 
 @dataclass(frozen=True)
-class Move:
-    """Reads its input through a view, whose padding gets the value with the bits `fill_bits`."""
+class MoveProgram(ExpressionProgram):
+    """Copies its input through a view. The subclasses only say which sort of view it is."""
 
-    view: View
-    shape: Shape
-    fill_bits: int = 0
+    output_shape: Shape
+    move: Move
+    dtype: DType
 
-    def run(self, backend: Backend, *inputs: Tensor) -> Tensor:
-        return backend.run_webgl_program(self.description(inputs[0].dtype), inputs)
+    @property
+    def expression(self) -> Expression:
+        return self.move.expression(self.dtype)
 
-    @lru_cache(maxsize=4096)  # noqa: B019 - a move is a small value, with nothing to leak
-    def description(self, dtype: DType) -> Description:
-        return Description(
-            "Move", self.shape, epilogue=move_expression(self.view, self.fill_bits, dtype)
-        )
+
+class TransposeProgram(MoveProgram):
+    """Reorders axes."""
+
+
+class SliceProgram(MoveProgram):
+    """Keeps evenly spaced coordinates of each axis, forwards or backwards."""
+
+
+class PadProgram(MoveProgram):
+    """Surrounds its input with a constant, or crops it."""
+
+
+class TileProgram(MoveProgram):
+    """Repeats its input along its axes."""
 
 
 def remap(
-    backend: Backend, x: Tensor, axes: Sequence[Axis], offset: int = 0, fill: Any = 0
+    backend: Backend,
+    x: Tensor,
+    axes: Sequence[Axis],
+    offset: int = 0,
+    fill: Any = 0,
+    program: type[MoveProgram] = MoveProgram,
 ) -> Tensor:
     """Read `x` along `axes`, from the flat index `offset` on. Works for every dtype."""
     shape = tuple(axis.extent for axis in axes)
@@ -52,7 +67,7 @@ def remap(
         if fill and any(axis.is_padded for axis in axes):
             raise DTypeError(f"complex64 can be padded only with 0, not {fill}")
         doubled = [*(axis._replace(stride=2 * axis.stride) for axis in axes), Axis(2, 1)]
-        pairs = remap(backend, x.view((*x.shape, 2), FLOAT32), doubled, 2 * offset)
+        pairs = remap(backend, x.view((*x.shape, 2), FLOAT32), doubled, 2 * offset, program=program)
         return pairs.view(shape, COMPLEX64)
 
     view = view_of(axes, offset)
@@ -60,13 +75,14 @@ def remap(
         return backend.upload(np.zeros(shape, x.dtype.numpy))
     if view.size == x.size and view.keeps_places and not view.is_padded:
         return x.view(shape)
-    move = Move(view, shape, bits_of(fill, x.dtype) if view.is_padded else 0)
-    return backend.run_operation(move, [x], shape, x.dtype)
+    move = Move(view, bits_of(fill, x.dtype) if view.is_padded else 0)
+    return backend.run_webgl_program(program(shape, move, x.dtype), [x])
 
 
 def transpose(backend: Backend, x: Tensor, perm: Sequence[int]) -> Tensor:
     strides = strides_of(x.shape)
-    return remap(backend, x, [Axis(x.shape[axis], strides[axis]) for axis in perm])
+    axes = [Axis(x.shape[axis], strides[axis]) for axis in perm]
+    return remap(backend, x, axes, program=TransposeProgram)
 
 
 def pad_to(
@@ -76,7 +92,7 @@ def pad_to(
     starts = before or (0,) * x.ndim
     parts = zip(shape, strides_of(x.shape), starts, x.shape, strict=True)
     axes = [Axis(extent, stride, start, start + size) for extent, stride, start, size in parts]
-    return remap(backend, x, axes, fill=fill)
+    return remap(backend, x, axes, fill=fill, program=PadProgram)
 
 
 def _remap_strings(

@@ -73,6 +73,7 @@ class ReplaceProgram(_RowsProgram):
 @dataclass(frozen=True)
 class SegmentsProgram(_RowsProgram):
     shader = "scatter/segments.glsl"
+    exact = True  # sums
     variable_names = ("pairs", "ends", "entries", "carries")
     loop_steps = _CHUNK
     span: Uniform[int]

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from ...common.dtypes import FLOAT32
 from ...common.shapes import Shape, ceil_div
 from ...common.windows import Geometry
 from ...engine import Backend, Tensor
+from ...engine.backends import CompoundProgram
 from ...glsl import GPGPUProgram, Size
-from .matrix_product import MatrixProduct
+from .matrix_product import multiply_matrices
 
 TERMS = 16
 
@@ -49,9 +49,10 @@ class WinogradOutputsProgram(GPGPUProgram):
 
 
 @dataclass(frozen=True)
-class WinogradConvolution:
-    """Takes a `Convolution`'s inputs, if its geometry `fits` and its channels fill whole texels."""
+class WinogradProgram(CompoundProgram):
+    """Takes a convolution's inputs, if its geometry `fits` and its channels fill whole texels."""
 
+    output_shape: Shape
     geometry: Geometry
 
     @property
@@ -78,13 +79,13 @@ class WinogradConvolution:
         )
         of_filters = WinogradFiltersProgram((TERMS, channels, columns), channels * columns // 4)
         of_products = WinogradOutputsProgram(
-            (batch, *window.output_size, columns),
+            self.output_shape,
             output_size=_pair(window.output_size),
             patch_counts=self.patch_counts,
             channel_texels=columns // 4,
             term_texels=patches * columns // 4,
         )
-        products = MatrixProduct(FLOAT32).run(
+        products = multiply_matrices(
             backend,
             backend.run_webgl_program(of_inputs, [x]),
             backend.run_webgl_program(of_filters, [filters]),
