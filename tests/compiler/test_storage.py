@@ -110,7 +110,8 @@ def test_half_precision_stores_a_chain_of_one_custom_kernel_unless_it_is_exact(e
 
 
 @pytest.mark.parametrize(
-    "function", [gb.softmax, gb.layer_norm, gb.cumsum, gb.sum, lambda x: gb.abs(gb.rfft(x))]
+    "function",
+    [gb.softmax, gb.layer_norm, lambda x: gb.cumsum(x, 1), gb.sum, lambda x: gb.abs(gb.rfft(x))],
 )
 def test_half_precision_never_rounds_a_kernel_s_statistics(function):
     graph = gb.trace(gb.jit(function, precision="float16"), np.ones((2, 4096)))
