@@ -1,7 +1,6 @@
 """Replacement by regular expression, in TensorFlow's syntax (RE2) and in JavaScript's.
 
-RE2 never backtracks, so no pattern from a model's file can hang it. A JavaScript pattern that RE2
-cannot compile runs on Python's `re`, which does backtrack.
+RE2 never backtracks, so no pattern from a model's file can hang it.
 """
 
 from __future__ import annotations
@@ -20,19 +19,11 @@ Replacer = Callable[[bytes], bytes]
 _RE2_REWRITE_TOKEN = re.compile(rb"\\(.?)", re.DOTALL)
 _JAVASCRIPT_REWRITE_TOKEN = re.compile(r"\$([$&`']|\d\d?|<\w*>)", re.ASCII)
 
-# The pieces of a JavaScript pattern that RE2 or Python spells differently.
-_PATTERN_TOKEN = re.compile(
-    r"\\k<(\w+)>|\\.|\[(?:\\.|\[:\^?\w+:\]|[^\]\\])*\]|\(\?<(?![=!])|\$", re.DOTALL
-)
+# The pieces of a JavaScript pattern that RE2 spells differently: escapes, and classes of them.
+_PATTERN_TOKEN = re.compile(r"\\u[0-9a-fA-F]{4}|\\.|\[(?:\\.|\[:\^?\w+:\]|[^\]\\])*\]", re.DOTALL)
+_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\.")
 _SPACES = r"\s\v\p{Z}\x{feff}"
 _RE2_TOKENS = {"[^]": "(?s:.)", r"\s": f"[{_SPACES}]", r"\S": f"[^{_SPACES}]"}
-_PYTHON_TOKENS = {
-    "(?<": "(?P<",
-    "$": r"\Z",
-    "[^]": "(?s:.)",
-    r"\s": r"(?u:\s)",
-    r"\S": r"(?u:\S)",
-}
 
 
 def re2_replacer(pattern: bytes, rewrite: bytes, count: int | None) -> Replacer:
@@ -68,12 +59,9 @@ def javascript_replacer(pattern: bytes, rewrite: bytes, count: int | None) -> Re
 
     try:
         regex = _compile_re2(_utf8(_PATTERN_TOKEN.sub(_to_re2, source)))
-    except re2.error:  # such as lookaround and backreferences, which RE2 lacks
-        try:
-            python = re.compile(_PATTERN_TOKEN.sub(_to_python, source), re.ASCII)
-        except (re.error, OverflowError, RecursionError) as error:
-            raise _unusable(pattern, str(error)) from None
-        return _on_text(lambda text: python.sub(expand, text, count or 0))
+    except re2.error as error:
+        cause = f"{_text(error.args[0])}. Lookaround and backreferences are not supported"
+        raise _unusable(pattern, cause) from None
 
     def replace(text: str) -> str:
         found = _re2_matches(regex, data := _utf8(text), empty_after_match=True)
@@ -141,13 +129,13 @@ def _unusable(pattern: bytes, cause: str) -> ArgumentError:
 
 
 def _to_re2(token: re.Match[str]) -> str:
-    if token[0] in _RE2_TOKENS or token[0][0] != "[":
-        return _RE2_TOKENS.get(token[0], token[0])
-    return re.sub(r"\\.", lambda inner: _SPACES if inner[0] == r"\s" else inner[0], token[0])
+    return _RE2_TOKENS.get(token[0]) or _ESCAPE.sub(_escape_to_re2, token[0])
 
 
-def _to_python(token: re.Match[str]) -> str:
-    return f"(?P={token[1]})" if token[1] else _PYTHON_TOKENS.get(token[0], token[0])
+def _escape_to_re2(escape: re.Match[str]) -> str:
+    if escape[1]:
+        return f"\\x{{{escape[1]}}}"
+    return _SPACES if escape[0] == r"\s" else escape[0]
 
 
 def _expand(name: str, match: Any) -> str:

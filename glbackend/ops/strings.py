@@ -24,8 +24,7 @@ def static_regex_replace(
 
     The syntax is JavaScript's: in `rewrite`, `$1`, `$<name>` and `$&` stand for a group and for
     the whole match, and `$$` for a dollar sign. `syntax="re2"` is TensorFlow's, with `\1` for a
-    group. A search takes linear time, unless a JavaScript pattern uses something that RE2 lacks,
-    such as lookaround, a backreference or a `\u` escape.
+    group. A search takes linear time, so lookaround and backreferences are refused.
     """
     attrs = {"pattern": pattern, "rewrite": rewrite, "replace_global": replace_global}
     return run("StaticRegexReplace", [tensor(x, STRING)], syntax=syntax, **attrs)
