@@ -1,4 +1,8 @@
 import dataclasses
+import io
+import json
+import tracemalloc
+import zipfile
 from typing import NamedTuple
 
 import ml_dtypes
@@ -108,6 +112,28 @@ def test_a_refused_save_keeps_the_old_file(path, tree, message):
     assert list(path.parent.iterdir()) == [path]
 
 
+def test_saving_holds_one_tensor_at_a_time(path):
+    tree = [gb.ones(250_000) for _ in range(8)]
+    gb.save_weights(tree[0], path)
+    tracemalloc.start()
+    gb.save_weights(tree, path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3 * tree[0].nbytes
+    assert safetensors.numpy.load_file(path)["7"].sum() == 250_000
+
+
+def zipped(name):
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        archive.writestr(name, "")
+    return content.getvalue()
+
+
+def of_rank(rank):
+    header = json.dumps({"x": {"dtype": "F32", "shape": [1] * rank, "data_offsets": [0, 4]}})
+    return len(header).to_bytes(8, "little") + header.encode() + bytes(4)
+
+
 def stored(array, layout=None):
     return safetensors.numpy.save({"x": array}, layout and {"glbackend.tree": layout})
 
@@ -122,8 +148,11 @@ def stored(array, layout=None):
         (stored(np.ones(1), '{"set": []}'), "damaged"),
         (stored(np.array([2**40])), "x: .*int32"),
         (stored(np.ones(1, ml_dtypes.float8_e4m3fn)), "quantised"),
+        (zipped("archive/data.pkl"), "a PyTorch checkpoint; read it with torch.load"),
+        (zipped("x.npy"), "a NumPy archive"),
+        (of_rank(99), "x: a tensor may have .* axes, not 99"),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_a_bad_file_is_named(path, content, message):
     if content is not None:

@@ -18,12 +18,23 @@ from .errors import DTypeError
 
 Content = bytes | memoryview
 
+_LONGEST_PATH = 4096
+
 
 def as_path(path: str | os.PathLike[str]) -> Path:
     """Expand `~`. Unlike `Path.expanduser`, this leaves an unknown `~user` as it is."""
     if not isinstance(path, (str, bytes, os.PathLike)):
         raise DTypeError(f"expected a path, got {type(path).__name__}")
-    return Path(os.path.expanduser(os.fsdecode(path)))
+    text = os.fsdecode(path)
+    if (
+        len(text) > _LONGEST_PATH
+        or "\0" in text
+        or (type(path) is bytes and not text.isprintable())
+    ):
+        raise DTypeError(
+            f"expected a path, got {len(text):,} characters of data; write them to a file first"
+        )
+    return Path(os.path.expanduser(text))
 
 
 def real_path(path: Path) -> Path:

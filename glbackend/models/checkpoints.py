@@ -7,40 +7,59 @@ the tree nests is noted in the file's metadata, as JSON.
 from __future__ import annotations
 
 import json
+import math
 import os
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
-from ..common.dtypes import STRING, Array, to_array
+from ..common.dtypes import BOOL, COMPLEX64, FLOAT32, INT32, STRING, Array, as_dtype, to_array
 from ..common.errors import ArgumentError, DTypeError, ModelError
 from ..common.files import as_path, replacing
+from ..common.shapes import check_rank_limit
 from ..common.trees import Static, Structure, flatten, tree_map, unflatten
 from ..engine import Tensor, tensor
-from .wrong_files import START_BYTES, check_downloaded
+from .wrong_files import START_BYTES, check_downloaded, other_weights
 
 _LAYOUT = "glbackend.tree"
 _CONTAINERS = {"list": list, "tuple": tuple, "dict": dict}
+_DTYPE_NAMES = {COMPLEX64: "C64", FLOAT32: "F32", INT32: "I32", BOOL: "BOOL"}
 
 
 def save_weights(weights: Any, path: str | os.PathLike[str]) -> None:
     """Write any tree of tensors or arrays to a safetensors file, whole or not at all."""
-    import safetensors.numpy
-
     if not isinstance(path, (str, os.PathLike)):
         raise DTypeError(
             f"save_weights takes the weights and then a path, not a {type(path).__name__}"
         )
     leaves, structure = flatten(weights)
     layout, names = _describe(structure)
-    arrays = {name: _as_array(leaf, name) for name, leaf in zip(names, leaves, strict=True)}
-    content = safetensors.numpy.save(arrays, {_LAYOUT: json.dumps(layout)})
+    values = {name: _as_value(leaf, name) for name, leaf in zip(names, leaves, strict=True)}
     file = as_path(path)
     file.parent.mkdir(parents=True, exist_ok=True)
     with replacing(file) as stream:
-        stream.write(content)
+        _write(stream, values, {_LAYOUT: json.dumps(layout)})
+
+
+def _write(stream: BinaryIO, values: dict[str, Tensor | Array], metadata: dict[str, str]) -> None:
+    """Reads back one tensor at a time. The safetensors package needs them all on the host."""
+    # With the widest dtypes first, each tensor starts at a multiple of its element's size.
+    names = sorted(values, key=lambda name: -values[name].itemsize)
+    header: dict[str, Any] = {"__metadata__": metadata}
+    end = 0
+    for name in names:
+        value = values[name]
+        start, end = end, end + value.nbytes
+        dtype = _DTYPE_NAMES[as_dtype(value.dtype)]
+        header[name] = {"dtype": dtype, "shape": value.shape, "data_offsets": [start, end]}
+    text = json.dumps(header).encode()
+    text = text.ljust(8 * math.ceil(len(text) / 8))
+    stream.write(len(text).to_bytes(8, "little") + text)
+    for name in names:
+        array = value.numpy() if isinstance(value := values[name], Tensor) else value
+        stream.write(array.astype(array.dtype.newbyteorder("<"), copy=False).reshape(-1).data)
 
 
 def load_weights(path: str | os.PathLike[str], like: Any = None, *, strict: bool = True) -> Any:
@@ -54,7 +73,8 @@ def load_weights(path: str | os.PathLike[str], like: Any = None, *, strict: bool
     import safetensors
 
     file = as_path(path)
-    _check_readable(file)
+    start = _start_of(file)
+    check_downloaded(start, str(file))
     try:
         with safetensors.safe_open(file, "numpy") as reader:
             if like is not None:
@@ -64,15 +84,17 @@ def load_weights(path: str | os.PathLike[str], like: Any = None, *, strict: bool
             tree = names if layout is None else _parse_layout(layout)
             return tree_map(lambda name: _read(reader, name), tree)
     except safetensors.SafetensorError as error:
+        if what := other_weights(start):
+            raise ModelError(f"{file} is not a safetensors file, but {what}") from None
         raise ModelError(f"{file} is not a whole safetensors file: {error}") from None
     except ModelError as error:
         raise ModelError(f"{file}: {error}") from None
 
 
-def _check_readable(file: Path) -> None:
+def _start_of(file: Path) -> bytes:
     try:
         with file.open("rb") as stream:
-            check_downloaded(stream.read(START_BYTES), str(file))
+            return stream.read(START_BYTES)
     except OSError as error:
         raise ModelError(f"cannot read {file}: {error.strerror}") from None
 
@@ -95,21 +117,22 @@ def _read(reader: Any, name: str) -> Tensor:
     stored = reader.get_slice(name).get_dtype()
     if stored.startswith(("F4", "F6_", "F8_")):  # these need scales that only the model knows
         raise ModelError(f"{name} is quantised as {stored}, which cannot be read")
-    array = reader.get_tensor(name)
     try:
+        check_rank_limit(tuple(reader.get_slice(name).get_shape()))
+        array = reader.get_tensor(name)
         return tensor(array.astype(np.float32) if stored == "BF16" else array)
     except ArgumentError as error:
         raise ModelError(f"{name}: {error}") from None
 
 
-def _as_array(leaf: Any, name: str) -> Array:
+def _as_value(leaf: Any, name: str) -> Tensor | Array:
     try:
-        array, dtype = (leaf.numpy(), leaf.dtype) if isinstance(leaf, Tensor) else to_array(leaf)
+        value, dtype = (leaf, leaf.dtype) if isinstance(leaf, Tensor) else to_array(leaf)
     except (ArgumentError, DTypeError) as error:
         raise type(error)(f"cannot save {name}: {error}") from None
     if dtype is STRING:
         raise DTypeError(f"cannot save {name}: safetensors files hold no strings")
-    return np.asarray(array, order="C")
+    return value
 
 
 def _describe(structure: Structure) -> tuple[Any, list[str]]:

@@ -86,6 +86,8 @@ def find_document(source: Source) -> str:
         raise _ambiguous(files)
     if not files:
         check_not_mistaken(names=source.names())
+        if source.is_archive and not source.names():
+            raise ModelError("the archive is empty")
         raise ModelError("it holds no JSON file of a TensorFlow.js model, and no ONNX file")
     return files[0]
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from typing import Any, NamedTuple
 
 from ..common.errors import ModelError
@@ -22,18 +21,17 @@ class Metadata(NamedTuple):
 
 
 def read_metadata(path: str | os.PathLike[str]) -> Metadata:
-    """`path` is what `load_model` takes. A model works without metadata, so faults only warn."""
+    """`path` is what `load_model` takes. The file may be absent, but not broken."""
     with located(str(path)), open_source(as_path(path)) as (source, given):
         beside = given or find_onnx(source, None) or find_document(source)
-        try:
-            with located("metadata.json"):
-                name = source.find("metadata.json", beside)
-                content = read_json(source, name) if name else None
-        except ModelError as error:
-            warnings.warn(f"{error}; it is ignored", stacklevel=2)
+        if (name := source.find("metadata.json", beside)) is None:
             return Metadata()
-    if not isinstance(content, dict):
-        return Metadata()
+        with located("metadata.json must be mended or removed"):
+            content = read_json(source, name) if source.size(name) else {}
+            if not isinstance(content, dict):
+                raise ModelError("it is not a JSON object")
+            if not content:
+                raise ModelError("it is empty")
     has_labels = any(key in content for key in _LABEL_KEYS)
     labels = tuple(labels_in(content) or ()) if has_labels else ()
     if content.get("packageName") == _PICTURE_PACKAGE:

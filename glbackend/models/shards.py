@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 import reprlib
-import warnings
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..common.dtypes import ANY, FLOAT32, INT32, STRING, Array, DType, as_dtype, to_array
-from ..common.errors import ModelError, printable
+from ..common.errors import ModelError
 from ..common.shapes import Shape, as_choice, as_float, as_shape
 from .document import malformed
 from .sources import Source
@@ -71,14 +70,15 @@ def read_weights(manifest: Any, source: Source, *, beside: str) -> dict[str, Arr
 
 def encode_weights(arrays: Mapping[str, Array]) -> tuple[list[dict[str, Any]], bytes]:
     """Return the manifest's entries for `arrays`, and their bytes."""
-    entries, parts = [], []
+    entries = []
+    parts: list[bytes | memoryview] = []
     for name, array in arrays.items():
         dtype = STRING if array.dtype == object else as_dtype(array.dtype)
         entries.append({"name": name, "shape": list(array.shape), "dtype": dtype.name})
         if dtype is STRING:
             parts += [len(text).to_bytes(_LENGTH_BYTES, "little") + text for text in array.flat]
         else:
-            parts.append(array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes())
+            parts.append(array.astype(array.dtype.newbyteorder("<"), copy=False).ravel().data)
     return entries, b"".join(parts)
 
 
@@ -114,12 +114,12 @@ def _decode_group(
             array = _decode(entry, data[offset : offset + size])
         yield entry.name, array
         offset += size
-    if offset < len(data):
-        message = (
+    # A final line break, or padding to a whole word, has moved no weight. Anything else may have.
+    if data[offset:] not in (b"", b"\n", b"\r\n", bytes(-offset % 4)):
+        raise ModelError(
             f"the weights declare {offset} bytes, but their shards ({', '.join(sizes)}) hold "
-            f"{len(data)}; they may belong to another model, or have been copied as text"
+            f"{len(data)}; they belong to another model, or were copied as text and not as binary"
         )
-        warnings.warn(printable(message), stacklevel=5)  # at the call of load_model
 
 
 def _too_short(sizes: Mapping[str, int], needed: int) -> ModelError:

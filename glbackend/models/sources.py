@@ -25,6 +25,7 @@ from .wrong_files import START_BYTES, check_downloaded
 
 _TAR_ENDINGS = (".tar", ".tar.gz", ".tgz")
 _HUB_STORE = "blobs"
+_ZIP_STARTS = (b"PK\3\4", b"PK\5\6")  # the second is that of an empty one
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError)
 
 
@@ -154,7 +155,7 @@ def open_source(path: Path) -> Iterator[tuple[Source, str | None]]:
     elif not path.is_file():
         is_address = path.parts[:1] in [("http:",), ("https:",)]
         raise ModelError("download the model first" if is_address else "no such file or folder")
-    elif (folder := Folder(path.parent)).read(path.name, 4) == b"PK\3\4":
+    elif (folder := Folder(path.parent)).read(path.name, 4) in _ZIP_STARTS:
         with _unpacking():
             zipped = zipfile.ZipFile(path)
         with zipped:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from ..common.errors import ModelError
 
-START_BYTES = 64  # enough to recognise any of these
+START_BYTES = 256  # enough to recognise any of these
 
 _CONVERT = "convert it with tensorflowjs_converter"
 _LFS = "a Git LFS pointer, not the file itself; fetch that with `git lfs pull`"
@@ -31,6 +31,25 @@ _NAMES = {
     r"(\.pt|\.pth|/data\.pkl)$": "a PyTorch checkpoint; export the model as ONNX",
     r"\.safetensors$": "only weights, with no description of a model",
 }
+
+# Files of weights that are no safetensors files, by how they start.
+_PYTORCH = "a PyTorch checkpoint; read it with torch.load, and write it with safetensors.torch"
+_WEIGHTS = {
+    rb"PK\x03\x04.*\.npy": "a NumPy archive; read it with numpy.load",
+    rb"\x93NUMPY": "a NumPy array; read it with numpy.load",
+    rb"PK\x03\x04.*data\.pkl": _PYTORCH,
+    rb"PK\x03\x04": "a zip archive, such as a PyTorch checkpoint or a Keras model",
+    rb"\x80\x02\x8a\x0a": _PYTORCH,
+    rb"\x80[\x02-\x05]": "a pickle",
+    rb"\x89HDF": "a Keras HDF5 file",
+    rb"GGUF": "a GGUF file",
+}
+
+
+def other_weights(start: bytes) -> str | None:
+    """What a file of weights is, if it has a known format other than safetensors."""
+    found = (what for pattern, what in _WEIGHTS.items() if re.match(pattern, start, re.DOTALL))
+    return next(found, None)
 
 
 def check_downloaded(start: bytes, subject: str = "it") -> None:

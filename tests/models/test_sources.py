@@ -8,6 +8,7 @@ import pytest
 from graphs import classifier
 
 import glbackend as gb
+from glbackend.models.metadata import read_metadata
 
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 9\n"
 PAGE = b"\n<!DOCTYPE html>\n" + b"<p>" * 1000
@@ -73,12 +74,37 @@ def test_paths_that_lead_nowhere(folder, path, message):
         gb.load_model(folder)
 
 
-def test_a_long_shard_gets_a_warning(folder):
-    with (folder / "weights.bin").open("ab") as stream:
-        stream.write(b"\r\n")
-    with pytest.warns(UserWarning, match=r"declare 1004 bytes.*weights.bin.*1006") as caught:
-        assert_whole(folder)
-    assert caught[0].filename == __file__
+def test_a_long_shard_is_refused_unless_it_only_gained_a_line_break(folder):
+    data = (folder / "weights.bin").read_bytes()
+    (folder / "weights.bin").write_bytes(data + b"\r\n")
+    assert_whole(folder)
+    (folder / "weights.bin").write_bytes(data[:9] + b"\r" + data[9:])
+    with pytest.raises(gb.ModelError, match=r"declare 1004 bytes.*weights.bin.*1005"):
+        gb.load_model(folder)
+
+
+def test_an_empty_archive_is_named(tmp_path):
+    zipfile.ZipFile(tmp_path / "model.zip", "w").close()
+    with pytest.raises(gb.ModelError, match="the archive is empty"):
+        gb.load_model(tmp_path / "model.zip")
+
+
+@pytest.mark.parametrize(
+    "content", [b"\x08\x07\x12", bytes(range(256)) * 9999, "{ }" * 9999], ids=range(3)
+)
+def test_content_in_place_of_a_path_gets_one_line(content):
+    with pytest.raises(gb.DTypeError, match=r"^expected a path, got .{,60}$"):
+        gb.load_model(content)
+
+
+@pytest.mark.parametrize(
+    "text, cause", [('{"labels": ["a"],}', "not valid JSON"), ("", "empty"), ("null", "object")]
+)
+def test_broken_metadata_is_an_error(folder, text, cause):
+    assert read_metadata(folder).labels == ()
+    (folder / "metadata.json").write_text(text)
+    with pytest.raises(gb.ModelError, match=f"metadata.json must be mended.*{cause}"):
+        read_metadata(folder)
 
 
 @pytest.mark.parametrize("name", ["model.json", "weights.bin"])
