@@ -92,3 +92,11 @@ def test_the_digits_example_reaches_its_accuracy():
     assert done.returncode == 0, done.stderr
     assert "15/15" in done.stderr
     assert float(re.search(r"held-out images: ([\d.]+)%", done.stdout)[1]) >= 97
+
+
+@pytest.mark.parametrize("scale", [1e20, 1e-25])
+def test_the_global_norm_of_extreme_gradients(scale):
+    grads = {"a": np.float32([[3 * scale]]), "b": np.float32(4 * scale), "c": np.zeros(0)}
+    assert gb.optimizers.global_norm(grads).item() == pytest.approx(5 * scale, rel=1e-6, abs=0)
+    clipped = gb.optimizers.clip_by_global_norm(grads, 1.0)
+    assert clipped["b"].item() == pytest.approx(min(0.8, 4 * scale), rel=1e-6, abs=0)

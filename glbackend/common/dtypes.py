@@ -78,12 +78,17 @@ def is_exact_dtype(dtype: Any) -> bool:
     return found is STRING or np.dtype(dtype).name == found.name
 
 
-def is_lacking_dtype(dtype: Any) -> bool:
-    """Whether `dtype` would wrap or round in a way that none of ours does, as uint8 and float16.
+def requested_dtype(dtype: Any) -> DType:
+    """`as_dtype`, for a conversion. The 64-bit types narrow, and any other that we lack is refused.
 
-    The usual 64-bit types do not count: they are documented to narrow.
+    uint8 and float16, for instance, would wrap and round in a way that none of ours does.
     """
-    return not is_exact_dtype(dtype) and np.dtype(dtype).name not in _NARROWED
+    if type(dtype) is DType or is_exact_dtype(dtype) or np.dtype(dtype).name in _NARROWED:
+        return as_dtype(dtype)
+    raise DTypeError(
+        f"there is no {np.dtype(dtype).name}; the dtypes are bool, int32, float32 and complex64. "
+        "Use one of those, or convert x.numpy()"
+    )
 
 
 @lru_cache(maxsize=256)

@@ -30,6 +30,10 @@ class ArgumentError(GLBackendError, ValueError):
     """A shape, axis, attr or value that the operation cannot take."""
 
 
+class AxisError(ArgumentError, IndexError):
+    """An axis that the tensor does not have. As in NumPy, it is an IndexError too."""
+
+
 class DTypeError(GLBackendError, TypeError):
     """A dtype, or a Python type, that the operation cannot take."""
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .errors import ArgumentError, LimitError
+from .errors import ArgumentError, AxisError, LimitError
 
 Shape = tuple[int, ...]
 Axes = int | Sequence[int] | None
@@ -100,7 +100,7 @@ def as_axis(axis: Any, rank: int, name: str = "axis") -> int:
     """Return `axis` counted from the front."""
     index = as_int(axis, name)
     if not -rank <= index < rank:
-        raise ArgumentError(f"{name} {index} is out of range for rank {rank}")
+        raise AxisError(f"{name} {index} is out of range for rank {rank}")
     return index % rank
 
 

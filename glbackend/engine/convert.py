@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..common.dtypes import as_dtype
+import numpy as np
+
+from ..common.dtypes import as_dtype, requested_dtype
 from ..common.trees import tree_map
 from .backends import backend
 from .dispatch import run_kernel
@@ -22,6 +24,8 @@ def tensor(values: TensorLike, dtype: Any = None) -> Tensor:
     gradients flow to them.
     """
     wanted = None if dtype is None else as_dtype(dtype)
+    if wanted is not dtype and not (isinstance(values, np.ndarray) and values.dtype == dtype):
+        requested_dtype(dtype)  # refuses a conversion to uint8 and its like
     if _needs_stacking(values):
         values = _stacked(values)
     if not isinstance(values, Tensor):

@@ -64,6 +64,16 @@ def _reflected(name: str) -> Callable[[Tensor, Any], Tensor]:
     return lambda self, other: OPS[name](other, self)
 
 
+def _power(base: Any, exponent: Any) -> Tensor:
+    """The top level's `pow` follows TF.js, which has no complex powers."""
+    is_complex = any(
+        isinstance(item, complex) or getattr(item, "dtype", None) in ("complex64", "complex128")
+        for item in (base, exponent)
+    )
+    result: Tensor = (numpy_namespace().power if is_complex else OPS["pow"])(base, exponent)
+    return result
+
+
 def _equality(name: str) -> Any:
     def compare(self: Tensor, other: Any) -> Any:
         comparable = (Tensor, np.ndarray, np.generic, int, float, complex, list, tuple)
@@ -184,9 +194,9 @@ class Tensor(NumPyMembers):
         check_leaving(self, "to_buffer")
         return OPS["to_buffer"](self, buffer, offset)
 
-    def astype(self, *arguments: Any, copy: bool = True, **options: Any) -> Tensor:
+    def astype(self, dtype: Any, *, copy: bool = True) -> Tensor:
         """The same as `glbackend.cast(self, dtype)`."""
-        result: Tensor = OPS["cast"](self, *arguments, **options)
+        result: Tensor = OPS["cast"](self, dtype)
         return result
 
     sum, mean, max, min = map(_reduction, ("sum", "mean", "max", "min"))
@@ -197,7 +207,7 @@ class Tensor(NumPyMembers):
     __truediv__, __rtruediv__ = _method("div"), _reflected("div")
     __floordiv__, __rfloordiv__ = _method("floor_div"), _reflected("floor_div")
     __mod__, __rmod__ = _method("mod"), _reflected("mod")
-    __pow__, __rpow__ = _method("pow"), _reflected("pow")
+    __pow__, __rpow__ = _power, lambda self, other: _power(other, self)
     __matmul__, __rmatmul__ = _method("matmul"), _reflected("matmul")
     __and__ = __rand__ = _method("bitwise_and")
     __or__ = __ror__ = _method("bitwise_or")

@@ -18,9 +18,8 @@ from ..common.dtypes import (
     INT32,
     Array,
     DType,
-    as_dtype,
-    is_lacking_dtype,
     promote,
+    requested_dtype,
 )
 from ..common.errors import ArgumentError, CaptureError, DTypeError
 from ..common.shapes import Axes, as_axes, as_axis
@@ -82,13 +81,7 @@ def _check_neutral(key: str, value: Any) -> None:
 
 def supported_dtype(dtype: Any, default: DType = FLOAT32) -> DType:
     """The dtype to compute in. 64-bit types narrow; any other that we lack is refused."""
-    if dtype is None:
-        return default
-    if is_lacking_dtype(dtype):
-        raise DTypeError(
-            f"there is no {np.dtype(dtype).name}; the dtypes are bool, int32, float32 and complex64"
-        )
-    return as_dtype(dtype)
+    return default if dtype is None else requested_dtype(dtype)
 
 
 def converted(x: TensorLike, dtype: Any = None) -> Tensor:

@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from .. import ops
-from ..common.errors import ArgumentError
+from ..common.dtypes import FLOAT32
+from ..common.errors import ArgumentError, DTypeError
 from ..common.shapes import Axes, as_axis, as_choice, as_int, as_ints
 from ..engine import Tensor, TensorLike, as_tensor
 from .arithmetic import conjugate
 from .axes import moveaxis, roll
-from .base import counting, named, public
+from .base import counting, named, public, supported_dtype
 
 __all__ = [
     "fft", "fft2", "fftfreq", "fftn", "fftshift", "hfft", "ifft", "ifft2", "ifftn", "ifftshift",
@@ -99,15 +100,21 @@ irfftn = _along_axes("irfftn", irfft, ifft, None)
 
 
 @public
-def fftfreq(n: int, d: TensorLike = 1.0) -> Tensor:
+def fftfreq(n: int, d: TensorLike = 1.0, *, dtype: Any = None) -> Tensor:
     n = as_int(n, "n", minimum=1)
-    return ((counting(n) + n // 2) % n - n // 2) / ops.mul(float(n), d)
+    return _frequencies((counting(n) + n // 2) % n - n // 2, n, d, dtype)
 
 
 @public
-def rfftfreq(n: int, d: TensorLike = 1.0) -> Tensor:
+def rfftfreq(n: int, d: TensorLike = 1.0, *, dtype: Any = None) -> Tensor:
     n = as_int(n, "n", minimum=1)
-    return counting(n // 2 + 1) / ops.mul(float(n), d)
+    return _frequencies(counting(n // 2 + 1), n, d, dtype)
+
+
+def _frequencies(cycles: Tensor, n: int, spacing: TensorLike, dtype: Any) -> Tensor:
+    if supported_dtype(dtype) is not FLOAT32:
+        raise DTypeError(f"dtype must be a real floating type, got {dtype!r}")
+    return cycles / ops.mul(float(n), spacing)
 
 
 def _shifted(x: Tensor, axes: Axes, direction: int) -> Tensor:

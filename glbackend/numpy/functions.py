@@ -15,7 +15,7 @@ from ..engine import Tensor, TensorLike
 from ..engine.autodiff import stop_gradient
 from ..ops.base import operands, run
 from .arithmetic import absolute, angle
-from .base import holds_tensor, inexact, named, promoted, public, real_only
+from .base import by_parts, holds_tensor, inexact, named, promoted, public, real_only
 from .floats import copysign
 
 __all__ = [
@@ -28,6 +28,7 @@ __all__ = [
 
 # A whole power up to this is multiplied out, which is more exact than exp(n log z).
 _MOST_COMPLEX_FACTORS = 16
+_SAFE_EXPONENT = 80.0  # exp of this is well within float32
 
 
 class Unary(Protocol):
@@ -49,9 +50,17 @@ def _unary(
     return named(name, function)
 
 
+def _times_exp(excess: Tensor, real: Tensor, imag: Tensor) -> Tensor:
+    """(real + i imag) * exp(excess), through finite factors, so that a part of 0 stays 0."""
+    root = ops.exp(ops.minimum(0.5 * excess, _SAFE_EXPONENT))
+    return ops.complex(real * root * root, imag * root * root)
+
+
 def _complex_exp(a: Tensor, b: Tensor) -> Tensor:
-    length = ops.exp(a)
-    return ops.complex(length * ops.cos(b), length * ops.sin(b))
+    is_large = a > _SAFE_EXPONENT
+    length = ops.exp(ops.where(is_large, _SAFE_EXPONENT, a))
+    excess = ops.where(is_large, a - _SAFE_EXPONENT, 0.0)
+    return _times_exp(excess, length * ops.cos(b), length * ops.sin(b))
 
 
 def _complex_log(a: Tensor, b: Tensor) -> Tensor:
@@ -68,12 +77,24 @@ def _complex_sqrt(a: Tensor, b: Tensor) -> Tensor:
     )
 
 
+def _hyperbolic(a: Tensor, b: Tensor, of_real: Unary, of_imag: Unary) -> Tensor:
+    """Far from 0, sinh and cosh grow as exp does."""
+    bounded = ops.where(ops.abs(a) > _SAFE_EXPONENT, copysign(_SAFE_EXPONENT, a), a)
+    excess = ops.abs(a) - ops.abs(bounded)
+    return _times_exp(excess, of_real(bounded) * ops.cos(b), of_imag(bounded) * ops.sin(b))
+
+
 def _complex_sinh(a: Tensor, b: Tensor) -> Tensor:
-    return ops.complex(ops.sinh(a) * ops.cos(b), ops.cosh(a) * ops.sin(b))
+    return _hyperbolic(a, b, ops.sinh, ops.cosh)
 
 
 def _complex_cosh(a: Tensor, b: Tensor) -> Tensor:
-    return ops.complex(ops.cosh(a) * ops.cos(b), ops.sinh(a) * ops.sin(b))
+    return _hyperbolic(a, b, ops.cosh, ops.sinh)
+
+
+def _over_i(z: Tensor) -> Tensor:
+    """A product with -1j would turn an infinite part into NaN."""
+    return ops.complex(ops.imag(z), -ops.real(z))
 
 
 def _complex_tanh(a: Tensor, b: Tensor) -> Tensor:
@@ -83,7 +104,7 @@ def _complex_tanh(a: Tensor, b: Tensor) -> Tensor:
 
 def _logarithm(name: str, base: float) -> Unary:
     def of_complex(a: Tensor, b: Tensor) -> Tensor:
-        return _complex_log(a, b) / math.log(base)
+        return by_parts(lambda part: part / math.log(base), _complex_log(a, b))
 
     return _unary(name, lambda x: run(name.capitalize(), [x]), of_complex)
 
@@ -115,9 +136,9 @@ log1p = _unary("log1p", ops.log1p)
 sqrt = _unary("sqrt", ops.sqrt, _complex_sqrt)
 cbrt = _unary("cbrt", _cube_root)
 
-sin = _unary("sin", ops.sin, lambda a, b: -1j * _complex_sinh(-b, a))
+sin = _unary("sin", ops.sin, lambda a, b: _over_i(_complex_sinh(-b, a)))
 cos = _unary("cos", ops.cos, lambda a, b: _complex_cosh(-b, a))
-tan = _unary("tan", ops.tan, lambda a, b: -1j * _complex_tanh(-b, a))
+tan = _unary("tan", ops.tan, lambda a, b: _over_i(_complex_tanh(-b, a)))
 sinh = _unary("sinh", ops.sinh, _complex_sinh)
 cosh = _unary("cosh", ops.cosh, _complex_cosh)
 tanh = _unary("tanh", ops.tanh, _complex_tanh)
@@ -150,8 +171,8 @@ def hypot(x1: TensorLike, x2: TensorLike, /) -> Tensor:
 def power(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     base, exponent = operands(x1, x2)
     if COMPLEX64 in (base.dtype, exponent.dtype):
-        if type(x2) is int and 0 < abs(x2) <= _MOST_COMPLEX_FACTORS:
-            product = math.prod([base] * (abs(x2) - 1), start=base)
+        if isinstance(x2, (int, float)) and abs(x2) in range(1, _MOST_COMPLEX_FACTORS + 1):
+            product = math.prod([base] * (int(abs(x2)) - 1), start=base)
             return product if x2 > 0 else 1 / product
         return _complex_power(*promoted(base, exponent))
     are_integers = base.dtype.is_integer and exponent.dtype.is_integer

@@ -4,11 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
-from ..common.dtypes import DType, as_dtype, is_lacking_dtype
+from ..common.dtypes import requested_dtype
 from ..engine import Tensor, TensorLike
-from ..engine.callers import warn_user
 from .base import op, operands, run
 
 __all__ = [
@@ -24,15 +21,9 @@ def cast(x: TensorLike, dtype: Any) -> Tensor:
     """Convert to `dtype`. Floats truncate to int32, saturating at its ends; NaN becomes 0.
 
     From complex64 only the real part counts, even for bool. A dtype that tensors lack, such as
-    uint8 or float16, gives int32 or float32 and a warning; 64-bit ones narrow without one.
+    uint8 or float16, is an error; 64-bit ones narrow.
     """
-    if type(dtype) is not DType and is_lacking_dtype(dtype):
-        warn_user(
-            f"there is no {np.dtype(dtype).name}, so this converts to {as_dtype(dtype)}, which "
-            "neither wraps nor rounds the values as that would. Convert x.numpy() instead",
-            UserWarning,
-        )
-    return run("Cast", [x], dtype=dtype)
+    return run("Cast", [x], dtype=requested_dtype(dtype))
 
 
 @op

@@ -14,8 +14,9 @@ from ..engine import Tensor, TensorLike, tensor
 
 def global_norm(tree: Any) -> Tensor:
     """The Euclidean length of all the leaves of `tree`, taken as one vector."""
-    squares = [ops.square(tensor(leaf, FLOAT32)).sum() for leaf in tree_leaves(tree)]
-    return ops.sqrt(ops.stack(squares).sum()) if squares else ops.zeros(())
+    # Unlike a sum of squares, `norm` does not overflow on the way.
+    lengths = [ops.norm(tensor(leaf, FLOAT32)) for leaf in tree_leaves(tree)]
+    return ops.norm(ops.stack(lengths)) if lengths else ops.zeros(())
 
 
 def clip_by_global_norm(grads: Any, max_norm: TensorLike) -> Any:

@@ -40,12 +40,13 @@ def test_attributes_and_what_differs_from_an_array():
     assert not hasattr(m, "__dict__")
 
 
-def test_a_dtype_that_tensors_lack_warns():
+def test_a_dtype_that_tensors_lack_is_refused():
     x = gb.tensor([300.5])
-    for dtype, kept in (("uint8", 300), (np.float16, 300.5)):
-        with pytest.warns(UserWarning, match=f"there is no {np.dtype(dtype)}") as caught:
-            assert x.astype(dtype).item() == kept
-        assert caught[0].filename == __file__
+    for dtype in ("uint8", np.float16):
+        for convert in (gb.Tensor.astype, gb.cast, gb.tensor):
+            with pytest.raises(gb.DTypeError, match=f"there is no {np.dtype(dtype)}"):
+                convert(x, dtype)
+    assert gb.tensor(np.uint8([200]), np.uint8).tolist() == [200]
     assert [x.astype(dtype).dtype for dtype in (float, "int64")] == ["float32", "int32"]
 
 

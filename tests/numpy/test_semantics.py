@@ -189,3 +189,33 @@ def test_the_top_level_takes_numpys_keywords():
     assert gb.softmax(x, axis=0).tolist() == gb.softmax(x, dim=0).tolist() == (x / 2).tolist()
     with pytest.raises(gb.ArgumentError, match="sum: give keepdims or keep_dims, not both"):
         gb.sum(x, keepdims=True, keep_dims=True)
+
+
+@pytest.mark.parametrize("name", ["exp", "sinh", "cosh", "sin", "cos"])
+def test_complex_functions_overflow_part_by_part(name):
+    z = np.complex64([89, 90j, -90j, -85, 89 + 1.5j, 1.5 + 89j, 500, 500j, 0.5 - 2j])
+    with np.errstate(over="ignore"):
+        wanted = getattr(np, name)(z.astype(complex)).astype(np.complex64).view(np.float32)
+    for function in (getattr(gnp, name), gb.jit(getattr(gnp, name))):
+        np.testing.assert_allclose(function(z).numpy().view(np.float32), wanted, rtol=3e-5)
+
+
+def test_the_power_operator_takes_complex_numbers():
+    z, x = np.complex64([1 + 2j, -0.5j]), np.float32([2, 3])
+    for a, b in [(z, 2.0), (z, 0.5), (z, -3), (z, z), (x, 1j), (x, z)]:
+        np.testing.assert_allclose(gb.tensor(a) ** b, a**b, rtol=1e-5, atol=1e-6)
+    np.testing.assert_allclose(2 ** gb.tensor(z), 2**z, rtol=1e-5)
+
+
+def test_frequencies_take_a_dtype():
+    assert gnp.fft.fftfreq(4, dtype=gnp.float32).tolist() == [0, 0.25, -0.5, -0.25]
+    assert gnp.fft.rfftfreq(4, d=0.5, dtype="float64").tolist() == [0, 0.5, 1]
+    with pytest.raises(gb.DTypeError, match="real floating"):
+        gnp.fft.fftfreq(4, dtype=int)
+
+
+@pytest.mark.parametrize("name", ["expand_dims", "sum", "squeeze"])
+def test_a_bad_axis_is_an_index_error_too(name):
+    with pytest.raises(IndexError, match="axis 3 is out of range") as caught:
+        getattr(gnp, name)(gnp.ones(1), axis=3)
+    assert isinstance(caught.value, gb.ArgumentError)
