@@ -1,5 +1,6 @@
 """A watched tensor, given to any parameter of any public op, gets the right gradient or an error.
 
+Only a setting may be refused. Arrays of floats must have a gradient, but for those listed here.
 A new op is covered by itself, or fails here until helpers/op_examples.py has a call for it.
 """
 
@@ -11,6 +12,20 @@ import glbackend as gb
 from glbackend.engine.tensors import OPS
 
 STEP = 1e-3
+# These ops run on the host, and have no gradient in TF.js either.
+NO_GRADIENT = {
+    "non_max_suppression_with_score",
+    "ragged_gather",
+    "ragged_range",
+    "ragged_tensor_to_tensor",
+    "sparse_fill_empty_rows",
+    "unique",
+}
+
+
+def is_float_data(value):
+    first = value[0] if isinstance(value, (list, tuple)) else value
+    return isinstance(first, np.ndarray) and first.dtype.kind == "f"
 
 
 def ways_to_pass(value):
@@ -67,3 +82,6 @@ def test_right_or_refused(name):
                     gb.vjp(function, x)
             elif found := slopes(function, x):
                 assert found[0] == pytest.approx(found[1], rel=0.02, abs=0.01), parameter
+                assert not (name in NO_GRADIENT and is_float_data(value)), "it has a gradient now"
+            else:
+                assert name in NO_GRADIENT or not is_float_data(value), f"{parameter} is refused"

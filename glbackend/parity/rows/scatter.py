@@ -79,6 +79,7 @@ def unsorted_segment_sum(x: Array, segment_ids: Array, num_segments: int) -> Arr
     second_order=True,
 )
 def bincount(x: Array, weights: Array, size: int) -> Array:
+    x, weights = x.ravel(), weights.ravel()
     inside = (x >= 0) & (x < size)
     counts = np.bincount(x[inside], weights[inside] if weights.size else None, size)
     return counts.astype(weights.dtype)
@@ -106,7 +107,9 @@ _SPARSE_CASES = [
 
 @row("SparseSegmentSum", *_SPARSE_CASES, second_order=True)
 def sparse_segment_sum(data: Array, indices: Array, segment_ids: Array) -> Array:
-    return unsorted_segment_sum(data[indices], segment_ids, segment_ids.max() + 1)
+    rows = np.concatenate([data, np.zeros((1, *data.shape[1:]), data.dtype)])
+    picked = rows[np.minimum(indices, len(data))]  # an index past the last row reads 0
+    return unsorted_segment_sum(picked, segment_ids, segment_ids.max() + 1)
 
 
 @row("SparseSegmentMean", *_SPARSE_CASES, second_order=True)

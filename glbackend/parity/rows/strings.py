@@ -90,4 +90,5 @@ def split(lines: Array, delimiter: Array, skip_empty: bool) -> list[Any]:
 
 @row("StringToHashBucketFast", case(_COUNTDOWNS, num_buckets=2**31 - 1))
 def hash_bucket(texts: Array, num_buckets: int) -> Array:
-    return np.array([_FINGERPRINTS[len(text)] % num_buckets for text in texts])
+    buckets = [_FINGERPRINTS[len(text)] % num_buckets for text in texts.flat]
+    return np.reshape(buckets, texts.shape)

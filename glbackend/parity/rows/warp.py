@@ -67,11 +67,14 @@ def crop_and_resize(
 @row(
     "RotateWithOffset",
     case(normal(2, 5, 7, 3), radians=0.7, fill_value=(1, 2, 3), center=(0.25, 0.625)),
+    case(normal(1, 4, 5, 4), radians=0.7, fill_value=(1, 2, 3), center=(0.5, 0.5)).values_only(),
     case(integers(0, 2**30, 1, 6, 3, 4), radians=-2.1, fill_value=5, center=(0.5, 0.5)),
     second_order=True,
 )
 def rotate(image: Array, radians: float, fill_value: Any, center: tuple[float, float]) -> Array:
     pivot = complex(center[0] * image.shape[2], center[1] * image.shape[1])
+    if image.shape[3] == 4 and np.shape(fill_value) == (3,):
+        fill_value = (*fill_value, 255)
     result = np.zeros_like(image)
     for item, y, x in np.ndindex(image.shape[:3]):
         source = pivot + (complex(x, y) - pivot) * np.exp(1j * radians)
