@@ -16,8 +16,7 @@ from ..common.dtypes import BOOL, INT32, INT32_MIN
 from ..common.errors import ArgumentError
 from ..common.shapes import as_choice, as_shape, broadcast_shapes, strides_of
 from ..engine import Tensor, TensorLike, as_tensor, tensor
-from ..ops.gathering import as_indices
-from ..ops.indexing import IndexingError
+from ..ops.gathering import IndexingError, as_indices
 from .axes import broadcast_arrays, moveaxis
 from .base import flat_or_along, holds_tensor, on_host, public
 

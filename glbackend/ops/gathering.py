@@ -4,10 +4,20 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
+from ..common.dtypes import Array, to_array
+from ..common.errors import ArgumentError
+from ..common.shapes import Shape, as_axis, as_int
 from ..engine import Tensor, TensorLike, as_tensor, tensor
+from ..engine.tensors import tensors_in
 from .base import op, run
 
 __all__ = ["gather", "gather_nd", "one_hot"]
+
+
+class IndexingError(ArgumentError, IndexError):
+    """An index that is out of range, or a subscript that is not one."""
 
 
 def as_indices(indices: TensorLike) -> Tensor:
@@ -16,23 +26,63 @@ def as_indices(indices: TensorLike) -> Tensor:
     return value if value.size else tensor(value, "int32")
 
 
+def tensor_or_array(indices: TensorLike) -> Tensor | Array:
+    """An array, unless that would take a readback."""
+    has_tensor = next(tensors_in(indices), None) is not None
+    return as_tensor(indices) if has_tensor else to_array(indices)[0]
+
+
+def indices_within(
+    indices: TensorLike,
+    extents: int | Shape,
+    name: str = "index",
+    *,
+    allow_negative: bool = False,
+    ignored: int | None = None,
+) -> Tensor:
+    """`as_indices`, which refuses ints, lists and arrays that are out of range.
+
+    With a shape for `extents`, the last axis holds coordinates in it. Tensors are not checked,
+    since that would wait for the GPU. Wrong shapes and dtypes are left for the kernel to report.
+    """
+    if isinstance(values := tensor_or_array(indices), Tensor):
+        return as_indices(values)
+    limits = np.array(extents)
+    if limits.ndim:
+        limits = limits[: values.shape[-1] if values.ndim else 0]
+    if values.dtype == np.int32 and limits.shape in ((), values.shape[-1:]):
+        is_wrong = values >= limits if allow_negative else (values < 0) | (values >= limits)
+        if ignored is not None:
+            is_wrong &= values != ignored
+        if is_wrong.any():
+            place = tuple(np.argwhere(is_wrong)[0])
+            limit = np.broadcast_to(limits, values.shape)[place]
+            at = f" (at {list(map(int, place))})" if values.size > 1 else ""
+            rule = "not be negative" if values[place] < 0 else f"be less than {limit}"
+            raise IndexingError(f"{name} {values[place]}{at} is out of range: it must {rule}")
+    return as_indices(values)
+
+
 @op
 def gather(x: TensorLike, indices: TensorLike, axis: int = 0, batch_dims: int = 0) -> Tensor:
     """Pick positions along `axis`, which gives way to the axes of `indices`.
 
     The first `batch_dims` axes of `x` and `indices` pair up. An index that is negative or out of
-    range gives 0.
+    range is an error, or gives 0 if it is in a tensor.
     """
-    return run("GatherV2", [x, as_indices(indices)], axis=axis, batch_dims=batch_dims)
+    x = as_tensor(x)
+    indices = indices_within(indices, x.shape[as_axis(axis, x.ndim)])
+    return run("GatherV2", [x, indices], axis=axis, batch_dims=batch_dims)
 
 
 @op
 def gather_nd(x: TensorLike, indices: TensorLike) -> Tensor:
     """Pick elements or slices. The last axis of `indices` holds coordinates on the first of `x`.
 
-    A coordinate that is negative or out of range gives 0.
+    A coordinate that is negative or out of range is an error, or gives 0 if it is in a tensor.
     """
-    return run("GatherNd", [x, as_indices(indices)])
+    x = as_tensor(x)
+    return run("GatherNd", [x, indices_within(indices, x.shape)])
 
 
 @op
@@ -41,7 +91,9 @@ def one_hot(
 ) -> Tensor:
     """Add a last axis of size `depth`, with `on_value` at each index and `off_value` elsewhere.
 
-    An index that is negative or out of range gives `off_value` throughout.
+    A negative index stands for no class, and gives `off_value` throughout. One of `depth` or more
+    is an error, or counts as negative if it is in a tensor.
     """
+    indices = indices_within(indices, as_int(depth, "depth", minimum=0), allow_negative=True)
     values = {"on_value": on_value, "off_value": off_value}
-    return run("OneHot", [as_indices(indices)], depth=depth, dtype=dtype, **values)
+    return run("OneHot", [indices], depth=depth, dtype=dtype, **values)

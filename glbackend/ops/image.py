@@ -11,6 +11,7 @@ from ..common.errors import ArgumentError
 from ..common.shapes import as_choice, as_int, check_rank
 from ..engine import Tensor, TensorLike, as_tensor
 from .base import as_float_tensor, batched, op, run
+from .gathering import indices_within
 
 __all__ = [
     "crop_and_resize",
@@ -153,8 +154,10 @@ def crop_and_resize(
 
     `boxes` is [n, 4], as (y1, x1, y2, x2), with 0 and 1 at the centres of the outermost pixels.
     Beyond those lies `extrapolation_value`. `box_ind` gives each box's image in the batch; one
-    that is out of range gives zeros.
+    that is out of range is an error, or gives zeros if it is in a tensor.
     """
+    if (image := as_tensor(image)).ndim:
+        box_ind = indices_within(box_ind, len(image), "box index")
     return run(
         "CropAndResize",
         [image, boxes, box_ind],

@@ -11,7 +11,7 @@ from ..common.errors import ArgumentError
 from ..common.shapes import Shape, as_int, broadcast_shapes
 from ..engine import Tensor, tensor
 from .base import op, run
-from .gathering import gather, gather_nd
+from .gathering import IndexingError, gather, gather_nd
 from .joining import stack
 from .shape import broadcast_to, transpose
 from .slicing import strided_slice, unstack
@@ -19,10 +19,6 @@ from .slicing import strided_slice, unstack
 __all__: list[str] = []
 
 _WHOLE = slice(None)
-
-
-class IndexingError(ArgumentError, IndexError):
-    """A subscript that is out of range, or is not a subscript."""
 
 
 class _Lookup(NamedTuple):

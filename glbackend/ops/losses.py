@@ -9,7 +9,7 @@ from ..common.errors import ArgumentError, DTypeError
 from ..common.shapes import as_axis, as_choice, as_float, as_int, broadcasts_to, check_shape
 from ..engine import Tensor, TensorLike
 from .base import as_float_tensor, op, run
-from .gathering import as_indices, one_hot
+from .gathering import indices_within, one_hot
 from .normalization import log_softmax
 
 __all__ = [
@@ -222,16 +222,18 @@ def sparse_softmax_cross_entropy(
     """`softmax_cross_entropy` for integer labels [...] and logits [..., classes].
 
     A label equal to `ignore_index` has no loss and no gradient, and does not count in a mean. Any
-    other label that is not a class gives NaN.
+    other label that is not a class is an error, or gives NaN if it is in a tensor.
     """
-    labels, logits = as_indices(labels), as_float_tensor(logits)
+    logits = as_float_tensor(logits)
+    classes = logits.shape[as_axis(-1, logits.ndim)]
+    ignored = None if ignore_index is None else as_int(ignore_index, "ignore_index")
+    labels = indices_within(labels, classes, "label", ignored=ignored)
     if labels.dtype is not INT32:
         raise DTypeError(f"labels must be int32 class numbers, got {labels.dtype}")
-    classes = logits.shape[as_axis(-1, logits.ndim)]
     check_shape(labels.shape, f"the labels for logits of shape {logits.shape}", logits.shape[:-1])
     is_class = (labels >= 0) & (labels < classes)
-    if ignore_index is not None:
-        counted = labels != as_int(ignore_index, "ignore_index")
+    if ignored is not None:
+        counted = labels != ignored
         weights = compute_weighted_loss(counted, weights, "none")
         # The logits at a padded position may be anything, and NaN would reach the gradient.
         logits = run("Select", [counted.reshape(*labels.shape, 1), logits, 0.0])

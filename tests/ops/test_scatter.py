@@ -18,6 +18,7 @@ def test_sums_and_replacements_at_any_size(count, slots, inner):
         if 0 <= slot < slots:
             sums[slot] += update
             replaced[slot] = update
+    ids = gb.tensor(ids)  # some are out of range
     assert_array_equal(gb.unsorted_segment_sum(updates, ids, slots), sums)
     assert_array_equal(gb.tensor_scatter_update(base, ids, updates), replaced)
 
@@ -48,9 +49,9 @@ def test_one_set_of_programs_serves_all_sizes(rng):
 
 
 def test_coordinates_out_of_range_do_not_wrap_into_other_rows():
-    indices = [[0, 2], [1, -1], [2**31 - 1, 2], [1, 1]]
+    indices = gb.tensor([[0, 2], [1, -1], [2**31 - 1, 2], [1, 1]])
     assert gb.scatter_nd(indices, [1, 2, 3, 4], (2, 2)).tolist() == [[0, 0], [0, 4]]
-    assert gb.dense_bincount([[2, 0], [-1, 1]], None, 2).tolist() == [[1, 0], [0, 1]]
+    assert gb.dense_bincount(gb.tensor([[2, 0], [-1, 1]]), None, 2).tolist() == [[1, 0], [0, 1]]
 
 
 def test_integer_sums_stay_exact():

@@ -147,7 +147,8 @@ def pool_regions(
             starts = (np.floor(edges[:-1]) + first).clip(0, x.shape[axis]).astype(int)[:, None]
             ends = (np.ceil(edges[1:]) + first).clip(0, x.shape[axis]).astype(int)[:, None]
             places = np.minimum(starts + np.arange(max((ends - starts).max(), 1)), ends - 1)
-            pooled = ops.gather(pooled, np.where(ends > starts, places, -1), axis).max(axis + 1)
+            picks = tensor(np.where(ends > starts, places, -1))  # an empty bin reads 0
+            pooled = ops.gather(pooled, picks, axis).max(axis + 1)
         results.append(pooled)
     return ops.concat(results)
 
