@@ -53,7 +53,7 @@ def modest(maker):
 
 
 def result_shapes(name, inputs, attrs):
-    """None if it is refused. An error that is not ours, or that omits the kernel, fails the test."""
+    """None if refused. An error that is not ours, or that omits the kernel, fails the test."""
     call = partial(
         gb.run_kernel, name, dict(zip(KERNELS[name].inputs, inputs, strict=False)), attrs
     )

@@ -20,11 +20,11 @@ READS = {
     "two axes": lambda x, i: x[i, :, i % 4],
     "overlapping, backwards and empty": lambda x, i: x[i + 1 : i - 2 : -1, 1::4],
     "reshapes": lambda x, i: gb.expand_dims(x, 0).reshape(-1, 4)[3 * i],
-    "gather": lambda x, i: gb.gather(x, [i, 3, 99], 1),
-    "batched gather": lambda x, i: gb.gather(x, (np.arange(12)[:, None] + i) % 6 - 1, 2, 1),
-    "gather_nd": lambda x, i: gb.gather_nd(x, [[i, 2], [1, i]]),
+    "gather": lambda x, i: gb.gather(x, gb.tensor([i, 3, 99]), 1),
+    "batched gather": lambda x, i: gb.gather(x, gb.tensor((np.c_[:12] + i) % 6 - 1), 2, 1),
+    "gather_nd": lambda x, i: gb.gather_nd(x, gb.tensor([[i, 2], [1, i]])),
     "dynamic slice": lambda x, i: gb.dynamic_slice(x, [2 * i - 3, -i, 1], [2, 2, 4]),
-    "a mixture": lambda x, i: [x[i], gb.gather(x, [i]), x[1, 1], x * 2][i % 2 + 2 * (i < 0)],
+    "a mixture": lambda x, i: [x[i], gb.gather(x, [abs(i)]), x[1, 1], x * 2][i % 2 + 2 * (i < 0)],
 }
 
 

@@ -73,7 +73,9 @@ def test_cropping_the_whole_image_never_falls_off_its_edge(old, new):
 def test_crops_follow_box_ind_and_survive_wild_boxes():
     images = np.array([1.0, 1, 1, 1, 2, 2, 2, 2]).reshape(2, 2, 2, 1)
     boxes = [[0, 0, 1, 1], [0, 0, 1, 1], [np.nan, 0, 1, 1], [0, 0, 1e30, 1]]
-    crops = gb.crop_and_resize(images, boxes, [1, 2, 0, 0], (1, 1), extrapolation_value=9)
+    crops = gb.crop_and_resize(
+        images, boxes, gb.tensor([1, 2, 0, 0]), (1, 1), extrapolation_value=9
+    )
     assert crops.numpy().ravel().tolist() == [2, 0, 9, 9]
 
 

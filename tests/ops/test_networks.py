@@ -100,7 +100,7 @@ def test_ignored_labels_do_not_count_whatever_their_logits():
     assert value.item() == pytest.approx(np.log(2))
     np.testing.assert_allclose(gradient.numpy(), [[0.5, -0.5, 0], [0, 0, 0]], atol=1e-6)
     assert loss([-100, -100], logits)[0].item() == 0
-    assert np.isnan(loss([3, -100], logits)[0].item())
+    assert np.isnan(loss(gb.tensor([3, -100]), logits)[0].item())
 
 
 X = np.ones((1, 4, 4, 6), np.float32)

@@ -128,17 +128,17 @@ def test_gather_from_a_table_longer_than_a_texture():
 
 
 def test_indices_out_of_range_find_zero_and_get_no_gradient():
-    x, indices = np.float32([[np.nan, 2], [3, np.inf]]), [[-1, 2], [2**31 - 1, -(2**31)]]
+    x, indices = np.float32([[np.nan, 2], [3, np.inf]]), gb.tensor([[-1, 2], [2**31 - 1, -(2**31)]])
     for function in (
         lambda x: gb.gather(x, indices),
         lambda x: gb.gather(x, indices, 1, 1),
-        lambda x: gb.gather_nd(x, [[0, 2], [1, -1]]),
+        lambda x: gb.gather_nd(x, gb.tensor([[0, 2], [1, -1]])),
     ):
         assert not function(x).numpy().any()
         assert not gradient_of(function, x).any()
-    assert gb.gather(gb.zeros([0, 2]), [0]).tolist() == [[0, 0]]
+    assert gb.gather(gb.zeros([0, 2]), gb.tensor([0])).tolist() == [[0, 0]]
     assert gb.gather(x, []).shape == (0, 2)
-    assert gb.one_hot([-1, 1, 2], 2, 5, -5).tolist() == [[-5, -5], [-5, 5], [-5, -5]]
+    assert gb.one_hot(gb.tensor([-1, 1, 2]), 2, 5, -5).tolist() == [[-5, -5], [-5, 5], [-5, -5]]
 
 
 def test_axes_of_size_one():
