@@ -23,6 +23,7 @@ def run(arguments: argparse.Namespace) -> int:
     can = profile.capabilities
     facts = {
         "renderer": context.renderer,
+        "API": "OpenGL ES" if context.dialect == "es" else "desktop OpenGL",
         "OpenGL": context.version,
         "profile": f"{profile.name}, which rests on {profile.basis}",
         "tuned": _tuning_state(context),

@@ -6,9 +6,11 @@ import copy
 import threading
 import weakref
 from contextlib import suppress
-from ctypes import c_float, c_int, c_uint
+from ctypes import c_float, c_int, c_ubyte, c_uint, c_void_p
 from functools import partial
 from typing import NoReturn
+
+import moderngl
 
 from ..common.errors import DeviceError
 from .binding import Binding, current_binding, restore, switch
@@ -17,7 +19,9 @@ from .host_state import HostState
 from .hosts import HostContext, is_our_wrapper, is_released, make_current
 from .marker import Marker
 from .process import note_driver_use
+from .queries import is_compatibility
 
+_ARRAY_BUFFER, _FLOAT = 0x8892, 0x1406
 _MOST_ERROR_FLAGS = 16  # a lost context may report errors for ever
 _GONE = "the attached context has gone, with its window or in a reset of the GPU"
 
@@ -34,14 +38,15 @@ class AttachedContext(Context):
         self.host = host
         # Reading through images would take more of the host's image units than are saved.
         self.profile = self.profile.with_capabilities(has_image_inputs=False)
-        if twin.version_code >= 410:  # there are many viewports, and the plain calls set them all
+        if self.api.reaches(gl=410):  # there are many viewports, and the plain calls set them all
             self.viewport = partial(self.load("glViewportIndexedf", c_uint, *[c_float] * 4), 0)
             self.scissor = partial(self.load("glScissorIndexed", c_uint, *[c_int] * 4), 0)
             self.enable_scissor, self.disable_scissor = (
                 partial(self.load(name, c_uint, c_uint), GL_SCISSOR_TEST, 0)
                 for name in ("glEnablei", "glDisablei")
             )
-        self._state = HostState(self)
+        self.is_compatibility = is_compatibility(self.load, self.api)
+        self._state = HostState(self, self.is_compatibility)
         self._wrappers = weakref.WeakSet([host])
         self._has_switched = False
         self._thread = threading.current_thread()  # where it was last seen to be current
@@ -77,6 +82,21 @@ class AttachedContext(Context):
             if self._has_switched:
                 self._has_switched = False
                 super().leave()
+
+    def empty_vertex_array(self, program: moderngl.Program) -> moderngl.VertexArray:
+        """In a compatibility context, AMD's driver has drawn nothing while attribute 0 was off."""
+        array, load = super().empty_vertex_array(program), self.load
+        if self.is_compatibility:
+            dummy, bind_array = self.gl.buffer(bytes(4)), load("glBindVertexArray", c_uint)
+            bind_array(array.glo)
+            load("glBindBuffer", c_uint, c_uint)(_ARRAY_BUFFER, dummy.glo)
+            point_at = load("glVertexAttribPointer", *[c_uint] * 3, c_ubyte, c_int, c_void_p)
+            point_at(0, 1, _FLOAT, False, 0, None)
+            load("glVertexAttribDivisor", c_uint, c_uint)(0, 1)  # one value serves every vertex
+            load("glEnableVertexAttribArray", c_uint)(0)
+            bind_array(0)
+            dummy.release()  # an array that is not bound keeps it alive
+        return array
 
     def is_wrapped_by(self, wrapper: HostContext) -> bool:
         """Call it with the context current. After `attach()`, the host may have a wrapper too."""

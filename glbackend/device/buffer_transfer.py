@@ -14,11 +14,12 @@ from typing import NamedTuple
 from ..common.errors import ArgumentError, DeviceError
 from ..glsl.layout import TEXEL_BYTES
 from .attached import AttachedContext
+from .context import GL_TEXTURE_2D
+from .es import PIXEL_FORMATS
 from .host_objects import HostBuffer
-from .host_state import GL_PIXEL_PACK_BUFFER, GL_PIXEL_UNPACK_BUFFER, GL_TEXTURE_2D
+from .host_state import GL_PIXEL_PACK_BUFFER, GL_PIXEL_UNPACK_BUFFER
 from .textures import Texture
 
-_FORMATS = {False: (0x1908, 0x1406), True: (0x8D99, 0x1404)}  # RGBA floats; RGBA integers
 _STREAM_COPY = 0x88E2
 
 
@@ -56,7 +57,7 @@ class BufferTransfers:
         return buffer
 
     def read(self, source: Span, target: Texture) -> None:
-        width, texels = target.layout.width, _FORMATS[target.layout.is_integer]
+        width, texels = target.layout.width, PIXEL_FORMATS[target.layout.is_integer]
         rows, rest = divmod(source.nbytes, width * TEXEL_BYTES)
         target.gl.use(0)
         with self._copying():
@@ -74,7 +75,7 @@ class BufferTransfers:
     def write(self, source: Texture, target: Span) -> None:
         """`source` has one plane."""
         source.check_written()
-        width, texels = source.layout.width, _FORMATS[source.layout.is_integer]
+        width, texels = source.layout.width, PIXEL_FORMATS[source.layout.is_integer]
         rows, rest = divmod(target.nbytes, width * TEXEL_BYTES)
         source.bind_as_target()
         with self._copying():

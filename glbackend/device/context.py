@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+from collections.abc import Callable
 from ctypes import c_int, c_uint, c_void_p
 from functools import partial
 from typing import Any
@@ -12,10 +13,11 @@ import moderngl
 from ..common.errors import DeviceError
 from .binding import Binding, current_binding, restore, switch
 from .families import profile_for
-from .queries import query_capabilities
+from .queries import RENDERER, VENDOR, query_capabilities, query_text, query_version
 
 GL_FRAMEBUFFER = 0x8D40
 GL_SCISSOR_TEST = 0x0C11
+GL_TEXTURE0, GL_TEXTURE_2D = 0x84C0, 0x0DE1
 _RESET = "the OpenGL context was lost in a reset of the GPU (a driver's crash, or a long pass)"
 
 
@@ -25,11 +27,12 @@ class Context:
     def __init__(self, gl: moderngl.Context, binding: Binding) -> None:
         self.gl = gl
         self.binding = binding
-        self.renderer: str = gl.info["GL_RENDERER"]
-        self.version: str = gl.info["GL_VERSION"]
-        capabilities = query_capabilities(self.load, gl.version_code)
-        self.dialect = capabilities.dialect
-        self.profile = profile_for(self.renderer, gl.info["GL_VENDOR"], capabilities)
+        # Not from moderngl's `info`, which asks for more than a strict driver knows.
+        self.renderer = query_text(self.load, RENDERER)
+        self.api = query_version(self.load)
+        self.version, self.dialect = self.api.text, self.api.dialect
+        capabilities = query_capabilities(self.load, self.api, gl.extensions)
+        self.profile = profile_for(self.renderer, query_text(self.load, VENDOR), capabilities)
         self.loss: str | None = None  # why the context can never be used again
         self.has_drawn = False  # into a framebuffer, since the last memory barrier
         self._displaced: Binding | None = None
@@ -38,14 +41,27 @@ class Context:
         self.gen_framebuffers = self.load("glGenFramebuffers", c_int, c_void_p)
         self.delete_framebuffers = self.load("glDeleteFramebuffers", c_int, c_void_p)
         self.bind_framebuffer = self.load("glBindFramebuffer", c_uint, c_uint)
-        self.attach_texture = self.load("glFramebufferTexture", c_uint, c_uint, c_uint, c_int)
+        self.attach_texture = self.load("glFramebufferTexture2D", *[c_uint] * 4, c_int)
         self.attach_layer = self.load("glFramebufferTextureLayer", *[c_uint] * 3, c_int, c_int)
         self.draw_buffers = self.load("glDrawBuffers", c_int, c_void_p)
+        self.framebuffer_status = self.load("glCheckFramebufferStatus", c_uint, result=c_uint)
         self.flush = self.load("glFlush")
         self.viewport = self.load("glViewport", c_int, c_int, c_int, c_int)
         self.scissor = self.load("glScissor", c_int, c_int, c_int, c_int)
         self.enable_scissor = partial(self.load("glEnable", c_uint), GL_SCISSOR_TEST)
         self.disable_scissor = partial(self.load("glDisable", c_uint), GL_SCISSOR_TEST)
+        self._reset_status = self._find_reset_status()
+
+    def _find_reset_status(self) -> Callable[[], int]:
+        suffixes = [
+            kind for kind in ("ARB", "EXT") if f"GL_{kind}_robustness" in self.gl.extensions
+        ]
+        for suffix in [""] if self.api.reaches(gl=450, es=320) else suffixes:
+            status: Callable[[], int] = self.load(
+                f"glGetGraphicsResetStatus{suffix}", result=c_uint
+            )
+            return status
+        return lambda: 0
 
     def load(self, name: str, *arguments: Any, result: Any = None) -> Any:
         """Return a GL function that moderngl does not wrap."""
@@ -53,6 +69,10 @@ class Context:
         if not (address := loader.load_opengl_function(name)):
             raise DeviceError(f"the OpenGL driver lacks {name}")
         return ctypes.CFUNCTYPE(result, *arguments)(address)
+
+    def empty_vertex_array(self, program: moderngl.Program) -> moderngl.VertexArray:
+        """Our vertex shaders have no inputs, only `gl_VertexID`."""
+        return self.gl.vertex_array(program, [])
 
     def enter(self) -> None:
         """Make the context current, in the state that draws expect."""
@@ -82,6 +102,13 @@ class Context:
             self.loss = _RESET
             raise self.loss_error()
         raise DeviceError(f"OpenGL reported {error} while {doing}")
+
+    def check_results(self, doing: str) -> None:
+        """After waiting for the GPU. A reset drops work, and may raise no error until asked."""
+        if self._reset_status():
+            self.loss = _RESET
+            raise self.loss_error()
+        self.check(doing)
 
     def loss_error(self) -> DeviceError:
         return DeviceError(

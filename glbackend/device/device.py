@@ -178,7 +178,7 @@ class Device:
 
     def _finish(self) -> None:
         self.context.gl.finish()
-        self.context.check("waiting for the GPU")
+        self.context.check_results("waiting for the GPU")
         self.pool.collect()
         self.pool.trim()
 

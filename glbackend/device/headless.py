@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
 import sys
-from ctypes import CFUNCTYPE, c_char_p, c_int, c_uint, c_void_p
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
@@ -13,17 +11,18 @@ from typing import Any
 import moderngl
 
 from ..common.errors import DeviceError
-from .binding import Binding, current_binding, restore, switch
+from ..common.shapes import as_choice
+from .binding import current_binding, restore, switch
 from .context import Context
+from .egl import Egl, EglDevice
 from .hosts import keeping_default_context
 from .interrupts import uninterrupted
-from .libraries import egl_library_name, function, gl_library_name
 from .owner_thread import on_owner_thread
 from .process import note_driver_use
 from .workers import driver_threads, pin_new_workers
 
-_EGL_EXTENSIONS = 0x3055
 _USES_EGL = sys.platform not in ("darwin", "win32")
+_LEAST_VERSIONS = {"gl": "OpenGL 3.3", "es": "OpenGL ES 3.0"}
 
 _INSTALL_ADVICE = (
     """Install an OpenGL driver with EGL. Mesa's needs neither a GPU nor a display:
@@ -44,6 +43,7 @@ class DeviceInfo:
     renderer: str
     version: str
     is_software: bool
+    api: str = "gl"  # or "es"
 
     def __str__(self) -> str:
         kind = "software" if self.is_software else "hardware"
@@ -51,20 +51,30 @@ class DeviceInfo:
 
 
 def devices() -> list[DeviceInfo]:
-    """List the devices that can give an OpenGL 3.3 context."""
+    """List the devices that can give a context of OpenGL 3.3, or else of OpenGL ES 3.0."""
     note_driver_use()
-    return list(_probe_devices())
+    return list(_probe_devices(allowed_dialects()))
+
+
+def allowed_dialects() -> tuple[str, ...]:
+    """Those that `GLBACKEND_API` allows, in the order in which to try them."""
+    choice = os.environ.get("GLBACKEND_API") or "auto"
+    choice = as_choice(choice, "GLBACKEND_API", ("auto", "gl", "es"))
+    if choice == "es" and not _USES_EGL:
+        raise DeviceError("GLBACKEND_API=es needs EGL, which this system lacks; set it to auto")
+    return ("gl", "es") if choice == "auto" and _USES_EGL else ("es" if choice == "es" else "gl",)
 
 
 def open_context() -> Context:
     """Open the device that `GLBACKEND_DEVICE` names, or else hardware before software."""
+    dialects = allowed_dialects()
     if wanted := os.environ.get("GLBACKEND_DEVICE", "").strip():
-        return _open(_find_device(wanted).index)
+        return _open(_find_device(wanted).index, dialects)
     failures = []
-    software = _software_flags()
-    for index in sorted(range(len(software)), key=software.__getitem__):
+    found = _egl_devices()
+    for index in sorted(range(len(found)), key=lambda index: found[index].is_software):
         try:
-            return _open(index)
+            return _open(index, dialects)
         except DeviceError as error:
             failures.append(str(error))
     raise _no_driver("; ".join(failures))
@@ -89,16 +99,17 @@ def _find_device(wanted: str) -> DeviceInfo:
 
 
 @cache
-def _probe_devices() -> tuple[DeviceInfo, ...]:
+def _probe_devices(dialects: tuple[str, ...]) -> tuple[DeviceInfo, ...]:
     found, failures = [], []
-    for index in range(len(_software_flags())):
+    for index in range(len(_egl_devices())):
         try:
-            context = _open(index)
+            context = _open(index, dialects)
         except DeviceError as error:
             failures.append(str(error))
             continue
+        is_software = context.profile.is_software
         found.append(
-            DeviceInfo(index, context.renderer, context.version, context.profile.is_software)
+            DeviceInfo(index, context.renderer, context.version, is_software, context.dialect)
         )
         release_context(context)
     if not found:
@@ -106,41 +117,53 @@ def _probe_devices() -> tuple[DeviceInfo, ...]:
     return tuple(found)
 
 
-def _open(index: int) -> Context:
-    return on_owner_thread(partial(_open_here, index))
+def _open(index: int, dialects: tuple[str, ...]) -> Context:
+    failures = []
+    for dialect in dialects:
+        try:
+            return on_owner_thread(partial(_open_here, index, dialect))
+        except DeviceError as error:
+            failures.append(f"no {_LEAST_VERSIONS[dialect]} context ({error})")
+    raise DeviceError(f"device {index} gives {' and '.join(failures)}")
 
 
-def _open_here(index: int) -> Context:
-    settings: dict[str, Any] = {}
-    if _USES_EGL:
-        libraries = {"libegl": egl_library_name(), "libgl": gl_library_name()}
-        settings = {"backend": "egl", "device_index": index, **libraries}
+def _open_here(index: int, dialect: str) -> Context:
     previous = current_binding()
     switch(previous, None)
     earlier_workers = driver_threads()  # those are someone else's, or have been placed already
     try:
         with keeping_default_context():
-            context = Context(*_create(index, settings))
+            gl = _create_through_egl(index, dialect) if _USES_EGL else _create_natively()
+        try:
+            if (binding := current_binding()) is None:
+                raise DeviceError("no context became current")
+            context = Context(gl, binding)
+        except DeviceError:
+            gl.release()
+            raise
         pin_new_workers(earlier_workers)
         return context
     finally:
         restore(current_binding(), previous)
 
 
-def _create(index: int, settings: dict[str, Any]) -> tuple[moderngl.Context, Binding]:
-    failure = "no context became current"
+def _create_through_egl(index: int, dialect: str) -> moderngl.Context:
+    settings: dict[str, Any] = {"context": Egl().create_context(_egl_devices()[index], dialect)}
+    return uninterrupted(moderngl.create_context, 0, standalone=True, **settings)
+
+
+def _create_natively() -> moderngl.Context:
     for version in _versions_to_ask():
         try:
-            gl = uninterrupted(moderngl.create_context, version, standalone=True, **settings)
+            gl = uninterrupted(moderngl.create_context, version, standalone=True)
         except Exception as error:  # glcontext raises nothing more specific
             failure = str(error)  # the error itself would keep every caller's frame alive
             continue
-        if gl.version_code < 330:
-            failure = f"it has OpenGL {gl.info['GL_VERSION']}"
-        elif binding := current_binding():
-            return gl, binding
+        if gl.version_code >= 330:
+            return gl
+        failure = f"it has OpenGL {gl.info['GL_VERSION']}"
         gl.release()
-    raise DeviceError(f"device {index} gives no OpenGL 3.3 context ({failure})")
+    raise DeviceError(failure)
 
 
 def _versions_to_ask() -> tuple[int, ...]:
@@ -152,28 +175,13 @@ def _versions_to_ask() -> tuple[int, ...]:
     return (460, 450, 440, 430, 420, 410, 400, 330)
 
 
-def _software_flags() -> list[bool]:
-    """Whether each EGL device is a software renderer, found without creating a context."""
+def _egl_devices() -> list[EglDevice]:
+    """Found without creating a context. Without EGL there is one device, the system's choice."""
     note_driver_use()
-    if not _USES_EGL:
-        return [False]
     try:
-        ctypes.CDLL(gl_library_name())
-        address = function(ctypes.CDLL(egl_library_name()), "eglGetProcAddress", c_void_p, c_char_p)
+        return Egl().devices() if _USES_EGL else [EglDevice(None, False)]
     except OSError as error:
         raise _no_driver(str(error)) from None
-    list_devices, describe = address(b"eglQueryDevicesEXT"), address(b"eglQueryDeviceStringEXT")
-    handles, count = (c_void_p * 64)(), c_int(0)
-    if list_devices and describe:
-        query = CFUNCTYPE(c_uint, c_int, c_void_p, c_void_p)(list_devices)
-        query(len(handles), handles, ctypes.byref(count))
-    if not count.value:
-        raise _no_driver("EGL lists no devices")
-    extensions = CFUNCTYPE(c_char_p, c_void_p, c_int)(describe)
-    return [
-        b"EGL_MESA_device_software" in (extensions(handle, _EGL_EXTENSIONS) or b"")
-        for handle in handles[: count.value]
-    ]
 
 
 def _no_driver(cause: str) -> DeviceError:

@@ -11,15 +11,15 @@ import moderngl
 
 from ..common.errors import ArgumentError, DeviceError, DTypeError
 from .attached import AttachedContext
-from .host_state import GL_PIXEL_PACK_BUFFER, GL_TEXTURE0, GL_TEXTURE_2D
+from .context import GL_TEXTURE0, GL_TEXTURE_2D
+from .host_levels import LevelReader
+from .host_state import GL_PIXEL_PACK_BUFFER
 from .hosts import is_released
+from .programs import ProgramCache
 
 HostTexture: TypeAlias = moderngl.Texture
 HostBuffer: TypeAlias = moderngl.Buffer
 
-_WIDTH, _HEIGHT, _DEPTH_BITS = 0x1000, 0x1001, 0x884A
-_CHANNEL_BITS = range(0x805C, 0x8060)  # red, green, blue and alpha
-_RED_TYPE, _INTEGER_TYPES = 0x8C10, (0x1404, 0x1405)
 _BUFFER_SIZE = 0x8764
 
 
@@ -45,14 +45,14 @@ class BufferInfo(NamedTuple):
 class HostObjects:
     """Create and use it inside `Device.call`."""
 
-    def __init__(self, context: AttachedContext) -> None:
+    def __init__(self, context: AttachedContext, programs: ProgramCache) -> None:
         self._context, load = context, context.load
         self._is_texture = load("glIsTexture", c_uint, result=c_ubyte)
         self._is_buffer = load("glIsBuffer", c_uint, result=c_ubyte)
         self._activate = load("glActiveTexture", c_uint)
         self._bind_texture = load("glBindTexture", c_uint, c_uint)
         self._bind_buffer = load("glBindBuffer", c_uint, c_uint)
-        self._get_level = load("glGetTexLevelParameteriv", c_uint, c_int, c_uint, c_void_p)
+        self._levels = LevelReader(context, programs)
         self._get_buffer = load("glGetBufferParameteri64v", c_uint, c_uint, c_void_p)
 
     def bind_texture(self, name: int) -> None:
@@ -76,19 +76,19 @@ class HostObjects:
                 f"texture {name} is not a GL_TEXTURE_2D. Multisampled, rectangle, array, cube and "
                 "3D textures cannot be copied"
             )
-        width, height = self._ask(_WIDTH), self._ask(_HEIGHT)
+        level = self._levels.read(name, texture.size if is_wrapped else None)
+        (width, height), has_channel = level.size, level.has_channel
         if is_wrapped and (width, height) != tuple(texture.size):
             raise _missing("texture", f"{name} of size {texture.size}")
         if not (width and height):
             raise ArgumentError(f"texture {name} is empty: its level 0 has no pixels")
-        if self._ask(_DEPTH_BITS):
+        if level.is_depth:
             return Picture(name, height, width, 1, is_depth=True)
-        if self._ask(_RED_TYPE) in _INTEGER_TYPES:
+        if level.is_integer:
             raise DTypeError(
                 "the texture holds integers; use 'f1' (GL_RGBA8) for 8 bits, 'f2' (GL_RGBA16F) for "
                 "half floats or 'f4' (GL_RGBA32F) for floats"
             )
-        has_channel = [bool(self._ask(bits)) for bits in _CHANNEL_BITS]
         if not has_channel[0]:
             raise DTypeError(
                 f"texture {name} has no red channel; use GL_R8, not luminance or alpha"
@@ -127,10 +127,6 @@ class HostObjects:
         if not 0 < int(name) < 2**32:
             raise ArgumentError(f"{name} is not the name of a {kind}")
         return int(name)
-
-    def _ask(self, question: int) -> int:
-        self._get_level(GL_TEXTURE_2D, 0, question, byref(answer := c_int()))
-        return answer.value
 
 
 def _missing(kind: str, which: object) -> DeviceError:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
-from ctypes import byref, c_char_p, c_int, c_ubyte, c_uint, c_void_p
+from ctypes import byref, c_int, c_ubyte, c_uint, c_void_p
 from typing import Any, TypeAlias
 
 import moderngl
@@ -14,35 +13,12 @@ from ..common.errors import DeviceError, DTypeError
 from .binding import Binding, current_binding, switch
 from .host_state import FRAMEBUFFER_QUERIES
 from .interrupts import uninterrupted
+from .loader import Loader
 
 HostContext: TypeAlias = moderngl.Context
 
-_VERSION = 0x1F02
 _BLEND_FACTORS = (0x80C9, 0x80C8, 0x80CB, 0x80CA)  # in the order of glBlendFuncSeparate
 _CUBE_MAP_SEAMLESS, _PRIMITIVE_RESTART, _RESTART_INDEX = 0x884F, 0x8F9D, 0x8F9E
-_CORE_ADVICE = """Ask for a core profile before creating the window. With glfw:
-  glfw.window_hint(glfw.CONTEXT_VERSION_MAJOR, 3)
-  glfw.window_hint(glfw.CONTEXT_VERSION_MINOR, 3)
-  glfw.window_hint(glfw.OPENGL_PROFILE, glfw.OPENGL_CORE_PROFILE)
-  glfw.window_hint(glfw.OPENGL_FORWARD_COMPAT, True)"""
-
-
-class _Loader:
-    """What moderngl needs of a context that it did not make."""
-
-    def __init__(self, binding: Binding) -> None:
-        self.binding = binding
-
-    def load_opengl_function(self, name: str) -> int:
-        return self.binding.system.address_of(name) or 0
-
-    def load(self, name: str, *arguments: Any, result: Any = None) -> Any:
-        return ctypes.CFUNCTYPE(result, *arguments)(self.load_opengl_function(name))
-
-    def release(self, *_: Any) -> None:
-        """The context is its toolkit's to destroy, and to make current."""
-
-    __enter__ = __exit__ = release
 
 
 def require_current_binding() -> Binding:
@@ -56,10 +32,8 @@ def require_current_binding() -> Binding:
 
 def wrap_current_context() -> HostContext:
     """Return a moderngl wrapper of the current context, which is left as it was found."""
-    loader = _Loader(require_current_binding())
-    version = (loader.load("glGetString", c_uint, result=c_char_p)(_VERSION) or b"").decode()
-    if not "3.3" <= version[:3] <= "9.9":  # it starts with a number, or with "OpenGL ES"
-        raise _too_old(version if "ES" in version else f"OpenGL {version[:3]}")
+    loader = Loader(require_current_binding())
+    loader.version.require_usable()
     with keeping_default_context(), _keeping_what_moderngl_sets(loader):
         uninterrupted(moderngl.init_context, loader)
         return moderngl.get_context()
@@ -77,7 +51,7 @@ def keeping_default_context() -> Iterator[None]:
 
 
 @contextmanager
-def _keeping_what_moderngl_sets(loader: _Loader) -> Iterator[None]:
+def _keeping_what_moderngl_sets(loader: Loader) -> Iterator[None]:
     """Wrapping a context gives it moderngl's defaults, which its owner does not expect."""
 
     def ask(name: int) -> int:
@@ -85,8 +59,11 @@ def _keeping_what_moderngl_sets(loader: _Loader) -> Iterator[None]:
         return answer.value
 
     is_enabled = loader.load("glIsEnabled", c_uint, result=c_ubyte)
-    disabled = [name for name in (_CUBE_MAP_SEAMLESS, _PRIMITIVE_RESTART) if not is_enabled(name)]
-    blend_factors, restart_index = list(map(ask, _BLEND_FACTORS)), ask(_RESTART_INDEX)
+    is_desktop = loader.version.dialect == "gl"
+    switches = (_CUBE_MAP_SEAMLESS, _PRIMITIVE_RESTART) if is_desktop else ()
+    disabled = [name for name in switches if not is_enabled(name)]
+    blend_factors = list(map(ask, _BLEND_FACTORS))
+    restart_index = ask(_RESTART_INDEX) if is_desktop else 0
     framebuffers = {target: ask(query) for target, query in FRAMEBUFFER_QUERIES.items()}
     bind_framebuffer = loader.load("glBindFramebuffer", c_uint, c_uint)
     try:
@@ -108,7 +85,7 @@ def is_released(wrapper: Any) -> bool:
 
 
 def is_our_wrapper(host: HostContext) -> bool:
-    return isinstance(host.mglo._context, _Loader)
+    return type(host.mglo._context) is Loader
 
 
 def check_host(host: Any) -> None:
@@ -119,13 +96,10 @@ def check_host(host: Any) -> None:
         )
     if is_released(host):
         raise DeviceError("cannot attach a context that has been released")
-    if host.version_code < 330:
-        major, minor = divmod(host.version_code // 10, 10)
-        raise _too_old(f"OpenGL {major}.{minor}" if major else "older than OpenGL 3")
 
 
 def keeps_handle(host: HostContext) -> bool:
-    """Whether glcontext made the wrapper. Other wrappers act on whichever context is current."""
+    """Whether the wrapper holds its context. Others act on whichever context is current."""
     return hasattr(host.mglo._context, "standalone")
 
 
@@ -150,10 +124,3 @@ def make_current(host: HostContext, previous: Binding | None) -> Binding:
             "for a glfw window, with glfw.make_context_current(window)"
         )
     return binding
-
-
-def _too_old(found: str) -> DeviceError:
-    return DeviceError(
-        f"this is a legacy or ES context ({found}), and desktop OpenGL 3.3 is the least that "
-        f"works. {_CORE_ADVICE}"
-    )

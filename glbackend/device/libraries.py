@@ -1,4 +1,4 @@
-"""The system's OpenGL libraries. They must be the same ones that glcontext loads for moderngl."""
+"""The system's OpenGL libraries. They must be the ones that a host's moderngl loads."""
 
 from __future__ import annotations
 

@@ -10,22 +10,27 @@ from ..common.dtypes import Array
 from ..glsl.includes import load
 from ..glsl.target import Target
 from .interrupts import uninterrupted
+from .loader import Loader
 
 Rectangle = tuple[int, int, int, int]  # x, y, width and height in pixels, from the bottom left
 
 
 class Painter:
     def __init__(self, gl: moderngl.Context, target: moderngl.Framebuffer) -> None:
+        """`gl` is from `open_context` or `wrap_current_context`."""
+        dialect = gl.mglo._context.version.dialect if isinstance(gl.mglo._context, Loader) else "gl"
         self._gl, self._target = gl, target
-        header = Target("fragment").preamble + "\n"
+        header = Target("fragment", dialect).preamble + "\n"
         vertex = header + load("viz/box.glsl").text
         self._boxes = {}
         for name in ("picture", "curve"):
             program = uninterrupted(gl.program, vertex, header + load(f"viz/{name}.glsl").text)
             self._boxes[name] = gl.vertex_array(program, [])
+        can_blend = dialect == "gl" or "GL_OES_texture_float_linear" in gl.extensions
+        blend = moderngl.LINEAR if can_blend else moderngl.NEAREST  # or floats would read as black
         self._samplers = {
-            smooth: gl.sampler(False, False, filter=(moderngl.LINEAR, enlarging))
-            for smooth, enlarging in ((False, moderngl.NEAREST), (True, moderngl.LINEAR))
+            smooth: gl.sampler(False, False, filter=(blend, enlarging))
+            for smooth, enlarging in ((False, moderngl.NEAREST), (True, blend))
         }
         self._textures: dict[Any, moderngl.Texture] = {}
         self._used: set[Any] = set()
@@ -79,5 +84,7 @@ class Painter:
         self._gl.disable(moderngl.BLEND)
 
     def read(self, size: tuple[int, int]) -> bytes:
-        """The frame as 8-bit RGB, bottom row first."""
-        return self._target.read((0, 0, *size), components=3)
+        """The frame as 8-bit RGB, bottom row first. OpenGL ES reads only RGBA."""
+        pixels = bytearray(self._target.read((0, 0, *size), components=4))
+        del pixels[3::4]
+        return bytes(pixels)

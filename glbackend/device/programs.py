@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 from typing import Any
 
 import moderngl
 
 from ..common.errors import ShaderError
 from ..glsl.assemble import Shader
+from ..glsl.includes import generated, load
 from ..glsl.parameters import UNIFORM_ARRAY
+from ..glsl.target import Target
 from .context import Context
 from .interrupts import uninterrupted
 from .memory import require_headroom
@@ -45,7 +48,7 @@ class CompiledProgram:
                     self.gl = gl.program(shader.text)
                 else:
                     self.gl = gl.program(shader.vertex_text, shader.text)
-                self.vertex_array = gl.vertex_array(self.gl, [])
+                self.vertex_array = context.empty_vertex_array(self.gl)
         except moderngl.Error as error:
             context.check("compiling a shader")  # it may be no fault of the shader's
             raise ShaderError(_explain(str(error), shader)) from None
@@ -105,6 +108,14 @@ class ProgramCache:
         while len(self._programs) > count:
             oldest = min(self._programs, key=lambda text: self._programs[text].last_used)
             self._programs.pop(oldest).release()
+
+
+@cache
+def transfer_shader(name: str, dialect: str) -> Shader:
+    """One of shaders/interop/, which read a texture as it is and not as a tensor."""
+    target = Target("fragment", dialect)
+    text = f"{target.preamble}\n{load(f'interop/{name}.glsl').text}"
+    return Shader(target, text, tuple(generated(text)), ("glb_source",), b"", 0)
 
 
 def _explain(log: str, shader: Shader) -> str:

@@ -13,10 +13,10 @@ import numpy as np
 from ..common.dtypes import Array
 from ..common.errors import DeviceError
 from ..glsl.layout import Layout
-from .context import GL_FRAMEBUFFER, Context
+from . import es
+from .context import GL_FRAMEBUFFER, GL_TEXTURE_2D, Context
 from .memory import require_headroom
-
-_GL_COLOR_ATTACHMENT0 = 0x8CE0
+from .queries import COLOR_ATTACHMENT0, FRAMEBUFFER_COMPLETE
 
 
 class Inline(NamedTuple):
@@ -40,11 +40,15 @@ class Texture:
         self.failure: str | None = None  # why the pass that should have written it did not
         width, height, planes, is_integer, is_half = layout
         dtype = "i4" if is_integer else "f2" if is_half else "f4"
+        if is_es := context.dialect == "es":  # moderngl only names it, and the storage comes below
+            width = height = 1
         self.gl: Any
         if planes == 1:
             self.gl = context.gl.texture((width, height), 4, dtype=dtype)
         else:
             self.gl = context.gl.texture_array((width, height, planes), 4, dtype=dtype)
+        if is_es:
+            es.fix_storage(context.load, layout)
         try:
             context.check("making a texture")
             require_headroom(layout.nbytes)
@@ -64,13 +68,20 @@ class Texture:
         name, planes = ctypes.c_uint(), self.layout.planes
         context.gen_framebuffers(1, ctypes.byref(name))
         context.bind_framebuffer(GL_FRAMEBUFFER, name)
-        attachments = range(_GL_COLOR_ATTACHMENT0, _GL_COLOR_ATTACHMENT0 + planes)
+        attachments = range(COLOR_ATTACHMENT0, COLOR_ATTACHMENT0 + planes)
         if planes == 1:
-            context.attach_texture(GL_FRAMEBUFFER, attachments[0], self.gl.glo, 0)
+            context.attach_texture(GL_FRAMEBUFFER, attachments[0], GL_TEXTURE_2D, self.gl.glo, 0)
         else:
             for plane, attachment in enumerate(attachments):
                 context.attach_layer(GL_FRAMEBUFFER, attachment, self.gl.glo, 0, plane)
         context.draw_buffers(planes, (ctypes.c_uint * planes)(*attachments))
+        if context.framebuffer_status(GL_FRAMEBUFFER) != FRAMEBUFFER_COMPLETE:
+            context.delete_framebuffers(1, ctypes.byref(name))
+            context.check("making a framebuffer")  # memory may have run out
+            raise DeviceError(
+                f"{context.renderer} cannot draw into {planes} {self.layout.image_format} "
+                f"targets of {self.layout.width} by {self.layout.height}"
+            )
         self._framebuffer = name.value
 
     def write(self, words: Array) -> None:
@@ -96,12 +107,17 @@ class Texture:
     def read(self, count: int) -> Array:
         """Download the first `count` values."""
         self.check_written()
-        width, height, planes, *_ = self.layout
-        words = np.empty((planes, height * width, 4), self.gl.dtype)
-        # llvmpipe does not wait for a pending write while an earlier draw still reads the texture.
-        self._context.gl.finish()
-        self.gl.read_into(words)
-        self._context.check("reading a tensor")
+        context, (width, height, planes, *_) = self._context, self.layout
+        # A read waits anyway, but llvmpipe's misses a write that follows a pending read.
+        context.gl.finish()
+        if context.dialect == "es":
+            self.bind_as_target()
+            words = es.read_target(context.load, self.layout, count).astype(
+                self.gl.dtype, copy=False
+            )
+        else:
+            self.gl.read_into(words := np.empty((planes, height * width, 4), self.gl.dtype))
+        context.check_results("reading a tensor")
         return words.swapaxes(0, 1).reshape(-1)[:count]
 
     def release(self) -> None:

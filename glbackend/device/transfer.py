@@ -5,23 +5,18 @@ from __future__ import annotations
 import math
 import struct
 from ctypes import byref, c_int, c_uint, c_void_p
-from functools import cache
 
 import moderngl
 
 from ..common.errors import ArgumentError, LimitError
 from ..common.shapes import ceil_div
-from ..glsl.assemble import Shader
-from ..glsl.includes import generated, load
-from ..glsl.target import Target
 from .attached import AttachedContext
-from .context import GL_FRAMEBUFFER
+from .context import GL_FRAMEBUFFER, GL_TEXTURE_2D
 from .host_objects import HostObjects, HostTexture, Picture
-from .host_state import GL_TEXTURE_2D
-from .programs import ProgramCache
+from .programs import ProgramCache, transfer_shader
+from .queries import COLOR_ATTACHMENT0, FRAMEBUFFER_COMPLETE
 from .textures import Texture
 
-_COLOR_ATTACHMENT0, _FRAMEBUFFER_COMPLETE = 0x8CE0, 0x8CD5
 _MAG_FILTER, _MIN_FILTER, _SRGB_DECODE, _SKIP_DECODE = 0x2800, 0x2801, 0x8A48, 0x8A4A
 # What a sampler object cannot override: the base level and the swizzle, with their defaults.
 _PLAIN_VIEW = {0x813C: 0, **{0x8E42 + channel: 0x1903 + channel for channel in range(4)}}
@@ -38,7 +33,6 @@ class TextureTransfers:
         self._bind_sampler = load("glBindSampler", c_uint, c_uint)
         self._get_parameter = load("glGetTexParameteriv", c_uint, c_uint, c_void_p)
         self._set_parameter = load("glTexParameteri", c_uint, c_uint, c_int)
-        self._framebuffer_status = load("glCheckFramebufferStatus", c_uint, result=c_uint)
 
         self._framebuffer, self._sampler = c_uint(), c_uint()
         context.gen_framebuffers(1, byref(self._framebuffer))
@@ -57,6 +51,8 @@ class TextureTransfers:
         """Return a float texture of the host's own, as if it had made it itself."""
         if max(height, width) > (limit := self._context.profile.capabilities.max_side):
             raise LimitError(f"a texture's sides stop at {limit:,}, not {height:,} by {width:,}")
+        if channels == 3 and self._context.dialect == "es":  # which cannot draw into RGB floats
+            channels = 4
         texture = self._context.host.texture((width, height), channels, dtype="f4")
         if (error := self._context.gl.error) != "GL_NO_ERROR":
             texture.release()
@@ -90,8 +86,8 @@ class TextureTransfers:
         source.gl.use(0)
         context.bind_framebuffer(GL_FRAMEBUFFER, self._framebuffer)
         try:
-            context.attach_texture(GL_FRAMEBUFFER, _COLOR_ATTACHMENT0, target.name, 0)
-            if self._framebuffer_status(GL_FRAMEBUFFER) != _FRAMEBUFFER_COMPLETE:
+            context.attach_texture(GL_FRAMEBUFFER, COLOR_ATTACHMENT0, GL_TEXTURE_2D, target.name, 0)
+            if context.framebuffer_status(GL_FRAMEBUFFER) != FRAMEBUFFER_COMPLETE:
                 raise ArgumentError(
                     f"{context.renderer} cannot draw into this texture of {target.channels} "
                     "channels; uncompressed colour with 4 channels is safe"
@@ -99,7 +95,7 @@ class TextureTransfers:
             context.viewport(0, 0, target.width, target.height)
             self._draw("to_texture", target._replace(channels=channels), source)
         finally:  # or its memory would outlive the host's release()
-            context.attach_texture(GL_FRAMEBUFFER, _COLOR_ATTACHMENT0, 0, 0)
+            context.attach_texture(GL_FRAMEBUFFER, COLOR_ATTACHMENT0, GL_TEXTURE_2D, 0, 0)
         if context.profile.bugs.transfers_overtake_draws:
             context.gl.finish()
         context.check("writing the texture")
@@ -116,10 +112,3 @@ class TextureTransfers:
         self._context.order_memory()
         program.vertex_array.render(moderngl.TRIANGLES, 3, first=3)  # all of the viewport
         self._context.order_memory()
-
-
-@cache
-def transfer_shader(name: str, dialect: str) -> Shader:
-    target = Target("fragment", dialect)
-    text = f"{target.preamble}\n{load(f'interop/{name}.glsl').text}"
-    return Shader(target, text, tuple(generated(text)), ("glb_source",), b"", 0)

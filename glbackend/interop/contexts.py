@@ -36,7 +36,7 @@ class AttachedBackend(Backend):
         self.device.call(self._prepare_transfers)
 
     def _prepare_transfers(self) -> None:
-        self.objects = HostObjects(self.context)
+        self.objects = HostObjects(self.context, self.device.programs)
         self.textures = TextureTransfers(self.context, self.device.programs, self.objects)
         self.buffers = BufferTransfers(self.context)
 
@@ -77,7 +77,7 @@ class _Backends:
 
 
 def attach(ctx: HostContext | None = None) -> None:
-    """Compute in your own context, of OpenGL 3.3 or later, from now on.
+    """Compute in your own context, of OpenGL 3.3 or OpenGL ES 3.0 or later, from now on.
 
     That is `ctx`, a `moderngl.Context`, or by default the context that is current, whichever
     toolkit made it. Every call gives the context's state back as it found it. Tensors belong to

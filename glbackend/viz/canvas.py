@@ -90,12 +90,12 @@ class Canvas(ABC):
         """
         if value_range[0] == value_range[1]:
             raise ArgumentError(f"value_range needs two different ends, got {value_range}")
-        texture = self._texture_of(picture)
+        texture, channels = self._texture_of(picture)
         x, y, room_x, room_y = box or (0, 0, *self.size)
         zoom = min(room_x / texture.width, room_y / texture.height)
         width, height = zoom * texture.width, zoom * texture.height
         box = x + (room_x - width) / 2, y + (room_y - height) / 2, width, height
-        self._paint(texture, self._rectangle(box), smooth, value_range, (1, 1, 1))
+        self._paint(texture, channels, self._rectangle(box), smooth, value_range, (1, 1, 1))
 
     def text(self, words: str, x: float, y: float, size: float = 14, color: Color = _TEXT) -> None:
         """Write a line of text with its top left corner at (x, y)."""
@@ -106,7 +106,7 @@ class Canvas(ABC):
             texture = self._painter.upload(key, _lettering(words, height))
         left, top, _, _ = self._rectangle((x, y, 0, 0))
         where = left, top - texture.height, texture.width, texture.height
-        self._paint(texture, where, False, (0, 1), color)
+        self._paint(texture, texture.components, where, False, (0, 1), color)
 
     def plot(self, values: Sequence[float], box: Box, *, log: bool = False) -> None:
         """Draw numbers, such as the losses so far, as a curve that fills `box`."""
@@ -154,12 +154,19 @@ class Canvas(ABC):
         return left, self._pixels[1] - bottom, right - left, bottom - top
 
     def _paint(
-        self, texture: HostTexture, where: Rectangle, smooth: bool, span: Any, tint: Color
+        self,
+        texture: HostTexture,
+        channels: int,
+        where: Rectangle,
+        smooth: bool,
+        span: Any,
+        tint: Color,
     ) -> None:
-        uniforms = {"channels": texture.components, "range": tuple(span), "tint": tint}
+        uniforms = {"channels": channels, "range": tuple(span), "tint": tint}
         self._painter.paint("picture", texture, where, smooth, **uniforms)
 
-    def _texture_of(self, picture: Any) -> HostTexture:
+    def _texture_of(self, picture: Any) -> tuple[HostTexture, int]:
+        """And how many of its channels count."""
         painter = self._painter
         is_texture = isinstance(picture, HostTexture)
         shape = picture_shape(picture.size[::-1] if is_texture else np.shape(picture))
@@ -168,12 +175,13 @@ class Canvas(ABC):
         if isinstance(picture, HostTexture):
             if picture.ctx is not self.ctx:
                 raise DeviceError("the texture belongs to another OpenGL context than the canvas")
-            return picture
+            return picture, picture.components
         owner = picture.storage.backend if isinstance(picture, Tensor) else None
         if isinstance(owner, AttachedBackend) and owner.host is self.ctx:
-            texture: HostTexture = picture.to_texture(painter.texture(shape, shape))
-            return texture
-        return painter.upload(shape, picture_array(picture))
+            padded = (*shape[:2], 4) if shape[2] == 3 else shape  # ES cannot draw into RGB floats
+            texture: HostTexture = picture.to_texture(painter.texture(padded, padded))
+            return texture, shape[2]
+        return painter.upload(shape, picture_array(picture)), shape[2]
 
 
 def picture_array(picture: Any) -> Array:

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..common.errors import DeviceError
 from ..common.shapes import as_int
+from ..device.headless import allowed_dialects
 from ..device.hosts import wrap_current_context
 from ..device.painter import Painter
 from ..device.process import note_driver_use
@@ -21,7 +22,7 @@ _SHOWN_SIDES = (512, 1024)  # `show` enlarges a picture towards the one, and shr
 
 
 class Window(Canvas):
-    """A resizable core-profile window, with the frame rate in its title. Esc closes it.
+    """A resizable window, with the frame rate in its title. Esc closes it.
 
     `frames` ends the loop after that many. Without `attached`, work stays in the context that
     it was in, and pictures reach the window through the CPU. Use it on the main thread.
@@ -129,16 +130,18 @@ def _start_glfw() -> Any:
 
 
 def _create_window(glfw: Any, title: str, size: tuple[int, int]) -> Any:
-    glfw.default_window_hints()
-    glfw.window_hint(glfw.OPENGL_PROFILE, glfw.OPENGL_CORE_PROFILE)
-    glfw.window_hint(glfw.OPENGL_FORWARD_COMPAT, True)
-    glfw.window_hint(glfw.SCALE_TO_MONITOR, True)
-    glfw.window_hint(glfw.CONTEXT_VERSION_MINOR, 3)
+    core = {glfw.OPENGL_PROFILE: glfw.OPENGL_CORE_PROFILE, glfw.OPENGL_FORWARD_COMPAT: True}
+    es = {glfw.CLIENT_API: glfw.OPENGL_ES_API}
+    # The first of each pair of versions brings compute shaders.
+    requests = {"gl": [(4, 3, core), (3, 3, core)], "es": [(3, 1, es), (3, 0, es)]}
     try:
         with warnings.catch_warnings(record=True) as complaints:
             warnings.simplefilter("always")
-            for major in (4, 3):  # 4.3 brings compute shaders
-                glfw.window_hint(glfw.CONTEXT_VERSION_MAJOR, major)
+            for major, minor, hints in (r for name in allowed_dialects() for r in requests[name]):
+                glfw.default_window_hints()
+                version = {glfw.CONTEXT_VERSION_MAJOR: major, glfw.CONTEXT_VERSION_MINOR: minor}
+                for hint, value in {glfw.SCALE_TO_MONITOR: True, **version, **hints}.items():
+                    glfw.window_hint(hint, value)
                 if window := glfw.create_window(*size, title, None, None):
                     return window
     finally:

@@ -5,6 +5,7 @@ import sys
 import moderngl
 import numpy as np
 import pytest
+from contexts import SETTINGS
 
 import glbackend as gb
 from glbackend.device import headless
@@ -95,12 +96,19 @@ def test_a_lost_context_is_named_until_detach_replaces_it(driver, monkeypatch):
     headless.release_context(gb.backend().device.context)
 
 
+def test_a_reset_that_raises_no_error_is_noticed_before_a_result_is_returned(driver, monkeypatch):
+    context, x = gb.backend().device.context, gb.tensor([1.0, 2.0]) + 1
+    monkeypatch.setattr(context, "_reset_status", lambda: 0x8255)
+    with pytest.raises(gb.DeviceError, match="lost in a reset of the GPU"):
+        x.numpy()
+
+
 @pytest.mark.parametrize("version", [410, 210])
 def test_macos_is_asked_once_and_no_context_leaks(monkeypatch, version):
     alive, create = [], moderngl.create_context
 
     def create_as_macos(require, **settings):
-        gl = create(330, **settings)
+        gl = create(330, **settings, **SETTINGS)
         alive.append(gl)
         gl.version_code = version
         if version < require:
@@ -111,12 +119,13 @@ def test_macos_is_asked_once_and_no_context_leaks(monkeypatch, version):
         patch.setattr(sys, "platform", "darwin")
         versions = headless._versions_to_ask()
     monkeypatch.setattr(headless, "_versions_to_ask", lambda: versions)
+    monkeypatch.setattr(headless, "_USES_EGL", False)
     monkeypatch.setattr(moderngl, "create_context", create_as_macos)
     before = current_binding()
     if version < 330:
         with pytest.raises(gb.DeviceError, match=r"no OpenGL 3\.3"):
-            headless._open(0)
+            headless.open_context()
     else:
-        headless.release_context(headless._open(0))
+        headless.release_context(headless.open_context())
     assert [type(gl.mglo) for gl in alive] == [moderngl.InvalidObject]
     assert current_binding() == before

@@ -28,9 +28,9 @@ ALPHA_TEST, POLYGON_STIPPLE, RED_SCALE, CLAMP_FRAGMENT_COLOR = 0x0BC0, 0x0B42, 0
 
 
 class Host:
-    def __init__(self, ctx):
+    def __init__(self, ctx, is_legacy=None):
         self.ctx = ctx
-        self.is_legacy = ctx.info["GL_CONTEXT_PROFILE_MASK"] != 1
+        self.is_legacy = self.ask(0x9126)[0] != 1 if is_legacy is None else is_legacy
 
     def __getattr__(self, name):
         def call(*arguments):

@@ -29,7 +29,8 @@ def stale_textures_hold_nan(monkeypatch):
 
     def acquire_poisoned(layout):
         texture = acquire(layout)
-        device.call(texture.gl.write, np.full(layout.nbytes // 4, np.nan, np.float32))
+        box = (0, 0, *layout[:2]) if layout.planes == 1 else (0, 0, 0, *layout[:3])
+        device.call(texture.gl.write, np.full(layout.nbytes // 4, np.nan, np.float32), box)
         return texture
 
     monkeypatch.setattr(device, "acquire", acquire_poisoned)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import glbackend as gb
 from glbackend.device.families import PROFILES
-from glbackend.device.transfer import transfer_shader
+from glbackend.device.programs import transfer_shader
 from glbackend.glsl.includes import load
 from glbackend.glsl.target import Target
 
@@ -41,8 +41,9 @@ def generate(quick):
         backend.device_profile = replace(other, capabilities=actual.capabilities)
         run(large_workloads, "fragment", "auto")
 
-    for name in ("from_texture", "to_texture"):
-        shaders[transfer_shader(name, "gl").text] = name, "frag"
+    for name in ("from_texture", "to_texture", "measure"):
+        for dialect in ("gl", "es"):
+            shaders[transfer_shader(name, dialect).text] = name, "frag"
     for name, suffix in (("box", "vert"), ("picture", "frag"), ("curve", "frag")):
         shaders[f"{Target('fragment').preamble}\n{load(f'viz/{name}.glsl').text}"] = name, suffix
     return shaders

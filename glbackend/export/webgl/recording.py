@@ -63,7 +63,8 @@ def record_for_webgl(call: NamedCall, precision: str | None) -> NamedGraph:
 def check_compiles(owner: Backend, shader: Shader, name: str) -> None:
     """Compile a user's program as GLSL ES, which is stricter, where this driver knows how."""
     device = owner.device
-    if "GL_ARB_ES3_compatibility" not in device.call(lambda: device.context.gl.extensions):
+    context = device.context
+    if context.dialect == "gl" and "GL_ARB_ES3_compatibility" not in context.gl.extensions:
         return
     try:
         device.call(device.programs.compile, shader)
