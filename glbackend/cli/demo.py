@@ -14,7 +14,8 @@ from ..common.shapes import as_int
 from ..compiler import jit
 from ..engine import Tensor, backend, tensor
 from ..engine.autodiff import grad, value_and_grad
-from ..pictures import DEFAULT_PICTURE, picture_format, read_picture, write_picture
+from ..pictures import DEFAULT_PICTURE, read_picture, write_picture
+from ..pictures.writing import picture_format
 from ._destination import check_destination
 
 _RADIUS, _BIAS, _ALPHA, _BETA = 1, 1.0, 0.5, 0.5

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from .. import ops
-from ..common.dtypes import FLOAT32, STRING, Array
+from ..common.dtypes import STRING, Array
 from ..common.errors import ArgumentError, printable
 from ..common.files import as_path
+from ..common.levels import as_levels
 from ..common.shapes import Shape
 from ..common.trees import tree_map
 from ..compiler.function import PRECISIONS
@@ -22,9 +23,11 @@ from ..engine import Tensor
 from ..export import export_mpv, export_webgl
 from ..glsl.layout import check_size
 from ..models import InputSpec, Model, load_model
+from ..models.metadata import read_metadata
 from ..picture_calls import PictureFunction, picture_function
 from ._destination import check_destination
-from ._span import add_span_option, span_for
+from ._labels import read_labels
+from ._levels import add_range_option, add_statistics_options, statistics_in
 
 _SIZES = re.compile(r"[1-9][0-9]{0,8}([,x][1-9][0-9]{0,8})*")  # nine digits fit in int32
 
@@ -40,7 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="an output or inner node to end at; for webgl it may be repeated",
     )
-    add_span_option(parser)
+    add_range_option(parser)
     webgl = parser.add_argument_group("for webgl")
     webgl.add_argument(
         "--shape",
@@ -49,6 +52,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="an input's shape, as in 1,224,224,3, where the model leaves more than its batch open",
     )
     webgl.add_argument("--precision", choices=PRECISIONS, help="float16 halves the download")
+    add_statistics_options(webgl)
+    webgl.add_argument(
+        "--labels", type=as_path, metavar="FILE", help="class names, as lines or JSON"
+    )
     mpv = parser.add_argument_group("for mpv")
     mpv.add_argument(
         "--hook",
@@ -75,7 +82,7 @@ def _to_mpv(model: Model, arguments: argparse.Namespace) -> str:
     out = arguments.out or Path("shader.glsl")
     check_destination(out, inputs=[arguments.model])
     function = picture_function(model)
-    low, high = span_for(function.dtype, arguments.range)
+    low, high = as_levels(arguments.range).range_for(function.dtype)
 
     def in_unit_range(x: Tensor) -> Any:
         if (low, high) == (0, 1):
@@ -95,14 +102,17 @@ def _to_mpv(model: Model, arguments: argparse.Namespace) -> str:
 def _to_webgl(model: Model, arguments: argparse.Namespace) -> str:
     out, shapes = arguments.out or Path("web"), _given_shapes(model, arguments.shape or ())
     examples = {spec.name: _example(spec, shapes.get(spec.name)) for spec in model.inputs}
-    span = arguments.range and span_for(FLOAT32, arguments.range)
+    metadata = read_metadata(arguments.model)
     export_webgl(
         model,
         examples,
         out,
         precision=arguments.precision,
         outputs=arguments.output,
-        pixel_range=span,
+        pixel_range=arguments.range or metadata.span,
+        crop=metadata.crops,
+        labels=read_labels(arguments.labels) if arguments.labels else metadata.labels,
+        **statistics_in(arguments),
     )
     return f"wrote {out / 'model.js'}; to try it, run python -m http.server in {out}"
 
@@ -131,4 +141,8 @@ def _example(spec: InputSpec, shape: Shape | None) -> Array:
 
 
 _TARGETS = {"mpv": _to_mpv, "webgl": _to_webgl}
-_ONLY_FOR = {"hook": "mpv", "when_larger": "mpv", "shape": "webgl", "precision": "webgl"}
+_ONLY_FOR = {
+    "hook": "mpv",
+    "when_larger": "mpv",
+    **dict.fromkeys(("shape", "precision", "mean", "std", "labels"), "webgl"),
+}

@@ -16,7 +16,7 @@ from ..common.files import as_path, replacing
 from ..common.shapes import as_int
 from ..device.headless import open_context, release_context
 from ..device.painter import Painter
-from ..pictures import picture_format
+from ..pictures.writing import picture_format
 from .canvas import Canvas
 
 _MOST_GIF_FRAMES = 100

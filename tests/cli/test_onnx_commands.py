@@ -37,7 +37,7 @@ def test_a_picture_comes_back_out(channels):
 
 @pytest.mark.parametrize(
     "option, message",
-    [(["--mean", "1,2"], "--mean has 2 values, for 3 channels"), (["--std", "1,0,1"], "not be 0")],
+    [(["--mean", "1,2"], "mean has 2 values, for 3 channels"), (["--std", "1,0,1"], "not be 0")],
 )
 def test_bad_statistics_get_one_line(option, message, capsys):
     assert main(["run", "model.onnx", "orange.png", *option]) == 1

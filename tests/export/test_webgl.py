@@ -14,7 +14,6 @@ from picture_networks import graph_model
 
 import glbackend as gb
 from glbackend.cli import main
-from glbackend.export.webgl.folder import WEB
 
 X = np.ones((2, 3), np.float32)
 
@@ -36,7 +35,6 @@ def contents_of(folder):
 def test_the_player_is_small_and_stands_alone(tmp_path):
     assert gb.export_webgl(gb.relu, X, tmp_path / "a" / "b") == tmp_path / "a" / "b" / "model.js"
     (player,) = (tmp_path / "a" / "b").glob("player-*.js")
-    assert player.read_bytes() == (WEB / "player.js").read_bytes()
     assert player.stat().st_size < 15_000
     assert not [line for line in player.read_text().splitlines() if line.startswith("import")]
 
@@ -72,11 +70,29 @@ def test_names_follow_parameters_and_trees(tmp_path, function, examples, inputs,
     assert names_in(tmp_path) == [inputs.split(), outputs.split()]
 
 
+@pytest.mark.parametrize(
+    ("function", "shape", "sizes"),
+    [
+        (lambda x: x, (1, 3, 9, 14), (14, 9, 3)),
+        (lambda x: x[..., :3], (1, 3, 9, 14), (3, 9, 3)),
+        (lambda x: x.transpose(0, 2, 3, 1), (1, 3, 9, 14), (14, 9, 3)),
+        (lambda x: x.mean(3), (1, 9, 14, 3), (14, 9, 1)),
+        (lambda x: x.reshape(1, -1, 3), (1, 9, 14, 3), None),
+        (lambda x: x.mean((1, 2)), (1, 9, 14, 3), None),
+    ],
+)
+def test_an_output_is_a_picture_laid_out_like_the_input(tmp_path, function, shape, sizes):
+    gb.export_webgl(function, np.zeros(shape), tmp_path)
+    (port,) = manifest_in(tmp_path)["outputs"]
+    assert port["isPicture"] == bool(sizes)
+    assert not sizes or (port["width"], port["height"], port["channels"]) == sizes
+
+
 def test_names_stay_text(tmp_path):
     name = "*/ </script><b>`${x}`'\"\\\n\u2028é"
     gb.export_webgl(lambda inputs: {name: -inputs[name]}, {name: X}, tmp_path)
     assert names_in(tmp_path) == [[name], [name]]
-    assert (tmp_path / "index.html").read_bytes() == (WEB / "index.html").read_bytes()
+    assert "<b>" not in (tmp_path / "index.html").read_text("utf-8")
     assert "<b>" not in (tmp_path / "model.js").read_text() + str(manifest_in(tmp_path)["sources"])
     assert "<b>" not in (tmp_path / "model.d.ts").read_text().replace(f"{json.dumps(name)}: ", "")
 
@@ -148,6 +164,8 @@ def test_refusals_name_the_cause(tmp_path, function, examples, message):
         {"pixel_range": 255},
         {"pixel_range": np.array(255)},
         {"outputs": "y"},
+        {"std": (1, 0, 1)},
+        {"mean": np.nan},
     ],
 )
 def test_bad_options_are_named(tmp_path, options):
@@ -221,6 +239,11 @@ def test_the_command(tmp_path, monkeypatch, capsys):
     assert names_in(Path("web")) == [["x"], ["logits", "classes"]]
     (port,) = manifest_in(Path("web"))["inputs"]
     assert (port["shape"], port["picture"]["range"]) == ([1, 6, 6, 3], [-1, 1])
+    metadata = {"packageName": "@teachablemachine/image", "labels": ["ant", "bee", "cat"]}
+    Path("net/metadata.json").write_text(json.dumps(metadata))
+    assert main(command) == 0
+    (port,), labels = (manifest_in(Path("web"))[key] for key in ("inputs", "labels"))
+    assert (port["crops"], port["picture"]["range"], labels) == (True, [-1, 1], metadata["labels"])
 
     command = ["export", str(graph_model(tmp_path / "open")), "--to=webgl", "--out=site/model"]
     assert main([*command, "--shape=1,8,10,3", "--precision=float16"]) == 0

@@ -1,12 +1,14 @@
-"""Exports in Chromium: pictures in and out, the page's own context, and the page that we write."""
+"""Exports in Chromium: pictures in and out, and the page's own context."""
 
 import numpy as np
 import pytest
 from browser import as_array, assert_close
+from media_files import swapped_profile
 from picture_networks import upscaler
 from PIL import Image
 
 import glbackend as gb
+from glbackend.pictures import read_picture
 
 pytestmark = pytest.mark.ci("a browser")
 
@@ -59,9 +61,9 @@ def test_pictures_canvases_and_videos_go_in(browser):
         (np.zeros((1, 9, 14, 4), int), None, lambda x: x),
         (np.zeros((9, 14, 1)), None, lambda x: x[0] @ [[0.299], [0.587], [0.114], [0]] / 255),
         (
-            np.zeros((1, 20, 5, 4)),
+            np.zeros((1, 20, 15, 4)),
             None,
-            lambda x: gb.resize_bilinear(x / 255, (20, 5), half_pixel_centers=True),
+            lambda x: gb.resize_bilinear(x / 255, (20, 15), half_pixel_centers=True),
         ),
     ],
 )
@@ -70,6 +72,57 @@ def test_a_picture_fits_the_input(browser, example, pixel_range, convert):
     script = "return (await (await load()).predict({ x: painted })).output"
     found = browser.run(module, PAINT + script, pixels=PICTURE)
     assert_close(as_array(found, found["data"].dtype), convert(PICTURE[None]))
+
+
+@pytest.mark.parametrize(
+    ("shape", "crop"),
+    [((40, 60, 3), False), ((9, 7, 3), True), ((9, 7, 4), False), ((9, 7, 1), False)],
+)
+def test_a_file_is_read_as_python_reads_it(browser, rng, shape, crop):
+    channels = shape[2]
+    mean, std = (0.4, 0.5, 0.6, 0)[:channels], 2
+    module = browser.export(lambda x: x, np.zeros(shape), crop=crop, mean=mean, std=std)
+    pixels = rng.integers(30, 220, (40, 60, 4), np.uint8)
+    pixels[..., 3] = np.linspace(100, 255, 60)
+    Image.fromarray(pixels).save(module.with_name("clear.png"))
+    Image.fromarray(pixels[..., :3]).save(
+        module.with_name("odd.png"), icc_profile=swapped_profile()
+    )
+    script = """
+        const model = await load(), results = [];
+        for (const name of ['clear.png', 'odd.png']) {
+          const image = Object.assign(new Image(), { src: new URL(name, url) });
+          await image.decode();
+          const bitmaps = ['premultiply', 'none'].map(
+            (premultiplyAlpha) => createImageBitmap(image, { premultiplyAlpha }));
+          for (const x of [image, ...await Promise.all(bitmaps)]) {
+            results.push([name, (await model.predict({ x })).output]);
+          }
+        }
+        return results;
+    """
+    for name, result in browser.run(module, script):
+        wanted = read_picture(module.with_name(name), channels, shape[:2], crop=crop)
+        np.testing.assert_allclose(as_array(result) * std + mean, wanted, atol=2.5 / 255)
+
+
+def test_a_picture_larger_than_a_texture_is_shrunk(browser):
+    script = """
+        const gl = new OffscreenCanvas(1, 1).getContext('webgl2'), model = await load({ gl });
+        const wide = new OffscreenCanvas(gl.getParameter(gl.MAX_TEXTURE_SIZE) + 2, 2);
+        const context = wide.getContext('2d');
+        context.fillStyle = '#3366ff';
+        context.fillRect(0, 0, wide.width, 2);
+        const results = [];
+        for (const x of [wide, context.getImageData(0, 0, wide.width, 2)]) {
+          await model.predict({ x: painted });
+          results.push((await model.predict({ x })).output);
+        }
+        return results;
+    """
+    module = browser.export(lambda x: x, np.zeros((1, 9, 14, 3)))
+    for result in browser.run(module, PAINT + script, pixels=PICTURE):
+        assert_close(as_array(result), np.tile([0.2, 0.4, 1], (1, 9, 14, 1)), 1 / 255)
 
 
 def test_results_are_drawn_with_no_readback(browser):
@@ -165,62 +218,3 @@ def test_the_pages_context_keeps_its_state(browser):
     drawn = found["drawn"].reshape(18, 40, 4)
     assert np.abs(drawn[:, 12:, :3] - 255 * wanted[0].clip(0, 1)).max() < 0.6
     assert not drawn[:, :12].any()
-
-
-def test_the_page_runs_the_model_and_shows_names_as_text(browser, tmp_path):
-    name = "</script><b id=made>bold</b>"
-
-    def function(inputs):
-        return {name: inputs[name] * 2, "__proto__": 1 - inputs["__proto__"]}
-
-    module = browser.export(function, {name: np.zeros(2), "__proto__": np.zeros((9, 14, 3))})
-    Image.fromarray(PICTURE).save(tmp_path / "picture.png")
-    page = browser.page
-    page.goto(browser.url_of(module.with_name("index.html")))
-    page.locator("textarea").fill("1.5, -4")
-    page.locator("input").set_input_files(tmp_path / "picture.png")
-    page.get_by_text("3, -8").wait_for()
-    assert page.locator("dt").first.text_content() == f"{name}: float32[2]"
-    assert not page.locator("#made").count()
-    page.locator("canvas").screenshot(path=tmp_path / "shown.png")
-    shown = np.asarray(Image.open(tmp_path / "shown.png").convert("RGB"))
-    wanted = (255 - PICTURE[..., :3]).tobytes()
-    # The canvas may start within a pixel, and then the screenshot has one more row.
-    assert wanted in (shown[:9].tobytes(), shown[-9:].tobytes())
-
-
-def open_page(browser, function, examples):
-    """Open an export's own page, and wait for the run that it starts with."""
-    module = browser.export(function, examples)
-    browser.page.goto(browser.url_of(module.with_name("index.html")))
-    browser.page.get_by_text("Ran in").wait_for()
-    return browser.page
-
-
-def test_the_page_reads_a_typed_zero_as_false(browser):
-    page = open_page(browser, lambda flags: gb.where(flags, 7, 5), np.zeros(3, bool))
-    page.locator("textarea").fill("0 1 2")
-    page.locator("button").click()
-    assert page.locator("dd", has_text="7").text_content() == "5, 7, 7"
-
-
-def test_the_page_ends_on_its_latest_run(browser, tmp_path):
-    page = open_page(browser, lambda x, picture: x, (np.zeros(1), np.zeros((9, 14, 3))))
-    Image.fromarray(PICTURE).save(tmp_path / "picture.png")
-    page.evaluate("""() => {
-        const decode = createImageBitmap, outputs = document.getElementById('outputs');
-        globalThis.shown = [];
-        new MutationObserver(() => shown.push(outputs.lastChild.textContent))
-          .observe(outputs, { childList: true });
-        globalThis.createImageBitmap = async (...given) => {
-          globalThis.createImageBitmap = decode;
-          await null;  // a form ignores a submission made during another
-          document.querySelector('textarea').value = '2';
-          document.querySelector('form').requestSubmit();
-          await new Promise((resolve) => setTimeout(resolve, 200));  // so this run is the slower
-          return decode(...given);
-        };
-    }""")
-    page.locator("input").set_input_files(tmp_path / "picture.png")
-    page.wait_for_function("shown.length === 2")
-    assert page.evaluate("shown") == ["0", "2"]

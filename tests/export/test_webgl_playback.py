@@ -174,6 +174,9 @@ def test_what_a_device_or_a_server_lacks_is_reported(browser):
           await lacking('getExtension', 'KHR_parallel_shader_compile', null) ?? 'loads',
           await failure(() => load({ gl: new OffscreenCanvas(1, 1).getContext('webgl') })),
         ];
+        const gl = new OffscreenCanvas(1, 1).getContext('webgl2');
+        gl.checkFramebufferStatus = () => gl.FRAMEBUFFER_UNSUPPORTED;
+        messages.push(await failure(() => load({ gl })));
         const real = fetch;
         for (const status of [200, 404]) {
           const page = new Response('<html>', { status });
@@ -185,7 +188,7 @@ def test_what_a_device_or_a_server_lacks_is_reported(browser):
     """
     messages = browser.run(browser.export(gb.relu, np.zeros(9999)), script)
     wanted = ["lacks EXT_color_buffer_float", "MAX_TEXTURE_SIZE of 128", "loads", "WebGL 2 context"]
-    wanted += ["wrong size", "HTTP 404", "no WebGL 2"]
+    wanted += ["cannot draw to 1 RGBA32F", "wrong size", "HTTP 404", "no WebGL 2"]
     assert [part for part, text in zip(wanted, messages, strict=True) if part not in text] == []
 
 

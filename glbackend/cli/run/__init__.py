@@ -14,11 +14,11 @@ from ...common.shapes import as_int
 from ...compiler.function import PRECISIONS
 from ...models import load_model
 from ...models.metadata import read_metadata
-from ...pictures import picture_format
+from ...pictures.writing import picture_format
 from .._destination import check_destination
-from .._span import add_span_option
+from .._labels import best_classes, read_labels
+from .._levels import add_range_option
 from .inputs import ARRAY_SUFFIXES, Fitting, assign_files, read_inputs
-from .labels import best_classes, read_labels
 from .outputs import check_room, save, summarize
 from .predicting import predict
 
@@ -28,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("model", help="the model's file, folder or archive")
     add("inputs", nargs="+", metavar="INPUT", help="a picture, .npy or .npz file, or NAME=FILE")
     add("--size", type=_size, metavar="HxW", help="resize pictures (default: as the model needs)")
-    add_span_option(parser)
+    add_range_option(parser)
     per_channel: dict[str, Any] = {"type": _numbers, "metavar": "R,G,B"}
     add("--mean", default=(0.0,), help="subtract this from pictures, after --range", **per_channel)
     add("--std", default=(1.0,), help="then divide them by this deviation", **per_channel)

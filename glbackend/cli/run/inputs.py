@@ -15,9 +15,9 @@ import numpy as np
 from ...common.dtypes import FLOAT32, Array
 from ...common.errors import ArgumentError
 from ...common.files import as_path
+from ...common.levels import as_levels
 from ...models import InputSpec
 from ...pictures import read_picture
-from .._span import span_for
 
 CHANNELS = (1, 3, 4)
 ARRAY_SUFFIXES = (".npy", ".npz")
@@ -115,7 +115,7 @@ def _read_pixels(file: Path, spec: InputSpec, fitting: Fitting) -> Array:
     if size is None and any(fixed):
         height, width = read_picture(file).shape[:2]
         size = sizes["h"] or height, sizes["w"] or width
-    low, high = span_for(spec.dtype, fitting.span)
+    low, high = as_levels(fitting.span).range_for(spec.dtype)
     pixels = read_picture(file, sizes.get("c", 1) or 3, size, crop=fitting.crops)
     pixels *= high - low
     pixels += low

@@ -12,8 +12,8 @@ import numpy as np
 from ...common.dtypes import FLOAT32, INT32, Array
 from ...common.errors import ArgumentError
 from ...common.files import replacing
+from ...common.levels import as_levels
 from ...pictures import write_picture
-from .._span import span_for
 from .inputs import CHANNELS
 
 _SHOWN_VALUES = 8
@@ -75,7 +75,7 @@ def _as_picture(values: Array, span: Sequence[float] | None) -> Array:
         values = values.transpose(1, 2, 0)
     # Whole numbers in colour are 8-bit pixels. In one channel they are more often a mask's classes.
     is_eight_bit = values.dtype.kind == "i" and values.shape[2:] in ((3,), (4,))
-    low, high = span_for(INT32 if is_eight_bit else FLOAT32, span)
+    low, high = as_levels(span).range_for(INT32 if is_eight_bit else FLOAT32)
     values = values.astype(np.float32, copy=False)
     finite = np.isfinite(values)
     least, most = (

@@ -9,6 +9,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import re
 from pathlib import Path
 
 from ...common.errors import ArgumentError
@@ -34,7 +35,7 @@ export function load(options) {{
 
 def write_folder(folder: Path, manifest: Json, weights: bytes) -> Path:
     contents = {
-        "player-{}.js": (WEB / "player.js").read_bytes(),
+        "player-{}.js": _player().encode(),
         "manifest-{}.json": json.dumps(manifest, separators=(",", ":")).encode(),
         "weights-{}.bin": weights,
     }
@@ -46,7 +47,7 @@ def write_folder(folder: Path, manifest: Json, weights: bytes) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         if not page.exists():  # it suits any model, and one that is there may be the user's own
             with replacing(page) as stream:
-                stream.write((WEB / "index.html").read_bytes())
+                stream.write(_page().encode())
         # The types are written first, and take their place only once the model has.
         with replacing(folder / "model.d.ts") as stream:
             stream.write(_declarations(manifest).encode())
@@ -57,6 +58,22 @@ def write_folder(folder: Path, manifest: Json, weights: bytes) -> Path:
     except OSError as error:
         raise ArgumentError(f"cannot write the folder {folder}: {error.strerror}") from None
     return module
+
+
+def _source(name: str) -> str:
+    return (WEB / name).read_text(encoding="utf-8")
+
+
+def _player() -> str:
+    """Without its comments, most of which name types in files that an export lacks."""
+    return re.sub(r"(?ms)/\*\*.*?\*/\s*|^\t+// .*?\n", "", _source("player.js"))
+
+
+def _page() -> str:
+    """One file, so that users can keep it or replace it as a whole."""
+    page = _source("index.html")
+    page = page.replace("<style></style>", f"<style>\n{_source('page.css')}</style>")
+    return page.replace("</script>", f"\n{_source('page.js')}</script>")
 
 
 def _declarations(manifest: Json) -> str:
@@ -70,7 +87,7 @@ def _declarations(manifest: Json) -> str:
     inputs, outputs = manifest["inputs"], manifest["outputs"]
     arrays = [_ARRAYS.get(port["dtype"], "Float32Array") for port in outputs]
     lines = [
-        (WEB / "api.d.ts").read_text(encoding="utf-8"),
+        _source("api.d.ts"),
         "export interface ModelInputs {",
         *members(inputs, ["Input" if port["isPicture"] else "Values" for port in inputs]),
         "}\n\nexport interface ModelOutputs {",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from ...device.textures import Inline
 from ...glsl.accessors import Input
 from ...glsl.assemble import assemble
 from ...glsl.layout import Layout
-from .pictures import PixelRange, picture_shader, picture_shape, pixel_range_of
+from .pictures import PictureSettings, picture_shader, picture_shape
 from .recording import NamedGraph, check_compiles
 
 Json = dict[str, Any]
@@ -25,7 +26,7 @@ Json = dict[str, Any]
 _PROMISED_SIDE = 2048  # of a viewport, on any device with WebGL 2
 
 
-def build_manifest(named: NamedGraph, pixel_range: PixelRange | None) -> tuple[Json, bytes]:
+def build_manifest(named: NamedGraph, settings: PictureSettings) -> tuple[Json, bytes]:
     """Return the manifest, and the weights that it points into."""
     graph = named.graph
     sizes = [math.prod(shape) * dtype.words for shape, dtype in named.outputs.values()]
@@ -54,11 +55,14 @@ def build_manifest(named: NamedGraph, pixel_range: PixelRange | None) -> tuple[J
             **_coverage(description.invocations, output),
         }
 
+    shape_of = partial(picture_shape, prefers_first=settings.prefers_first)
+    first_picture = next(filter(None, (shape_of(*item) for item in named.inputs.values())), None)
+
     def port(name: str, tensor: Result, value: Value, is_input: bool) -> Json:
         (shape, dtype), number = tensor, textures.numbers[value]
         size = math.prod(shape) * dtype.words
         found = {"name": name, "shape": shape, "dtype": dtype.name, "size": size, "texture": number}
-        picture = picture_shape(shape, dtype)
+        picture = shape_of(shape, dtype, like=None if is_input else first_picture)
         found["isPicture"] = picture is not None
         if picture is None:
             return found
@@ -68,14 +72,16 @@ def build_manifest(named: NamedGraph, pixel_range: PixelRange | None) -> tuple[J
         found["picture"] = {
             "label": kind,
             "program": programs.number_of(picture_shader("picture_vertex"), fragment, ()),
-            "parameters": picture.parameters(width),
+            "parameters": picture.parameters(width, settings if is_input else None),
             "inputs": [] if is_input else [number],
             "output": number,
             "extent": extent,
             "viewport": extent,
             "firstVertex": 0,
-            "range": pixel_range_of(dtype, pixel_range),
+            "range": settings.levels.range_for(dtype),
         }
+        found |= {"width": picture.width, "height": picture.height, "channels": picture.channels}
+        found["crops"] = is_input and settings.crops
         return found
 
     passes = [graph_pass(node) for node in graph.nodes]

@@ -2,61 +2,56 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ...common.dtypes import BOOL, COMPLEX64, INT32, DType
-from ...common.errors import ArgumentError
-from ...common.shapes import Shape, as_float
+from ...common.dtypes import COMPLEX64, DType
+from ...common.levels import Levels
+from ...common.picture_axes import input_layout, result_layout
+from ...common.shapes import Shape
 from ...glsl.includes import load, resolve
 from ...glsl.target import Target
 
-PixelRange = tuple[float, float]
 
-_CHANNELS = (1, 3, 4)
+class PictureSettings(NamedTuple):
+    levels: Levels
+    crops: bool  # whether a picture is cut to an input's shape, or stretched
+    prefers_first: bool  # where an input's shape leaves the place of the channels open
 
 
 class PictureShape(NamedTuple):
     width: int
     height: int
     channels: int
-    channels_first: bool
+    layout: str
 
-    def parameters(self, texture_width: int) -> list[int]:
-        """As shaders/webgl/picture.glsl reads them."""
-        strides = (1, self.width * self.height) if self.channels_first else (self.channels, 1)
-        return [self.width, self.height, self.channels, texture_width, *strides, 0, 0]
+    def parameters(self, texture_width: int, settings: PictureSettings | None) -> list[int]:
+        """As shaders/webgl/picture.glsl reads them. Only an input has `settings`."""
+        is_last = self.layout.endswith("c")
+        strides = (self.channels, 1) if is_last else (1, self.width * self.height)
+        statistics = np.zeros((2, 4), np.float32)
+        if settings:
+            statistics[:, : self.channels] = settings.levels.statistics(self.channels)
+        crops = int(bool(settings and settings.crops))
+        sizes = [self.width, self.height, self.channels, texture_width, *strides, crops, 0]
+        return [*sizes, *statistics.view(np.int32).ravel().tolist()]
 
 
-def picture_shape(shape: Shape, dtype: DType) -> PictureShape | None:
-    """How a tensor is one picture, with its channels last or else first. None if it is not."""
-    if len(shape) == 4 and shape[0] == 1:
-        shape = shape[1:]
-    elif shape[:1] == (1,):  # more likely a batch of one, such as a list of boxes
+def picture_shape(
+    shape: Shape, dtype: DType, *, prefers_first: bool, like: PictureShape | None = None
+) -> PictureShape | None:
+    """How a tensor is one picture, or None if it is not. An output is laid out `like` an input."""
+    given = like.layout if like else input_layout(shape, prefers_first)
+    layout = given and result_layout(shape, given)
+    if not layout or dtype is COMPLEX64:
         return None
-    if len(shape) != 3 or 0 in shape or dtype is COMPLEX64:
+    sizes = dict(zip(layout, shape, strict=True))
+    may_be_table = len(shape) == 2 or (len(shape) == 3 and shape[0] == 1)  # as of 100 boxes
+    is_alike = like and like.height > 1 and sizes["h"] * like.width == sizes["w"] * like.height
+    if may_be_table and not is_alike:
         return None
-    if shape[2] in _CHANNELS:
-        return PictureShape(shape[1], shape[0], shape[2], channels_first=False)
-    if shape[0] in _CHANNELS:
-        return PictureShape(shape[2], shape[1], shape[0], channels_first=True)
-    return None
-
-
-def as_pixel_range(given: Sequence[float] | None) -> PixelRange | None:
-    if given is None:
-        return None
-    ends = [as_float(end, "pixel_range") for end in given] if np.iterable(given) else []
-    if len(ends) != 2 or not 0 < abs(ends[1] - ends[0]) < math.inf:
-        raise ArgumentError(f"pixel_range needs two different, finite values, got {given!r}")
-    return ends[0], ends[1]
-
-
-def pixel_range_of(dtype: DType, given: PixelRange | None) -> PixelRange:
-    return (0, 1) if dtype is BOOL else given or (0, 255 if dtype is INT32 else 1)
+    return PictureShape(sizes["w"], sizes["h"], sizes.get("c", 1), layout)
 
 
 def picture_shader(name: str, *, is_integer: bool = False) -> str:

@@ -9,7 +9,7 @@ export interface Tensor<Data = Float32Array | Int32Array | Uint8Array> {
 /** Row-major values, a result of `predict`, or one number for a scalar. */
 export type Values = ArrayLike<number | bigint | boolean> | Tensor | number | boolean;
 
-/** A picture, canvas or video is stretched to the input's height and width. */
+/** A picture, canvas or video is resized to the input's height and width. */
 export type Input = Values | TexImageSource;
 export type Inputs = Record<string, Input>;
 
@@ -32,11 +32,19 @@ export interface Description {
   dtype: 'float32' | 'int32' | 'bool' | 'complex64';
   /** Whether an input takes a picture, or an output can be drawn. */
   isPicture: boolean;
+  /** Of a picture. */
+  width?: number;
+  height?: number;
+  channels?: number;
+  /** Whether a picture is cut to this input's shape, and not stretched. */
+  crops?: boolean;
 }
 
 export interface Model<In = Inputs, Out = Record<string, Tensor>> {
   readonly inputs: Description[];
   readonly outputs: Description[];
+  /** The names of a classifier's classes, if it was exported with them. */
+  readonly labels: string[];
   /** The canvas of the model's context. */
   readonly canvas: HTMLCanvasElement | OffscreenCanvas;
   /** Runs the model, and reads its outputs back without blocking the page. */

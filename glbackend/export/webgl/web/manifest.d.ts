@@ -16,6 +16,7 @@ export interface Manifest {
   passes: Pass[];
   inputs: Port[];
   outputs: Port[];
+  labels: string[];
 }
 
 export interface Layout {

@@ -5,6 +5,7 @@
 /** @import { GL, Layout, Manifest, Pass, Port, Program, Texture } from './manifest' */
 
 const FLOATS = 'EXT_color_buffer_float';
+const MOST_SHRINKING = 16; // that from_picture.glsl does in its one pass
 
 /** @param {URL} manifestUrl @param {URL} weightsUrl @param {LoadOptions} [options] */
 export async function loadModel(manifestUrl, weightsUrl, { gl } = {}) {
@@ -16,12 +17,13 @@ export async function loadModel(manifestUrl, weightsUrl, { gl } = {}) {
 
 /** @param {GL} gl @param {Manifest} manifest @param {Promise<ArrayBuffer>} arriving @param {boolean} isGuest */
 async function createModel(gl, manifest, arriving, isGuest) {
-	const { inputs, outputs, passes } = manifest;
+	const { inputs, outputs, labels, passes } = manifest;
 	const floats = gl.getExtension(FLOATS);
 	const vertexArray = gl.createVertexArray();
 	const pixels = gl.createTexture();
 	/** @type {Texture[]} */ const textures = [];
 	/** @type {Program[]} */ const programs = [];
+	/** @type {OffscreenCanvas | undefined} */ let scratch;
 	let hasRun = false;
 	let isDisposed = false;
 
@@ -29,6 +31,7 @@ async function createModel(gl, manifest, arriving, isGuest) {
 	const model = {
 		inputs,
 		outputs,
+		labels,
 		canvas: gl.canvas,
 
 		run: (values, options) => borrow(() => compute(values, options?.range)),
@@ -89,7 +92,14 @@ async function createModel(gl, manifest, arriving, isGuest) {
 		borrow(() => textures.push(...manifest.textures.map((layout) => createTexture(gl, layout, weights))));
 		await finished(() => !compiled || programs.every(({ handle }) => gl.getProgramParameter(handle, compiled)));
 		if (gl.getError() === gl.OUT_OF_MEMORY) throw new Error('the GPU is out of memory');
-		borrow(() => passes.map((pass) => bind(pass)));
+		borrow(() => {
+			for (const pass of passes) bind(pass);
+			for (const { framebuffer, planes, storage } of textures) {
+				gl.bindFramebuffer(gl.FRAMEBUFFER, framebuffer);
+				if (gl.checkFramebufferStatus(gl.FRAMEBUFFER) === gl.FRAMEBUFFER_COMPLETE) continue;
+				throw new Error(`this device cannot draw to ${planes} ${storage} textures at once, as the model does`);
+			}
+		});
 	}
 
 	/** @param {Inputs} values @param {Range} [range] */
@@ -103,12 +113,33 @@ async function createModel(gl, manifest, arriving, isGuest) {
 			if (ArrayBuffer.isView(value)) upload(gl, textures[port.texture], value);
 			else if (port.picture) {
 				bindTexture(gl, gl.TEXTURE_2D, pixels);
-				gl.texImage2D(gl.TEXTURE_2D, 0, gl.RGBA8, gl.RGBA, gl.UNSIGNED_BYTE, value);
+				gl.texImage2D(gl.TEXTURE_2D, 0, gl.RGBA8, gl.RGBA, gl.UNSIGNED_BYTE, uploadable(port, value));
 				render(port.picture, range);
 			}
 		}
 		for (const pass of passes) render(pass);
 		hasRun = true;
+	}
+
+	/** Redraws a picture that is too large, or whose alpha WebGL cannot tell. @param {Port} port @param {any} source */
+	function uploadable({ width = 1, height = 1 }, source) {
+		const sides = sidesOf(source);
+		const limit = gl.getParameter(gl.MAX_TEXTURE_SIZE);
+		const [across, down] = [width, height].map((side, axis) => (MOST_SHRINKING * side) / sides[axis]);
+		// One scale for both sides keeps the shape, which a crop needs.
+		const scale = Math.min(1, limit / Math.max(...sides), Math.sqrt(across * down));
+		if (scale === 1 && !(source instanceof ImageBitmap)) return source;
+		if (source instanceof ImageData) {
+			const whole = new OffscreenCanvas(source.width, source.height);
+			contextOf(whole).putImageData(source, 0, 0);
+			source = whole;
+		}
+		scratch ??= new OffscreenCanvas(1, 1);
+		[scratch.width, scratch.height] = sides.map((side) => Math.round(side * scale) || 1);
+		const context = contextOf(scratch);
+		context.imageSmoothingQuality = 'high';
+		context.drawImage(source, 0, 0, scratch.width, scratch.height);
+		return scratch;
 	}
 
 	/** @param {Pass} pass @param {Range} [range] */
@@ -199,6 +230,20 @@ function pause() {
 /** @param {Port[]} ports */
 const namesOf = (ports) => JSON.stringify(ports.map((port) => port.name));
 
+/** @param {any} picture @returns {number[]} */
+const sidesOf = (picture) =>
+	['Width', 'Height'].map(
+		(side) =>
+			picture[`natural${side}`] ?? picture[`video${side}`] ?? picture[`display${side}`] ?? picture[side.toLowerCase()],
+	);
+
+/** @param {OffscreenCanvas} canvas */
+function contextOf(canvas) {
+	const context = canvas.getContext('2d');
+	if (!context) throw new Error(`a picture of ${canvas.width} x ${canvas.height} is too large for this browser`);
+	return context;
+}
+
 /** @param {string} dtype */
 const arrayFor = (dtype) => (dtype === 'int32' || dtype === 'bool' ? Int32Array : Float32Array);
 
@@ -206,8 +251,8 @@ const arrayFor = (dtype) => (dtype === 'int32' || dtype === 'bool' ? Int32Array 
 function checkInput({ name, shape, dtype, size, picture }, given) {
 	const refusal = (got = 'something else') =>
 		new TypeError(`the input "${name}" takes ${size} values, ${dtype}[${shape}]; got ${got}`);
-	if (picture && (given?.width ?? given?.displayWidth) !== undefined) {
-		if (given.readyState < 2 || given.naturalWidth === 0) throw refusal('a picture that has not loaded');
+	if (picture && given && sidesOf(given)[0] !== undefined) {
+		if (given.readyState < 2 || sidesOf(given).includes(0)) throw refusal('a picture that has not loaded, or is empty');
 		return /** @type {TexImageSource} */ (given);
 	}
 	if (given?.shape && `${given.shape}` !== `${shape}`) throw refusal(`[${given.shape}]`);
@@ -348,5 +393,7 @@ function resetState(gl) {
 		keep(name, gl.pixelStorei, name);
 		gl.pixelStorei(name, 0);
 	}
+	keep(gl.UNPACK_COLORSPACE_CONVERSION_WEBGL, gl.pixelStorei, gl.UNPACK_COLORSPACE_CONVERSION_WEBGL);
+	gl.pixelStorei(gl.UNPACK_COLORSPACE_CONVERSION_WEBGL, gl.BROWSER_DEFAULT_WEBGL);
 	return undo;
 }

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ...common.dtypes import Array
-from ...common.errors import ArgumentError
-from ...models.document import located
-from ...models.metadata import labels_in
+from ..common.dtypes import Array
+from ..common.errors import ArgumentError
+from ..models.document import located
+from ..models.metadata import labels_in
 
 _SHOWN_ROWS = 8
 _SHOWN_CLASSES = 5
