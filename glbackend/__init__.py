@@ -31,7 +31,7 @@ from .export import export_mpv, export_webgl
 from .glsl import Define, GPGPUProgram, Size, Uniform
 from .interop import attach, detach, from_buffer, from_texture, to_pixels
 from .kernels.lrn import LRNGradProgram, LRNProgram
-from .models import Model, from_torch, load_model, register_layer
+from .models import InferenceSession, Model, from_torch, load_model, register_layer
 from .models.checkpoints import load_weights, save_weights
 from .ops import *
 from .tiling import tiled
@@ -49,6 +49,7 @@ __all__ = [
     "GPGPUProgram",
     "GradientError",
     "GradientWarning",
+    "InferenceSession",
     "LRNGradProgram",
     "LRNProgram",
     "LimitError",

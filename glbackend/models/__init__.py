@@ -5,8 +5,17 @@ from .base import InputSpec, Model
 from .layers import LayersModel, register_layer
 from .loading import load_model
 from .pytorch import from_torch
+from .session import InferenceSession
 
-__all__ = ["InputSpec", "LayersModel", "Model", "from_torch", "load_model", "register_layer"]
+__all__ = [
+    "InferenceSession",
+    "InputSpec",
+    "LayersModel",
+    "Model",
+    "from_torch",
+    "load_model",
+    "register_layer",
+]
 
 # As an argument of a jit function, a model changes only when its weights are replaced.
 contents.register(Model, lambda model: [model._current()])

@@ -254,7 +254,7 @@ class Model(ABC):
             if len(values) != len(specs):
                 raise ArgumentError(f"{self._expected()}; got {len(values)} inputs")
             named = {spec.name: value for spec, value in zip(specs, values, strict=True)}
-        return {s.name: _check_input(s, self._input_value(s.name, named[s.name])) for s in specs}
+        return {s.name: check_input(s, self._input_value(s.name, named[s.name])) for s in specs}
 
     def _is_list_of_inputs(self, inputs: Any) -> bool:
         """For a model with one input, a nested list of numbers is that input."""
@@ -269,7 +269,7 @@ class Model(ABC):
         return f"the model takes {' and '.join(map(str, self.inputs)) or 'no inputs'}"
 
 
-def _check_input(spec: InputSpec, value: Any) -> Tensor:
+def check_input(spec: InputSpec, value: Any) -> Tensor:
     try:
         given, dtype = (value, value.dtype) if isinstance(value, Tensor) else to_array(value)
     except (ArgumentError, DTypeError) as error:

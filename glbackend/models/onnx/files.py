@@ -21,7 +21,7 @@ from ...common.files import replace_with_parts
 from ..document import ONNX_NAME, Document, malformed
 from ..runtime import HOST_SIZE, needs_64_bits
 from ..shards import MissingShardError
-from ..sources import Source
+from ..sources import Folder, Source
 from ..wrong_files import START_BYTES, check_downloaded
 from .elements import STRING, bounds_of, decode_tensor, element_of, is_float, is_integer
 
@@ -42,6 +42,11 @@ def read_model(source: Source, name: str) -> tuple[Document, dict[str, Array]]:
     return split_model(_parse(source.read(name)), _ExternalData(source, name))
 
 
+def read_bytes(data: bytes, folder: Path | None) -> tuple[Document, dict[str, Array]]:
+    """`read_model` for a file's content. Its external data, if it has any, lies in `folder`."""
+    return split_model(_parse(data), _ExternalData(Folder(folder), ONNX_NAME) if folder else None)
+
+
 def split_model(
     model: ModelProto, external: _ExternalData | None = None
 ) -> tuple[Document, dict[str, Array]]:
@@ -50,7 +55,9 @@ def split_model(
     for name, proto, is_initializer in _tensors(model):
         if proto.data_location == TensorProto.EXTERNAL:
             if external is None:
-                raise ModelError(f"the data of {proto.name!r} is in another file")
+                raise ModelError(
+                    f"the data of {proto.name!r} is in another file; give the model by its path"
+                )
             proto.raw_data = external.read(proto)
         proto.ClearField("data_location")
         proto.ClearField("external_data")
@@ -73,6 +80,10 @@ def split_model(
 
 def _parse(data: bytes) -> ModelProto:
     check_downloaded(data[:START_BYTES])
+    if data[4:8] == b"ORTM":
+        raise ModelError(
+            "it is in ONNX Runtime's .ort format; give the .onnx file it was made from"
+        )
     try:
         model: ModelProto = ModelProto.FromString(data)
     except DecodeError:
@@ -85,6 +96,15 @@ def _parse(data: bytes) -> ModelProto:
 def weight_name(proto: TensorProto) -> str | None:
     """The weight that a skeleton's tensor stands for, if it stands for one."""
     return next((entry.value for entry in proto.external_data if entry.key == _WEIGHT_KEY), None)
+
+
+def with_small_weights(skeleton: bytes, weights: Mapping[str, Array]) -> ModelProto:
+    """The model's message, with data only in the tensors that are small enough to be shapes."""
+    model: ModelProto = ModelProto.FromString(skeleton)
+    for _, proto, _ in _tensors(model):
+        if (name := weight_name(proto)) and weights[name].size <= HOST_SIZE:
+            proto.raw_data = _encode(name, weights[name], proto.data_type)
+    return model
 
 
 def write_model(folder: Path, skeleton: bytes, weights: Mapping[str, Array]) -> Path:

@@ -31,7 +31,7 @@ from .elements import (
     on_host,
 )
 from .files import write_model
-from .parser import Parser, tensor_type
+from .parser import Parser, is_sequence, tensor_type
 
 _FIRST_IR_WITH_DEFAULTS = 4  # before it, every initializer had to be listed as an input
 
@@ -46,13 +46,13 @@ class OnnxModel(DataflowModel):
             parser = Parser(skeleton, arrays)
             self._graph, self._names, self._types = parser.graph, parser.names, parser.types
             self._literals = parser.literals
-            self.inputs = list(map(_spec, parser.inputs))
+            self.inputs = list(map(self._spec, parser.inputs))
             self.outputs = list(dict.fromkeys(value.name for value in skeleton.graph.output))
             if not self.outputs:
                 raise ModelError("the graph has no outputs")
             if skeleton.ir_version >= _FIRST_IR_WITH_DEFAULTS:
                 defaulted = [v for v in skeleton.graph.input if self._names[v.name].port == WEIGHT]
-                self._optional_inputs = list(map(_spec, defaulted))
+                self._optional_inputs = list(map(self._spec, defaulted))
         self._compile_usual()
 
     @property
@@ -63,6 +63,13 @@ class OnnxModel(DataflowModel):
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write `folder/model.onnx` with the current weights, and return that file's path."""
         return write_model(as_path(folder), self._document["skeleton"], self._current().arrays())
+
+    def _spec(self, value: ValueInfoProto) -> InputSpec:
+        if is_sequence(value.type):
+            raise ModelError(
+                f"the input {value.name!r} is not a tensor; InferenceSession takes sequences"
+            )
+        return input_spec(value)
 
     def _compile(self, inputs: tuple[str, ...], outputs: tuple[str, ...]) -> Routine:
         graph = replace(self._graph, outputs=list(map(self._output_edge, outputs)))
@@ -123,7 +130,7 @@ class OnnxModel(DataflowModel):
         return reached
 
 
-def _spec(value: ValueInfoProto) -> InputSpec:
+def input_spec(value: ValueInfoProto) -> InputSpec:
     """A size that is named, unknown or not positive is free."""
     declared = tensor_type(value.type)
     sizes = tuple(size.dim_value if size.dim_value > 0 else None for size in declared.shape.dim)

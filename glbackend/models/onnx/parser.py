@@ -49,8 +49,8 @@ class Parser:
         stored.update(sparse.values.name for sparse in model.graph.sparse_initializer)
         self.inputs = [value for value in model.graph.input if value.name not in stored]
         for value in self.inputs:
-            if value.type.WhichOneof("value") != "tensor_type" and not _is_optional(value.type):
-                raise ModelError(f"the input {value.name!r} is not a tensor")
+            if not tensor_type(value.type).elem_type:
+                raise ModelError(f"the input {value.name!r} is not a tensor of a known type")
         given = {v.name: element_of(tensor_type(v.type).elem_type) for v in self.inputs}
         self._sizes: dict[_FunctionKey, int] = {}
         check_node_count(self._size(model.graph.node, 0))
@@ -218,9 +218,14 @@ def _with_types(node: OnnxNode) -> str:
 
 
 def tensor_type(declared: TypeProto) -> TypeProto.Tensor:
-    """An optional tensor is taken as a plain one."""
-    return (declared.optional_type.elem_type if _is_optional(declared) else declared).tensor_type
+    """The tensor that a value is, or that an optional or a sequence holds."""
+    held = _unwrapped(declared)
+    return (held.sequence_type.elem_type if is_sequence(held) else held).tensor_type
 
 
-def _is_optional(declared: TypeProto) -> bool:
-    return bool(declared.optional_type.elem_type.HasField("tensor_type"))
+def is_sequence(declared: TypeProto) -> bool:
+    return bool(_unwrapped(declared).HasField("sequence_type"))
+
+
+def _unwrapped(declared: TypeProto) -> TypeProto:
+    return declared.optional_type.elem_type if declared.HasField("optional_type") else declared

@@ -59,7 +59,13 @@ class DataflowModel(Model):
 
     def _run(self, environment: Environment, inputs: Tensors, outputs: tuple[str, ...]) -> Tensors:
         routine = self._routine(tuple(inputs), outputs)
-        return _as_outputs(outputs, routine.run(environment, [*self._resources, *inputs.values()]))
+        return self._results(
+            outputs, routine.run(environment, [*self._resources, *inputs.values()])
+        )
+
+    def _results(self, names: Sequence[str], values: Sequence[Any]) -> Tensors:
+        """A subclass may hand out values that are not tensors."""
+        return _as_outputs(names, values)
 
     def _predictor(self, weights: Weights, outputs: tuple[str, ...]) -> Predictor:
         model = weakref.proxy(self)
@@ -71,7 +77,7 @@ class DataflowModel(Model):
 
         def predict(inputs: Tensors) -> Tensors:
             results = staged(tuple(inputs)).run([*model._resources, *inputs.values()])
-            return _as_outputs(outputs, results)
+            return model._results(outputs, results)  # type: ignore[no-any-return]
 
         return predict
 

@@ -84,8 +84,11 @@ def test_a_wrong_file_is_named(tmp_path, content, message):
         gb.load_model(tmp_path / "a.onnx")
 
 
-def test_a_missing_extra_is_named(tmp_path):
-    script = "import sys, glbackend; sys.modules['onnx'] = None; glbackend.load_model(sys.argv[1])"
+@pytest.mark.parametrize("name", ["load_model", "InferenceSession"])
+def test_a_missing_extra_is_named(tmp_path, name):
+    script = (
+        f"import sys; sys.modules['onnx'] = None; import glbackend; glbackend.{name}(sys.argv[1])"
+    )
     command = [sys.executable, "-c", script, with_external_data(tmp_path)]
     assert "glbackend[onnx]" in subprocess.run(command, capture_output=True, text=True).stderr
 
