@@ -53,16 +53,16 @@ def test_a_composed_view_reads_what_the_two_did(rng):
     for _ in range(2000):
         first = some_axes(rng, tuple(rng.integers(1, 6, rng.integers(1, 4)).tolist()))
         inner, shape = view_of(*first), tuple(axis.extent for axis in first[0])
-        np.testing.assert_array_equal(indices_of(*inner), indices_of(*first))
+        np.testing.assert_array_equal(indices_of(inner.axes, inner.offset), indices_of(*first))
         is_reshaped = rng.random() < 0.4
         outer = view_of(
             *some_axes(rng, some_shape(rng, math.prod(shape)) if is_reshaped else shape)
         )
         if (both := compose(outer, inner)) is not None:
             composed += 1
-            through = indices_of(*outer)
-            want = np.where(through < 0, -1, indices_of(*inner)[through])
-            np.testing.assert_array_equal(indices_of(*both), want)
+            through = indices_of(outer.axes, outer.offset)
+            want = np.where(through < 0, -1, indices_of(inner.axes, inner.offset)[through])
+            np.testing.assert_array_equal(indices_of(both.axes, both.offset), want)
     assert composed > 1600
 
 

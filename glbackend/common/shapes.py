@@ -29,6 +29,8 @@ def round_up(value: int, multiple: int) -> int:
 
 def as_int(value: Any, name: str, minimum: int | None = None) -> int:
     """Check an integer attr. Whole floats pass, since JSON does not tell them from ints."""
+    if type(value) is int and (minimum is None or value >= minimum):
+        return value
     try:
         whole = isinstance(value, (float, np.floating)) and float(value).is_integer()
         result = int(value) if whole else operator.index(value)
@@ -51,7 +53,8 @@ def as_ints(
     items = np.asarray(value).tolist() if hasattr(value, "ndim") else value
     if length is not None and len(items) != length:
         raise ArgumentError(f"{name} must have {length} entries, got {list(items)}")
-    return tuple(as_int(item, f"each entry of {name}", minimum) for item in items)
+    name = f"each entry of {name}"
+    return tuple([as_int(item, name, minimum) for item in items])
 
 
 def as_float(value: Any, name: str) -> float:
@@ -116,7 +119,7 @@ def as_axes(axes: Axes, rank: int, name: str = "axis") -> tuple[int, ...]:
 
 def strides_of(shape: Shape) -> tuple[int, ...]:
     """Row-major strides, in elements."""
-    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    return tuple([math.prod(shape[axis:]) for axis in range(1, len(shape) + 1)])
 
 
 def around_axis(shape: Shape, axis: int) -> tuple[int, int, int]:
@@ -136,6 +139,8 @@ def with_rank(shape: Shape, rank: int) -> Shape:
 
 
 def broadcast_shapes(*shapes: Shape) -> Shape:
+    if len(shapes) == 2 and (shapes[0] == shapes[1] or not shapes[1]):
+        return tuple(shapes[0])
     result = []
     for sizes in zip_longest(*map(reversed, shapes), fillvalue=1):
         distinct = set(sizes) - {1}

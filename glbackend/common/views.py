@@ -10,6 +10,7 @@ import math
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from .shapes import Shape, broadcast_strides, strides_of
 
@@ -35,78 +36,85 @@ class Axis(NamedTuple):
         return min(self.stop, self.extent) - max(self.start, 0)
 
 
-class View(NamedTuple):
-    """Make one with `view_of`. `offset` is the source of the first element that is not padding."""
+class View:
+    """Make one with `view_of`. Equal views are one object, so they are quick to compare.
 
-    axes: tuple[Axis, ...]
-    offset: int
+    `offset` is the source of the first element that is not padding, and `origin` is where index 0
+    maps to, even if that is padding.
+    """
 
-    @property
-    def shape(self) -> Shape:
-        return tuple(axis.extent for axis in self.axes)
+    __slots__ = (
+        "__weakref__", "axes", "is_all_padding", "is_identity", "is_padded", "keeps_places",
+        "offset", "origin", "repeats", "shape", "size",
+    )  # fmt: skip
 
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
+    def __init__(self, axes: tuple[Axis, ...], offset: int) -> None:
+        self.axes, self.offset = axes, offset
+        self.shape: Shape = tuple([axis.extent for axis in axes])
+        self.is_all_padding = axes[0].stop <= axes[0].start
+        self.is_padded = False
+        self.repeats = False  # it broadcasts along some axis
+        self.keeps_places = True  # every element that is not padding maps to its own index
+        self.origin, self.size, first = offset, 1, 0
+        for extent, stride, start, stop in reversed(axes):
+            self.is_padded |= stop - start < extent
+            self.repeats |= stop - start > 1 and not stride
+            self.keeps_places &= stride == self.size or stop - start == 1
+            self.origin -= start * stride
+            first += start * self.size
+            self.size *= extent
+        self.keeps_places &= offset == first
+        self.is_identity = self.keeps_places and not self.is_padded
 
-    @property
-    def is_padded(self) -> bool:
-        return any(axis.is_padded for axis in self.axes)
+    def __repr__(self) -> str:
+        return f"View({self.axes}, {self.offset})"
 
-    @property
-    def is_all_padding(self) -> bool:
-        return self.axes[0].inside <= 0
 
-    @property
-    def repeats(self) -> bool:
-        """Whether it broadcasts along some axis."""
-        return any(axis.inside > 1 and not axis.stride for axis in self.axes)
-
-    @property
-    def origin(self) -> int:
-        """Where index 0 maps to, even if that is padding."""
-        return self.offset - sum(axis.start * axis.stride for axis in self.axes)
-
-    @property
-    def keeps_places(self) -> bool:
-        """Whether every element that is not padding maps to its own index."""
-        pairs = list(zip(self.axes, strides_of(self.shape), strict=True))
-        first = sum(axis.start * unit for axis, unit in pairs)
-        return self.offset == first and all(a.stride == unit or a.inside == 1 for a, unit in pairs)
-
+_VIEWS: WeakValueDictionary[tuple[tuple[Axis, ...], int], View] = WeakValueDictionary()
 
 Chain = tuple[View, ...]  # an index goes through each view in turn; the last gives the source
 
 
 def view_of(axes: Iterable[Axis], offset: int = 0) -> View:
     """Join neighbours that run on from each other, which saves a shader a division each."""
-    axes = list(axes)
-    if any(axis.inside <= 0 for axis in axes):
-        return View((Axis(math.prod(axis.extent for axis in axes), 0, 0, 0),), 0)
+    return _view_of(tuple(axes), offset)
+
+
+@lru_cache(maxsize=8192)
+def _view_of(axes: tuple[Axis, ...], offset: int) -> View:
     merged: list[Axis] = []
     for extent, stride, start, stop in axes:
         offset += max(-start, 0) * stride
-        axis = Axis(extent, stride, max(start, 0), min(stop, extent))
+        start, stop = max(start, 0), min(stop, extent)
+        if stop <= start:
+            merged, offset = [Axis(math.prod(axis.extent for axis in axes), 0, 0, 0)], 0
+            break
         if extent == 1:
             continue
-        if merged and not axis.is_padded:
+        if merged and stop - start == extent:
             outer = merged[-1]
-            if outer.inside == 1 or outer.stride == stride * extent:
+            if outer.stop - outer.start == 1 or outer.stride == stride * extent:
                 merged.pop()
-                axis = Axis(
-                    outer.extent * extent, stride, outer.start * extent, outer.stop * extent
-                )
-        merged.append(axis)
-    return View(tuple(merged) or (Axis(1, 1, 0, 1),), offset)
+                start, stop = outer.start * extent, outer.stop * extent
+                extent *= outer.extent
+        merged.append(Axis(extent, stride, start, stop))
+    key = tuple(merged) or (Axis(1, 1, 0, 1),), offset
+    return _VIEWS.get(key) or _VIEWS.setdefault(key, View(*key))
 
 
+@lru_cache(maxsize=4096)
 def broadcast_view(shape: Shape, target: Shape) -> View:
     return view_of(map(Axis, target, broadcast_strides(shape, target)))
 
 
 def transposed_view(shape: Shape, perm: Iterable[int]) -> View:
+    return _transposed_view(shape, tuple(perm))
+
+
+@lru_cache(maxsize=4096)
+def _transposed_view(shape: Shape, perm: tuple[int, ...]) -> View:
     strides = strides_of(shape)
-    return view_of(Axis(shape[axis], strides[axis]) for axis in perm)
+    return view_of([Axis(shape[axis], strides[axis]) for axis in perm])
 
 
 def padded_view(source: Shape, shape: Shape, before: Sequence[int] | None = None) -> View:
@@ -133,13 +141,15 @@ def compose(outer: View, inner: View) -> View | None:
     It is padding wherever either of them is. There is none if a reshape between the two cuts
     across the axes that they move.
     """
+    if not any(axis.stride for axis in inner.axes) and not (outer.is_padded or inner.is_padded):
+        return view_of([Axis(outer.size, 0)], inner.offset)  # it reads one element throughout
     if outer.is_all_padding or inner.is_all_padding:
         return view_of([Axis(outer.size, 0, 0, 0)])
     if not 0 <= outer.offset < inner.size or (walks := walks_along(outer, inner.shape)) is None:
         return None
     axes = [
-        axis._replace(stride=step * inner.axes[along].stride) if step else axis._replace(stride=0)
-        for axis, along, step in walks
+        Axis(extent, step * inner.axes[along].stride, start, stop)
+        for (extent, _, start, stop), along, step in walks
     ]
     offset = inner.offset
     for along, (target, unit) in enumerate(zip(inner.axes, strides_of(inner.shape), strict=True)):

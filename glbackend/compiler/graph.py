@@ -12,7 +12,7 @@ from ..common.dtypes import DType
 from ..common.shapes import Shape
 from ..device.profile import DeviceProfile
 from ..engine import Backend, Tensor
-from ..engine.backends import CompoundProgram
+from ..engine.compound import CompoundProgram
 from ..engine.storage import Storage
 from ..glsl import Description
 from ..glsl.expression import Move
@@ -94,7 +94,7 @@ class Node(NamedTuple):
         pairs = zip(storages, self.inputs, strict=True)
         tensors = [Tensor(storage, shape, value.dtype) for storage, (value, shape) in pairs]
         if not isinstance(self.work, Description):
-            return self.work.run(backend, *tensors)
+            return backend.run_webgl_program(self.work, tensors, self.output.dtype)
         output = self.output
         drawn = backend.execute(self.work, tensors, output.dtype, is_half=output.is_half)
         return in_row_major_order(backend, drawn)

@@ -20,25 +20,44 @@ def assign_textures(graph: Graph) -> tuple[list[Layout], dict[Value, int]]:
     last_use = {value: place for place, node in enumerate(graph.nodes) for value, _ in node.inputs}
     layouts: list[Layout] = []
     assigned: dict[Value, int] = {}
-    free: dict[Layout, list[int]] = defaultdict(list)  # by everything but the height
-
-    def take(wanted: Layout, may_reuse: bool) -> int:
-        alike = free[wanted._replace(height=0)] if may_reuse else []
-        # A small value that lives long must not hold a large texture all that while.
-        if not (choices := [n for n in alike if layouts[n].height <= _MOST_SPARE * wanted.height]):
-            layouts.append(wanted)
-            return len(layouts) - 1
-        # The shortest that is tall enough, or else the tallest, which then grows.
-        spares = [(layouts[choice].height - wanted.height, choice) for choice in choices]
-        _, number = min((pair for pair in spares if pair[0] >= 0), default=max(spares))
-        alike.remove(number)
-        layouts[number] = max(layouts[number], wanted)
-        return number
+    free: dict[Layout, _FreeTextures] = defaultdict(_FreeTextures)  # by all but the height
 
     for place, node in enumerate(graph.nodes):
         if not node.overwrites:
-            assigned[node.output] = take(graph.output_of(node)[0], node.output not in results)
-        for value in dict.fromkeys(value for value, _ in node.inputs):
+            wanted = graph.output_of(node)[0]
+            number = None if node.output in results else free[_family(wanted)].take(wanted.height)
+            if number is None:
+                number = len(layouts)
+                layouts.append(wanted)
+            layouts[number] = max(layouts[number], wanted)
+            assigned[node.output] = number
+        for value in dict.fromkeys([value for value, _ in node.inputs]):
             if last_use[value] == place and value in assigned and value not in results:
-                free[layouts[assigned[value]]._replace(height=0)].append(assigned[value])
+                layout = layouts[assigned[value]]
+                free[_family(layout)].add(layout.height, assigned[value])
     return layouts, assigned
+
+
+def _family(layout: Layout) -> Layout:
+    return Layout(layout.width, 0, *layout[2:])
+
+
+class _FreeTextures:
+    """Textures by height. There are few heights, however many textures there are."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[int, list[int]] = {}
+
+    def add(self, height: int, number: int) -> None:
+        self._numbers.setdefault(height, []).append(number)
+
+    def take(self, wanted: int) -> int | None:
+        """The shortest that is tall enough, or else the tallest, which must then grow."""
+        # A small value that lives long must not hold a large texture all that while.
+        if not (heights := [h for h in self._numbers if h <= _MOST_SPARE * wanted]):
+            return None
+        height = min([h for h in heights if h >= wanted], default=max(heights))
+        number = self._numbers[height].pop()
+        if not self._numbers[height]:
+            del self._numbers[height]
+        return number

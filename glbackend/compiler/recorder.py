@@ -10,7 +10,7 @@ from ..common.shapes import Shape
 from ..device.profile import DeviceProfile
 from ..device.textures import Inline
 from ..engine import Backend, Tensor
-from ..engine.backends import CompoundProgram
+from ..engine.compound import CompoundProgram
 from ..engine.state import state
 from ..engine.storage import Recipe, Storage
 from ..glsl import Description

@@ -23,10 +23,12 @@ from ..device.process import check_process
 from ..device.profile import DeviceProfile
 from ..device.routes import Routes
 from ..device.tuned import tuned_profile
-from ..glsl import Description, GPGPUProgram, describe
+from ..glsl import Description, describe
 from ..glsl.accessors import Input
+from ..glsl.expression import Load
 from ..glsl.layout import Layout, check_size, max_elements
 from . import transfers
+from .compound import CompoundProgram, signature_of, steps_of
 from .profiler import PassTime
 from .registry import VARIADIC
 from .state import state
@@ -36,17 +38,6 @@ from .tensors import Tensor
 from .watching import LIVE_TAPES, recording_tapes
 
 _CACHED_PLANS = 4096
-
-
-class CompoundProgram(GPGPUProgram):
-    """A program that takes other programs to carry out, such as a product or a reduction.
-
-    A capture keeps it whole at first, so that the compiler knows what it is.
-    """
-
-    def run(self, backend: Backend, *inputs: Tensor) -> Tensor:
-        """Run those programs. The result is a new storage, in row-major order."""
-        raise NotImplementedError
 
 
 class PassRecorder(Protocol):
@@ -159,12 +150,26 @@ class Backend:
         elif isinstance(work, Description):
             output = self.execute(work, tensors, dtype)
         else:
-            output = Tensor(work.run(self, *tensors).storage, shape, dtype)
+            output = Tensor(self._run_steps(work, tensors), shape, dtype)
         # Outside a kernel a program has no gradient. On the tape that is an error, not a silent 0.
         if LIVE_TAPES and (tapes := recording_tapes()):
             name = f"{type(program).__name__} (a program run outside a registered kernel)"
             output = record(tapes, name, None, {VARIADIC: tensors}, output, {})
         return output
+
+    def _run_steps(self, program: CompoundProgram, inputs: Sequence[Tensor]) -> Storage:
+        storages = [item.storage for item in inputs]
+        for step in steps_of(program, signature_of(inputs), self, self._device_profile):
+            tensors = [
+                Tensor(storages[source] if isinstance(source, int) else source, *reading)
+                for source, reading in zip(step.sources, step.signature, strict=True)
+            ]
+            result = self.execute(step.description, tensors, step.dtype)
+            storages.append(result.storage)
+        if result.storage.blocking:
+            copy = Description("Copy", result.shape, epilogue=(Load(0),))
+            result = self.execute(copy, [result], result.dtype)
+        return result.storage
 
     def execute(
         self,

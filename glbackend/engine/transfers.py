@@ -29,7 +29,7 @@ def upload(backend: Backend, value: Any, dtype: DType | None) -> Tensor:
             return Tensor(Storage(backend, strings=array.ravel()), array.shape, dtype)
         words = array.reshape(-1).astype(np.int32) if dtype is BOOL else array.reshape(-1)
         words = words.view(np.int32)
-        if not array.ndim or not array.size:
+        if array.size <= 1:
             return inline(backend, words.tobytes(), array.shape, dtype)
         texture = backend.device.acquire(backend.layout_for(len(words), dtype))
         storage = Storage(backend, texture)

@@ -53,14 +53,7 @@ def _describe(program: Any, custom_values: Sequence[Any] = ()) -> Description:
     output_shape = as_ints(program.output_shape, "output_shape", minimum=0)
     check_size(math.prod(output_shape))
     source = _source_of(program)
-    names = resolve((source,)).names
-    division = _division_of(program, source, names)
-    if found := sorted(filter(_NEEDS_NEIGHBOURS.fullmatch, names)):
-        raise ShaderError(
-            f"{source.name} uses {', '.join(found)}, but a program has no neighbouring pixels to "
-            "take differences with. Read the neighbouring elements of an input instead"
-        )
-
+    division = _division_of(program, _entry_point(source))
     defines, parameters = [], list(_custom_uniforms(program, custom_values))
     for field, role, annotation in _marked_fields(program.__class__):
         if role is Role.DEFINE:
@@ -93,10 +86,22 @@ def _describe(program: Any, custom_values: Sequence[Any] = ()) -> Description:
 _describe_frozen = lru_cache(maxsize=4096)(_describe)
 
 
-def _division_of(program: Any, source: Source, names: frozenset[str]) -> Division:
-    """The entry point that the source defines says how the work is divided."""
+@lru_cache(maxsize=1024)
+def _entry_point(source: Source) -> str:
+    names = resolve((source,)).names
     entries = _BUILTIN_ENTRY_POINTS if source.is_builtin else _ENTRY_POINTS
-    match next((entry for entry in entries if entry in names), None):
+    if (entry := next((entry for entry in entries if entry in names), None)) is None:
+        raise ShaderError(f"{source.name} must define one of {', '.join(_ENTRY_POINTS)}")
+    if found := sorted(filter(_NEEDS_NEIGHBOURS.fullmatch, names)):
+        raise ShaderError(
+            f"{source.name} uses {', '.join(found)}, but a program has no neighbouring pixels to "
+            "take differences with. Read the neighbouring elements of an input instead"
+        )
+    return entry
+
+
+def _division_of(program: Any, entry_point: str) -> Division:
+    match entry_point:
         case "computeMatrixBlock":
             tile, row_texels = getattr(program, "tile", None), getattr(program, "row_texels", 1)
             return MatrixBlocks(program.block, tile, program.team, row_texels)
@@ -108,15 +113,18 @@ def _division_of(program: Any, source: Source, names: frozenset[str]) -> Divisio
             return Texels.WHOLE
         case "computeValue":
             return Texels.BY_VECTOR if getattr(program, "vectorized", False) else Texels.BY_SCALAR
-        case "main":
-            return Texels.BY_ELEMENT
-    raise ShaderError(f"{source.name} must define one of {', '.join(_ENTRY_POINTS)}")
+    return Texels.BY_ELEMENT
+
+
+@lru_cache(maxsize=256)
+def _folder_of(module_file: str) -> Path:
+    return Path(module_file).parent
 
 
 def _source_of(program: Any) -> Source:
     name = type(program).__name__
     module_file = getattr(sys.modules.get(type(program).__module__), "__file__", None)
-    folder = Path(module_file).parent if module_file else Path.cwd()
+    folder = _folder_of(module_file) if module_file else Path.cwd()
     if getattr(program, "packed_inputs", False) or getattr(program, "packed_output", False):
         raise ShaderError(f"{name} uses TF.js's 2x2 packing; port its unpacked twin instead")
     if isinstance(code := getattr(program, "user_code", None), str):
@@ -162,14 +170,21 @@ def _marked_fields(program_class: type) -> list[tuple[str, Role, Any]]:
 
 
 def _field_parameter(name: str, annotation: Any, value: Any, role: Role) -> Parameter:
+    scalar, form, length = _uniform_type(name, annotation)
+    result = parameter(name, scalar, form, value, role is Role.SIZE)
+    if form == "vector" and len(result.words) != length:
+        raise ArgumentError(f"{name} must have {length} entries, got {value}")
+    return result
+
+
+@lru_cache(maxsize=1024)
+def _uniform_type(name: str, annotation: Any) -> tuple[str, str, int]:
+    """A field's scalar type and form, and its length if it is a vector."""
     scalar, *rest = typing.get_args(annotation) or (annotation,)
     if scalar not in (bool, int, float) or len(rest) > 3:
         raise DTypeError(f"{name} cannot be a uniform of type {annotation}")
     form = "array" if rest == [...] else "vector" if rest else "scalar"
-    result = parameter(name, scalar.__name__, form, value, role is Role.SIZE)
-    if form == "vector" and len(result.words) != len(rest) + 1:
-        raise ArgumentError(f"{name} must have {len(rest) + 1} entries, got {value}")
-    return result
+    return scalar.__name__, form, len(rest) + 1
 
 
 def _custom_uniforms(program: Any, values: Sequence[Any]) -> Iterator[Parameter]:

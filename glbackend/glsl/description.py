@@ -25,6 +25,9 @@ class Promises(NamedTuple):
     exact: bool = False  # the output is sums, statistics or bits, which half floats would spoil
 
 
+_NO_PROMISES = Promises()
+
+
 class Body(NamedTuple):
     """A program's own GLSL, and the values that it is given."""
 
@@ -51,9 +54,12 @@ class Description:
     readers: tuple[tuple[str, Expression], ...] = ()
     epilogue: Expression = ()
     move: Move | None = field(init=False, compare=False, repr=False)  # if it only copies elements
+    size: int = field(init=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "move", None if self.body else move_in(self.epilogue))
+        known = vars(self)  # it is frozen
+        known["move"] = None if self.body else move_in(self.epilogue)
+        known["size"] = math.prod(self.output_shape)
 
     def __hash__(self) -> int:
         return self._hash
@@ -62,10 +68,6 @@ class Description:
     def _hash(self) -> int:
         return hash((self.output_shape, self.body, self.readers, self.epilogue))
 
-    @cached_property
-    def size(self) -> int:
-        return math.prod(self.output_shape)
-
     @property
     def division(self) -> Division:
         return self.body.division if self.body else Texels.WHOLE
@@ -73,16 +75,17 @@ class Description:
     @property
     def matrix(self) -> MatrixBlocks | None:
         """The division, if it is into blocks of matrices."""
-        return division if isinstance(division := self.division, MatrixBlocks) else None
+        division = self.body and self.body.division
+        return division if type(division) is MatrixBlocks else None
 
     @property
     def promises(self) -> Promises:
-        return self.body.promises if self.body else Promises()
+        return self.body.promises if self.body else _NO_PROMISES
 
-    @cached_property
+    @property
     def stored_variables(self) -> tuple[str, ...]:
         names = self.body.variable_names if self.body else ()
-        return tuple(name for name in names if name not in dict(self.readers))
+        return tuple(n for n in names if n not in dict(self.readers)) if self.readers else names
 
     @property
     def is_builtin(self) -> bool:

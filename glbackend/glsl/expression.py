@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ..common.dtypes import DType
@@ -17,7 +16,11 @@ class Load(NamedTuple):
 
     @property
     def keeps_places(self) -> bool:
-        return all(view.keeps_places for view in self.views)
+        return not self.views or all(view.keeps_places for view in self.views)
+
+    @property
+    def repeats(self) -> bool:
+        return any(view.repeats for view in self.views)
 
 
 class Head(NamedTuple):
@@ -67,6 +70,8 @@ class Move(NamedTuple):
 
 def move_in(expression: Expression) -> Move | None:
     """The move that has this expression, if there is one."""
+    if len(expression) > 3 or type(expression[-1]) is Apply:
+        return None
     match expression:
         case (Load(0, (view,)),) if not view.is_padded:
             return Move(view)
@@ -75,13 +80,5 @@ def move_in(expression: Expression) -> Move | None:
     return None
 
 
-def loads_of(expression: Expression) -> Iterator[Load]:
-    return (term for term in expression if isinstance(term, Load))
-
-
-def renumbered(expression: Expression, operand: Callable[[int], int]) -> Expression:
-    """The same expression, with `operand(i)` in the place of each operand `i`."""
-    return tuple(
-        term._replace(operand=operand(term.operand)) if isinstance(term, Load) else term
-        for term in expression
-    )
+def loads_of(expression: Expression) -> list[Load]:
+    return [term for term in expression if type(term) is Load]

@@ -58,8 +58,12 @@ def generated(text: str, name: str = "<generated>") -> list[Line]:
 
 def load(name: str, folder: Path | None = None) -> Source:
     """Read a shader file from `folder`, or else from the built-in shaders."""
-    is_ours = folder is None or folder.is_relative_to(_PACKAGE) or folder.is_relative_to(SHADERS)
-    return (_find_once if is_ours else _find)(name, folder)
+    return (_find_once if _is_ours(folder) else _find)(name, folder)
+
+
+@lru_cache(maxsize=256)
+def _is_ours(folder: Path | None) -> bool:
+    return folder is None or folder.is_relative_to(_PACKAGE) or folder.is_relative_to(SHADERS)
 
 
 def _find(name: str, folder: Path | None) -> Source:
@@ -106,6 +110,17 @@ def library_names(file: str) -> frozenset[str]:
     chunks = _expand(load(file), set(), 1)
     lines = (line.text for chunk in chunks for line in chunk.lines)
     return frozenset(found[1] for line in lines if (found := _DEFINITION.match(line)))
+
+
+@lru_cache(maxsize=1024)
+def length_of(function: str, file: str) -> int:
+    """Roughly the lines of a built-in function, once all its calls are inlined."""
+    bodies = {chunk.function: chunk for chunk in _expand(load(file), set(), 1)}
+    lengths: dict[str | None, int] = {}
+    for name, chunk in bodies.items():  # GLSL defines a function before its callers
+        calls = [found for line in chunk.lines for found in _NAME.findall(line.text)]
+        lengths[name] = len(chunk.lines) + sum(lengths.get(call, 0) for call in calls)
+    return lengths.get(function, 1)
 
 
 def _expand(source: Source, seen: set[str], depth: int) -> Iterator[_Chunk]:

@@ -27,6 +27,9 @@ class Parameter(NamedTuple):
 
 def parameter(name: str, scalar: str, form: str, value: Any, bakeable: bool = True) -> Parameter:
     """Check and encode a value. Only numbers get through, so no text reaches the shader."""
+    values = (value,) if form == "scalar" else value
+    if scalar == "int" and type(values) is tuple and values and _are_plain_ints(values):
+        return Parameter(name, scalar, form, values, bakeable)
     values = [value] if form == "scalar" else np.asarray(value, dtype=object).ravel().tolist()
     if scalar == "float":
         with np.errstate(over="ignore"):
@@ -37,6 +40,10 @@ def parameter(name: str, scalar: str, form: str, value: Any, bakeable: bool = Tr
         if not all(-(2**31) <= word < 2**31 for word in words):
             raise ArgumentError(f"{name} does not fit in int32: {value}")
     return Parameter(name, scalar, form, tuple(map(int, words)) or (0,), bakeable)
+
+
+def _are_plain_ints(values: tuple[Any, ...]) -> bool:
+    return set(map(type, values)) == {int} and min(values) >= -(2**31) and max(values) < 2**31
 
 
 def sizes(name: str, values: Iterable[int], form: str = "vector") -> Parameter:

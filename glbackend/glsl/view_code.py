@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from enum import Enum
+from functools import lru_cache
 from itertools import pairwise
 
 from ..common.views import Chain, View
@@ -29,6 +31,7 @@ def division_for(count: int) -> str:
     return "glb_divideSmall" if count <= 2**20 else "divideIndex"
 
 
+@lru_cache(maxsize=4096)
 def lanes_of(views: Chain) -> Lanes:
     *outer, last = [_lanes_of(view) for view in views] or [Lanes.TEXEL]
     if all(lanes is Lanes.TEXEL for lanes in outer):
@@ -69,7 +72,7 @@ class ViewWriter:
         self.statements: list[str] = []
         self.parameters: list[Parameter] = []
         self._prefix = prefix
-        self._names: dict[str, str] = {}
+        self._names: dict[Hashable, str] = {}
 
     def read(self, reader: str, kind: str, views: Chain, texel: str) -> str:
         """Return the value of a texel. `reader` starts the names of the source's accessors."""
@@ -136,7 +139,7 @@ class ViewWriter:
         return self._names[value]
 
     def _sizes(self, view: View, place: int, role: str, *values: int) -> str:
-        key = f"{role} {place} of {view}"
+        key = role, place, view
         if key not in self._names:
             self._names[key] = name = f"{self._prefix}_{role}{len(self.parameters)}"
             self.parameters.append(sizes(name, values))

@@ -12,7 +12,7 @@ from ..common.dtypes import ANY, COMPLEX64, FLOAT32, NUMERIC
 from ..common.errors import ArgumentError, DTypeError
 from ..common.shapes import Shape, as_ints, ceil_div, in_values
 from ..engine import Backend, Tensor, register_kernel
-from ..engine.backends import CompoundProgram
+from ..engine.compound import CompoundProgram
 from ..glsl import Define, GPGPUProgram, Size
 from .primitives.move import move_elements
 
@@ -66,12 +66,18 @@ class SliceUpdateProgram(CompoundProgram):
         program = DynamicUpdateSliceProgram(x.shape, **_block_fields(x.shape, update.shape))
         return backend.run_webgl_program(program, inputs)
 
-    def patch(self, backend: Backend, *inputs: Tensor) -> Tensor:
-        """For a capture that lets the last pass draw into x's own texture.
 
-        A pass cannot read the texture that it draws into, so an earlier one works out the new
-        values of the texels that the block touches.
-        """
+@dataclass(frozen=True)
+class SlicePatchProgram(CompoundProgram):
+    """The same, for a capture that lets the last pass draw into x's own texture.
+
+    A pass cannot read the texture that it draws into, so an earlier one works out the new values
+    of the texels that the block touches.
+    """
+
+    output_shape: Shape
+
+    def run(self, backend: Backend, *inputs: Tensor) -> Tensor:
         x, update, starts = inputs
         fields = _block_fields(x.shape, update.shape)
         *outer, run = map(operator.mul, fields["sizes"], fields["units"])

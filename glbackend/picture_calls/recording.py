@@ -16,7 +16,7 @@ from ..common.errors import ArgumentError, CaptureError
 from ..common.shapes import Shape
 from ..common.trees import tree_leaves
 from ..engine import Tensor, backend
-from ..engine.backends import CompoundProgram
+from ..engine.compound import CompoundProgram
 from ..engine.registry import VARIADIC, Kernel
 from ..engine.state import state
 from ..engine.storage import Storage

@@ -6,7 +6,7 @@ from passes import forced_profile
 
 import glbackend as gb
 from glbackend.compiler import formulas, rewrites
-from glbackend.compiler.rewrites import cleanup, constants, maps, winograd
+from glbackend.compiler.rewrites import budgets, cleanup, constants, maps, winograd
 from glbackend.device.families import LLVMPIPE
 
 SIZES = [0, 1, 1, 2, 3, 4, 4, 5, 8, 8, 12]
@@ -107,7 +107,8 @@ def test_those_graphs_reach_every_rewrite(monkeypatch):
     def watched(rewrite):
         def run(graph):
             before, result = describe(graph), rewrite(graph)
-            if describe(cleanup.drop_unused(result)) != before:
+            assert cleanup.drop_unused(result).nodes == result.nodes, rewrite
+            if describe(result) != before:
                 reached.add(rewrite)
             return result
 
@@ -115,9 +116,10 @@ def test_those_graphs_reach_every_rewrite(monkeypatch):
 
     wanted = set(rewrites.REWRITES)
     monkeypatch.setattr(rewrites, "REWRITES", tuple(map(watched, rewrites.REWRITES)))
-    with forced_profile(gb.backend().device_profile, "fragment"):  # which leaves results in blocks
-        for function, arrays in map(random_graph, SEEDS):
-            for precision in ("float16", "float32"):
+    # Fragment shaders leave results in blocks, and programs are shared only under "auto".
+    for dispatch, precision in (("fragment", "float16"), ("auto", "float32")):
+        with forced_profile(gb.backend().device_profile, dispatch):
+            for function, arrays in map(random_graph, SEEDS):
                 gb.trace(gb.jit(function, donate=0, precision=precision), *arrays)
     assert {rewrite.__name__ for rewrite in wanted - reached} == set()
 
@@ -131,7 +133,8 @@ LIMITS = [
     (maps, {"_RECOMPUTE_READS": 0}),
     (maps, {"_RECOMPUTE_TERMS": 1}),
     (maps, {"_LEAST_COSTLY_SIZE": 1, "_RECOMPUTE_READS": 1}),
-    (maps, {"_MOST_SCATTERED": 0, "_LEAST_SELECTIONS": 1}),
+    (budgets, {"_LONG_SHADER": 1}),
+    (budgets, {"_MOST_SCATTERED": 0, "_LEAST_SELECTIONS": 1}),
     (constants, {"_LARGEST_FOLDED_SPREAD": 0, "_LEAST_SPREAD": 0}),
 ]
 

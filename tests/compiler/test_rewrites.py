@@ -13,13 +13,9 @@ from glbackend.compiler.rewrites.cleanup import drop_unused, share_repeats
 from glbackend.compiler.rewrites.constants import compute_constants, fold_constants, inline_scalars
 from glbackend.compiler.rewrites.epilogues import fuse_epilogues
 from glbackend.compiler.rewrites.lowering import lower_operations, lower_updates
-from glbackend.compiler.rewrites.maps import (
-    fold_moves,
-    fuse_maps,
-    fuse_maps_in_place,
-    gather_operands,
-)
+from glbackend.compiler.rewrites.maps import fuse_chains, fuse_maps, fuse_maps_in_place
 from glbackend.compiler.rewrites.moves import compose_moves, sink_moves
+from glbackend.compiler.rewrites.reading import fold_moves, gather_operands
 from glbackend.compiler.rewrites.storage import arrange_results, store_halves
 from glbackend.compiler.rewrites.winograd import use_winograd
 from glbackend.device.families import LLVMPIPE
@@ -40,7 +36,9 @@ def lowered(function, *shapes, **settings):
 
 
 def after(rewrite, graph):
-    return drop_unused(rewrite(graph))
+    new = rewrite(drop_unused(graph))
+    assert drop_unused(new).nodes == new.nodes
+    return new
 
 
 def labels(graph):
@@ -167,6 +165,12 @@ def test_inline_scalars_takes_only_single_elements():
     one, two = ones(1, 1), ones(2)
     graph = inline_scalars(recorded(lambda x: x * one + two, (2,)))
     assert [value.is_inline for value in graph.constants] == [True, False]
+
+
+def test_fuse_chains_leaves_moves_constants_and_results_apart():
+    w = ones(4)
+    graph = recorded(lambda x: gb.cos(gb.tanh(gb.exp(x[::-1]) * gb.sin(w))), (4,))
+    assert labels(after(fuse_chains, graph))[1:] == ["Sin", "Exp+Multiply+Tanh", "Cos"]
 
 
 def test_fuse_maps_in_place_stops_at_a_view():

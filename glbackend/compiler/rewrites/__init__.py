@@ -1,4 +1,4 @@
-"""Each rewrite is a function from graph to graph. `REWRITES` gives their order."""
+"""Each rewrite is a function from graph to graph that leaves no unused node behind."""
 
 from __future__ import annotations
 
@@ -9,15 +9,18 @@ from .cleanup import drop_unused, share_repeats
 from .constants import compute_constants, fold_constants, inline_scalars
 from .epilogues import fuse_epilogues
 from .lowering import lower_operations, lower_updates
-from .maps import fold_moves, fuse_maps, fuse_maps_in_place, gather_operands
+from .maps import fuse_chains, fuse_maps, fuse_maps_in_place
 from .moves import compose_moves, sink_moves
+from .reading import fold_moves, gather_operands
 from .storage import arrange_results, store_halves
 from .variants import share_programs
 from .winograd import use_winograd
 
 REWRITES: tuple[Callable[[Graph], Graph], ...] = (
     # While nodes still say what they are.
+    drop_unused,
     share_repeats,
+    fuse_chains,
     sink_moves,
     use_winograd,
     lower_operations,
@@ -44,5 +47,5 @@ REWRITES: tuple[Callable[[Graph], Graph], ...] = (
 
 def optimise(graph: Graph) -> Graph:
     for rewrite in REWRITES:
-        graph = rewrite(drop_unused(graph))
+        graph = rewrite(graph)
     return graph

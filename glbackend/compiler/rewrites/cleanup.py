@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Hashable
 from dataclasses import replace
 
 from ..graph import Graph, Node, Value
-from .rules import Sweep, apply_rules
+from .rules import with_nodes, with_values
 
 # Sharing keeps a value alive until its repeat. Code that recomputes values to save memory, as the
 # gradient of attention does, must not lose by that. So the values that wait at once may be no
@@ -16,31 +17,37 @@ _NEAR = 16  # a repeat within this many nodes does not count as a wait
 
 
 def drop_unused(graph: Graph) -> Graph:
-    needed, kept = set(graph.results), []
-    for node in reversed(graph.nodes):
-        if node.output in needed:
-            needed.update(value for value, _ in node.inputs)
-            needed.update([node.overwrites] if node.overwrites else [])
-            kept.append(node)
-    return replace(graph, nodes=tuple(reversed(kept)))
+    return with_nodes(graph, graph.nodes)
 
 
 def share_repeats(graph: Graph) -> Graph:
     """Compute repeated subexpressions once. Programs are pure, so that holds for them too."""
-    seen: dict[Hashable, tuple[Value | None, int]] = {}
-    waits: list[tuple[int, int]] = []  # where each wait so far ended, and its size
-    largest = max((node.output.size for node in graph.nodes), default=0)
-    most = max(_FREE_WAITING_ELEMENTS, _FREE_WAITING_VALUES * largest)
-
-    def share(node: Node, sweep: Sweep) -> Value | None:
-        key, here = (node.work, node.inputs, node.output.dtype), len(sweep.producers)
-        value, there = seen.get(key, (None, 0))
-        if value and not value.is_constant and here - there > _NEAR:
-            if value.size + sum(size for end, size in waits if end > there) > most:
-                value = None
+    seen: dict[Hashable, tuple[Value, int]] = {}
+    stand_ins: dict[Value, Value] = {}
+    nodes: list[Node] = []
+    ends, waited = [0], [0]  # where each wait so far ended, and the total of their sizes by then
+    most = 0
+    for node in graph.nodes:
+        node = with_values(node, stand_ins)
+        key, here = (node.work, node.inputs, node.output.dtype), len(nodes)
+        value, there = seen.setdefault(key, (node.output, here))
+        if here - there > _NEAR and not value.is_constant:
+            most = most or _most_waiting(graph)
+            if value.size + waited[-1] - waited[bisect_right(ends, there) - 1] > most:
+                value = node.output
             else:
-                waits.append((here, value.size))
-        seen[key] = value or node.output, here
-        return value
+                ends.append(here)
+                waited.append(waited[-1] + value.size)
+        if here != there:
+            seen[key] = value, here
+        if value is node.output:
+            nodes.append(node)
+        else:
+            stand_ins[node.output] = value
+    results = tuple(stand_ins.get(value, value) for value in graph.results)
+    return replace(graph, nodes=tuple(nodes), results=results)
 
-    return apply_rules(graph, share)
+
+def _most_waiting(graph: Graph) -> int:
+    largest = max(node.output.size for node in graph.nodes)
+    return max(_FREE_WAITING_ELEMENTS, _FREE_WAITING_VALUES * largest)

@@ -8,7 +8,7 @@ from ...common.dtypes import FLOAT32, INT32
 from ...engine.storage import Storage, realise
 from ..constants import prepared
 from ..graph import Graph, Node, Operand, Value
-from .rules import with_values
+from .rules import with_nodes, with_values
 
 # A map that spreads few numbers over many, as a fill or a causal mask does, is cheaper to fuse
 # into its readers than to keep.
@@ -33,7 +33,7 @@ def fold_constants(graph: Graph) -> Graph:
             spread_from[output] = read
         nodes.append(with_values(node, folded))
     results = tuple(folded.get(value, value) for value in graph.results)
-    return replace(graph, nodes=tuple(nodes), results=results)
+    return with_nodes(replace(graph, results=results), nodes)
 
 
 def inline_scalars(graph: Graph) -> Graph:
@@ -53,6 +53,8 @@ def inline_scalars(graph: Graph) -> Graph:
         return Operand(scalars[value], operand.shape)
 
     def with_scalars(node: Node) -> Node:
+        if all(item.size != 1 for item in node.inputs if item.value.storage):
+            return node
         return node._replace(inputs=tuple(map(inlined, node.inputs)))
 
     return replace(graph, nodes=tuple(map(with_scalars, graph.nodes)))

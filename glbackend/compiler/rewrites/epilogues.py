@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from ...glsl.division import Blocks
 from ...glsl.expression import Apply, Head
 from ...glsl.includes import library_names, resolve
@@ -17,7 +15,7 @@ from ..formulas import (
     with_parts,
 )
 from ..graph import Graph, Node, Value
-from .rules import kernels_of
+from .rules import kernels_of, with_nodes
 
 
 def fuse_epilogues(graph: Graph) -> Graph:
@@ -26,21 +24,22 @@ def fuse_epilogues(graph: Graph) -> Graph:
     for node in graph.nodes:
         for value, _ in node.inputs if node.is_map else ():
             program = nodes.get(value)
-            if program and readers[value] == 1 and (fused := _append(graph, program, node)):
+            if (
+                program
+                and program.is_program
+                and readers[value] == 1
+                and (fused := _append(graph, program, node))
+            ):
                 del nodes[value]
                 node = fused
                 break
         nodes[node.output] = node
-    return replace(graph, nodes=tuple(nodes.values()))
+    return with_nodes(graph, nodes.values())
 
 
 def _append(graph: Graph, program: Node, node: Node) -> Node | None:
     head, formula = program.output, formula_of(node)
-    if (
-        not program.is_program
-        or isinstance(program.description.division, Blocks)
-        or head.size != node.output.size
-    ):
+    if isinstance(program.description.division, Blocks) or head.size != node.output.size:
         return None
     if not all(load.keeps_places for load, value in formula.reads() if value is head):
         return None
@@ -50,8 +49,8 @@ def _append(graph: Graph, program: Node, node: Node) -> Node | None:
         return None
     parts = parts_of(program)
     earlier = parts.get(EPILOGUE, Formula((Head(head.dtype),), ()))
-    fused = with_parts(program, parts | {EPILOGUE: substitute(formula, {head: earlier})})
-    fused = fused._replace(output=node.output, kernels=kernels_of(program, node))
+    parts[EPILOGUE] = substitute(formula, {head: earlier})
+    fused = with_parts(program._replace(output=node.output), parts, kernels_of(program, node))
     return fused if fits_one_pass(fused) else None
 
 

@@ -2,37 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ...common.dtypes import DType
-from ...common.shapes import Shape
-from ...engine import Tensor
-from ...engine.backends import CompoundProgram
-from ...engine.state import state
-from ...glsl import Description
-from ...kernels.dynamic_slicing import SliceUpdateProgram
-from ..graph import Graph, Node
-from ..recorder import Recorder
-from .rules import apply_rules
+from ...engine.compound import CompoundProgram, steps_of
+from ...kernels.dynamic_slicing import SlicePatchProgram, SliceUpdateProgram
+from ..graph import Graph, Node, Operand, Value
 
 
 def lower_operations(graph: Graph) -> Graph:
     """Lower reductions and products. Updates are lowered last."""
-
-    def lower(node: Node, _: object) -> list[Node] | None:
-        work = node.work
-        return (
-            None
-            if isinstance(work, (Description, SliceUpdateProgram))
-            else _record(graph, node, work.run)
-        )
-
-    return apply_rules(graph, lower)
+    nodes: list[Node] = []
+    for node in graph.nodes:
+        if isinstance(node.work, CompoundProgram) and type(node.work) is not SliceUpdateProgram:
+            nodes += _passes_of(graph, node, node.work)
+        else:
+            nodes.append(node)
+    return replace(graph, nodes=tuple(nodes))
 
 
 def lower_updates(graph: Graph) -> Graph:
     """Write an update into its operand's own texture, if that is donated and never read again."""
+    if all(type(node.work) is not SliceUpdateProgram for node in graph.nodes):
+        return graph
     last_reader = {value: node for node in graph.nodes for value, _ in node.inputs}
     writable = set(graph.donated)
     nodes = []
@@ -48,37 +39,28 @@ def lower_updates(graph: Graph) -> Graph:
             and target not in graph.results
             and last_reader[target] is node
         ):
-            *earlier, patch = _record(graph, node, update.patch)
+            *earlier, patch = _passes_of(graph, node, SlicePatchProgram(update.output_shape))
             nodes += [*earlier, patch._replace(overwrites=target)]
             writable.add(node.output)
         else:
-            nodes += _record(graph, node, update.run)
+            nodes += _passes_of(graph, node, update)
     return replace(graph, nodes=tuple(nodes))
 
 
-class _Lowering(Recorder):
-    """Runs a compound program at once, so that only the passes within it are noted."""
-
-    def note(
-        self,
-        work: Description | CompoundProgram,
-        inputs: Sequence[Tensor],
-        shape: Shape,
-        dtype: DType,
-    ) -> Tensor:
-        if isinstance(work, Description):
-            return super().note(work, inputs, shape, dtype)
-        return Tensor(work.run(self.backend, *inputs).storage, shape, dtype)
-
-
-def _record(graph: Graph, node: Node, run: Callable[..., Tensor]) -> list[Node]:
-    recorder = _Lowering(graph.backend, graph.profile)
-    tensors = [Tensor(recorder.stand_in(value), shape, value.dtype) for value, shape in node.inputs]
-    outer = state.kernel
-    try:
-        state.kernel = node.label
-        recorder.record(run, graph.backend, *tensors)
-    finally:
-        state.kernel = outer
-    *earlier, last = (part._replace(kernels=node.kernels) for part in recorder.nodes)
-    return [*earlier, last._replace(output=node.output)]
+def _passes_of(graph: Graph, node: Node, program: CompoundProgram) -> list[Node]:
+    values = [value for value, _ in node.inputs]
+    signature = tuple([(shape, value.dtype) for value, shape in node.inputs])
+    steps = steps_of(program, signature, graph.backend, graph.profile)
+    nodes = []
+    for step in steps:
+        inputs = [
+            Operand(values[at] if isinstance(at, int) else Value(shape, dtype, True, at), shape)
+            for at, (shape, dtype) in zip(step.sources, step.signature, strict=True)
+        ]
+        if step is steps[-1]:
+            values.append(node.output)
+        else:
+            is_constant = all(value.is_constant for value, _ in inputs)
+            values.append(Value(step.description.output_shape, step.dtype, is_constant))
+        nodes.append(Node(step.description, tuple(inputs), values[-1], node.kernels))
+    return nodes

@@ -1,17 +1,16 @@
-"""Computes maps and moves inside the passes that read them, instead of storing them."""
+"""Computes maps inside the passes that read them, instead of storing them."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Collection
 
 from ...common.views import Chain, join
-from ...glsl.expression import Apply, Load, Within
-from ...glsl.view_code import Lanes, lanes_of
-from ..formulas import EPILOGUE, fits_one_pass, formula_of, parts_of, substitute, with_parts
+from ...glsl.expression import Load
+from ..formulas import EPILOGUE, Formula, formula_of, parts_of, seen_through, substitute, with_parts
 from ..graph import Graph, Node, Value
-from .rules import kernels_of
+from .budgets import Budget
+from .rules import kernels_of, with_nodes
 
 # A value that is read several times is recomputed each time, not stored, if it is this cheap.
 _RECOMPUTE_TIMES = 3
@@ -20,165 +19,145 @@ _RECOMPUTE_TERMS = 36
 # Padding and joining evaluate a map over all of a larger result. From this size on, that costs a
 # map with many inputs more than its own pass would.
 _LEAST_COSTLY_SIZE = 1 << 14
-# A join reads all its parts for every texel. Reads that fetch each lane apart are slow to run and
-# to compile, so past this many, the parts keep their own passes.
-_MOST_SCATTERED = 3
-_LEAST_SELECTIONS = 3  # fewer are padding, or a small join
-_MOST_GATHER_FETCHES = 2  # for a texel, which a product reads again and again
+
+# Whether a node may compute a map, its second argument, that it reads with this load.
+MayTake = Callable[[Node, Node, Load], bool]
+# The passes that would compute a value, each with the views through which it reads the value.
+Ways = set[tuple[Value, Chain]]
 
 
-def fold_moves(graph: Graph) -> Graph:
-    """Let every map read through the moves before it."""
-    moves: dict[Value, Node] = {}
-    nodes = []
-    for original in graph.nodes:
-        node = original
-        if node.is_map:
-            # Reading a constant through a costly view on every replay is worse than preparing it.
-            wanted = {
-                value: moves[value]
-                for load, value in formula_of(node).reads()
-                if value in moves
-                and (
-                    value.is_constant == node.output.is_constant
-                    or _fetches(moves[value], load.views) == 1
-                )
-            }
-            node = _inline(node, [EPILOGUE], wanted)
-        if original.move:
-            moves[node.output] = node
-        nodes.append(node)
-    return replace(graph, nodes=tuple(nodes))
+def fuse_chains(graph: Graph) -> Graph:
+    """Merge plain chains of arithmetic first, which leaves the other rewrites far fewer nodes.
+
+    Moves, constants and results stay apart, since those rewrites treat them differently.
+    """
+    results = set(graph.results)
+
+    def may_take(node: Node, producer: Node, load: Load) -> bool:
+        is_plain = not (load.views or producer.move or producer.output.is_constant)
+        return is_plain and node.is_map and node.output not in results
+
+    return _fuse(graph, may_take, recomputes=False)
 
 
 def fuse_maps_in_place(graph: Graph) -> Graph:
     """Merge the maps that read each other's elements where they are, and do so only once."""
-    return _fuse(graph, lambda node, load: node.is_map and load.keeps_places, recomputes=False)
+    return _fuse(graph, lambda node, _, load: node.is_map and load.keeps_places, recomputes=False)
 
 
 def fuse_maps(graph: Graph) -> Graph:
     """Merge maps through any view but a broadcast, and into the reads of reductions."""
-    return _fuse(
-        graph, lambda _, load: not any(view.repeats for view in load.views), recomputes=True
-    )
+    return _fuse(graph, lambda _, __, load: not load.repeats, recomputes=True)
 
 
-def gather_operands(graph: Graph) -> Graph:
-    """Let a product read through a cheap move, for those operands where it asks to."""
-    moves: dict[Value, Node] = {}
+def _fuse(graph: Graph, may_take: MayTake, *, recomputes: bool) -> Graph:
+    candidates, reads = _find_candidates(graph, may_take)
+    if not candidates:
+        return graph
+    cheap = _cheap_to_recompute(candidates) if recomputes else set()
+    taken = _share_out(graph, candidates, reads, cheap)
+    formulas = {node.output: formula_of(node) for members in taken.values() for node in members}
     nodes = []
     for node in graph.nodes:
-        if node.is_program and (gathers := node.description.promises.gathers):
-            node = _inline(node, gathers, moves)
-        elif node.is_map and _fetches(node, ()) <= _MOST_GATHER_FETCHES:
-            formula = formula_of(node)
-            computes = any(isinstance(term, Apply) for term in formula.expression)
-            if len(formula.inputs) == 1 and not computes:
-                moves[node.output] = node
-        nodes.append(node)
-    return replace(graph, nodes=tuple(nodes))
-
-
-def _fetches(node: Node, views: Chain) -> int:
-    """What a texel of a map costs, when it is read through `views`."""
-    reads = formula_of(node).reads()
-    return sum(
-        lanes_of(join(views, load.views)).fetches for load, value in reads if not value.is_inline
-    )
-
-
-def _scattered(node: Node) -> int:
-    """How many of a join's reads take a fetch for each lane. Other passes count as none."""
-    terms = [term for expression in node.description.expressions for term in expression]
-    if sum(isinstance(term, Within) for term in terms) < _LEAST_SELECTIONS:
-        return 0
-    return sum(isinstance(term, Load) and lanes_of(term.views) is Lanes.ANY for term in terms)
+        if node.output in taken:
+            parts = parts_of(node)
+            parts |= {name: substitute(parts[name], formulas) for name in _open_parts(node)}
+            nodes.append(with_parts(node, parts, kernels_of(*reversed(taken[node.output]), node)))
+        elif node.output not in formulas:
+            nodes.append(node)
+    return with_nodes(graph, nodes)
 
 
 def _open_parts(node: Node) -> Collection[str]:
     """The parts of a node that may compute their inputs."""
     if node.is_map:
-        return [EPILOGUE]
+        return (EPILOGUE,)
     return node.description.promises.streams if node.is_program else ()
 
 
-def _inline(node: Node, names: Collection[str], producers: Mapping[Value, Node]) -> Node:
-    """Compute a node's inputs within its parts `names`: as many of them as fit in one pass."""
-    if not names or not any(value in producers for value, _ in node.inputs):
-        return node
-    parts = parts_of(node)
-    reads = [
-        (load, value) for name in names for load, value in parts[name].reads() if value in producers
-    ]
-    fixed = {
-        value for load, value in reads if load.views and formula_of(producers[value]).mixes_lanes
-    }
-    chosen = {value: producers[value] for _, value in reads if value not in fixed}
-    while chosen:
-        formulas = {value: formula_of(producer) for value, producer in chosen.items()}
-        merged = with_parts(
-            node, parts | {name: substitute(parts[name], formulas) for name in names}
-        )
-        if fits_one_pass(merged) and _scattered(merged) <= max(_MOST_SCATTERED, _scattered(node)):
-            return merged._replace(kernels=kernels_of(*chosen.values(), node))
-        del chosen[max(chosen, key=lambda value: len(formulas[value].expression))]
-    return node
-
-
-def _fuse(graph: Graph, may_pass: Callable[[Node, Load], bool], *, recomputes: bool) -> Graph:
-    inlined = _choose_inlined(graph, may_pass, recomputes)
-    pending: dict[Value, Node] = {}
-    nodes = []
-    for node in graph.nodes:
-        # Every node stays. Those whose readers all took them in are dropped as unused.
-        nodes.append(node := _inline(node, _open_parts(node), pending))
-        if node.output in inlined:
-            pending[node.output] = node
-    return replace(graph, nodes=tuple(nodes))
-
-
-def _choose_inlined(
-    graph: Graph, may_pass: Callable[[Node, Load], bool], recomputes: bool
-) -> set[Value]:
-    """Find the maps whose values need no texture."""
-    maps = {node.output: node for node in graph.nodes if node.is_map}
+def _find_candidates(
+    graph: Graph, may_take: MayTake
+) -> tuple[dict[Value, Node], dict[Value, list[tuple[Load, Value]]]]:
+    """The maps that all their readers could compute, and for each node its loads of maps."""
+    maps: dict[Value, Node] = {}
     stored = set(graph.results)
-    open_reads: dict[Value, list[tuple[Load, Value]]] = defaultdict(list)
-    for node in graph.nodes:
-        if not (names := _open_parts(node)):
-            stored.update(value for value, _ in node.inputs)
-            continue
-        for name, part in parts_of(node).items():
-            for load, value in part.reads():
-                if (
-                    value in maps
-                    and name in names
-                    and may_pass(node, load)
-                    and not _swells(maps[value], node)
-                ):
-                    open_reads[node.output].append((load, value))
-                else:
-                    stored.add(value)
-    candidates = {value: node for value, node in maps.items() if value not in stored}
-    cheap = _cheap_to_recompute(candidates) if recomputes else set()
+    reads: dict[Value, list[tuple[Load, Value]]] = defaultdict(list)
 
-    # Going backwards, list the distinct ways in which each value is read: by which pass, and how.
-    inlined = set()
-    ways: dict[Value, set[tuple[Value, Chain]]] = defaultdict(set)
+    def note(node: Node, formula: Formula, is_open: bool) -> None:
+        for term in formula.expression:
+            if type(term) is Load and (producer := maps.get(formula.inputs[term.operand].value)):
+                if is_open and may_take(node, producer, term) and not _swells(producer, node, term):
+                    reads[node.output].append((term, producer.output))
+                else:
+                    stored.add(producer.output)
+
+    for node in graph.nodes:
+        if node.is_map:
+            note(node, formula_of(node), True)
+            maps[node.output] = node
+        elif names := _open_parts(node):
+            for name, part in parts_of(node).items():
+                note(node, part, name in names)
+        else:
+            stored.update([value for value, _ in node.inputs])
+    return {value: node for value, node in maps.items() if value not in stored}, reads
+
+
+def _share_out(
+    graph: Graph,
+    candidates: dict[Value, Node],
+    reads: dict[Value, list[tuple[Load, Value]]],
+    cheap: set[Value],
+) -> dict[Value, list[Node]]:
+    """Going backwards, give each candidate to the passes that read it, if they all have room.
+
+    Returns the maps that each pass takes in, the latest first.
+    """
+    taken: dict[Value, list[Node]] = defaultdict(list)
+    budgets: dict[Value, Budget] = {}
+    ways: dict[Value, Ways] = defaultdict(set)
     for node in reversed(graph.nodes):
         output = node.output
-        most_ways = _RECOMPUTE_TIMES if output in cheap else 1
-        if output in candidates and len(ways[output]) <= most_ways:
-            inlined.add(output)
-        else:
-            ways[output] = {(output, ())}
-        for load, value in open_reads[output]:
-            ways[value] |= {(reader, join(views, load.views)) for reader, views in ways[output]}
-    return inlined
+        own = ways.pop(output, set())
+        is_wanted = 0 < len(own) <= (_RECOMPUTE_TIMES if output in cheap else 1)
+        grown = _grown(budgets, node, own, candidates) if is_wanted else {}
+        for reader in grown:
+            taken[reader].append(node)
+        budgets |= grown
+        for load, value in reads.get(output, ()):
+            if value not in candidates:
+                continue
+            if not grown and output not in budgets:
+                budgets[output], own = Budget.of(node), {(output, ())}
+            ways[value].update([(to, seen_through(views, load.views)) for to, views in own])
+    return taken
 
 
-def _swells(producer: Node, reader: Node) -> bool:
-    if not reader.is_map or reader.output.size < max(_LEAST_COSTLY_SIZE, 2 * producer.output.size):
+def _grown(
+    budgets: dict[Value, Budget], node: Node, ways: Ways, candidates: Collection[Value]
+) -> dict[Value, Budget]:
+    """The budgets of the passes in `ways` once they compute `node`; none if one cannot."""
+    by_reader: dict[Value, list[Chain]] = {}
+    for reader, views in ways:
+        if views and formula_of(node).mixes_lanes:
+            return {}
+        by_reader.setdefault(reader, []).append(views)
+    grown = {}
+    for reader, chains in by_reader.items():
+        old = budgets[reader]
+        # A long pass ends at the first place where that stores only one more value.
+        if old.is_long and all(v is node.output or v not in candidates for v, _ in old.reads):
+            return {}
+        if (new := old.taking(node, chains)) is None:
+            return {}
+        grown[reader] = new
+    return grown
+
+
+def _swells(producer: Node, reader: Node, load: Load) -> bool:
+    if not load.views or not reader.is_map:
+        return False
+    if reader.output.size < max(_LEAST_COSTLY_SIZE, 2 * producer.output.size):
         return False
     return sum(not value.is_inline for value, _ in producer.inputs) > _RECOMPUTE_READS
 
@@ -193,7 +172,7 @@ def _cheap_to_recompute(candidates: dict[Value, Node]) -> set[Value]:
                 maps |= costs[value][1]
             elif value in candidates:
                 break  # it has a costly producer, which would be repeated with it
-            elif not any(view.repeats for view in load.views):
+            elif not load.repeats:
                 reads.add((value, load.views))
         else:
             terms = sum(len(candidates[value].description.epilogue) for value in maps)

@@ -7,13 +7,12 @@ import operator
 from dataclasses import replace
 
 from ...common.views import Axis, compose, join, source_order, split_axes, transposed_view, view_of
-from ...glsl import Description, describe
+from ...glsl import Description
 from ...glsl.expression import Move
 from ...glsl.view_code import Lanes, lanes_of
 from ...kernels.primitives.convolve import ConvolutionProgram
 from ...kernels.primitives.matrix_product import MatMulProgram
 from ...kernels.primitives.reduce import ReduceProgram
-from ...kernels.primitives.remap import MoveProgram
 from ..formulas import fits_one_pass, formula_of, substitute
 from ..graph import Graph, Node, Operand, Value
 from .rules import Sweep, apply_rules, kernels_of
@@ -34,7 +33,7 @@ def compose_with_previous(node: Node, sweep: Sweep) -> list[Node] | Value | None
     if not (move := node.move):
         return None
     (source,) = node.inputs
-    if move.view.keeps_places and not move.view.is_padded and move.view.size == source.value.size:
+    if move.view.is_identity and move.view.size == source.value.size:
         return source.value
     if not (found := sweep.move_before(source)):
         return None
@@ -52,6 +51,8 @@ def sink_through_map(node: Node, sweep: Sweep) -> list[Node] | None:
     """f(transpose(x), y) is transpose(f(x, untranspose(y))), which reads x in its own order."""
     output = node.output
     if not node.is_map or node.move or output.is_constant or output in sweep.results:
+        return None
+    if not any(sweep.move_before(operand) for operand in node.inputs):
         return None
     if (formula := formula_of(node)).mixes_lanes:
         return None
@@ -172,4 +173,5 @@ def _untranspose(source: Value, order: list[int], output: Value, kernels: tuple[
 
 
 def _moving(move: Move, source: Operand, output: Value, kernels: tuple[str, ...]) -> Node:
-    return Node(describe(MoveProgram(output.shape, move, output.dtype)), (source,), output, kernels)
+    work = Description("MoveProgram", output.shape, epilogue=move.expression(output.dtype))
+    return Node(work, (source,), output, kernels)

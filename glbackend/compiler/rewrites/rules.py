@@ -1,8 +1,8 @@
-"""Applies local rules to a graph, a node at a time."""
+"""Applies local rules to a graph, a node at a time, and helps to build the new graph."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Reversible, Sequence
 from dataclasses import replace
 
 from ...glsl.expression import Move
@@ -36,7 +36,9 @@ def apply_rules(graph: Graph, *rules: Rule) -> Graph:
     pending = list(reversed(graph.nodes))
     while pending:
         node = with_values(pending.pop(), stand_ins)
-        found = next((found for rule in rules if (found := rule(node, sweep)) is not None), None)
+        for rule in rules:
+            if (found := rule(node, sweep)) is not None:
+                break
         if found is None:
             sweep.producers[node.output] = node
         elif isinstance(found, Value):
@@ -44,17 +46,30 @@ def apply_rules(graph: Graph, *rules: Rule) -> Graph:
         else:
             pending += reversed(found)
     results = tuple(stand_ins.get(value, value) for value in graph.results)
-    return replace(graph, nodes=tuple(sweep.producers.values()), results=results)
+    return with_nodes(replace(graph, results=results), sweep.producers.values())
+
+
+def with_nodes(graph: Graph, nodes: Reversible[Node]) -> Graph:
+    """The graph with those of `nodes` that its results need."""
+    needed, kept = set(graph.results), []
+    for node in reversed(nodes):
+        if node.output in needed:
+            kept.append(node)
+            for value, _ in node.inputs:
+                needed.add(value)
+            if node.overwrites:
+                needed.add(node.overwrites)
+    return replace(graph, nodes=tuple(reversed(kept)))
 
 
 def with_values(node: Node, new: dict[Value, Value]) -> Node:
     """The node, reading `new[value]` in the place of each value that has an entry."""
-    if not any(value in new for value, _ in node.inputs):
-        return node
-    return node._replace(
-        inputs=tuple(Operand(new.get(value, value), shape) for value, shape in node.inputs)
-    )
+    for value, _ in node.inputs:
+        if value in new:
+            inputs = tuple([Operand(new.get(old, old), shape) for old, shape in node.inputs])
+            return Node(node.work, inputs, *node[2:])
+    return node
 
 
 def kernels_of(*nodes: Node) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(kernel for node in nodes for kernel in node.kernels))
+    return tuple(dict.fromkeys([kernel for node in nodes for kernel in node.kernels]))

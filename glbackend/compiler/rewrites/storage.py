@@ -72,9 +72,7 @@ def _sensitive_values(graph: Graph) -> set[Value]:
             sensitive.add(node.output)
         for part in parts_of(node).values():
             sensitive.update(
-                value
-                for load, value in part.reads()
-                if not value.storage and any(view.repeats for view in load.views)
+                value for load, value in part.reads() if not value.storage and load.repeats
             )
     return sensitive | (graph.constants.keys() - matrices)
 

@@ -56,11 +56,11 @@ def _split(node: Node) -> tuple[Node, Node]:
     expression, operands = parts.pop(EPILOGUE)
     shape = node.description.output_shape
     sums = Value(shape, next(term.dtype for term in expression if isinstance(term, Head)))
-    product = with_parts(node, parts)
+    product = with_parts(node, parts, node.kernels[:1])
     body = product.description.body
     assert body
     exact = body._replace(promises=body.promises._replace(exact=True))
-    product = Node(replace(product.description, body=exact), product.inputs, sums, node.kernels[:1])
+    product = Node(replace(product.description, body=exact), product.inputs, sums, product.kernels)
     terms = tuple(Load(len(operands)) if isinstance(term, Head) else term for term in expression)
     work = Description("Epilogue", shape, epilogue=terms)
     inputs = (*operands, Operand(sums, shape))

@@ -9,7 +9,7 @@ from ...common.dtypes import FLOAT32
 from ...common.shapes import Shape, round_up
 from ...common.windows import Geometry
 from ...engine import Backend, Tensor
-from ...engine.backends import CompoundProgram
+from ...engine.compound import CompoundProgram
 from .depthwise import run_depthwise
 from .elementwise import fill
 from .folded_taps import fold_taps

@@ -10,7 +10,6 @@ from ...engine import Backend, Tensor
 from ...glsl import Define, Size
 from ...glsl.division import Block
 from .blocks import SumProgram, finish_sums, share_sums
-from .elementwise import in_row_major_order
 from .remap import Axis, pad_to, remap
 from .sliding import Overlap, SlidingProgram, as_volume, whole_texels
 
@@ -61,4 +60,4 @@ def run_depthwise(backend: Backend, x: Tensor, filters: Tensor, window: Geometry
         tap_length=filters.size // window.taps,
     )
     y = finish_sums(backend, backend.run_webgl_program(program, [x, filters]), result)
-    return in_row_major_order(backend, pad_to(backend, y.view((*shape[:-1], channels)), shape))
+    return pad_to(backend, y.view((*shape[:-1], channels)), shape)

@@ -10,7 +10,7 @@ from ...common.dtypes import DType
 from ...common.shapes import Shape, broadcast_shapes, broadcast_strides, ceil_div, round_up
 from ...common.views import padded_view
 from ...engine import Backend, Tensor
-from ...engine.backends import CompoundProgram
+from ...engine.compound import CompoundProgram
 from ...glsl.expression import Expression, Move
 from .elementwise import IDENTITY, elementwise
 from .product import Product

@@ -13,7 +13,6 @@ from ...glsl import Define, Size
 from ...glsl.division import Block, Tile
 from ...glsl.expression import Expression
 from .blocks import LONGEST_PART, SumProgram, finish_sums, share_sums
-from .elementwise import in_row_major_order
 from .sliding import Overlap, SlidingProgram, Triple, Volume
 
 _LONG_SUM = 96  # steps; under "mixed" dispatch, shorter sums do not get big blocks
@@ -86,7 +85,7 @@ class Product:
         profile = backend.device_profile
         program, result = self._tiled(profile) or self._blocked(profile)
         sums = backend.run_webgl_program(program, [left, right], left.dtype)
-        return in_row_major_order(backend, finish_sums(backend, sums, result))
+        return finish_sums(backend, sums, result)
 
     def _tiled(self, profile: DeviceProfile) -> tuple[SumProgram, Shape] | None:
         matrices = math.prod(self.stack)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ...common.dtypes import BOOL, FLOAT32, INT32_MAX, INT32_MIN, DType, bits_of
 from ...common.shapes import Shape, around_axis, ceil_div, in_values, reduced_shape, round_up
 from ...engine import Backend, Tensor
-from ...engine.backends import CompoundProgram
+from ...engine.compound import CompoundProgram
 from ...glsl import Define, GPGPUProgram, Size, Uniform
 from .elementwise import fill
 

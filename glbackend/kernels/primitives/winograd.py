@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ...common.shapes import Shape, ceil_div
 from ...common.windows import Geometry
 from ...engine import Backend, Tensor
-from ...engine.backends import CompoundProgram
+from ...engine.compound import CompoundProgram
 from ...glsl import GPGPUProgram, Size
 from .matrix_product import multiply_matrices
 

@@ -1,0 +1,86 @@
+"""Programs that take several passes, such as a product, and the lists of those passes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from ..common.dtypes import DType
+from ..common.shapes import Shape
+from ..device.profile import DeviceProfile
+from ..glsl import Description, GPGPUProgram
+from .state import state
+from .storage import Storage
+from .tensors import Tensor
+
+Signature = tuple[tuple[Shape, DType], ...]
+
+
+class CompoundProgram(GPGPUProgram):
+    """A frozen dataclass that other programs carry out.
+
+    A capture keeps it whole at first, so that the compiler knows what it is.
+    """
+
+    def run(self, backend: Any, *inputs: Tensor) -> Tensor:
+        """Run those programs, and return the last one's result.
+
+        The inputs have no values: this is called once for their shapes, and its passes are kept.
+        """
+        raise NotImplementedError
+
+
+class Step(NamedTuple):
+    """One pass. A source counts the compound program's inputs, and then the earlier steps."""
+
+    description: Description
+    sources: tuple[int | Storage, ...]  # a storage is a constant that the program made
+    signature: Signature
+    dtype: DType
+
+
+@lru_cache(maxsize=4096)
+def steps_of(
+    program: CompoundProgram, signature: Signature, backend: Any, profile: DeviceProfile
+) -> tuple[Step, ...]:
+    """The passes that carry out `program` on a device with this profile."""
+    notes = _StepNotes(backend, profile)
+    inputs = [notes.stand_in(shape, dtype) for shape, dtype in signature]
+    outer = state.recorder, state.kernel, state.tapes
+    try:
+        state.recorder, state.kernel, state.tapes = notes, type(program).__name__, ()
+        program.run(backend, *inputs)
+    finally:
+        state.recorder, state.kernel, state.tapes = outer
+    return tuple(notes.steps)
+
+
+class _StepNotes:
+    def __init__(self, backend: Any, profile: DeviceProfile) -> None:
+        self.device_profile = profile
+        self.steps: list[Step] = []
+        self._backend = backend
+        self._numbers: dict[Storage, int] = {}
+
+    def stand_in(self, shape: Shape, dtype: DType) -> Tensor:
+        storage = Storage(self._backend)
+        self._numbers[storage] = len(self._numbers)
+        return Tensor(storage, shape, dtype)
+
+    def note(
+        self,
+        work: Description | CompoundProgram,
+        inputs: Sequence[Tensor],
+        shape: Shape,
+        dtype: DType,
+    ) -> Tensor:
+        if isinstance(work, CompoundProgram):
+            return Tensor(work.run(self._backend, *inputs).storage, shape, dtype)
+        sources = tuple([self._numbers.get(item.storage, item.storage) for item in inputs])
+        self.steps.append(Step(work, sources, signature_of(inputs), dtype))
+        return self.stand_in(shape, dtype)
+
+
+def signature_of(tensors: Sequence[Tensor]) -> Signature:
+    return tuple([(item.shape, item.dtype) for item in tensors])
