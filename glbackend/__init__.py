@@ -34,6 +34,7 @@ from .kernels.lrn import LRNGradProgram, LRNProgram
 from .models import InferenceSession, Model, from_torch, load_model, register_layer
 from .models.checkpoints import load_weights, save_weights
 from .ops import *
+from .ops import PackedMatrix
 from .tiling import tiled
 from .transforms.debugging import check_gradient, shader_source
 from .transforms.jacobians import jacobian, jvp
@@ -56,6 +57,7 @@ __all__ = [
     "Model",
     "ModelError",
     "OutOfMemoryError",
+    "PackedMatrix",
     "ShaderError",
     "Size",
     "Tensor",

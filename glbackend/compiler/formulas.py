@@ -66,7 +66,7 @@ def with_parts(node: Node, parts: Mapping[str, Formula], kernels: tuple[str, ...
             continue
         expressions[name] = tuple(
             [
-                Load(shared.number(inputs[term.operand]), term.views)
+                Load(shared.number(inputs[term.operand]), term.views, term.packing)
                 if type(term) is Load
                 else term
                 for term in expression
@@ -146,10 +146,11 @@ class _Builder:
         for term in formula.expression:
             if type(term) is Load:
                 operand, seen = formula.inputs[term.operand], seen_through(views, term.views)
-                if operand.value in self._producers:
+                # The views of a packed load count fields, where those of a producer count words.
+                if operand.value in self._producers and not term.packing:
                     places.append(self._compute(operand.value, seen))
                     continue
-                term = Load(self._inputs.number(operand), seen)
+                term = Load(self._inputs.number(operand), seen, term.packing)
             elif type(term) is Apply:
                 function, shader, arguments, dtype, mixes_lanes = term
                 arguments = tuple([places[place] for place in arguments])
@@ -186,6 +187,6 @@ class _Builder:
             if isinstance(term, (Apply, Within)):
                 term = term._replace(arguments=tuple(places[i] for i in term.arguments))
             elif isinstance(term, Load):
-                term = Load(used.number(operands[term.operand]), term.views)
+                term = Load(used.number(operands[term.operand]), term.views, term.packing)
             kept.append(term)
         return Formula(tuple(kept), tuple(used.operands))

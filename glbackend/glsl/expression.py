@@ -5,14 +5,19 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ..common.dtypes import DType
+from ..common.packing import Packing
 from ..common.views import Chain, View
 
 
 class Load(NamedTuple):
-    """Reads one of the pass's operands through `views`. Where they are padding, it gives junk."""
+    """Reads one of the pass's operands through `views`. Where they are padding, it gives junk.
+
+    With `packing`, the elements are the narrow integers that the operand's int32 words hold.
+    """
 
     operand: int
     views: Chain = ()
+    packing: Packing | None = None
 
     @property
     def keeps_places(self) -> bool:
@@ -73,9 +78,9 @@ def move_in(expression: Expression) -> Move | None:
     if len(expression) > 3 or type(expression[-1]) is Apply:
         return None
     match expression:
-        case (Load(0, (view,)),) if not view.is_padded:
+        case (Load(0, (view,), None),) if not view.is_padded:
             return Move(view)
-        case (Load(0, (view,)), Constant(bits), Within((tested,), (0, 1))) if tested == view:
+        case (Load(0, (view,), None), Constant(bits), Within((tested,), (0, 1))) if tested == view:
             return Move(view, bits)
     return None
 

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ..common.packing import Packing
 from ..common.views import Chain
 from .expression import Apply, Constant, Expression, Head, Load, Within
 from .parameters import Parameter
@@ -43,8 +44,11 @@ def write_function(
     for place, term in enumerate(expression):
         if isinstance(term, Load):
             is_integer, reader = integer_operands[term.operand], f"readOperand{term.operand}"
+            if term.packing:
+                words, reader = reader, f"{prefix}_fields{place}"
+                declarations += _field_readers(reader, words, term.packing)
             if term.keeps_places:
-                value = f"{reader}{'Here' if at_output else 'Texel'}(texel)"
+                value = f"{reader}{'Here' if at_output and not term.packing else 'Texel'}(texel)"
             elif _repeats_every(term.views, row_length):
                 kind, value = texel_type(is_integer), f"glb_columnValue{place}"
                 declarations.append(f"{kind} {value};")
@@ -82,6 +86,21 @@ def write_function(
     return WrittenFunction(
         "\n".join(lines), writer.parameters + column_writer.parameters, integers[-1]
     )
+
+
+def _field_readers(name: str, words: str, packing: Packing) -> list[str]:
+    """The accessors of an operand's packed integers, given the name of those of its words."""
+    bits, shift = packing.bits, (32 // packing.bits).bit_length() - 1
+    fields = f"glb_fields({words}Texel(t >> {shift}), t, {bits}, {str(packing.is_signed).lower()})"
+    lanes = ", ".join(f"{name}(i.{lane})" for lane in "xyzw")
+    run = f"glb_run({name}Texel(i >> 2), {name}Texel((i + 3) >> 2), i)"
+    return [
+        '#include "packed/fields.glsl"',
+        f"ivec4 {name}Texel(int t) {{ return {fields}; }}",
+        f"int {name}(int i) {{ return laneOf({name}Texel(i >> 2), i); }}",
+        f"ivec4 {name}Lanes(ivec4 i) {{ return ivec4({lanes}); }}",
+        f"ivec4 {name}Run(int i) {{ return {run}; }}",
+    ]
 
 
 def _definition(head: str, statements: list[str]) -> list[str]:

@@ -12,9 +12,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
-from ..common.dtypes import FLOAT32, STRING, Array, DType, promote, to_array
+from ..common.dtypes import FLOAT32, STRING, DType, promote, to_array
 from ..common.errors import ArgumentError, DTypeError, printable
 from ..common.files import as_path
+from ..common.packing import StoredArray
 from ..common.shapes import as_choice, fits_declared
 from ..compiler import jit
 from ..compiler.function import PRECISIONS
@@ -54,7 +55,7 @@ class Model(ABC):
     _shown: WeightsDict | None = None  # the dict that `weights` has handed out
     _optional_inputs: Sequence[InputSpec] = ()  # a dict of inputs may also hold these
 
-    def __init__(self, document: Document, arrays: Mapping[str, Array]) -> None:
+    def __init__(self, document: Document, arrays: Mapping[str, StoredArray]) -> None:
         """Subclasses keep this signature, which pickling uses, and set `inputs` and `outputs`."""
         self._document = document
         self._use(Weights(arrays))
@@ -83,7 +84,7 @@ class Model(ABC):
         """Whether training should change this float32 weight."""
         return True
 
-    def _arrays(self) -> dict[str, Array]:
+    def _arrays(self) -> dict[str, StoredArray]:
         """What `save` and pickles store."""
         return self._current().arrays()
 

@@ -6,9 +6,9 @@ import os
 from contextlib import nullcontext
 from pathlib import Path
 
-from ..common.dtypes import Array
 from ..common.errors import ModelError
 from ..common.files import as_path
+from ..common.packing import StoredArray
 from ..common.shapes import as_choice
 from ..compiler.function import PRECISIONS
 from .base import Model
@@ -18,7 +18,7 @@ from .layers import LayersModel
 from .shards import MissingShardError, read_weights
 from .sources import Source, open_source
 
-Parts = tuple[type[Model], Document, dict[str, Array]]
+Parts = tuple[type[Model], Document, dict[str, StoredArray]]
 
 _MOST_READS = 100  # of a model that saves keep replacing
 

@@ -7,9 +7,9 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..common.dtypes import Array
 from ..common.errors import ModelError
 from ..common.files import replace_with_parts
+from ..common.packing import StoredArray
 from .document import DOCUMENT_NAME, Document
 from .shards import encode_weights
 
@@ -17,7 +17,7 @@ SHARD_BYTES = 4 << 20  # small enough for browsers to cache
 _OWN_SHARD = r"weights-[0-9a-f]{16}-\d+\.bin"
 
 
-def write_model(folder: Path, document: Document, arrays: Mapping[str, Array]) -> Path:
+def write_model(folder: Path, document: Document, arrays: Mapping[str, StoredArray]) -> Path:
     """Shards are named by their content, so replacing the JSON file is the one switch."""
     entries, data = encode_weights(arrays)
     digest = hashlib.sha256(data).hexdigest()[:16]

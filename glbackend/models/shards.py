@@ -11,6 +11,7 @@ import numpy as np
 
 from ..common.dtypes import ANY, FLOAT32, INT32, STRING, Array, DType, as_dtype, to_array
 from ..common.errors import ModelError
+from ..common.packing import PackedArray, StoredArray
 from ..common.shapes import Shape, as_choice, as_float, as_shape
 from .document import malformed
 from .sources import Source
@@ -37,7 +38,7 @@ class MissingShardError(ModelError):
     """A save that is under way can cause this, so a loader may try again."""
 
 
-def read_weights(manifest: Any, source: Source, *, beside: str) -> dict[str, Array]:
+def read_weights(manifest: Any, source: Source, *, beside: str) -> dict[str, StoredArray]:
     """Read the weights that `manifest` lists. Paths and sizes are checked before any is read."""
     groups = []
     seen: set[Hashable] = set()
@@ -58,7 +59,7 @@ def read_weights(manifest: Any, source: Source, *, beside: str) -> dict[str, Arr
     if (total := sum(sum(sizes.values()) for sizes, _ in groups)) > MAX_WEIGHT_BYTES:
         raise ModelError(f"its shards have {total} bytes, past the limit of {MAX_WEIGHT_BYTES}")
 
-    arrays: dict[str, Array] = {}
+    arrays: dict[str, StoredArray] = {}
     for sizes, entries in groups:
         data = memoryview(b"".join(_read_shard(source, name) for name in sizes))
         for name, array in _decode_group(data, entries, sizes):
@@ -68,13 +69,17 @@ def read_weights(manifest: Any, source: Source, *, beside: str) -> dict[str, Arr
     return arrays
 
 
-def encode_weights(arrays: Mapping[str, Array]) -> tuple[list[dict[str, Any]], bytes]:
+def encode_weights(arrays: Mapping[str, StoredArray]) -> tuple[list[dict[str, Any]], bytes]:
     """Return the manifest's entries for `arrays`, and their bytes."""
     entries = []
     parts: list[bytes | memoryview] = []
     for name, array in arrays.items():
         dtype = STRING if array.dtype == object else as_dtype(array.dtype)
         entries.append({"name": name, "shape": list(array.shape), "dtype": dtype.name})
+        if isinstance(array, PackedArray):
+            affine = dict(zip(("scale", "min"), array.affine or (), strict=False))
+            entries[-1]["quantization"] = {"dtype": array.codes.dtype.name, **affine}
+            array = array.codes
         if dtype is STRING:
             parts += [len(text).to_bytes(_LENGTH_BYTES, "little") + text for text in array.flat]
         else:
@@ -104,7 +109,7 @@ def _read_shard(source: Source, name: str) -> bytes:
 
 def _decode_group(
     data: memoryview, entries: list[_Entry], sizes: Mapping[str, int]
-) -> Iterator[tuple[str, Array]]:
+) -> Iterator[tuple[str, StoredArray]]:
     offset = 0
     for entry in entries:
         size = _stored_bytes(entry, data[offset:])
@@ -172,11 +177,20 @@ def _stored_bytes(entry: _Entry, rest: memoryview) -> int:
     return entry.least_bytes
 
 
-def _decode(entry: _Entry, data: memoryview) -> Array:
+def _stays_finite(affine: tuple[float, float] | None) -> bool:
+    """Whether a shader can decode every code in float32."""
+    scale, minimum = affine or (0, 0)
+    return abs(scale) * 2**16 + abs(minimum) < 1e38
+
+
+def _decode(entry: _Entry, data: memoryview) -> StoredArray:
     if entry.dtype is STRING:
         strings, _ = _split_strings(data, math.prod(entry.shape))
         return np.array(strings, object).reshape(entry.shape)
     values: Array = np.frombuffer(data, np.uint8 if entry.stored.kind == "b" else entry.stored)
+    if entry.dtype is FLOAT32 and entry.stored.itemsize < 4 and _stays_finite(entry.affine):
+        codes = np.require(values, values.dtype.name, "A").reshape(entry.shape)
+        return PackedArray(codes, 8 * codes.itemsize, entry.affine)
     if entry.affine:
         scale, minimum = entry.affine
         with np.errstate(all="ignore"):

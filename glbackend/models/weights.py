@@ -5,16 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
+import numpy as np
+
 from ..common.dtypes import STRING, Array, DType, as_dtype
 from ..common.errors import ArgumentError, DTypeError, suggestion
+from ..common.packing import LARGEST_EXPANDED, PackedArray, StoredArray
 from ..common.shapes import Shape, check_shape
 from ..engine import Tensor, backend, tensor
+from ..engine.packed import packed_tensor
 
 
 class Weights(Mapping[str, Tensor]):
     """An immutable mapping: `replaced` gives a new one, which shares what is already uploaded."""
 
-    def __init__(self, stored: Mapping[str, Array]) -> None:
+    def __init__(self, stored: Mapping[str, StoredArray]) -> None:
         self._stored = stored
         self._uploaded: dict[str, Tensor] = {}
         self._replacements: dict[str, Tensor] = {}
@@ -23,7 +27,11 @@ class Weights(Mapping[str, Tensor]):
         if name in self._replacements:
             return self._replacements[name]
         if name not in self._uploaded:
-            self._uploaded[name] = backend().upload_later(self._stored[name], self.dtype(name))
+            stored = self._stored[name]
+            if isinstance(stored, PackedArray) and stored.size > LARGEST_EXPANDED:
+                self._uploaded[name] = packed_tensor(backend(), stored)
+            else:
+                self._uploaded[name] = backend().upload_later(np.asarray(stored), self.dtype(name))
         return self._uploaded[name]
 
     def __contains__(self, name: object) -> bool:
@@ -43,10 +51,12 @@ class Weights(Mapping[str, Tensor]):
         return STRING if stored.kind == "O" else as_dtype(stored)
 
     def on_host(self, name: str) -> Array | None:
-        """The file's value, unless it has been replaced."""
-        return None if name in self._replacements else self._stored[name]
+        """The file's value, unless it has been replaced, or is packed and large."""
+        stored = self._stored[name]
+        is_packed = isinstance(stored, PackedArray) and stored.size > LARGEST_EXPANDED
+        return None if is_packed or name in self._replacements else np.asarray(stored)
 
-    def arrays(self) -> dict[str, Array]:
+    def arrays(self) -> dict[str, StoredArray]:
         return {**self._stored, **{name: new.numpy() for name, new in self._replacements.items()}}
 
     def replaced(self, values: Mapping[str, Any]) -> Weights:

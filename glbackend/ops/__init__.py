@@ -19,6 +19,7 @@ from .logic import *
 from .losses import *
 from .matmul import *
 from .normalization import *
+from .packed import *
 from .padding import *
 from .pooling import *
 from .ragged import *

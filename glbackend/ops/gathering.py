@@ -12,6 +12,7 @@ from ..common.shapes import Shape, as_axis, as_int
 from ..engine import Tensor, TensorLike, as_tensor, tensor
 from ..engine.tensors import tensors_in
 from .base import op, run
+from .packed import PackedMatrix
 
 __all__ = ["gather", "gather_nd", "one_hot"]
 
@@ -64,15 +65,21 @@ def indices_within(
 
 
 @op
-def gather(x: TensorLike, indices: TensorLike, axis: int = 0, batch_dims: int = 0) -> Tensor:
+def gather(
+    x: TensorLike | PackedMatrix, indices: TensorLike, axis: int = 0, batch_dims: int = 0
+) -> Tensor:
     """Pick positions along `axis`, which gives way to the axes of `indices`.
 
     The first `batch_dims` axes of `x` and `indices` pair up. An index that is negative or out of
-    range is an error, or gives 0 if it is in a tensor.
+    range is an error, or gives 0 if it is in a tensor. `x` may come from `quantize_weights`.
     """
-    x = as_tensor(x)
+    x = x if isinstance(x, PackedMatrix) else as_tensor(x)
     indices = indices_within(indices, x.shape[as_axis(axis, x.ndim)])
-    return run("GatherV2", [x, indices], axis=axis, batch_dims=batch_dims)
+    if not isinstance(x, PackedMatrix):
+        return run("GatherV2", [x, indices], axis=axis, batch_dims=batch_dims)
+    if batch_dims:
+        raise ArgumentError("a packed matrix takes no batch_dims; use its unpack()")
+    return x.gathered(indices, axis)
 
 
 @op

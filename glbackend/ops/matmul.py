@@ -2,20 +2,30 @@
 
 from __future__ import annotations
 
-from ..engine import Tensor, TensorLike
+from ..engine import Tensor, TensorLike, as_tensor
 from .base import op, operands, run
+from .packed import PackedMatrix
 
 __all__ = ["matmul"]
 
 
 @op
 def matmul(
-    a: TensorLike, b: TensorLike, transpose_a: bool = False, transpose_b: bool = False
+    a: TensorLike,
+    b: TensorLike | PackedMatrix,
+    transpose_a: bool = False,
+    transpose_b: bool = False,
 ) -> Tensor:
     """The matrix product over the last two axes; the others broadcast.
 
     As in NumPy, a vector counts as a row on the left and as a column on the right.
+    `b` may come from `quantize_weights`.
     """
+    if isinstance(b, PackedMatrix):
+        rows = as_tensor(a)
+        if transpose_a and rows.ndim > 1:
+            rows = rows.transpose(*range(rows.ndim - 2), -1, -2)
+        return b.multiplied(rows, transpose_b)
     a, b = operands(a, b)
     product = run(
         "BatchMatMul",

@@ -5,6 +5,7 @@ import pytest
 from passes import checked_passes, forced_profile
 
 import glbackend as gb
+from glbackend.common.packing import PackedArray
 from glbackend.common.trees import flatten
 from glbackend.common.views import transposed_view
 from glbackend.compiler.capture import record_call
@@ -15,10 +16,12 @@ from glbackend.compiler.rewrites.epilogues import fuse_epilogues
 from glbackend.compiler.rewrites.lowering import lower_operations, lower_updates
 from glbackend.compiler.rewrites.maps import fuse_chains, fuse_maps, fuse_maps_in_place
 from glbackend.compiler.rewrites.moves import compose_moves, sink_moves
+from glbackend.compiler.rewrites.packing import keep_weights_packed
 from glbackend.compiler.rewrites.reading import fold_moves, gather_operands
 from glbackend.compiler.rewrites.storage import arrange_results, store_halves
 from glbackend.compiler.rewrites.winograd import use_winograd
 from glbackend.device.families import LLVMPIPE
+from glbackend.engine.packed import packed_tensor
 
 
 def ones(*shape):
@@ -55,6 +58,15 @@ def kinds(graph):
 def test_every_rewrite_has_a_test():
     for rewrite in REWRITES:
         assert any(name.startswith(f"test_{rewrite.__name__}_") for name in globals()), rewrite
+
+
+def test_keep_weights_packed_unpacks_in_a_product_of_few_rows_and_before_one_of_many():
+    codes = packed_tensor(gb.backend(), PackedArray(np.ones((64, 64), np.int8), 8))
+    for rows, passes in [(1, ["BatchMatMul"]), (128, ["Unpack", "BatchMatMul"])]:
+        graph = lowered(lambda x: x @ (codes * 0.5), (rows, 64))
+        graph = fold_constants(after(keep_weights_packed, graph))
+        assert list(dict.fromkeys(labels(graph))) == passes
+        assert max(value.size for value in graph.constants) == 64 * 64 // 4
 
 
 def test_drop_unused_keeps_what_results_need():

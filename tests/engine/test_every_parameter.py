@@ -12,9 +12,10 @@ import glbackend as gb
 from glbackend.engine.tensors import OPS
 
 STEP = 1e-3
-# These ops run on the host, and have no gradient in TF.js either.
+# These ops run on the host, and have no gradient.
 NO_GRADIENT = {
     "non_max_suppression_with_score",
+    "quantize_weights",
     "ragged_gather",
     "ragged_range",
     "ragged_tensor_to_tensor",

@@ -149,6 +149,7 @@ BY_OP = {
     },
     "string_split": {"x": ["a b"], "delimiter": " "},
     "string_to_hash_bucket_fast": {"x": ["a"], "num_buckets": 3},
+    "quantize_weights": {"w": MATRIX},
     "tensor_scatter_update": {"tensor": MATRIX, "indices": ((1,),), "updates": floats(1, 3)},
     "tile": {"reps": (1, 2)},
     "transform": {"transforms": floats(1, 8) / 2, "interpolation": "bilinear"},

@@ -11,6 +11,7 @@ from .epilogues import fuse_epilogues
 from .lowering import lower_operations, lower_updates
 from .maps import fuse_chains, fuse_maps, fuse_maps_in_place
 from .moves import compose_moves, sink_moves
+from .packing import keep_weights_packed
 from .reading import fold_moves, gather_operands
 from .storage import arrange_results, store_halves
 from .variants import share_programs
@@ -28,6 +29,7 @@ REWRITES: tuple[Callable[[Graph], Graph], ...] = (
     share_repeats,
     fold_moves,
     # From here on, nodes are maps and programs.
+    keep_weights_packed,
     fold_constants,
     inline_scalars,
     # A map is cheapest as an epilogue, so it gets that chance before a later move absorbs it.

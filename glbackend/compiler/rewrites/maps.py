@@ -86,7 +86,8 @@ def _find_candidates(
     def note(node: Node, formula: Formula, is_open: bool) -> None:
         for term in formula.expression:
             if type(term) is Load and (producer := maps.get(formula.inputs[term.operand].value)):
-                if is_open and may_take(node, producer, term) and not _swells(producer, node, term):
+                may_read = is_open and not term.packing and may_take(node, producer, term)
+                if may_read and not _swells(producer, node, term):
                     reads[node.output].append((term, producer.output))
                 else:
                     stored.add(producer.output)

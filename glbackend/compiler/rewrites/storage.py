@@ -35,7 +35,7 @@ def store_halves(graph: Graph) -> Graph:
         sizes |= {item.value: max(item.size, sizes.get(item.value, 0)) for item in node.inputs}
     halves: dict[Value, Value] = {}
     for value, size in sizes.items():
-        if value.dtype is not FLOAT32 or value in exact or value.is_inline:
+        if value.dtype is not FLOAT32 or value in exact or value.is_inline or value.is_half:
             continue
         halves[value] = replace(value, is_half=True)
         if value.storage:

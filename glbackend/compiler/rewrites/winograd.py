@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
+from ...engine.packed import PackedStorage
 from ...kernels.primitives.convolve import Conv2DProgram
 from ...kernels.primitives.winograd import TERMS, WinogradProgram
 from ..graph import Graph, Node, Value
@@ -18,7 +19,7 @@ def use_winograd(graph: Graph) -> Graph:
     fewest_channels = graph.profile.costs.winograd_channels
     if fewest_channels is None or graph.precision != "float32":
         return graph
-    quantised = _made_from_integers(graph)
+    quantised = _quantised(graph)
     chosen: dict[Value, Node] = {}
     total = 0
     for node in graph.nodes:
@@ -47,9 +48,12 @@ def _saving(node: Node, work: WinogradProgram, fewest_channels: int) -> int:
     return max(direct - TERMS * patches, 0) * channels * columns
 
 
-def _made_from_integers(graph: Graph) -> set[Value]:
-    """Quantised models count on whole numbers adding up exactly, which takes the direct sums."""
-    found: set[Value] = set()
+def _quantised(graph: Graph) -> set[Value]:
+    """Quantised models count on whole numbers adding up exactly, which takes the direct sums.
+
+    Nor may packed filters grow to 16 floats for every 9 weights.
+    """
+    found = {value for value, kept in graph.constants.items() if isinstance(kept, PackedStorage)}
     for node in graph.nodes:
         if node.is_map:
             sources = [value for value, _ in node.inputs]

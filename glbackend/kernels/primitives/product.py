@@ -73,18 +73,21 @@ class Product:
     right_strides: Triple = (0, 0, 0)
     transposed: bool = False
     volume: Volume | None = None
-    right_reader: Expression = ()  # if the right operand is padded as it is read
+    right_reader: Expression = ()  # if the right operand is padded or unpacked as it is read
     gathers: tuple[str, ...] = ()
 
     @property
     def steps(self) -> int:
         return math.prod((self.volume or _NO_WINDOW).filter_size) * self.channel_texels
 
-    def run(self, backend: Backend, left: Tensor, right: Tensor) -> Tensor:
-        """Return [matrices, rows, columns], with those first two in no particular grouping."""
+    def run(self, backend: Backend, left: Tensor, *right: Tensor) -> Tensor:
+        """Return [matrices, rows, columns], with those first two in no particular grouping.
+
+        `right` is the right operand, or the operands of `right_reader`.
+        """
         profile = backend.device_profile
         program, result = self._tiled(profile) or self._blocked(profile)
-        sums = backend.run_webgl_program(program, [left, right], left.dtype)
+        sums = backend.run_webgl_program(program, [left, *right], left.dtype)
         return finish_sums(backend, sums, result)
 
     def _tiled(self, profile: DeviceProfile) -> tuple[SumProgram, Shape] | None:

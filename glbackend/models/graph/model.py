@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from ...common.dtypes import Array
 from ...common.errors import ArgumentError, suggestion
+from ...common.packing import StoredArray
 from ..document import Document, located, malformed, parsing
 from ..runtime import CONTROL, DataflowModel, Edge, Environment, Routine
 from ..weights import Weights
@@ -21,7 +21,7 @@ from .training import reached_by_gradients
 class GraphModel(DataflowModel):
     format = "graph-model"
 
-    def __init__(self, document: Document, arrays: Mapping[str, Array]) -> None:
+    def __init__(self, document: Document, arrays: Mapping[str, StoredArray]) -> None:
         super().__init__(document, arrays)
         graphs = [document["modelTopology"], document.get("modelInitializer") or {}]
         with parsing():

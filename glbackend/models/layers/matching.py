@@ -12,8 +12,8 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 
-from ...common.dtypes import Array
 from ...common.errors import ModelError
+from ...common.packing import StoredArray
 from ...common.shapes import fits_declared
 from .config import Inventory, Weight, some
 
@@ -26,7 +26,9 @@ _UNNAMED = re.compile(r"variable(?:_(\d{1,9}))?")  # Keras 3's names for weights
 _POSITIONAL = re.compile(r"layers/[^/]+(/.+)?/vars/\d+")
 
 
-def match_weights(inventory: Inventory, arrays: Mapping[str, Array]) -> dict[str, Array]:
+def match_weights(
+    inventory: Inventory, arrays: Mapping[str, StoredArray]
+) -> dict[str, StoredArray]:
     """Name every declared weight, and return their values under names that TF.js resolves.
 
     What no layer declares, such as an optimiser's state, is left out.
@@ -50,7 +52,7 @@ def match_weights(inventory: Inventory, arrays: Mapping[str, Array]) -> dict[str
     return {renamed[name]: array for name, array in arrays.items() if name in renamed}
 
 
-def _by_position(inventory: Inventory, arrays: Mapping[str, Array]) -> dict[Weight, str]:
+def _by_position(inventory: Inventory, arrays: Mapping[str, StoredArray]) -> dict[Weight, str]:
     """The weights of a .keras file, or nothing if the file's names are not positions."""
     names = {path: name for name in arrays if _POSITIONAL.fullmatch(path := _position(name))}
     # Where a folder is no position but is a layer's name, the writer went by names after all.
@@ -97,7 +99,7 @@ def _assign(candidates: dict[Weight, dict[str, Rank]]) -> dict[Weight, str]:
 
 
 class _Index:
-    def __init__(self, scopes: set[str], names: Mapping[str, Array]) -> None:
+    def __init__(self, scopes: set[str], names: Mapping[str, StoredArray]) -> None:
         self._scopes = scopes | {"forward_", "backward_"}
         self._mentions: dict[str, set[str]] = {}
         self._names: dict[tuple[str, str], list[str]] = defaultdict(list)  # by mention and role
@@ -156,7 +158,7 @@ def _tfjs_name(weight: Weight) -> str:
     return weight.place.prefix + weight.roles[0]
 
 
-def _check(weight: Weight, name: str, array: Array) -> None:
+def _check(weight: Weight, name: str, array: StoredArray) -> None:
     if array.dtype != "float32":
         raise ModelError(f"the weight {name} must be float32, got {array.dtype}")
     if not fits_declared(array.shape, weight.shape):

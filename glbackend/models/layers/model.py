@@ -7,8 +7,9 @@ import weakref
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
-from ...common.dtypes import INT32, Array
+from ...common.dtypes import INT32
 from ...common.errors import ArgumentError, CaptureError, suggestion
+from ...common.packing import StoredArray
 from ...compiler import jit
 from ...engine import Tensor, TensorLike, tensor
 from ...engine.state import state
@@ -41,7 +42,7 @@ class LayersModel(Model):
 
     format = "layers-model"
 
-    def __init__(self, document: Document, arrays: Mapping[str, Array]) -> None:
+    def __init__(self, document: Document, arrays: Mapping[str, StoredArray]) -> None:
         with parsing():
             topology = normalize(document["modelTopology"])
             root = topology.get("model_config", topology)

@@ -16,6 +16,7 @@ from onnx import TensorProto, helper, numpy_helper
 from ...common.dtypes import STRING as STRING_TENSOR
 from ...common.dtypes import Array, DType, as_dtype
 from ...common.errors import LimitError, ModelError
+from ...common.packing import LARGEST_EXPANDED, PackedArray, StoredArray
 from ..document import malformed
 
 Element = np.dtype[Any]
@@ -91,10 +92,31 @@ def check_float32_holds(array: Array, name: str) -> None:
 
 def decode_tensor(proto: TensorProto) -> Array:
     """A tensor's values, in the type that holds them on the host."""
+    array = _in_own_type(proto)
+    return array.astype(on_host(array.dtype), copy=False)
+
+
+def decode_weight(proto: TensorProto) -> StoredArray:
+    """Like `decode_tensor`, but a large tensor of a narrow type stays narrow."""
+    array = _in_own_type(proto)
+    element = array.dtype
+    if array.size > LARGEST_EXPANDED and element.itemsize < 4:
+        if is_integer(element):
+            low, high = bounds_of(element)
+            bits = (high - low).bit_length()
+            return PackedArray(array.astype(on_host(element), copy=False), bits)
+        if element.name == "bfloat16":
+            return PackedArray(array.view(np.uint16), 16, is_bfloat16=True)
+        if is_float(element) and element.name != "float8_e8m0fnu":  # float16 holds all the others
+            return PackedArray(array.astype(np.float16, copy=False), 16)
+    return array.astype(on_host(element), copy=False)
+
+
+def _in_own_type(proto: TensorProto) -> Array:
     element = element_of(proto.data_type)
     if any(size < 0 for size in proto.dims):
         raise ModelError(f"the tensor {proto.name!r} has the shape {list(proto.dims)}")
     with malformed(f"the tensor {proto.name!r}"):
         if element == STRING:
             return np.array(list(proto.string_data), object).reshape(proto.dims)
-        return numpy_helper.to_array(proto).astype(on_host(element), copy=False)
+        return numpy_helper.to_array(proto)

@@ -18,12 +18,13 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto, numpy_helper
 from ...common.dtypes import Array
 from ...common.errors import ModelError
 from ...common.files import replace_with_parts
+from ...common.packing import StoredArray
 from ..document import ONNX_NAME, Document, malformed
 from ..runtime import HOST_SIZE, needs_64_bits
 from ..shards import MissingShardError
 from ..sources import Folder, Source
 from ..wrong_files import START_BYTES, check_downloaded
-from .elements import STRING, bounds_of, decode_tensor, element_of, is_float, is_integer
+from .elements import STRING, bounds_of, decode_weight, element_of, is_float, is_integer
 
 MAX_FILE_BYTES = (2 << 30) - 1  # protobuf's own
 MAX_EXTERNAL_BYTES = 16 << 30
@@ -35,23 +36,23 @@ _WEIGHT_KEY = "glbackend.weight"
 _DATA_FIELDS = ("raw_data", "float_data", "int32_data", "int64_data", "double_data", "uint64_data")
 
 
-def read_model(source: Source, name: str) -> tuple[Document, dict[str, Array]]:
+def read_model(source: Source, name: str) -> tuple[Document, dict[str, StoredArray]]:
     """The document, which holds the skeleton, and the weights of a file and its external data."""
     if (size := source.size(name)) > MAX_FILE_BYTES:
         raise ModelError(f"it has {size} bytes, past the limit of {MAX_FILE_BYTES}")
     return split_model(_parse(source.read(name)), _ExternalData(source, name))
 
 
-def read_bytes(data: bytes, folder: Path | None) -> tuple[Document, dict[str, Array]]:
+def read_bytes(data: bytes, folder: Path | None) -> tuple[Document, dict[str, StoredArray]]:
     """`read_model` for a file's content. Its external data, if it has any, lies in `folder`."""
     return split_model(_parse(data), _ExternalData(Folder(folder), ONNX_NAME) if folder else None)
 
 
 def split_model(
     model: ModelProto, external: _ExternalData | None = None
-) -> tuple[Document, dict[str, Array]]:
+) -> tuple[Document, dict[str, StoredArray]]:
     """Take the weights out of `model`, and return what an `OnnxModel` is made from."""
-    weights: dict[str, Array] = {}
+    weights: dict[str, StoredArray] = {}
     for name, proto, is_initializer in _tensors(model):
         if proto.data_location == TensorProto.EXTERNAL:
             if external is None:
@@ -68,7 +69,7 @@ def split_model(
             raise ModelError(f"the name {name!r} is not text")
         if name is None or not is_weight or element == STRING:
             continue
-        if not needs_64_bits(array := decode_tensor(proto)):
+        if not needs_64_bits(array := decode_weight(proto)):
             key = name if name not in weights else f"{name}#{len(weights)}"  # from a sibling branch
             if weights.setdefault(key, array) is not array:
                 raise ModelError(f"two weights are named {name!r}")
@@ -98,19 +99,19 @@ def weight_name(proto: TensorProto) -> str | None:
     return next((entry.value for entry in proto.external_data if entry.key == _WEIGHT_KEY), None)
 
 
-def with_small_weights(skeleton: bytes, weights: Mapping[str, Array]) -> ModelProto:
+def with_small_weights(skeleton: bytes, weights: Mapping[str, StoredArray]) -> ModelProto:
     """The model's message, with data only in the tensors that are small enough to be shapes."""
     model: ModelProto = ModelProto.FromString(skeleton)
     for _, proto, _ in _tensors(model):
         if (name := weight_name(proto)) and weights[name].size <= HOST_SIZE:
-            proto.raw_data = _encode(name, weights[name], proto.data_type)
+            proto.raw_data = _encode(name, np.asarray(weights[name]), proto.data_type)
     return model
 
 
-def write_model(folder: Path, skeleton: bytes, weights: Mapping[str, Array]) -> Path:
+def write_model(folder: Path, skeleton: bytes, weights: Mapping[str, StoredArray]) -> Path:
     model = ModelProto.FromString(skeleton)
     named = [(proto, name) for _, proto, _ in _tensors(model) if (name := weight_name(proto))]
-    contents = [_encode(name, weights[name], proto.data_type) for proto, name in named]
+    contents = [_encode(name, np.asarray(weights[name]), proto.data_type) for proto, name in named]
     parts = {}
     if sum(map(len, contents)) > _LARGEST_EMBEDDED:
         data = b"".join(content for content in contents if len(content) > _ALWAYS_EMBEDDED)

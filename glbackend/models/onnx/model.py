@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, ValueInfoProto
 
-from ...common.dtypes import Array
 from ...common.errors import ArgumentError, ModelError, suggestion
 from ...common.files import as_path
+from ...common.packing import StoredArray
 from ...engine import TensorLike
 from ..base import InputSpec
 from ..document import Document, parsing
@@ -39,7 +39,7 @@ _FIRST_IR_WITH_DEFAULTS = 4  # before it, every initializer had to be listed as 
 class OnnxModel(DataflowModel):
     format = "onnx"
 
-    def __init__(self, document: Document, arrays: Mapping[str, Array]) -> None:
+    def __init__(self, document: Document, arrays: Mapping[str, StoredArray]) -> None:
         super().__init__(document, arrays)
         skeleton = ModelProto.FromString(document["skeleton"])
         with parsing():

@@ -19,6 +19,7 @@ from onnx import (
 
 from ...common.dtypes import Array
 from ...common.errors import ModelError
+from ...common.packing import StoredArray
 from ..document import malformed
 from ..runtime import WEIGHT, Edge, check_node_count
 from . import schemas
@@ -36,7 +37,7 @@ _FunctionKey = tuple[str, str, str]  # a domain, a name and an overload
 class Parser:
     """Parses a skeleton. `graph` is the result, and `names` has its top level's values."""
 
-    def __init__(self, model: ModelProto, weights: Mapping[str, Array]) -> None:
+    def __init__(self, model: ModelProto, weights: Mapping[str, StoredArray]) -> None:
         self.literals: dict[str, Array] = {}  # the constants that are not weights
         self.types: dict[Edge, Element] = {}
         self._functions = {(domain_of(f.domain), f.name, f.overload): f for f in model.functions}

@@ -28,7 +28,14 @@ def spread(parameter: Value, shape: Shape, axis: int, block_size: int = 0) -> An
         raise ArgumentError(
             f"a scale or zero point of shape {parameter.shape} does not fit {shape}"
         )
-    return ops.gather(parameter, ops.range(shape[place], dtype=INT32) // block_size, place)
+    # Moves, which a capture reads through, so that no scale is stored for each weight.
+    before, after, length = shape[:place], shape[place + 1 :], min(block_size, shape[place])
+    repeated = ops.broadcast_to(
+        ops.expand_dims(parameter, place + 1), (*before, blocks[place], length, *after)
+    )
+    return ops.slice(
+        repeated.reshape(*before, blocks[place] * length, *after), [0] * len(shape), shape
+    )
 
 
 def quantized(x: Any, scale: Any, zero: Any, element: Element) -> Tensor:

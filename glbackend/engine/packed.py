@@ -1,0 +1,85 @@
+"""Weights that a file stores in fewer than 32 bits, and that a capture keeps so."""
+
+from __future__ import annotations
+
+import weakref
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..common.dtypes import FLOAT32, INT32, Array, as_dtype
+from ..common.packing import PackedArray, from_bytes, to_words
+from ..common.shapes import ceil_div
+from ..common.views import Chain, View
+from .storage import Recipe, Storage
+from .tensors import Tensor
+
+if TYPE_CHECKING:
+    from .backends import Backend
+
+
+class PackedStorage(Storage):
+    """To an eager op it is an ordinary storage, of 32 bits an element, made when it is first read.
+
+    The compiler reads `stored` instead, and so never makes that.
+    """
+
+    __slots__ = ("_arranged", "_fields", "_whole", "array")
+
+    def __init__(self, backend: Backend, array: PackedArray) -> None:
+        super().__init__(backend, recipe=Recipe(lambda: backend.upload(np.asarray(array)).storage))
+        self.array = array
+        self.is_shared = True
+        self._whole = _upload_later(backend, array, ())
+        self._arranged: weakref.WeakValueDictionary[Chain, Storage] = weakref.WeakValueDictionary()
+        self._fields: dict[int, Tensor] = {}
+
+    def stored(self, views: Chain = ()) -> Tensor:
+        """The int32 words, or the half floats, of the elements that `views` read. Padding is 0.
+
+        Each order is uploaded when a pass first needs it, and is shared while a capture holds it.
+        """
+        array = self.array
+        storage = self._arranged.get(views) if views else self._whole
+        if storage is None:
+            storage = self._arranged[views] = _upload_later(self.backend, array, views)
+        size = views[0].size if views else array.size
+        if array.packing:
+            return Tensor(storage, (ceil_div(size * array.bits, 32),), INT32)
+        return Tensor(storage, (size,), FLOAT32)
+
+    def as_fields(self, bits: int) -> Tensor:
+        """For a weight of bytes: the vector of the unsigned integers of `bits` that they hold."""
+        if bits not in self._fields:
+            fields = PackedArray(from_bytes(self.array.codes.ravel(), bits), bits)
+            self._fields[bits] = packed_tensor(self.backend, fields)
+        return self._fields[bits]
+
+
+def packed_tensor(backend: Backend, array: PackedArray) -> Tensor:
+    return Tensor(PackedStorage(backend, array), array.shape, as_dtype(array.dtype))
+
+
+def _upload_later(backend: Backend, array: PackedArray, views: Chain) -> Storage:
+    def upload() -> Storage:
+        codes = np.ascontiguousarray(array.codes).reshape(-1)
+        for view in reversed(views):
+            codes = _through(view, codes)
+        if array.packing:
+            return backend.upload(to_words(codes, array.bits)).storage
+        layout = backend.device_profile.layout_for(len(codes), False, is_half=True)
+        storage = Storage(backend, texture := backend.device.acquire(layout))
+        backend.device.call(texture.write, codes)
+        return storage
+
+    return Storage(backend, recipe=Recipe(upload))
+
+
+def _through(view: View, source: Array) -> Array:
+    result = np.zeros(view.shape, source.dtype)
+    if not view.is_all_padding:
+        inside = result[tuple(slice(axis.start, axis.stop) for axis in view.axes)]
+        strides = [axis.stride * source.itemsize for axis in view.axes]
+        offset = view.offset * source.itemsize
+        inside[...] = np.ndarray(inside.shape, source.dtype, source.data, offset, strides)
+    return result.reshape(-1)

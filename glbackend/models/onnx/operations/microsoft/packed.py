@@ -1,0 +1,121 @@
+"""Products and lookups whose weights are packed several to a byte."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..... import ops
+from .....common.dtypes import FLOAT32, INT32
+from .....common.errors import ArgumentError
+from .....common.shapes import as_axis, as_int, ceil_div
+from .....engine import Tensor, tensor
+from .....engine.packed import PackedStorage
+from ....runtime import Value, dtype_of, kernel
+from ...elements import UINT8
+from ...nodes import OnnxNode
+from ..indexing import from_front
+from ..matrices import matmul
+from ..quantization import dequantize
+from ..registry import EVERY, operation
+from .fused import plus
+
+_BITS = {"bits": (2, 4, 8)}
+
+
+def _in_file(packed: Value) -> PackedStorage | None:
+    """The storage of bytes that are a weight of the file, and so are packed already."""
+    storage = packed.storage if isinstance(packed, Tensor) else None
+    is_bytes = isinstance(storage, PackedStorage) and storage.array.packing == (8, False)
+    return storage if isinstance(storage, PackedStorage) and is_bytes else None
+
+
+def _words(packed: Value) -> Tensor:
+    """The bytes, four to an int32."""
+    if storage := _in_file(packed):
+        return storage.stored()
+    quads = ops.pad(packed.reshape(packed.size), [(0, -packed.size % 4)]).reshape(-1, 4)
+    return ops.sum(quads << np.arange(0, 32, 8), 1)
+
+
+def _fields(packed: Value, bits: int) -> Tensor:
+    """Spread each byte along the last axis, its lowest bits first."""
+    if storage := _in_file(packed):
+        fields = storage.as_fields(bits)
+    else:
+        shifts = np.arange(0, 8, bits, dtype=np.int32)
+        fields = kernel("RightShift", ops.expand_dims(packed, -1), shifts) & (2**bits - 1)
+    return fields.reshape(*packed.shape[:-1], packed.shape[-1] * 8 // bits)
+
+
+@operation(
+    "com.microsoft.MatMulNBits",
+    choices={**_BITS, "weight_prepacked": (0,)},
+    ignores=("accuracy_level", "weight_prepacked"),
+    fixed=(2, 3),
+)
+def packed_matmul(
+    a: Value,
+    packed: Value,
+    scales: Value,
+    zeros: Value | None = None,
+    groups: Value | None = None,
+    bias: Value | None = None,
+    *,
+    K: int = 0,
+    N: int = 0,
+    bits: int = 4,
+    block_size: int = 0,
+) -> Any:
+    """The weights are [N, K], in blocks along K."""
+    blocks = ceil_div(K, as_int(block_size, "block_size", minimum=1))
+    if 8 * packed.size != N * blocks * block_size * bits:
+        raise ArgumentError(
+            f"B has {packed.size} bytes, which are not {N} by {blocks} blocks of {block_size} "
+            f"weights of {bits} bits"
+        )
+    factors, offsets = tensor(scales).reshape(N, blocks), None
+    if zeros is not None:
+        offsets = tensor(zeros).reshape(N, -1)
+        offsets = _fields(offsets, bits)[:, :blocks] if dtype_of(zeros) is INT32 else offsets
+    if groups is None:
+        zero_rows = None if offsets is None else offsets.T
+        weights = ops.PackedMatrix(_words(packed), factors.T, zero_rows, K, bits, block_size)
+        return plus(ops.matmul(a, weights), bias)
+    # Each of the K weights names its own block.
+    steps = _fields(packed.reshape(N, -1), bits)[:, :K]
+    middle = 2 ** (bits - 1) if offsets is None else ops.gather(offsets, groups[:K], 1)
+    floats = tensor(steps - middle, FLOAT32) * ops.gather(factors, groups[:K], 1)
+    return plus(matmul(a, floats.T), bias)
+
+
+@operation(
+    "com.microsoft.GatherBlockQuantized",
+    types=lambda node: node.input_types[2:3],
+    choices={**_BITS, "gather_axis": (0,)},
+    ignores=("gather_axis",),
+    fixed=EVERY,
+)
+def gather_packed(
+    table: Value,
+    indices: Value,
+    scales: Value,
+    zeros: Value | None = None,
+    *,
+    bits: int = 4,
+    block_size: int = 128,
+    quantize_axis: int = 1,
+    node: OnnxNode,
+) -> Any:
+    """Looks rows up first, so that only those are expanded."""
+    if not as_axis(quantize_axis, table.ndim) or scales.ndim != table.ndim:
+        raise ArgumentError("the scales must be in blocks along another axis than the first")
+    rows = from_front(indices.reshape(indices.size), len(table), node)
+    steps, factors = ops.gather(table, rows), ops.gather(scales, rows)
+    offsets = None if zeros is None else ops.gather(zeros, rows)
+    if node.input_types[0] == UINT8:  # other types are not packed
+        steps, middle = _fields(steps, bits), tensor(2 ** (bits - 1))
+        offsets = middle if offsets is None else _fields(offsets, bits)[..., : factors.shape[-1]]
+    y = dequantize(steps, factors, offsets, axis=quantize_axis, block_size=block_size)
+    return y.reshape(*indices.shape, *y.shape[1:])
