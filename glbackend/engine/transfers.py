@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
+import weakref
+from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,11 +16,14 @@ from ..device.memory import reporting_exhaustion
 from ..device.process import check_process
 from ..device.textures import Inline, Texture
 from ..glsl.layout import INLINE_FLOAT, INLINE_INTEGER, TEXEL_BYTES
+from .state import state
 from .storage import Recipe, Storage
 from .tensors import Tensor
 
 if TYPE_CHECKING:
     from .backends import Backend
+
+_UPLOADED: weakref.WeakValueDictionary[Hashable, Storage] = weakref.WeakValueDictionary()
 
 
 def upload(backend: Backend, value: Any, dtype: DType | None) -> Tensor:
@@ -31,10 +37,27 @@ def upload(backend: Backend, value: Any, dtype: DType | None) -> Tensor:
         words = words.view(np.int32)
         if array.size <= 1:
             return inline(backend, words.tobytes(), array.shape, dtype)
-        texture = backend.device.acquire(backend.layout_for(len(words), dtype))
-        storage = Storage(backend, texture)
-        backend.device.call(texture.write, words)
-        return Tensor(storage, array.shape, dtype)
+        store = _stored_once if state.recorder else _stored
+        return Tensor(store(backend, words, dtype), array.shape, dtype)
+
+
+def _stored(backend: Backend, words: Array, dtype: DType) -> Storage:
+    texture = backend.device.acquire(backend.layout_for(len(words), dtype))
+    storage = Storage(backend, texture)
+    backend.device.call(texture.write, words)
+    return storage
+
+
+def _stored_once(backend: Backend, words: Array, dtype: DType) -> Storage:
+    """A function uploads its arrays again for every capture, so those are known by their contents.
+
+    Captures then share one copy, and one of whatever they prepare from it.
+    """
+    origin = (backend, dtype, hashlib.sha256(np.ascontiguousarray(words).data).digest())
+    if (storage := _UPLOADED.get(origin)) is None:
+        storage = _UPLOADED[origin] = _stored(backend, words, dtype)
+        storage.origin, storage.is_shared = origin, True
+    return storage
 
 
 def upload_later(backend: Backend, array: Array, dtype: DType) -> Tensor:

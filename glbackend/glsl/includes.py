@@ -115,11 +115,11 @@ def library_names(file: str) -> frozenset[str]:
 @lru_cache(maxsize=1024)
 def length_of(function: str, file: str) -> int:
     """Roughly the lines of a built-in function, once all its calls are inlined."""
-    bodies = {chunk.function: chunk for chunk in _expand(load(file), set(), 1)}
     lengths: dict[str | None, int] = {}
-    for name, chunk in bodies.items():  # GLSL defines a function before its callers
-        calls = [found for line in chunk.lines for found in _NAME.findall(line.text)]
-        lengths[name] = len(chunk.lines) + sum(lengths.get(call, 0) for call in calls)
+    for name, lines, _ in _expand(load(file), set(), 1):  # a function comes before its callers
+        calls = [found for line in lines for found in _NAME.findall(line.text) if found != name]
+        length = len(lines) + sum(lengths.get(call, 0) for call in calls)
+        lengths[name] = max(length, lengths.get(name, 0))  # of its overloads
     return lengths.get(function, 1)
 
 

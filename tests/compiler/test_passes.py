@@ -1,11 +1,14 @@
 """How many passes captured functions take. Each is checked against its eager result too."""
 
+import cProfile
+
 import numpy as np
 import pytest
 from passes import checked_passes, forced_profile, passes_of
 
 import glbackend as gb
 from benchmarks.mobilenet import INPUT_SHAPE, MobileNet
+from glbackend.compiler.memory import assign_textures
 from glbackend.device.families import INTEL
 
 
@@ -88,6 +91,56 @@ def test_channels_first_costs_two_passes_at_most(depth, dispatch, rng):
     x = rng.normal(size=(2, 12, 14, 8))
     last = checked_passes(network(weights, False), x)
     assert checked_passes(network(weights, True), x.transpose(0, 3, 1, 2)) <= last + 2
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        lambda x, conv: x + conv(x),
+        lambda x, conv: gb.relu(conv(x) + 1) + x,
+        lambda x, conv: gb.relu(x + conv(gb.relu(conv(x)))),
+        lambda x, conv: x + conv(gb.relu(x)),
+    ],
+)
+def test_a_channels_first_residual_network_costs_two_passes_at_most(layer, rng):
+    filters = gb.tensor(rng.normal(size=(3, 3, 8, 8)) / 8)
+
+    def layers(x, data_format):
+        for _ in range(5):
+            x = layer(x, lambda x: gb.conv2d(x, filters, 1, "same", data_format=data_format))
+        return x
+
+    x = rng.normal(size=(1, 8, 8, 8))
+    last = len(gb.trace(layers, x, "NHWC").nodes)
+    assert checked_passes(lambda x: layers(x, "NCHW"), x) <= last + 2
+
+
+def test_a_long_chain_is_cut_into_pieces_that_share_a_short_shader(no_programs, rng):
+    def chain(x):
+        for _ in range(200):
+            x = x * 0.99 + gb.sin(x) * 0.01
+        return x
+
+    x = gb.tensor(rng.normal(size=64))
+    gb.jit(chain)(x).numpy()
+    assert gb.memory().programs <= 3
+    assert max(len(node.work.epilogue) for node in gb.trace(chain, x).nodes) < 40
+    assert checked_passes(chain, x) <= 70
+
+
+def test_the_work_of_a_capture_grows_with_its_length():
+    def calls(steps):
+        def unrolled(x):
+            for _ in range(steps):
+                x = gb.tanh(x @ x) + gb.exp(x)
+            return gb.sum(x)
+
+        counter = cProfile.Profile()
+        counter.runcall(lambda: assign_textures(gb.trace(gb.grad(unrolled), np.ones((4, 4)))))
+        return sum(entry.callcount for entry in counter.getstats())
+
+    calls(2)
+    assert calls(300) < 11 * calls(30)
 
 
 @pytest.mark.parametrize(

@@ -179,10 +179,10 @@ def test_inline_scalars_takes_only_single_elements():
     assert [value.is_inline for value in graph.constants] == [True, False]
 
 
-def test_fuse_chains_leaves_moves_constants_and_results_apart():
+def test_fuse_chains_leaves_moves_and_constants_apart():
     w = ones(4)
     graph = recorded(lambda x: gb.cos(gb.tanh(gb.exp(x[::-1]) * gb.sin(w))), (4,))
-    assert labels(after(fuse_chains, graph))[1:] == ["Sin", "Exp+Multiply+Tanh", "Cos"]
+    assert labels(after(fuse_chains, graph))[1:] == ["Sin", "Exp+Multiply+Tanh+Cos"]
 
 
 def test_fuse_maps_in_place_stops_at_a_view():

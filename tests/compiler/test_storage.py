@@ -31,6 +31,27 @@ def test_captures_share_prepared_weights(rng):
     assert bytes_in_use() == before
 
 
+@pytest.mark.parametrize("is_array", [False, True])
+def test_captures_share_what_they_make_from_equal_arrays(is_array, rng):
+    w, scales = rng.normal(size=(64, 64)), rng.normal(size=64)
+    w = w if is_array else gb.tensor(w)
+
+    def layer(x):
+        return x @ (w * scales) + scales
+
+    before, captured = bytes_in_use(), gb.jit(layer)
+    captured(np.ones((9, 64)))
+    first = bytes_in_use() - before
+    for rows in range(10, 15):
+        captured(np.ones((rows, 64)))
+    assert first > 0 and bytes_in_use() - before == first
+    scales[0] += 1  # a new capture sees the array as it is now
+    x = np.ones((16, 64))
+    np.testing.assert_allclose(captured(x), x @ (np.asarray(w) * scales) + scales, atol=1e-4)
+    del captured
+    assert bytes_in_use() == before
+
+
 @pytest.mark.parametrize("shape", [(64, 48), (61, 47)])
 @pytest.mark.parametrize("rows", [1, 3])
 def test_a_product_with_few_rows_reads_its_weight_where_it_lies(shape, rows, dispatch, rng):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from ...common.views import Chain, join
+from ...common.views import Chain, View, join
 from ...glsl.expression import Apply, Expression, Load, Within
 from ...glsl.includes import length_of
 from ...glsl.view_code import Lanes, lanes_of
@@ -76,7 +76,8 @@ class Budget:
                 self.selections.append(join(views, term.views))
 
     def _fits(self) -> bool:
-        values, views = set(), set()
+        values: set[Value] = set()
+        views: set[View] = set()
         for value, chain in self.reads:
             values.add(value)
             views.update(chain)

@@ -29,13 +29,11 @@ Ways = set[tuple[Value, Chain]]
 def fuse_chains(graph: Graph) -> Graph:
     """Merge plain chains of arithmetic first, which leaves the other rewrites far fewer nodes.
 
-    Moves, constants and results stay apart, since those rewrites treat them differently.
+    Moves and constants stay apart, since those rewrites treat them differently.
     """
-    results = set(graph.results)
 
     def may_take(node: Node, producer: Node, load: Load) -> bool:
-        is_plain = not (load.views or producer.move or producer.output.is_constant)
-        return is_plain and node.is_map and node.output not in results
+        return node.is_map and not (load.views or producer.move or producer.output.is_constant)
 
     return _fuse(graph, may_take, recomputes=False)
 

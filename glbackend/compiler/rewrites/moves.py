@@ -50,9 +50,11 @@ def compose_with_previous(node: Node, sweep: Sweep) -> list[Node] | Value | None
 def sink_through_map(node: Node, sweep: Sweep) -> list[Node] | None:
     """f(transpose(x), y) is transpose(f(x, untranspose(y))), which reads x in its own order."""
     output = node.output
-    if not node.is_map or node.move or output.is_constant or output in sweep.results:
+    if not node.is_map or node.move or output.is_constant:
         return None
-    if not any(sweep.move_before(operand) for operand in node.inputs):
+    moves = [found[1] for operand in node.inputs if (found := sweep.move_before(operand))]
+    # A result must be put in order anyway. Its map gains only by becoming a program's epilogue.
+    if not moves or (output in sweep.results and not any(map(sweep.reads_a_program, moves))):
         return None
     if (formula := formula_of(node)).mixes_lanes:
         return None

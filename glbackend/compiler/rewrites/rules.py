@@ -24,6 +24,10 @@ class Sweep:
             return move, node
         return None
 
+    def reads_a_program(self, node: Node) -> bool:
+        makers = [self.producers.get(value) for value, _ in node.inputs]
+        return any(maker and not maker.is_map for maker in makers)
+
 
 # A rule returns None to leave a node alone, a value that can stand for its output, or other nodes.
 Rule = Callable[[Node, Sweep], Sequence[Node] | Value | None]

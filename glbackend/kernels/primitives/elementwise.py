@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -88,7 +88,7 @@ def elementwise(
     *,
     operand_dtypes: DType | tuple[DType, ...] | None = None,
     shape: Shape = (),
-    program: type[ElementwiseProgram] | None = None,
+    program: Callable[..., ElementwiseProgram] | None = None,
 ) -> Tensor:
     """Apply `function`, which returns `dtype`, after converting operands to `operand_dtypes`.
 
@@ -115,7 +115,7 @@ def elementwise(
 
 @lru_cache(maxsize=4096)
 def _program_for(
-    program: type[ElementwiseProgram] | None,
+    program: Callable[..., ElementwiseProgram] | None,
     function: TexelFunction,
     operands: tuple[tuple[Shape, DType], ...],
     targets: tuple[DType, ...],
