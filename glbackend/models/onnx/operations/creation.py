@@ -146,7 +146,7 @@ def dropout(
     node: OnnxNode,
     environment: Environment,
 ) -> list[Any]:
-    is_training = training_mode is not None and scalar(training_mode)
+    is_training = environment.training or (training_mode is not None and scalar(training_mode))
     rate = (0.5 if ratio is None else scalar(ratio)) if is_training else 0
     if not 0 <= rate < 1:
         raise ArgumentError(f"ratio must be at least 0 and below 1, got {rate}")

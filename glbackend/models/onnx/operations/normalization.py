@@ -8,9 +8,11 @@ from functools import partial
 from typing import Any
 
 from .... import ops
-from ....common.errors import ArgumentError
+from ....common.errors import ArgumentError, ModelError
 from ....common.shapes import as_axes, as_axis, as_int, check_shape
-from ...runtime import Value
+from ....engine import Tensor
+from ....engine.autodiff import stop_gradient
+from ...runtime import WEIGHT, Environment, Value
 from ..elements import FLOAT
 from ..nodes import OnnxNode
 from .reduction import root
@@ -31,6 +33,7 @@ def batch_norm(
     training_mode: int = 0,
     spatial: int = 1,
     node: OnnxNode,
+    environment: Environment,
 ) -> list[Any]:
     """Before opset 14, a node is in training mode if it has more outputs than one."""
     data = x.reshape(x.size, 1) if x.ndim == 1 else x
@@ -39,14 +42,29 @@ def batch_norm(
     data = channels_last(data)
     scale, bias, mean, variance = (v.reshape(v.size) for v in (scale, bias, mean, variance))
     check_shape(scale.shape, "scale", data.shape[-1:])
-    if training_mode or (node.opset < 14 and any(node.outputs[1:])):
+    if environment.training or training_mode or (node.opset < 14 and any(node.outputs[1:])):
         y, *moments = ops.batch_norm_training(data, bias, scale, epsilon)
         pairs = zip((mean, variance), moments, strict=True)
         running = [ops.mul(old, momentum) + new * (1 - momentum) for old, new in pairs]
+        if environment.training:
+            _move_statistics(node, environment, moments, momentum)
         return [channels_first(y).reshape(x.shape), *running, *moments]
     # With constant statistics, jit folds all but the last product and sum.
     factor = ops.rsqrt(ops.add(variance, epsilon)) * scale
     return [channels_first(data * factor + ops.sub(bias, factor * mean)).reshape(x.shape)]
+
+
+def _move_statistics(
+    node: OnnxNode, environment: Environment, moments: Sequence[Tensor], momentum: float
+) -> None:
+    """Note the new running mean and variance, for `apply_training` to return."""
+    weights, statistics = environment.weights, environment.statistics
+    for edge, moment in zip(node.inputs[3:], moments, strict=True):
+        if edge is None or edge.port != WEIGHT or edge.node not in weights:
+            raise ModelError("it cannot be trained, since its running statistics are not weights")
+        old = statistics.get(edge.node, weights[edge.node])  # a layer may be used twice
+        new = old * momentum + moment.reshape(old.shape) * (1 - momentum)
+        statistics[edge.node] = stop_gradient(new)
 
 
 @operation("InstanceNormalization")
