@@ -228,6 +228,20 @@ def test_the_phases_of_a_constant_signal_are_finite():
     assert np.isfinite(load(build(body, {"x": x}, weights=weights)).predict(x)).all()
 
 
+def test_the_phase_of_a_negative_mean_is_pi():
+    body = """s = STFT(x, hop, , n) a, b = Split<axis=3, num_outputs=2>(s) r = Div(b, a) t = Atan(r)
+        above = Greater(b, zero) more = Add(t, pi) less = Sub(t, pi) y = Where(above, more, less)"""
+    x = floats(1, 20, 1) - 9
+    weights = {
+        "hop": np.int64(5),
+        "n": np.int64(20),
+        "zero": np.float32(0),
+        "pi": np.float32(np.pi),
+    }
+    phases = load(build(body, {"x": x}, weights=weights)).predict(x)
+    assert phases[0, 0, 0].item() == pytest.approx(np.pi)
+
+
 def test_prelu_before_opset_7_has_a_slope_for_each_channel():
     x, slope = floats(1, 3, 3, 3), floats(3)
     model = load(build("y = PRelu(x, slope)", {"x": x}, opset=6, weights={"slope": slope}))

@@ -17,7 +17,7 @@ from ..nodes import OnnxNode
 from .registry import EVERY, named_type, operation
 from .shapes import pad
 
-_NEGLIGIBLE = 1e-30
+_NEGLIGIBLE = np.array([1e-30, 1e-36], np.float32)  # a complex number whose phase is about 0
 _MEL_BREAK = 700  # Hz: the mel scale is about linear below this, and logarithmic above
 
 
@@ -76,10 +76,11 @@ def short_time_fourier(
     if window is not None:
         check_shape(window.shape, "the window", (size,))
         frames = frames * window.reshape(size, 1)
-    # Vocoders take phases as atan(imaginary / real), and count on rounding noise to keep that
-    # from being 0 / 0 in a constant frame. This transform often gives exact zeros there.
+    # Vocoders take phases as atan(imaginary / real), plus pi if imaginary > 0 and minus pi if not.
+    # They count on rounding noise where this transform gives exact zeros: without it a constant
+    # frame has the phase 0 / 0, and a negative mean -pi, where they were trained with pi.
     spectra = _transform(frames, size, inverse=False, onesided=bool(onesided))
-    return spectra + np.array([_NEGLIGIBLE, 0], np.float32)
+    return spectra + _NEGLIGIBLE
 
 
 @operation(
