@@ -9,6 +9,7 @@ import weakref
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -17,7 +18,6 @@ from ..common.errors import ArgumentError, DTypeError, printable
 from ..common.files import as_path
 from ..common.packing import StoredArray
 from ..common.shapes import as_choice, fits_declared
-from ..compiler import jit
 from ..compiler.function import PRECISIONS
 from ..engine import Tensor, TensorLike, tensor
 from .document import Document
@@ -95,9 +95,9 @@ class Model(ABC):
         """Convert or check an input of a type that only this format knows."""
         return value
 
+    @abstractmethod
     def _predictor(self, weights: Weights, outputs: tuple[str, ...]) -> Predictor:
-        model = weakref.proxy(self)  # with no cycle, a dropped model frees its textures at once
-        return jit(lambda x: model._evaluate(weights, x, outputs), precision=self._precision)
+        """`_evaluate` under jit. It must not hold the model, so that a dropped one is freed."""
 
     @property
     def precision(self) -> str:
@@ -218,15 +218,10 @@ class Model(ABC):
         weights.release_replaced()
         self._weights = weights
         self._shown = None
-        self._cache: dict[tuple[str, ...], Predictor] = {}
-
-    def _predictors(self, outputs: tuple[str, ...]) -> Predictor:
-        cache = self._cache
-        if (predictor := cache.get(outputs)) is None:
-            if len(cache) >= _CACHED_PREDICTORS:
-                cache.clear()
-            predictor = cache[outputs] = self._predictor(self._weights, outputs)
-        return predictor
+        model = weakref.proxy(self)
+        self._predictors: Callable[[tuple[str, ...]], Predictor] = lru_cache(_CACHED_PREDICTORS)(
+            lambda outputs: model._predictor(weights, outputs)
+        )
 
     def _current(self) -> Weights:
         return self._weights

@@ -8,13 +8,14 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from ..common.errors import ArgumentError, DTypeError, ModelError, printable
-from .sources import Source
+from .sources import FileSource
 from .wrong_files import check_not_mistaken
 
 Document = dict[str, Any]
 
 DOCUMENT_NAME = "model.json"
 ONNX_NAME = "model.onnx"
+UNUSED_WEIGHTS = "unusedWeights"  # a key of ours: the names of the weights that no layer needs
 MAX_DOCUMENT_BYTES = 256 << 20
 MAX_NESTING = 200
 
@@ -57,7 +58,7 @@ def malformed(where: str) -> Iterator[None]:
         yield
 
 
-def find_onnx(source: Source, given: str | None) -> str | None:
+def find_onnx(source: FileSource, given: str | None) -> str | None:
     """The ONNX file that was given, or the one in a folder or archive with no TF.js model."""
     if given and given.lower().endswith(".onnx"):
         return given
@@ -75,7 +76,7 @@ def find_onnx(source: Source, given: str | None) -> str | None:
     return ONNX_NAME if ONNX_NAME in files else files[0]
 
 
-def find_document(source: Source) -> str:
+def find_document(source: FileSource) -> str:
     """The name of the one model in a folder or archive."""
     files = [name for name in source.names() if name.lower().endswith(".json")]
     usual = [name for name in files if name.lower().split("/")[-1] == DOCUMENT_NAME]
@@ -92,7 +93,7 @@ def find_document(source: Source) -> str:
     return files[0]
 
 
-def read_json(source: Source, name: str) -> Any:
+def read_json(source: FileSource, name: str) -> Any:
     if (size := source.size(name)) > MAX_DOCUMENT_BYTES:
         raise ModelError(f"it has {size} bytes, past the limit of {MAX_DOCUMENT_BYTES}")
     data = source.read(name)
@@ -107,7 +108,7 @@ def read_json(source: Source, name: str) -> Any:
     return content
 
 
-def read_document(source: Source, name: str) -> Document:
+def read_document(source: FileSource, name: str) -> Document:
     document = read_json(source, name)
     if not isinstance(document, dict) or not isinstance(document.get("modelTopology"), dict):
         check_not_mistaken(names=source.names() if source.is_archive else ())
@@ -115,7 +116,7 @@ def read_document(source: Source, name: str) -> Document:
     return document
 
 
-def _is_model(source: Source, name: str) -> bool:
+def _is_model(source: FileSource, name: str) -> bool:
     with suppress(ModelError, OSError):
         return bool(read_document(source, name))
     return False

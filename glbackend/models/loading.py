@@ -16,7 +16,7 @@ from .document import Document, find_document, find_onnx, located, read_document
 from .graph import GraphModel
 from .layers import LayersModel
 from .shards import MissingShardError, read_weights
-from .sources import Source, open_source
+from .sources import FileSource, open_source
 
 Parts = tuple[type[Model], Document, dict[str, StoredArray]]
 
@@ -63,7 +63,7 @@ def _read_files(path: Path) -> Parts:
                 failures.append(version)
 
 
-def _read_onnx(source: Source, name: str) -> Parts:
+def _read_onnx(source: FileSource, name: str) -> Parts:
     from .onnx import OnnxModel, read_model  # needs the onnx extra
 
     return OnnxModel, *read_model(source, name)

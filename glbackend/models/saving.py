@@ -10,7 +10,7 @@ from pathlib import Path
 from ..common.errors import ModelError
 from ..common.files import replace_with_parts
 from ..common.packing import StoredArray
-from .document import DOCUMENT_NAME, Document
+from .document import DOCUMENT_NAME, UNUSED_WEIGHTS, Document
 from .shards import encode_weights
 
 SHARD_BYTES = 4 << 20  # small enough for browsers to cache
@@ -20,6 +20,9 @@ _OWN_SHARD = r"weights-[0-9a-f]{16}-\d+\.bin"
 def write_model(folder: Path, document: Document, arrays: Mapping[str, StoredArray]) -> Path:
     """Shards are named by their content, so replacing the JSON file is the one switch."""
     entries, data = encode_weights(arrays)
+    for entry in entries:
+        if entry["name"] in document.get(UNUSED_WEIGHTS, ()):
+            entry["group"] = "optimizer"  # TF.js refuses other weights that no layer takes
     digest = hashlib.sha256(data).hexdigest()[:16]
     shards = {
         f"weights-{digest}-{number}.bin": memoryview(data)[start : start + SHARD_BYTES]

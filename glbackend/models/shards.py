@@ -14,7 +14,7 @@ from ..common.errors import ModelError
 from ..common.packing import PackedArray, StoredArray
 from ..common.shapes import Shape, as_choice, as_float, as_shape
 from .document import malformed
-from .sources import Source
+from .sources import FileSource
 from .wrong_files import START_BYTES, check_downloaded
 
 MAX_WEIGHT_BYTES = 4 << 30
@@ -38,7 +38,7 @@ class MissingShardError(ModelError):
     """A save that is under way can cause this, so a loader may try again."""
 
 
-def read_weights(manifest: Any, source: Source, *, beside: str) -> dict[str, StoredArray]:
+def read_weights(manifest: Any, source: FileSource, *, beside: str) -> dict[str, StoredArray]:
     """Read the weights that `manifest` lists. Paths and sizes are checked before any is read."""
     groups = []
     seen: set[Hashable] = set()
@@ -101,7 +101,7 @@ def _parse_manifest(manifest: Any) -> list[tuple[list[str], list[_Entry]]]:
     return groups
 
 
-def _read_shard(source: Source, name: str) -> bytes:
+def _read_shard(source: FileSource, name: str) -> bytes:
     data = source.read(name)
     check_downloaded(data[:START_BYTES], f"the shard {name}")
     return data

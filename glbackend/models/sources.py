@@ -29,7 +29,7 @@ _ZIP_STARTS = (b"PK\3\4", b"PK\5\6")  # the second is that of an empty one
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError)
 
 
-class Source(ABC):
+class FileSource(ABC):
     is_archive = False
 
     @abstractmethod
@@ -75,7 +75,7 @@ class Source(ABC):
         return True
 
 
-class Folder(Source):
+class Folder(FileSource):
     def __init__(self, path: Path) -> None:
         self._path = path
 
@@ -122,7 +122,7 @@ class _Member(NamedTuple):
     open: Callable[[], IO[bytes] | None]
 
 
-class Archive(Source):
+class Archive(FileSource):
     is_archive = True
 
     def __init__(self, members: Mapping[str, _Member]) -> None:
@@ -148,7 +148,7 @@ class Archive(Source):
 
 
 @contextmanager
-def open_source(path: Path) -> Iterator[tuple[Source, str | None]]:
+def open_source(path: Path) -> Iterator[tuple[FileSource, str | None]]:
     """Yield the source that `path` is or lies in, and the name of `path` in the latter case."""
     if path.is_dir():
         yield Folder(path), None

@@ -6,6 +6,8 @@ import base64
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from ...common.dtypes import BOOL, COMPLEX64, FLOAT32, INT32, STRING, DType
 from ...common.errors import ModelError
 
@@ -27,6 +29,13 @@ _DTYPES = {
     for name, number in members.items()
     for key in (f"DT_{name}", number)
 }
+_INTEGERS = {
+    key: np.dtype(name.lower())
+    for dtype, members in _TYPES
+    for name, number in members.items()
+    for key in (f"DT_{name}", number)
+    if dtype is INT32
+}
 
 
 class FunctionName(str):
@@ -37,6 +46,11 @@ def decode_dtype(name: Any) -> DType | None:
     if name not in _DTYPES:
         raise ModelError(f"the type {name!r} is not supported")
     return _DTYPES[name]
+
+
+def integer_type(attr: Any) -> np.dtype[Any] | None:
+    """The integer type that an attr names, at its own width."""
+    return _INTEGERS.get((attr or {}).get("type"))
 
 
 def decode_shape(shape: Any) -> PartialShape:

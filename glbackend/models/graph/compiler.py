@@ -19,9 +19,10 @@ from ..runtime import (
     dependencies_first,
 )
 from .attributes import FunctionName
+from .binding import bind, unsupported_parts
 from .loops import PREVIOUS, fold_loops
-from .nodes import Function, NodeDef, Nodes, parse_function
-from .operations import OPERATIONS, bind, unsupported_parts
+from .nodes import LibraryFunction, NodeDef, Nodes, parse_function
+from .operations import OPERATIONS
 from .operations.tables import TABLE_WRITERS
 
 # Without these ops, every node is pure and always runs, so control inputs mean nothing.
@@ -37,7 +38,7 @@ class Compiler:
         self._definitions = {item["signature"]["name"]: item for item in definitions}
         self._weights = weights
         self._routines: dict[str, Routine] = {}
-        self.functions: dict[str, Function] = {}
+        self.functions: dict[str, LibraryFunction] = {}
         self._depths: dict[str, int] = {}
         self._sizes: dict[str, int] = {}
         self.nodes = nodes

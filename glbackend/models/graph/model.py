@@ -8,6 +8,8 @@ from typing import Any
 
 from ...common.errors import ArgumentError, suggestion
 from ...common.packing import StoredArray
+from ...engine import TensorLike, tensor
+from ..base import Tensors
 from ..document import Document, located, malformed, parsing
 from ..runtime import CONTROL, DataflowModel, Edge, Environment, Routine
 from ..weights import Weights
@@ -15,7 +17,7 @@ from .compiler import Compiler
 from .nodes import parse_nodes, resolve
 from .operations.tables import TABLE_WRITERS
 from .signature import Signature, listed
-from .training import reached_by_gradients
+from .training import reached_by_gradients, training_switches
 
 
 class GraphModel(DataflowModel):
@@ -56,6 +58,13 @@ class GraphModel(DataflowModel):
         fetches = [self._output_edge(name) for name in outputs]
         with malformed("the graph"):
             return self._compiler.compile(feeds, fetches)
+
+    def _train(
+        self, weights: Weights, inputs: Tensors, seed: TensorLike | None
+    ) -> tuple[Tensors, Tensors]:
+        specs = [*self.inputs, *self._optional_inputs]
+        switches = training_switches(self._compiler.all_nodes(), specs, inputs)
+        return super()._train(weights, inputs | dict.fromkeys(switches, tensor(True)), seed)
 
     def _output_edge(self, name: str) -> Edge:
         nodes = self._compiler.nodes

@@ -51,7 +51,7 @@ class NodeDef(NamedTuple):
 Nodes = Mapping[str, NodeDef]
 
 
-class Function(NamedTuple):
+class LibraryFunction(NamedTuple):
     nodes: Nodes
     arguments: list[Edge]
     results: list[Edge]
@@ -77,12 +77,14 @@ def parse_nodes(definitions: Any, arguments: Iterable[str] = ()) -> Nodes:
     return nodes
 
 
-def parse_function(definition: Any) -> Function:
+def parse_function(definition: Any) -> LibraryFunction:
     signature = definition["signature"]
     names = [argument["name"] for argument in signature.get("inputArg") or []]
     nodes = parse_nodes(definition.get("nodeDef") or [], names)
     returned = [definition["ret"][result["name"]] for result in signature.get("outputArg") or []]
-    return Function(nodes, list(map(Edge, names)), [resolve(nodes, text) for text in returned])
+    return LibraryFunction(
+        nodes, list(map(Edge, names)), [resolve(nodes, text) for text in returned]
+    )
 
 
 def resolve(nodes: Nodes, reference: str) -> Edge:

@@ -19,7 +19,8 @@ MASKED_LOGIT = -1e9  # what Keras puts in the place of a masked input to a softm
 ALL_MASKED_GIVES_ZEROS = (3, 10)
 
 
-def _relu6_sigmoid(x: Tensor) -> Tensor:
+def relu6_sigmoid(x: Tensor) -> Tensor:
+    """What Keras 3 means by hard_sigmoid."""
     return ops.relu6(x + 3.0) / 6.0
 
 
@@ -42,7 +43,7 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "glu": _gated,
     "hard_shrink": lambda x: ops.where(ops.abs(x) > 0.5, x, 0.0),
     "hard_sigmoid": lambda x: ops.clip_by_value(0.2 * x + 0.5, 0, 1),
-    "hard_swish": lambda x: x * _relu6_sigmoid(x),
+    "hard_swish": lambda x: x * relu6_sigmoid(x),
     "hard_tanh": lambda x: ops.clip_by_value(x, -1, 1),
     "leaky_relu": lambda x: ops.leaky_relu(x, 0.2),
     "log_sigmoid": ops.log_sigmoid,
@@ -50,7 +51,6 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "mish": lambda x: x * ops.tanh(ops.softplus(x)),
     "relu": ops.relu,
     "relu6": ops.relu6,
-    "relu6_sigmoid": _relu6_sigmoid,  # what Keras 3 means by hard_sigmoid
     "selu": ops.selu,
     "sigmoid": ops.sigmoid,
     "soft_shrink": lambda x: x - ops.clip_by_value(x, -0.5, 0.5),
@@ -77,7 +77,8 @@ def activation_of(config: Config, key: str = "activation", default: str = "linea
             return as_list(inner.compute(own_call))[0]
 
         return through_layer
-    function = ACTIVATIONS[value]
+    is_newer = value == "hard_sigmoid" and config.keras >= (3, 0)
+    function = relu6_sigmoid if is_newer else ACTIVATIONS[value]
     return lambda _, x: function(x)
 
 

@@ -6,11 +6,12 @@ import math
 from collections.abc import Callable
 
 from ... import ops
-from ...common.errors import ModelError
+from ...common.errors import CaptureError, ModelError
 from ...common.shapes import as_float
 from ...engine import Tensor
 from .config import Config
-from .layer import Layer, LayerCall, keeping_mask, label, layer, same_mask, spatial
+from .layer import Layer, LayerCall, label, layer, same_mask, spatial
+from .operations.arrays import resize
 from .resizing import fit_to
 
 Range = tuple[float, float]
@@ -134,9 +135,22 @@ def random_tone(config: Config) -> Layer:
 
 @layer("RandomWidth", "RandomHeight")
 def random_size(config: Config) -> Layer:
-    """These pass their input on in training too, since a capture has one shape."""
-    config.ignore("factor", "interpolation")
-    return keeping_mask(lambda call: call.input)
+    """The whole batch gets one new size, which is read back since it is a shape."""
+    changes, method = _range(config, "factor"), config.get("interpolation", "bilinear")
+    axis = 1 if config.kind == "RandomHeight" else 2
+
+    def stretch(call: LayerCall, x: Tensor) -> Tensor:
+        try:
+            scale = 1 + _draw(call, 1, changes).item()
+        except CaptureError:
+            raise CaptureError(
+                "in training its result has a random shape, which jit cannot replay; train "
+                "without jit, or vary the sizes before the model"
+            ) from None
+        size = [int(x.shape[n] * scale) if n == axis else x.shape[n] for n in (1, 2)]
+        return resize(x, size, method)
+
+    return _in_training(config, stretch)
 
 
 @layer("RandomCrop", *_ONLY_FOR_PREDICTION)

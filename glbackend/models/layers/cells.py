@@ -9,7 +9,7 @@ from ... import ops
 from ...engine import Tensor
 from .activations import activation_of
 from .config import Config
-from .convolution import Geometry
+from .convolution import WindowSettings
 from .core import project
 from .layer import LayerCall, fold_steps
 from .noise import rate_of
@@ -118,12 +118,12 @@ class ConvLSTMCell(LSTMCell):
 
     def __init__(self, config: Config) -> None:
         config.require(rank=self.rank)
-        self.geometry = Geometry.of(config, self.rank)
+        self.window = WindowSettings.of(config, self.rank)
         self.channels_first = config.channels_first
-        super().__init__(config, "filters", self.geometry.size)
+        super().__init__(config, "filters", self.window.size)
 
     def project(self, call: LayerCall, x: Tensor) -> Tensor:
-        y = call.biased(self.geometry.convolve(fold_steps(x), call[self.kernel]), self.bias)
+        y = call.biased(self.window.convolve(fold_steps(x), call[self.kernel]), self.bias)
         return y.reshape(x.shape[:2] + y.shape[1:])
 
     def _recur(self, hidden: Tensor, kernel: Tensor) -> Tensor:

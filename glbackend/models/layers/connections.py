@@ -19,7 +19,7 @@ _KEEP_THEIR_MASK = ("Dense", "Dropout", "SpatialDropout1D", "LayerNormalization"
 
 
 @dataclass
-class _Member:
+class _CalledLayer:
     """A layer of the model, and its calls."""
 
     entry: Entry
@@ -27,7 +27,7 @@ class _Member:
     calls: list[Arguments]
 
 
-Members = dict[str, _Member]
+Members = dict[str, _CalledLayer]
 
 
 def connect(config: dict[str, Any], keras: Release) -> None:
@@ -60,17 +60,17 @@ def connect(config: dict[str, Any], keras: Release) -> None:
     config["output_layers"] = [link.written() for link in outputs]
 
 
-def _read_member(entry: Entry) -> _Member:
+def _read_member(entry: Entry) -> _CalledLayer:
     kind, written = entry["class_name"], entry.get("inbound_nodes", [])
     calls = [read_call(call) for call in written]
-    if kind in USERS_LAYERS or str(kind).endswith("OpLambda"):
-        return _Member(entry, kind, calls)
+    if not isinstance(kind, str) or kind in USERS_LAYERS or kind.endswith("OpLambda"):
+        return _CalledLayer(entry, kind, calls)
     if not (any(map(is_keras3_call, written)) and _is_op(entry)):
-        return _Member(entry, kind, [_flattened(kind, call) for call in calls])
+        return _CalledLayer(entry, kind, [_flattened(kind, call) for call in calls])
     if kind in _OPS_THAT_TFJS_HAS and all(_merges_like_a_layer(kind, call) for call in written):
         as_layer = {**entry, "config": {**entry["config"], "ends_mask": True}}
-        return _Member(as_layer, kind, [Arguments([call.links]) for call in calls])
-    return _Member(entry, KERAS_OP + kind, calls)
+        return _CalledLayer(as_layer, kind, [Arguments([call.links]) for call in calls])
+    return _CalledLayer(entry, KERAS_OP + kind, calls)
 
 
 def _is_op(entry: Entry) -> bool:
@@ -148,7 +148,7 @@ def _masked_tokens(members: Members, link: Link | None) -> Link | None:
     return None
 
 
-def _origin(members: Members, link: Link | None) -> tuple[_Member | None, list[Any]]:
+def _origin(members: Members, link: Link | None) -> tuple[_CalledLayer | None, list[Any]]:
     """The layer whose first output `link` is, and its positional arguments."""
     member = members.get(link.layer) if link and not link.output else None
     if link is None or member is None or link.call >= len(member.calls):

@@ -18,7 +18,7 @@ from .layer import Compute, Layer, LayerCall, Margins, layer, spatial, spread_ma
 
 
 @dataclass(frozen=True)
-class Geometry:
+class WindowSettings:
     """How a layer's window slides. `slide` passes it to an op."""
 
     size: Shape
@@ -27,7 +27,7 @@ class Geometry:
     padding: str | Margins
 
     @classmethod
-    def of(cls, config: Config, rank: int) -> Geometry:
+    def of(cls, config: Config, rank: int) -> WindowSettings:
         size = config.integers("kernel_size", rank)
         dilations = config.integers("dilation_rate", rank, 1)
         padding: str | Margins = config.choice("padding", "valid", "same", "causal")
@@ -39,7 +39,9 @@ class Geometry:
         padding = self.padding
         if len(self.size) == 1:
             padding = padding if isinstance(padding, str) else [(0, 0), *padding]
-            lifted = Geometry((1, *self.size), (1, *self.strides), (1, *self.dilations), padding)
+            lifted = WindowSettings(
+                (1, *self.size), (1, *self.strides), (1, *self.dilations), padding
+            )
             y = lifted.slide(op, ops.expand_dims(x, 1), ops.expand_dims(kernel, 0))
             return ops.squeeze(y, 1)
         pad = padding if isinstance(padding, str) else [(0, 0), *padding, (0, 0)]
@@ -50,49 +52,49 @@ class Geometry:
         return self.slide(functools.partial(op, groups=groups), x, kernel)
 
 
-Convolve = Callable[[LayerCall, Tensor, Geometry], Tensor]
+Convolve = Callable[[LayerCall, Tensor, WindowSettings], Tensor]
 
 
 def _convolution(
-    config: Config, geometry: Geometry, filters: int | None, convolve: Convolve
+    config: Config, window: WindowSettings, filters: int | None, convolve: Convolve
 ) -> Layer:
     config.require(rank=config.rank, groups=1)
     bias, activation = config.bias(filters), activation_of(config)
     own_format = config.channels_first
 
-    def with_geometry(actual: Geometry) -> Layer:
+    def with_window(actual: WindowSettings) -> Layer:
         linear = spatial(
             config, config.rank, lambda call, x: call.biased(convolve(call, x, actual), bias)
         )
         return Layer(lambda call: activation(call, linear(call)))
 
     def with_padding(margins: Margins, channels_first: bool) -> Layer | None:
-        fits = geometry.padding == "valid" and len(margins) == config.rank
+        fits = window.padding == "valid" and len(margins) == config.rank
         if not fits or channels_first != own_format or "Transpose" in config.kind:
             return None
-        return with_geometry(replace(geometry, padding=margins))
+        return with_window(replace(window, padding=margins))
 
-    return replace(with_geometry(geometry), with_padding=with_padding)
+    return replace(with_window(window), with_padding=with_padding)
 
 
 @layer("Conv{}")
 def conv(config: Config) -> Layer:
-    geometry = Geometry.of(config, config.rank)
+    window = WindowSettings.of(config, config.rank)
     filters, groups = config.integer("filters"), config.integer("groups", 1)
     if filters % groups:
         raise ModelError(f"{filters} filters do not make {groups} groups")
-    kernel = config.weight("kernel", (*geometry.size, None, filters))
+    kernel = config.weight("kernel", (*window.size, None, filters))
 
-    def convolve(call: LayerCall, x: Tensor, geometry: Geometry) -> Tensor:
-        return geometry.convolve(x, call[kernel], groups)
+    def convolve(call: LayerCall, x: Tensor, window: WindowSettings) -> Tensor:
+        return window.convolve(x, call[kernel], groups)
 
-    return _convolution(config, geometry, filters, convolve)
+    return _convolution(config, window, filters, convolve)
 
 
 @layer("DepthwiseConv1D", "DepthwiseConv2D", "SeparableConv1D", "SeparableConv2D")
 def depthwise_conv(config: Config) -> Layer:
-    geometry = Geometry.of(config, config.rank)
-    shape = (*geometry.size, None, config.integer("depth_multiplier", 1))
+    window = WindowSettings.of(config, config.rank)
+    shape = (*window.size, None, config.integer("depth_multiplier", 1))
     depthwise = config.weight("depthwise_kernel", shape, aliases=("kernel",))
     config.ignore("filters", "groups")  # some writers inherit them from the plain convolution
     filters = pointwise = None
@@ -101,23 +103,23 @@ def depthwise_conv(config: Config) -> Layer:
         filters = config.integer("filters")
         pointwise = config.weight("pointwise_kernel", (*ones, None, filters))
 
-    def convolve(call: LayerCall, x: Tensor, geometry: Geometry) -> Tensor:
-        y = geometry.slide(ops.depthwise_conv2d, x, call[depthwise])
+    def convolve(call: LayerCall, x: Tensor, window: WindowSettings) -> Tensor:
+        y = window.slide(ops.depthwise_conv2d, x, call[depthwise])
         if pointwise is None:
             return y
-        return Geometry(ones, ones, ones, "valid").convolve(y, call[pointwise])
+        return WindowSettings(ones, ones, ones, "valid").convolve(y, call[pointwise])
 
-    return _convolution(config, geometry, filters, convolve)
+    return _convolution(config, window, filters, convolve)
 
 
 @layer("Conv{}Transpose")
 def conv_transpose(config: Config) -> Layer:
-    geometry, filters = Geometry.of(config, config.rank), config.integer("filters")
+    window, filters = WindowSettings.of(config, config.rank), config.integer("filters")
     same = config.choice("padding", "valid", "same") == "same"
-    kernel = config.weight("kernel", (*geometry.size, filters, None))
-    spans = [(n - 1) * gap + 1 for n, gap in zip(geometry.size, geometry.dilations, strict=True)]
+    kernel = config.weight("kernel", (*window.size, filters, None))
+    spans = [(n - 1) * gap + 1 for n, gap in zip(window.size, window.dilations, strict=True)]
     # What each output axis has beyond the input's size times the stride.
-    pairs = list(zip(spans, geometry.strides, strict=True))
+    pairs = list(zip(spans, window.strides, strict=True))
     extra = [0 if same else max(span - stride, 0) for span, stride in pairs]
     if config.has("output_padding"):
         added = config.integers("output_padding", config.rank, minimum=0)
@@ -133,7 +135,7 @@ def conv_transpose(config: Config) -> Layer:
         return op(x, filter, shape, strides, pad, dilations=dilations)
 
     return _convolution(
-        config, geometry, filters, lambda call, x, _: geometry.slide(transpose, x, call[kernel])
+        config, window, filters, lambda call, x, _: window.slide(transpose, x, call[kernel])
     )
 
 

@@ -10,6 +10,7 @@ from ...common.dtypes import INT32
 from ...common.errors import ArgumentError, ModelError
 from ...common.shapes import check_rank, infer_shape
 from ...engine import Tensor, tensor
+from ..runtime.ranges import verify_indices
 from .activations import activation_of
 from .config import Config
 from .layer import (
@@ -19,6 +20,7 @@ from .layer import (
     Mask,
     batch_size,
     keeping_mask,
+    label,
     layer,
     same_mask,
     to_channels_last,
@@ -87,10 +89,12 @@ def embedding(config: Config) -> Layer:
     def mask(call: LayerCall) -> Mask:
         return ops.not_equal(call.input, 0)
 
-    return Layer(
-        lambda call: ops.gather(call[table], tensor(call.input, INT32)),
-        mask if config.flag("mask_zero") else None,
-    )
+    def compute(call: LayerCall) -> Tensor:
+        tokens = tensor(call.input, INT32)
+        verify_indices(tokens, len(call[table]), label(config))
+        return ops.gather(call[table], tokens)
+
+    return Layer(compute, mask if config.flag("mask_zero") else None)
 
 
 @layer("Masking")

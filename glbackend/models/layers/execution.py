@@ -1,29 +1,26 @@
-"""Runs placements as a routine of the shared runtime, with each tensor's mask alongside it."""
+"""Turns placements into a routine of the shared runtime.
+
+A placement's instruction gives the layer's results, their mask, and the states of the model's
+stateful layers. A mask is None where there is none.
+"""
 
 from __future__ import annotations
 
 import functools
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ...common.dtypes import BOOL, Array
+from ...common.dtypes import BOOL
 from ...common.errors import ArgumentError
 from ...engine import Tensor, tensor
 from ..runtime import Edge, Instruction, Routine
 from .calls import Arguments, Link, leaves, with_links
-from .layer import Layer, LayerCall, Mask, Run
+from .layer import Layer, LayerCall, Mask, Run, States
 
 Ref = tuple[int, int]  # a placement, and one of its outputs
 
-
-@dataclass
-class Masked:
-    """What flows from one layer to the next."""
-
-    value: Tensor | Array  # an array is a shape, or is worked out from shapes
-    mask: Mask = None
+_STATES, _MASK, _FIRST_RESULT = range(3)  # places among what an instruction gives
 
 
 @dataclass(frozen=True)
@@ -39,39 +36,64 @@ class Placement:
     passes_given_mask: bool = True  # whether a `mask` argument also masks the results
 
 
-def evaluate(
-    placements: Sequence[Placement], run: Run, inputs: Sequence[Masked], wanted: Sequence[Ref]
-) -> list[Tensor]:
-    """Run the placements that `wanted` needs. The first ones take `inputs`."""
-    feeds = [Edge("input", index) for index in range(len(inputs))]
-    used: dict[int, dict[Edge, int]] = defaultdict(dict)
+def compile_placements(
+    placements: Sequence[Placement], wanted: Sequence[Ref], *, takes_masks: bool = False
+) -> Routine:
+    """The routine takes the states, the inputs and, if asked, their masks.
 
-    def edges(refs: Sequence[Ref]) -> list[Edge]:
-        for index, output in refs:
-            used[index][Edge(str(index), output)] = output
-        return [Edge(str(index), output) for index, output in refs]
+    It gives the values of `wanted`, and then the new states.
+    """
+    count = sum(not placement.sources for placement in placements)
+    inputs, masks = ([Edge(name, index) for index in range(count)] for name in ("input", "mask"))
+    feeds = [states := Edge("states"), *inputs, *(masks if takes_masks else ())]
+    needed = {index for index, _ in wanted}
+    for index in reversed(range(len(placements))):
+        needed.update(source for source, _ in placements[index].sources if index in needed)
 
-    fetches, instructions = edges(wanted), []
-    for index, placement in reversed(list(enumerate(placements))):
-        if index in used:
-            reads = edges(placement.sources) or [feeds[index]]
-            function = functools.partial(_run_layer, placement)
-            instructions.append(Instruction(placement.label, function, reads, outputs=used[index]))
-    results = Routine(instructions[::-1], feeds, fetches).run(run, inputs)
-    return [tensor(result.value) for result in results]
+    instructions: dict[str, Instruction] = {}
+    masked: set[Ref] = set()  # the values that have a mask for their next reader
+    for index, placement in enumerate(placements):
+        layer, sources = placement.layer, placement.sources
+        if index in needed:
+            values = list(map(_value_edge, sources)) or [inputs[index]]
+            carried = {
+                n: Edge(str(ref[0]), _MASK) for n, ref in enumerate(sources) if ref in masked
+            }
+            carried |= {0: masks[index]} if takes_masks and not sources else {}
+            reads = [*values, *carried.values(), *([states] if layer.stateful else ())]
+            function = functools.partial(_run_layer, placement, tuple(carried))
+            instructions[str(index)] = Instruction(placement.label, function, reads, merges=True)
+            states = Edge(str(index), _STATES) if layer.stateful else states
+        if layer.takes_masks_away:
+            masked -= set(sources[: len(list(leaves(placement.arguments.args, Link)))])
+        if layer.mask:
+            masked.update((index, output) for output in range(layer.masked_outputs))
+
+    fetches = [*map(_value_edge, wanted), states]
+    for edge in [*fetches, *(edge for item in instructions.values() for edge in item.inputs)]:
+        if edge.node in instructions:
+            instructions[edge.node].outputs[edge] = edge.port
+    return Routine(list(instructions.values()), feeds, fetches)
 
 
-def _run_layer(placement: Placement, run: Run, *given: Masked) -> list[Masked]:
-    layer, arguments = placement.layer, placement.arguments
-    found = dict(zip(arguments.links, given, strict=True))
+def _value_edge(ref: Ref) -> Edge:
+    return Edge(str(ref[0]), _FIRST_RESULT + ref[1])
+
+
+def _run_layer(placement: Placement, masked: Sequence[int], run: Run, *given: Any) -> list[Any]:
+    """`given` has a value for each link, a mask for each link in `masked`, and any states."""
+    layer, arguments, links = placement.layer, placement.arguments, placement.arguments.links
+    found = dict(zip(links, given, strict=False))
+    masks = {links[n]: mask for n, mask in zip(masked, given[len(links) :], strict=False)}
+    states: States = dict(given[-1]) if layer.stateful else {}
 
     def value(link: Link) -> Any:
-        return found[link].value if layer.takes_arrays else tensor(found[link].value)
+        return found[link] if layer.takes_arrays else tensor(found[link])
 
     inputs, kwargs = list(leaves(arguments.args, Link)), with_links(arguments.kwargs, value)
-    carried = [found[link].mask for link in inputs]
+    carried = [masks.get(link) for link in inputs]
     call = LayerCall(
-        run,
+        replace(run, states=states) if layer.stateful else run,
         inputs=[] if layer.takes_arrays else [value(link) for link in inputs],
         masks=carried if layer.takes_arrays else _masks(carried, kwargs.get("mask")),
         training=run.training if placement.training is None else placement.training,
@@ -80,13 +102,11 @@ def _run_layer(placement: Placement, run: Run, *given: Masked) -> list[Masked]:
     )
     result = layer.compute(call)
     results: list[Any] = list(result) if isinstance(result, (list, tuple)) else [result]
-    if layer.takes_masks_away:
-        for link in inputs:
-            found[link].mask = None
+    if len(results) < placement.outputs:
+        raise ArgumentError(f"it has no output {placement.outputs - 1}")
     if not placement.passes_given_mask:
         call = replace(call, masks=carried)
-    mask = layer.mask(call) if layer.mask else None
-    return [Masked(y, mask if n < layer.masked_outputs else None) for n, y in enumerate(results)]
+    return [states, layer.mask(call) if layer.mask else None, *results]
 
 
 def _masks(carried: list[Mask], argument: Any) -> list[Mask]:

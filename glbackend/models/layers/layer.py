@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from ... import ops
@@ -14,6 +14,7 @@ from ...common.shapes import check_rank
 from ...engine import Tensor, tensor
 from ..document import malformed
 from ..runtime import Environment
+from ..runtime.registry import Registry
 from .calls import Arguments, Binder, Link, taking
 from .config import Config, Weight
 
@@ -31,7 +32,7 @@ _SEED_STRIDE = 0x61C88647  # far apart, so that the layers of consecutive seeds 
 class Run(Environment):
     """One evaluation of a model."""
 
-    states: States = field(default_factory=dict)  # what stateful layers carry between calls
+    states: States = field(default_factory=dict)  # a stateful layer reads and sets its own
     _draws: Iterator[int] = field(default_factory=itertools.count)
 
     def next_seed(self) -> Tensor | None:
@@ -89,6 +90,7 @@ class Layer:
     masked_outputs: int = 1  # how many of the outputs, from the first, have the mask
     size: int = 1  # the layer calls that one call makes
     bind: Binder = field(default_factory=taking)
+    stateful: bool = False  # whether it, or a layer inside it, remembers between predictions
     takes_arrays: bool = False  # shapes come as arrays, and so only in the call's arguments
     takes_masks_away: bool = False  # later readers of its inputs find them without masks
     # A zero padding, and a convolution's way to take it over: this saves a pass.
@@ -99,24 +101,22 @@ class Layer:
 Builder = Callable[[Config], Layer | Compute]
 AnyBuilder = TypeVar("AnyBuilder", bound=Builder)
 
-LAYERS: dict[str, Builder] = {}
+LAYERS: Registry[Builder] = Registry(lambda builder: builder)
 
 
 def layer(*kinds: str) -> Callable[[AnyBuilder], AnyBuilder]:
     """Register the builder of some layer classes. `{}` in a name stands for 1D, 2D and 3D."""
-
-    def register(builder: AnyBuilder) -> AnyBuilder:
-        LAYERS.update({kind.format(f"{n}D"): builder for kind in kinds for n in (1, 2, 3)})
-        return builder
-
-    return register
+    return LAYERS.operation(" ".join(kind.format(f"{n}D") for kind in kinds for n in (1, 2, 3)))
 
 
 def build(config: Config) -> Layer:
     config.inventory.kinds.append(config.kind)
+    stateful = config.inventory.stateful
+    before = len(stateful)
     with malformed(label(config)):
         built = LAYERS[config.kind](config)
-    return built if isinstance(built, Layer) else Layer(built)
+    built = built if isinstance(built, Layer) else Layer(built)
+    return replace(built, stateful=True) if len(stateful) > before else built
 
 
 def build_wrapped(config: Config) -> Layer:

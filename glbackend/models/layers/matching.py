@@ -10,7 +10,7 @@ from __future__ import annotations
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from ...common.errors import ModelError
 from ...common.packing import StoredArray
@@ -27,12 +27,24 @@ _POSITIONAL = re.compile(r"layers/[^/]+(/.+)?/vars/\d+")
 
 
 def match_weights(
-    inventory: Inventory, arrays: Mapping[str, StoredArray]
-) -> dict[str, StoredArray]:
-    """Name every declared weight, and return their values under names that TF.js resolves.
+    inventory: Inventory, arrays: Mapping[str, StoredArray], set_aside: Collection[str]
+) -> tuple[dict[str, StoredArray], dict[str, StoredArray]]:
+    """Return the declared weights, under names that TF.js resolves, and the rest.
 
-    What no layer declares, such as an optimiser's state, is left out.
+    The rest is what no layer declares, such as an optimiser's state. `set_aside` names the rest
+    from before a save. Those are tried last, so that they cannot displace a renamed weight.
     """
+    try:
+        names = _new_names(inventory, {k: v for k, v in arrays.items() if k not in set_aside})
+    except ModelError:
+        if not set_aside:
+            raise
+        names = _new_names(inventory, arrays)
+    used = {names[name]: array for name, array in arrays.items() if name in names}
+    return used, {name: array for name, array in arrays.items() if name not in names}
+
+
+def _new_names(inventory: Inventory, arrays: Mapping[str, StoredArray]) -> dict[str, str]:
     found = _by_position(inventory, arrays)
     if not (positional := bool(found)):
         index = _Index(inventory.scopes, arrays)
@@ -49,7 +61,7 @@ def match_weights(
         if positional and clashes:  # a file's names must be all positions, or none
             own, clashes = "/".join([*weight.place.path[1:], weight.roles[0]]), False
         weight.name = renamed.setdefault(name, name if resolves or clashes else own)
-    return {renamed[name]: array for name, array in arrays.items() if name in renamed}
+    return renamed
 
 
 def _by_position(inventory: Inventory, arrays: Mapping[str, StoredArray]) -> dict[Weight, str]:

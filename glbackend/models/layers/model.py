@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import secrets
-import weakref
+import threading
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from typing import Any
 
-from ...common.dtypes import INT32
 from ...common.errors import ArgumentError, CaptureError, suggestion
 from ...common.packing import StoredArray
-from ...compiler import jit
-from ...engine import Tensor, TensorLike, tensor
+from ...engine import TensorLike
 from ...engine.state import state
-from ..base import Model, Predictor, Tensors
-from ..document import Document, parsing
+from ..base import Tensors
+from ..document import UNUSED_WEIGHTS, Document, parsing
+from ..runtime import DataflowModel, Routine
+from ..runtime.stages import StagedRoutine
 from ..weights import Weights
 from . import (  # noqa: F401 - importing them fills the table of layers
     activations,
@@ -30,20 +30,22 @@ from . import (  # noqa: F401 - importing them fills the table of layers
     resizing,
 )
 from .config import Config, Inventory, Place, some
-from .execution import Masked, Ref, evaluate
+from .execution import Ref, compile_placements
 from .layer import Run, States
 from .matching import match_weights
 from .network import Network
 from .schema import normalize, refuse, writer_of
 
 
-class LayersModel(Model):
+class LayersModel(DataflowModel):
     """A Sequential or functional model of Keras layers. Make one with `load_model`."""
 
     format = "layers-model"
+    _resources = ({},)  # the states that `apply` starts from: none, which means zeros
 
     def __init__(self, document: Document, arrays: Mapping[str, StoredArray]) -> None:
         with parsing():
+            set_aside = set(document.get(UNUSED_WEIGHTS) or ())
             topology = normalize(document["modelTopology"])
             root = topology.get("model_config", topology)
             self._inventory = Inventory(writer_of(topology))
@@ -54,10 +56,12 @@ class LayersModel(Model):
             for setting in config.not_understood():
                 unsupported[setting].append(config.name)
         refuse(unsupported)
-        matched = match_weights(self._inventory, arrays)
-        super().__init__({**document, "modelTopology": topology}, matched)
+        matched, self._unused = match_weights(self._inventory, arrays, set_aside)
+        notes = {UNUSED_WEIGHTS: list(self._unused)} if self._unused or set_aside else {}
+        super().__init__({**document, "modelTopology": topology, **notes}, matched)
         self._trainable = {weight.name for weight in self._inventory.weights if weight.trainable}
         self._states: States = {}
+        self._states_lock = threading.Lock()
 
         # Outputs of one layer are "name", "name:1" and so on.
         self.inputs, self.outputs = self._network.inputs, []
@@ -70,6 +74,7 @@ class LayersModel(Model):
             for name, refs in self._network.names.items()
             for place, ref in enumerate(refs)
         } | dict(zip(self.outputs, self._network.outputs, strict=True))
+        self._compile_usual()
 
     @property
     def layers(self) -> list[str]:
@@ -78,58 +83,39 @@ class LayersModel(Model):
 
     def reset_states(self) -> None:
         """Make stateful recurrent layers start from zeros at the next `predict`."""
-        self._states = {}
+        with self._states_lock:
+            self._states = {}
 
-    def _evaluate(
-        self,
-        weights: Weights,
-        inputs: Tensors,
-        outputs: tuple[str, ...],
-        seed: TensorLike | None = None,
-    ) -> Tensors:
-        return self._run(Run(weights, seed=seed), inputs, outputs)
+    def __reduce__(self) -> tuple[Any, ...]:
+        *how, settings = super().__reduce__()
+        return *how, settings | {"_states": self._states}
 
-    def _train(
-        self, weights: Weights, inputs: Tensors, seed: TensorLike | None
-    ) -> tuple[Tensors, Tensors]:
-        run = Run(weights, seed=seed, training=True)
-        return self._run(run, inputs, tuple(self.outputs)), run.statistics
+    def _compile(self, inputs: tuple[str, ...], outputs: tuple[str, ...]) -> Routine:
+        return compile_placements(self._network.placements, list(map(self._find, outputs)))
 
-    def _predictor(self, weights: Weights, outputs: tuple[str, ...]) -> Predictor:
-        model = weakref.proxy(self)  # with no cycle, a dropped model frees its textures at once
-        stateful = self._inventory.stateful
-        draws = any(placement.training for placement in self._network.placements)
+    def _environment(self, weights: Weights, seed: TensorLike | None = None) -> Run:
+        return Run(weights, seed=seed)
 
-        @jit(precision=self._precision)
-        def advance(inputs: Tensors, states: States, seed: Tensor | None) -> tuple[Tensors, States]:
-            run = Run(weights, seed=seed, states=dict(states))
-            return model._run(run, inputs, outputs), run.states
+    def _advance(self, routine: StagedRoutine, inputs: Tensors) -> list[Any]:
+        if not (stateful := self._inventory.stateful):
+            return super()._advance(routine, inputs)
+        if state.recorder is not None:
+            raise CaptureError(
+                f"jit cannot replay the stateful layer {some(stateful)}, whose state changes "
+                "at each call. Call predict outside jit: it is compiled already"
+            )
+        with self._states_lock:
+            *results, self._states = routine.run([self._states, *inputs.values()])
+        return results
 
-        def predict(inputs: Tensors) -> Tensors:
-            if stateful and state.recorder is not None:
-                raise CaptureError(
-                    f"jit cannot replay the stateful layer {some(stateful)}, whose state changes "
-                    "at each call. Call predict outside jit: it is compiled already"
-                )
-            # A call that the file fixes in training mode, such as a dropout, draws anew each time.
-            seed = tensor(secrets.randbits(31), INT32) if draws and not state.recorder else None
-            advanced: tuple[Tensors, States] = advance(inputs, model._states, seed)
-            results, model._states = advanced
-            return results
-
-        return predict
+    def _arrays(self) -> dict[str, StoredArray]:
+        return super()._arrays() | self._unused
 
     def _operations(self) -> list[str]:
         return self._inventory.kinds
 
     def _is_trainable(self, name: str) -> bool:
         return name in self._trainable
-
-    def _run(self, run: Run, inputs: Tensors, outputs: tuple[str, ...]) -> Tensors:
-        given = [Masked(inputs[spec.name]) for spec in self.inputs]
-        wanted = [self._find(name) for name in outputs]
-        values = evaluate(self._network.placements, run, given, wanted)
-        return dict(zip(outputs, values, strict=True))
 
     def _find(self, name: str) -> Ref:
         if name in self._refs:

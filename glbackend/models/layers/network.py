@@ -16,7 +16,7 @@ from ..base import InputSpec
 from ..document import malformed
 from .calls import Arguments, Link, read_call, read_links, taking
 from .config import Config, dtype_named
-from .execution import Masked, Placement, Ref, evaluate
+from .execution import Placement, Ref, compile_placements
 from .layer import CHAINS, MODELS, Layer, LayerCall, build, keeping_mask, label, layer
 
 MAX_LAYER_CALLS = 200_000
@@ -182,14 +182,15 @@ class Network:
 def wrapped_model(config: Config) -> Layer:
     """A model inside a wrapper cannot be inlined, and runs as one layer."""
     network = Network(config)
+    routine = compile_placements(network.placements, network.outputs, takes_masks=True)
 
     def compute(call: LayerCall) -> list[Tensor]:
         if len(call.inputs) != len(network.inputs):
             raise ArgumentError(f"it takes {len(network.inputs)} inputs, got {len(call.inputs)}")
-        inputs, run = list(map(Masked, call.inputs, call.masks)), call.run
-        return evaluate(
-            network.placements, replace(run, training=call.training), inputs, network.outputs
-        )
+        run = replace(call.run, training=call.training)
+        *results, states = routine.run(run, [run.states, *call.inputs, *call.masks])
+        run.states.update(states)
+        return [tensor(result) for result in results]
 
     return Layer(compute, outputs=len(network.outputs), size=network.size)
 

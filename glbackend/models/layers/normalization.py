@@ -155,4 +155,6 @@ def rms_normalization(config: Config) -> Compute:
 @layer("UnitNormalization")
 def unit_normalization(config: Config) -> Layer:
     axis = config.integers("axis", default=-1, minimum=None)
-    return keeping_mask(lambda call: unit_length(call.x, axis, LEAST_SQUARE))
+    # Keras 3 applies the same bound to the length itself.
+    least = LEAST_SQUARE**2 if config.keras >= (3, 0) else LEAST_SQUARE
+    return keeping_mask(lambda call: unit_length(call.x, axis, least))

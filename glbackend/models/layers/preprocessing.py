@@ -10,8 +10,9 @@ from ... import ops
 from ...common.dtypes import FLOAT32, INT32
 from ...common.shapes import as_axes, as_float
 from ...engine import Tensor, tensor
+from ..runtime.ranges import verify_indices
 from .config import KERAS_EPSILON, Config
-from .layer import Compute, Layer, LayerCall, layer, same_mask
+from .layer import Compute, Layer, LayerCall, label, layer, same_mask
 from .normalization import along
 
 
@@ -69,6 +70,8 @@ def category_encoding(config: Config) -> Compute:
         indices = tensor(call.input, INT32)
         if mode == "int":
             return indices
+        if config.keras < (3, 0):  # later, a token out of range counts as none
+            verify_indices(indices, tokens, label(config))
         hot = tensor(ops.one_hot(indices, tokens), FLOAT32)
         if mode == "one_hot" and indices.shape[-1:] != (1,):
             return hot

@@ -21,7 +21,8 @@ from .config import TFJS, Entry, Release, snake_case, some
 from .connections import connect
 from .functions import USERS_LAYERS
 from .layer import CHAINS, LAYERS, MODELS
-from .operations import TF_OPS, tf_name
+from .operations import tf_kind
+from .recorded_shapes import restore_output_padding
 
 MAX_DEPTH = 32  # models, wrappers and cells inside each other
 
@@ -32,6 +33,7 @@ _CLASSES = {
     "GroupQueryAttention": "GroupedQueryAttention",
 }
 _ACTIVATIONS = {
+    "relu6_sigmoid": "hard_sigmoid",  # as 0.2 saved Keras 3's
     "silu": "swish",
     "hard_silu": "hard_swish",
     "softmax_v2": "softmax",
@@ -76,7 +78,9 @@ class _Rewriter:
     def layer(self, entry: Entry, depth: int, cell: bool = False) -> Entry:
         if depth > MAX_DEPTH:
             raise ModelError(f"models and wrappers may nest {MAX_DEPTH} deep")
-        kind: str = _CLASSES.get(entry["class_name"]) or entry["class_name"]
+        if not isinstance(kind := entry["class_name"], str):
+            raise ModelError(f"a layer's class_name must be text, got {reprlib.repr(kind)}")
+        kind = _CLASSES.get(kind, kind)
         if (bare := kind.rpartition(">")[2]) in USERS_LAYERS and kind not in LAYERS:
             kind = bare  # Keras puts "Package>" before a class that was registered with it
         known = (*CELLS, "StackedRNNCells") if cell else LAYERS
@@ -105,6 +109,8 @@ class _Rewriter:
 
     def _model(self, kind: str, config: dict[str, Any], depth: int) -> None:
         config.pop("dtype", None)
+        if self.keras >= (3, 0):
+            config["layers"] = restore_output_padding(config["layers"])
         if kind not in CHAINS:
             connect(config, self.keras)
             config["layers"] = [
@@ -149,7 +155,7 @@ class _Rewriter:
         axis = config.get("axis")
         if kind == "BatchNormalization" and isinstance(axis, list) and len(axis) == 1:
             config["axis"] = as_int(axis[0], "axis")
-        if kind.endswith("OpLambda") and tf_name(config["function"]) not in TF_OPS:
+        if kind.endswith("OpLambda") and tf_kind(config["function"]) not in LAYERS:
             self.unsupported[f"the function tf.{config['function']}"].append(config["name"])
 
     def _common_settings(self, config: dict[str, Any]) -> None:
@@ -174,4 +180,4 @@ class _Rewriter:
         name = _ACTIVATIONS.get(name, name)
         if name not in ACTIVATIONS:
             self.unsupported[f"the activation {value}"].append(owner)
-        return "relu6_sigmoid" if self.keras >= (3, 0) and name == "hard_sigmoid" else name
+        return name

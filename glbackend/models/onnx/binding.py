@@ -16,7 +16,8 @@ import numpy as np
 from ...common.dtypes import FLOAT32, Array
 from ...common.errors import ArgumentError, ModelError
 from ...engine import Tensor, tensor
-from ..runtime import Environment, host, is_small, needs_64_bits, verify
+from ..runtime import Environment, host, is_small, needs_64_bits
+from ..runtime.ranges import verify_unwrapped
 from .elements import Element, is_narrow, is_wide, on_host
 from .nodes import OnnxNode
 from .operations.integers import beyond_int32, ranked, wrapped
@@ -25,7 +26,6 @@ from .operations.registry import keywords_of
 Bound = Callable[[Environment, list[Any], Mapping[str, Any]], Any]
 
 _ARRAYS = (Tensor, np.ndarray)
-_WRAP_DISTANCE = 2**30  # wrapping moves a result by 2^32 or more, and rounding by far less
 
 
 def bind(node: OnnxNode) -> Bound:
@@ -58,7 +58,8 @@ def bind(node: OnnxNode) -> Bound:
                 tensor(value, FLOAT32) if place in grows and value is not None else value
                 for place, value in enumerate(inputs)
             ]
-            verify(partial(_check_unwrapped, node), result, function(*floats))
+            too_large = partial(beyond_int32, node)
+            verify_unwrapped(result, function(*floats), element.kind == "u", too_large)
         return result
 
     return run
@@ -98,11 +99,3 @@ def _run_on_ranks(
 
 def _as_host(value: Any, element: Element | None) -> Array | None:
     return None if element is None else host(value).astype(on_host(element), copy=False)
-
-
-def _check_unwrapped(node: OnnxNode, result: Array, estimate: Array) -> None:
-    """`estimate` is the same op in float32: too coarse to be the result, but it cannot wrap."""
-    is_unsigned = node.output_type.kind == "u"
-    far = np.abs(estimate - result) > _WRAP_DISTANCE
-    if far.any() or (is_unsigned and (result < 0).any()):
-        raise beyond_int32(node)

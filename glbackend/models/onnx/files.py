@@ -22,7 +22,7 @@ from ...common.packing import StoredArray
 from ..document import ONNX_NAME, Document, malformed
 from ..runtime import HOST_SIZE, needs_64_bits
 from ..shards import MissingShardError
-from ..sources import Folder, Source
+from ..sources import FileSource, Folder
 from ..wrong_files import START_BYTES, check_downloaded
 from .elements import STRING, bounds_of, decode_weight, element_of, is_float, is_integer
 
@@ -36,7 +36,7 @@ _WEIGHT_KEY = "glbackend.weight"
 _DATA_FIELDS = ("raw_data", "float_data", "int32_data", "int64_data", "double_data", "uint64_data")
 
 
-def read_model(source: Source, name: str) -> tuple[Document, dict[str, StoredArray]]:
+def read_model(source: FileSource, name: str) -> tuple[Document, dict[str, StoredArray]]:
     """The document, which holds the skeleton, and the weights of a file and its external data."""
     if (size := source.size(name)) > MAX_FILE_BYTES:
         raise ModelError(f"it has {size} bytes, past the limit of {MAX_FILE_BYTES}")
@@ -183,7 +183,7 @@ def _in_node(node: NodeProto) -> Iterator[tuple[str | None, TensorProto, bool]]:
 class _ExternalData:
     """Reads tensors' bytes from files in the model's folder, and from nowhere else."""
 
-    def __init__(self, source: Source, beside: str) -> None:
+    def __init__(self, source: FileSource, beside: str) -> None:
         self._source, self._beside = source, beside
         self._files: dict[str, bytes] = {}
         self._bytes_read = self._bytes_used = 0

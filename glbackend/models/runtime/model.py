@@ -28,7 +28,7 @@ class DataflowModel(Model):
 
     @abstractmethod
     def _compile(self, inputs: tuple[str, ...], outputs: tuple[str, ...]) -> Routine:
-        """The routine from the named inputs to the named outputs."""
+        """The routine from the named inputs to the named outputs. It may give more after them."""
 
     def _compile_usual(self) -> None:
         """Compile the model's own outputs, so that a file that cannot run fails as it loads."""
@@ -76,13 +76,18 @@ class DataflowModel(Model):
             return StagedRoutine(routine, model._environment(weights), model.precision)
 
         def predict(inputs: Tensors) -> Tensors:
-            results = staged(tuple(inputs)).run([*model._resources, *inputs.values()])
+            results = model._advance(staged(tuple(inputs)), inputs)
             return model._results(outputs, results)  # type: ignore[no-any-return]
 
         return predict
 
+    def _advance(self, routine: StagedRoutine, inputs: Tensors) -> list[Any]:
+        """Make one prediction. A model that remembers between them does so here."""
+        return routine.run([*self._resources, *inputs.values()])
+
 
 def _as_outputs(names: Sequence[str], values: Sequence[Any]) -> Tensors:
+    values = values[: len(names)]
     for name, value in zip(map(printable, names), values, strict=True):
         if value is None:
             raise ModelError(f"the output {name} is on a branch that was not taken")

@@ -16,7 +16,7 @@ from support import bytes_in_use
 
 import glbackend as gb
 from glbackend.engine import Backend
-from glbackend.models.graph.operations import OPERATIONS
+from glbackend.models.graph.operations.registry import OPERATIONS, TensorFlowOp
 from glbackend.models.runtime import Instruction, flow
 
 
@@ -235,7 +235,7 @@ def test_threads_share_a_model(load):
 
 
 def test_a_fault_of_ours_in_an_initializer_is_not_blamed_on_the_file(load, monkeypatch):
-    monkeypatch.setitem(OPERATIONS, "Neg", lambda x: x.no_such_attribute)
+    monkeypatch.setitem(OPERATIONS, "Neg", TensorFlowOp(lambda x: x.no_such_attribute))
     graph = Graph()
     setup = Graph("init/", graph.weights)
     values = setup.Neg(np.ones(200, np.float32))

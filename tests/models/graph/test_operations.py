@@ -9,7 +9,7 @@ from graphs import Graph, narrow
 from tfjs import FOLDER
 
 import glbackend as gb
-from glbackend.models.graph.operations.registry import ON_HOST, OPERATIONS
+from glbackend.models.graph.operations.registry import OPERATIONS
 
 RUN_ALL = """
 const results = [];
@@ -52,7 +52,7 @@ def test_op_on_constants(case, request, tmp_path):
 
 
 def test_every_numpy_form_has_a_case():
-    assert ON_HOST.keys() <= {case.op for case in CASES}
+    assert {name for name, op in OPERATIONS.items() if op.on_host} <= {case.op for case in CASES}
 
 
 def test_every_op_that_tfjs_executes_is_supported(tfjs):

@@ -5,7 +5,7 @@ import pytest
 from graphs import Graph
 
 import glbackend as gb
-from glbackend.models.graph.operations.registry import OPERATIONS
+from glbackend.models.graph.operations.registry import OPERATIONS, TensorFlowOp
 
 
 def test_dead_nodes_may_be_unsupported(tmp_path):
@@ -66,7 +66,7 @@ def test_batch_norm_in_training_mode_ignores_its_stored_statistics(tmp_path):
 
 
 def test_a_fault_of_ours_is_not_blamed_on_the_file(tmp_path, monkeypatch):
-    monkeypatch.setitem(OPERATIONS, "Neg", lambda x: x.misspelt)
+    monkeypatch.setitem(OPERATIONS, "Neg", TensorFlowOp(lambda x: x.misspelt))
     graph = Graph()
     graph.Neg(graph.input("x", 1), name="y")
     with pytest.raises(AttributeError, match="while running Neg node y"):

@@ -27,7 +27,7 @@ def keras_tensor(name, call=0, output=0):
 
 def keras3(entry, *calls, module="keras.layers", **options):
     nodes = [{"args": list(arguments), "kwargs": options} for arguments in calls]
-    entry["config"].setdefault("dtype", POLICY)
+    entry["config"].setdefault("dtype", copy.deepcopy(POLICY))  # some tests damage it
     return {**called(entry, *nodes), "module": module, "registered_name": None}
 
 
@@ -267,3 +267,45 @@ def test_a_dropped_model_frees_its_textures(tmp_path):
     assert gb.memory().bytes_in_use > before
     del model
     assert gb.memory().bytes_in_use <= before
+
+
+@pytest.mark.parametrize("is_chain", [False, True])
+@pytest.mark.parametrize(("padding", "length"), [("valid", 7), ("valid", 8), ("same", 5)])
+def test_an_output_padding_that_keras_left_out_is_found(tmp_path, is_chain, padding, length):
+    settings = {"kernel_size": [3], "strides": [2], "dilation_rate": [1], "padding": padding}
+    up = layer("Conv1DTranspose", "up", filters=1, use_bias=False, **settings)
+    relu, result = layer("ReLU", "relu"), keras_tensor("up")
+    result["config"]["shape"] = [None, length, 1]
+    if is_chain:
+        up["build_config"] = {"input_shape": [None, 3, 2]}
+        relu["build_config"] = {"input_shape": [None, length, 1]}
+        layers = sequential(source([3, 2]), up, relu)
+    else:
+        calls = [keras3(source([3, 2])), keras3(up, [keras_tensor("x")]), keras3(relu, [result])]
+        layers = functional(calls, ["x", 0, 0], ["relu", 0, 0])
+    model = load(tmp_path, layers, {"up/kernel": np.ones((3, 1, 2))}, "3.8.0")
+    whole = [2, 2, 4, 2, 4, 2, 2, 0]
+    for loaded in (model, gb.load_model(model.save(tmp_path))):
+        result = loaded.predict(np.ones((1, 3, 2))).numpy().ravel()
+        assert result.tolist() == whole[padding == "same" :][:length]
+
+
+@pytest.mark.parametrize(("version", "length"), [("2.15.0", 0.005), ("3.8.0", 1)])
+def test_unit_normalization_has_the_epsilon_of_its_keras(tmp_path, version, length):
+    model = load(tmp_path, sequential(source([2]), layer("UnitNormalization", "u")), {}, version)
+    assert_close(model.predict([[3e-9, 4e-9]]), [[0.6 * length, 0.8 * length]])
+
+
+@pytest.mark.parametrize("token", [-1, 4])
+def test_a_token_out_of_range_is_an_error(tmp_path, token):
+    model = load(tmp_path, keras3_model(), KERAS3_WEIGHTS, "3.5.0")
+    with pytest.raises(gb.ArgumentError, match=f"index {token} of layer 'embed'.*size of 4"):
+        model.predict([[1, token, 2]], "embed").numpy()
+
+
+def test_a_null_class_name_is_named(tmp_path):
+    nameless = layer(None, "it")
+    calls = [keras3(source([2])), keras3(nameless, [keras_tensor("x")], module="keras.src.ops")]
+    for model in (sequential(source([2]), nameless), functional(calls, ["x", 0, 0], ["it", 0, 0])):
+        with pytest.raises(gb.ModelError, match="class_name must be text, got None"):
+            load(tmp_path, model)

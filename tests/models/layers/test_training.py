@@ -159,3 +159,13 @@ def test_each_picture_is_augmented_by_itself(tmp_path):
 def test_an_augmentation_that_is_missing_says_so_in_training(tmp_path):
     with pytest.raises(gb.ModelError, match=r"RandomHue.*not in training"):
         augmented(tmp_path, PICTURE, "RandomHue", factor=0.1)
+
+
+def test_random_sizes_are_drawn_in_training_but_not_under_jit(tmp_path):
+    assert augmented(tmp_path, PICTURE, "RandomHeight", factor=[1, 1]).shape == (1, 10, 5, 1)
+    model = load(tmp_path, sequential(source([5, 5, 1]), layer("RandomWidth", "it", factor=0.5)))
+    widths = {model.apply({}, PICTURE, training=True, seed=seed).shape[2] for seed in range(8)}
+    assert len(widths) > 1 and widths <= set(range(2, 8))
+    assert_close(model.predict(PICTURE), PICTURE)
+    with pytest.raises(gb.CaptureError, match=r"RandomWidth.*random shape"):
+        gb.jit(lambda seed: model.apply({}, PICTURE, training=True, seed=seed))(np.int32(0))

@@ -9,6 +9,7 @@ from typing import Any
 from ....common.errors import ArgumentError
 from ....common.shapes import as_axes, as_axis, broadcast_shapes, fits_declared, infer_shape
 from ...runtime import Value, host, int32, integer, integers, kernel, scalar
+from ...runtime.ranges import verify_indices
 from ..attributes import PartialShape
 from .registry import define, operation
 
@@ -51,17 +52,6 @@ define(
         ),
         "Reverse": lambda x, flags: _reverse(x, host(flags).nonzero()[0].tolist()),
         "ReverseV2": lambda x, axes: _reverse(x, integers(axes)),
-        "Gather": lambda x, indices: kernel("GatherV2", x, indices, axis=0, batch_dims=0),
-        "GatherV2": lambda x, indices, axis, *, batch_dims=0: kernel(
-            "GatherV2", x, indices, axis=integer(axis), batch_dims=batch_dims
-        ),
-        "GatherNd": lambda x, indices: kernel("GatherNd", x, indices),
-        "ScatterNd": lambda indices, updates, shape: kernel(
-            "ScatterNd", indices, updates, shape=integers(shape)
-        ),
-        "TensorScatterUpdate": lambda x, indices, updates: kernel(
-            "TensorScatterUpdate", x, indices, updates
-        ),
         "Pad": lambda x, paddings, *, constant_value=0: kernel(
             "PadV2", x, paddings=_pairs(paddings), constant_value=constant_value
         ),
@@ -86,6 +76,41 @@ define(
 
 def _reverse(x: Value, axes: Sequence[int]) -> Any:
     return kernel("Reverse", x, dims=axes) if axes else x
+
+
+@operation("Gather GatherV2")
+def gather(
+    x: Value, indices: Value, axis: Value | int = 0, *, batch_dims: int = 0, node_name: str
+) -> Any:
+    place = as_axis(integer(axis), x.ndim)
+    verify_indices(indices, x.shape[place], node_name)
+    return kernel("GatherV2", x, indices, axis=place, batch_dims=batch_dims)
+
+
+def _verify_coordinates(indices: Value, shape: Sequence[int], node_name: str) -> None:
+    """The last axis holds coordinates. If it has too many, the kernel says so."""
+    if (depth := indices.shape[-1] if indices.ndim else 1) <= len(shape):
+        verify_indices(indices, shape[:depth], node_name)
+
+
+@operation("GatherNd")
+def gather_nd(x: Value, indices: Value, *, node_name: str) -> Any:
+    _verify_coordinates(indices, x.shape, node_name)
+    return kernel("GatherNd", x, indices)
+
+
+@operation("ScatterNd")
+def scatter_nd(indices: Value, updates: Value, shape: Value, *, node_name: str) -> Any:
+    rows = indices.reshape(indices.size, 1) if indices.ndim < 2 else indices
+    _verify_coordinates(rows, integers(shape), node_name)
+    return kernel("ScatterNd", indices, updates, shape=integers(shape))
+
+
+@operation("TensorScatterUpdate")
+def scatter_update(x: Value, indices: Value, updates: Value, *, node_name: str) -> Any:
+    rows = indices.reshape(indices.size, 1) if indices.ndim < 2 else indices
+    _verify_coordinates(rows, x.shape, node_name)
+    return kernel("TensorScatterUpdate", x, indices, updates)
 
 
 @operation("ExpandDims")

@@ -11,7 +11,7 @@ from ....common.errors import ModelError, printable
 from ....engine import Tensor
 from ....engine.autodiff import stop_gradient
 from ...runtime import Environment, Routine, Value, inspected, int32, iterations
-from .registry import define, operation, takes
+from .registry import amend, define, operation
 
 define(
     {
@@ -23,8 +23,7 @@ define(
         "Switch": lambda x, condition: [None, x] if _is_true(condition) else [x, None],
     }
 )
-takes("Identity IdentityN Snapshot StopGradient Enter Exit NextIteration Switch Merge", None)
-takes("If StatelessIf While StatelessWhile", None)
+amend("Identity IdentityN Snapshot StopGradient Enter Exit NextIteration Switch", handles=None)
 
 
 def _is_true(condition: Any) -> bool:
@@ -34,13 +33,13 @@ def _is_true(condition: Any) -> bool:
     return bool(inspected(condition).item() if condition.size == 1 else condition.size)
 
 
-@operation("Merge")
+@operation("Merge", handles=None)
 def merge(first: Any, *rest: Any) -> list[Any] | None:
     live = ([value, int32(i)] for i, value in enumerate([first, *rest]) if value is not None)
     return next(live, None)
 
 
-@operation("If StatelessIf")
+@operation("If StatelessIf", handles=None)
 def branch(
     condition: Value,
     *values: Any,
@@ -51,7 +50,7 @@ def branch(
     return (then_branch if _is_true(condition) else else_branch).run(environment, values)
 
 
-@operation("While StatelessWhile")
+@operation("While StatelessWhile", handles=None)
 def loop(*initial: Any, cond: Routine, body: Routine, environment: Environment) -> list[Any]:
     values = list(initial)
     for number in iterations():

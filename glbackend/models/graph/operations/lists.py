@@ -6,12 +6,14 @@ import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .... import ops
 from ....common.dtypes import FLOAT32, DType
 from ....common.errors import ArgumentError, LimitError
 from ...runtime import Value, dtype_of, int32, integer, integers, is_small, kernel
 from ..attributes import PartialShape
-from .registry import ON_HOST, define, takes
+from .registry import amend, define
 
 MAX_LENGTH = 1_000_000
 
@@ -63,7 +65,7 @@ class TensorList(NamedTuple):
         items = self.read(range(len(self.items)) if indices is None else indices, hint)
         if not items:
             return ops.zeros((0, *self.shape(hint)), self.dtype or FLOAT32)
-        return ON_HOST["Pack"](*items) if all(map(is_small, items)) else kernel("Pack", *items)
+        return np.stack(items) if all(map(is_small, items)) else kernel("Pack", *items)
 
     def joined(self, rest: PartialShape) -> list[Any]:
         if not self.items:
@@ -166,15 +168,15 @@ define(
         "TensorArrayCloseV3": lambda _: [],
     }
 )
-takes(
+amend(
     """TensorListPopBack TensorListResize TensorListLength TensorListGetItem TensorListGather
     TensorListStack TensorListConcat TensorListConcatV2""",
-    {0: TensorList},
+    handles={0: TensorList},
 )
-takes("TensorListPushBack", {0: TensorList, 1: object})  # lists may hold lists
-takes("TensorListSetItem", {0: TensorList, 2: object})
-takes(
+amend("TensorListPushBack", handles={0: TensorList, 1: object})  # lists may hold lists
+amend("TensorListSetItem", handles={0: TensorList, 2: object})
+amend(
     """TensorArrayWriteV3 TensorArrayScatterV3 TensorArraySplitV3 TensorArrayReadV3
     TensorArrayGatherV3 TensorArrayConcatV3 TensorArraySizeV3""",
-    {-1: TensorList},
+    handles={-1: TensorList},
 )

@@ -10,8 +10,9 @@ import numpy as np
 
 from ....common.dtypes import FLOAT32, INT32, Array, DType, to_array
 from ...runtime import HOST_SIZE, dtype_of, integer, integers
+from . import arrays, creation, reduction  # noqa: F401 - they define the ops that are amended here
 from .arithmetic import by_rows
-from .registry import ON_HOST, Operation, define
+from .registry import Operation, amend
 
 
 def _require(condition: Any) -> None:
@@ -128,28 +129,27 @@ _REDUCTIONS: dict[str, Callable[..., Any]] = {
     "Sum": np.sum,
 }
 
-define({names: _unary(function) for names, function in _UNARY.items()}, ON_HOST)
-define({names: _binary(function) for names, function in _BINARY.items()}, ON_HOST)
-define({names: _reduction(function) for names, function in _REDUCTIONS.items()}, ON_HOST)
-define(
-    {
-        "Cast": _cast,
-        "Concat": lambda axis, *values: np.concatenate(_alike(*values), integer(axis)),
-        "ConcatV2": lambda *values: np.concatenate(_alike(*values[:-1]), integer(values[-1])),
-        "Fill": _fill,
-        "Gather GatherV2": _gather,
-        "Pack": lambda *values, axis=0: np.stack(_alike(*values), axis),
-        "Pad": _pad,
-        "Range": _range,
-        "ReverseV2": lambda x, axes: np.flip(x, integers(axes)),
-        "Select": lambda condition, a, b: np.where(by_rows(condition, a), *_alike(a, b)),
-        "SelectV2": lambda condition, a, b: np.where(condition, *_alike(a, b)),
-        "Slice": _slice,
-        "Split": lambda axis, x, *, num_split=1: np.split(x, num_split, integer(axis)),
-        "SplitV": _split,
-        "Tile": _tile,
-        "Transpose": lambda x, perm: x.transpose(integers(perm)),
-        "Unpack": lambda x, *, axis=0: list(np.moveaxis(x, axis, 0)),
-    },
-    ON_HOST,
-)
+_FORMS: dict[str, Operation] = {
+    **{names: _unary(function) for names, function in _UNARY.items()},
+    **{names: _binary(function) for names, function in _BINARY.items()},
+    **{names: _reduction(function) for names, function in _REDUCTIONS.items()},
+    "Cast": _cast,
+    "Concat": lambda axis, *values: np.concatenate(_alike(*values), integer(axis)),
+    "ConcatV2": lambda *values: np.concatenate(_alike(*values[:-1]), integer(values[-1])),
+    "Fill": _fill,
+    "Gather GatherV2": _gather,
+    "Pack": lambda *values, axis=0: np.stack(_alike(*values), axis),
+    "Pad": _pad,
+    "Range": _range,
+    "ReverseV2": lambda x, axes: np.flip(x, integers(axes)),
+    "Select": lambda condition, a, b: np.where(by_rows(condition, a), *_alike(a, b)),
+    "SelectV2": lambda condition, a, b: np.where(condition, *_alike(a, b)),
+    "Slice": _slice,
+    "Split": lambda axis, x, *, num_split=1: np.split(x, num_split, integer(axis)),
+    "SplitV": _split,
+    "Tile": _tile,
+    "Transpose": lambda x, perm: x.transpose(integers(perm)),
+    "Unpack": lambda x, *, axis=0: list(np.moveaxis(x, axis, 0)),
+}
+for _names, _form in _FORMS.items():
+    amend(_names, on_host=_form)

@@ -10,7 +10,7 @@ from ....common.dtypes import STRING, Array
 from ....common.errors import ArgumentError, CaptureError
 from ....engine.state import state
 from ...runtime import Environment, Value, dtype_of, host, int32, kernel
-from .registry import define, operation, takes
+from .registry import amend, define, operation
 
 TABLE_WRITERS = ("LookupTableImport", "LookupTableImportV2", "InitializeTable", "InitializeTableV2")
 
@@ -28,7 +28,7 @@ def _table(environment: Environment, handle: str) -> Table:
     return table
 
 
-@operation(" ".join(TABLE_WRITERS))
+@operation(" ".join(TABLE_WRITERS), handles={0: str})
 def fill_table(handle: str, keys: Value, values: Value, *, environment: Environment) -> list[Any]:
     if keys.ndim != 1 or values.shape[:1] != keys.shape:
         raise ArgumentError(f"keys of shape {keys.shape} do not fit values of shape {values.shape}")
@@ -37,7 +37,7 @@ def fill_table(handle: str, keys: Value, values: Value, *, environment: Environm
     return [handle]
 
 
-@operation("LookupTableFind LookupTableFindV2")
+@operation("LookupTableFind LookupTableFindV2", handles={0: str})
 def find(handle: str, keys: Value, default: Value, *, environment: Environment) -> Any:
     known, values, _ = _table(environment, handle)
     if not known.size:
@@ -63,5 +63,4 @@ define(
         ),
     }
 )
-takes(" ".join(TABLE_WRITERS), {0: str})
-takes("LookupTableFind LookupTableFindV2 LookupTableSize LookupTableSizeV2", {0: str})
+amend("LookupTableSize LookupTableSizeV2", handles={0: str})

@@ -11,7 +11,7 @@ from ....common.dtypes import BOOL, FLOAT32
 from ....common.shapes import as_axis, as_choice, as_float
 from ....engine import Tensor, tensor
 from ....engine.autodiff import stop_gradient
-from ..activations import ACTIVATIONS
+from ..activations import ACTIVATIONS, relu6_sigmoid
 from ..config import KERAS_EPSILON, snake_case
 from ..normalization import LEAST_SQUARE, unit_length
 from .arrays import are_sizes, on_host
@@ -125,7 +125,7 @@ for _name in ("Relu", "Relu6", "Sigmoid", "Tanh", "Softplus", "Softsign", "Selu"
     define(_unary(ACTIVATIONS[snake_case(_name)]), keras=_name, tf=snake_case(_name))
 define(_unary(ops.silu), keras="Silu")
 define(lambda x, beta=1.0: ops.mul(x, ops.sigmoid(ops.mul(x, beta))), tf="silu swish")
-define(_unary(ACTIVATIONS["relu6_sigmoid"]), keras="HardSigmoid")
+define(_unary(relu6_sigmoid), keras="HardSigmoid")
 define(_unary(ACTIVATIONS["hard_swish"]), keras="HardSilu")
 define(_elu, keras="Elu", tf="elu")
 define(lambda x, negative_slope=0.2: ops.leaky_relu(x, negative_slope), keras="LeakyRelu")

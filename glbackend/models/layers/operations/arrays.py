@@ -15,6 +15,7 @@ from ....common.dtypes import INT32
 from ....common.errors import ArgumentError
 from ....common.shapes import around_axis, as_axis, as_choice, as_int, as_ints
 from ....engine import Tensor, tensor
+from ...runtime.ranges import verify_indices
 from ..calls import leaves
 from ..config import dtype_named
 from ..layer import LayerCall, Mask
@@ -142,12 +143,17 @@ def pad(x: Any, paddings: Any, mode: Any = "constant", constant_values: Any = 0)
 
 def take(x: Any, indices: Any, axis: Any = None) -> Tensor:
     x = tensor(x).reshape(-1) if axis is None else tensor(x)
-    taken: Tensor = x[(*[slice(None)] * as_axis(axis or 0, x.ndim), tensor(indices, INT32))]
+    axis, indices = as_axis(axis or 0, x.ndim), tensor(indices, INT32)
+    verify_indices(indices, x.shape[axis], "a Take layer", wraps=True)
+    taken: Tensor = x[(*[slice(None)] * axis, indices)]
     return taken
 
 
 def gather(x: Any, indices: Any, axis: Any = None, batch_dims: Any = 0) -> Tensor:
-    return ops.gather(x, tensor(indices, INT32), batch_dims if axis is None else axis, batch_dims)
+    x, indices = tensor(x), tensor(indices, INT32)
+    axis = as_axis(batch_dims if axis is None else axis, x.ndim)
+    verify_indices(indices, x.shape[axis], "a tf.gather layer")
+    return ops.gather(x, indices, axis, batch_dims)
 
 
 def one_hot(

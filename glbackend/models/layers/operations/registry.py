@@ -6,22 +6,21 @@ parameters have the names that files use, and so decide which arguments are unde
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ..calls import Arguments
 from ..config import Config
 from ..functions import function_layer, settings_for
-from ..layer import LAYERS, Layer, LayerCall, Mask, layer
+from ..layer import LAYERS, Compute, Layer, LayerCall, Mask, layer
 
 Op = Callable[..., Any]
+MaskRule = Callable[[LayerCall], Mask] | None
 
 KERAS_OP = "keras.ops."  # starts the class name of a Keras 3 op, once a file is rewritten
-TF_OPS: dict[str, Op] = {}
 
-_MASK_RULES: dict[Op, Callable[[LayerCall], Mask]] = {}
 # TensorFlow records these flags even when they are off, and only then are they supported.
 _OFF_BY_DEFAULT = (
     *("adjoint_a", "adjoint_b", "a_is_sparse", "b_is_sparse", "grad_a", "grad_b", "conjugate"),
@@ -29,28 +28,27 @@ _OFF_BY_DEFAULT = (
 )
 
 
-def define(
-    op: Op, *, keras: str = "", tf: str = "", mask: Callable[[LayerCall], Mask] | None = None
-) -> None:
+def define(op: Op, *, keras: str = "", tf: str = "", mask: MaskRule = None) -> None:
     """`keras` lists classes, and `tf` functions, with spaces between. Most ops end a mask."""
-    for kind in keras.split():
-        LAYERS[KERAS_OP + kind] = functools.partial(_keras_op, op)
-    TF_OPS.update(dict.fromkeys(tf.split(), op))
-    if mask is not None:
-        _MASK_RULES[op] = mask
+    LAYERS.update({KERAS_OP + kind: partial(_keras_op, op, mask) for kind in keras.split()})
+    LAYERS.update({tf_kind(name): partial(_tf_op, op, mask) for name in tf.split()})
 
 
-def tf_name(function: str) -> str:
-    """A function's name without its module, which differs between TensorFlow's releases."""
+def tf_kind(function: str) -> str:
+    """A function's key among the layers: without its module, which differs between releases."""
     *modules, name = function.split(".")
     known = {"compat", "v1", "math", "nn", "linalg", "__operators__"}
     other_meaning = function == "compat.v1.where"  # it broadcasts along the first axis
-    return name if known.issuperset(modules) and not other_meaning else function
+    return f"tf.{name if known.issuperset(modules) and not other_meaning else function}"
 
 
 @layer("TFOpLambda", "SlicingOpLambda")
-def tf_op(config: Config) -> Layer:
-    built = _op_layer(TF_OPS[tf_name(config.get("function"))], {})
+def tf_function(config: Config) -> Layer | Compute:
+    return LAYERS[tf_kind(config.get("function"))](config)
+
+
+def _tf_op(op: Op, mask: MaskRule, config: Config) -> Layer:
+    built = _op_layer(op, mask, {})
 
     def bind(given: Arguments) -> Arguments:
         kept = {
@@ -63,13 +61,13 @@ def tf_op(config: Config) -> Layer:
     return replace(built, bind=bind)
 
 
-def _keras_op(op: Op, config: Config) -> Layer:
+def _keras_op(op: Op, mask: MaskRule, config: Config) -> Layer:
     config.require(antialias=False, crop_to_aspect_ratio=False, pad_to_aspect_ratio=False)
     settings = settings_for(config, op)
     if "dtype" not in settings:  # unlike a layer's, an op's dtype is that of its result
         config.choice("dtype", "float32")
-    return _op_layer(op, settings)
+    return _op_layer(op, mask, settings)
 
 
-def _op_layer(op: Op, settings: dict[str, Any]) -> Layer:
-    return replace(function_layer(op, settings), mask=_MASK_RULES.get(op), takes_arrays=True)
+def _op_layer(op: Op, mask: MaskRule, settings: dict[str, Any]) -> Layer:
+    return replace(function_layer(op, settings), mask=mask, takes_arrays=True)

@@ -7,19 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from .... import ops
 from ....common.dtypes import Array
 from ....common.errors import LimitError
+from ...runtime.ranges import wrap
 from ..elements import Element, bounds_of
 from ..nodes import OnnxNode
 
 
 def wrapped(x: Any, element: Element) -> Any:
     """Keep the low bits of int32 values, as a narrow type does."""
-    low, high = bounds_of(element)
-    if not low:
-        return ops.bitwise_and(x, high)
-    return ops.bitwise_and(ops.sub(x, low), high - low) + low
+    return wrap(x, *bounds_of(element))
 
 
 def ranked(arrays: Sequence[Array]) -> tuple[list[Array], Callable[[Array], Array]]:

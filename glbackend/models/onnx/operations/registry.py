@@ -16,31 +16,28 @@ import inspect
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from ....common.errors import ModelError
+from ...runtime.registry import Operation as Operation
+from ...runtime.registry import Registry, signature_of
 from ..elements import Element, element_of
 from ..nodes import OnnxNode
-
-Operation = Callable[..., Any]
-Function = TypeVar("Function", bound=Operation)
 
 EVERY = range(2**31)  # as a set of positions: all of the inputs
 
 _SPECIAL = frozenset(["node", "environment"])  # the keywords that are not attributes
 
-_signature = functools.cache(inspect.signature)
-
 
 @functools.cache
 def keywords_of(function: Operation) -> frozenset[str]:
-    parameters = _signature(function).parameters.values()
+    parameters = signature_of(function).parameters.values()
     return frozenset(p.name for p in parameters if p.kind is not p.VAR_POSITIONAL)
 
 
 @functools.cache
 def _most_inputs(function: Operation) -> float:
-    kinds = [parameter.kind for parameter in _signature(function).parameters.values()]
+    kinds = [parameter.kind for parameter in signature_of(function).parameters.values()]
     if inspect.Parameter.VAR_POSITIONAL in kinds:
         return math.inf
     return kinds.count(inspect.Parameter.POSITIONAL_OR_KEYWORD)
@@ -94,7 +91,7 @@ def _check_arguments(
     function: Operation, given: tuple[bool, ...], attrs: frozenset[str], *, may_lack: bool
 ) -> None:
     """`given` says which inputs a node has. With `may_lack`, the op looks for gaps itself."""
-    signature = _signature(function)
+    signature = signature_of(function)
     keywords = dict.fromkeys(attrs | keywords_of(function) & _SPECIAL, True)
     try:
         bound = signature.bind(*given, **keywords)
@@ -114,20 +111,6 @@ def named_type(attr: str, default: Element) -> Callable[[OnnxNode], list[Element
     return lambda node: [element_of(node.attrs[attr]) if node.attrs.get(attr) else default]
 
 
-OPERATIONS: dict[str, Definition] = {}
-
-
-def define(operations: Mapping[str, Operation], **options: Any) -> None:
-    """Add ops. A key may hold several names, and `options` are the fields of `Definition`."""
-    for names, function in operations.items():
-        OPERATIONS.update(dict.fromkeys(names.split(), Definition(function, **options)))
-
-
-def operation(names: str, **options: Any) -> Callable[[Function], Function]:
-    """`define`, as a decorator. A name outside ONNX's own domain starts with that domain."""
-
-    def register(function: Function) -> Function:
-        define({names: function}, **options)
-        return function
-
-    return register
+# A name outside ONNX's own domain starts with that domain.
+OPERATIONS = Registry(Definition)
+define, operation = OPERATIONS.define, OPERATIONS.operation
