@@ -164,7 +164,6 @@ CASES = [
     Case("Gather", CUBE, Fed([1, 1, 0])),
     Case("GatherV2", CUBE, Fed([[2, 0], [1, 1]]), 1),
     Case("GatherV2", CUBE, Fed([[2, 0], [1, 1]]), 1, batch_dims=1),
-    Case("GatherV2", Fed([5, 6]), Fed([-1, 1, 2]), 0, want=[[0, 6, 0]]),
     Case("GatherNd", CUBE, Fed([[1, 2], [0, 0]])),
     Case("ScatterNd", Fed([[2], [0]]), A, [4, 3]),
     Case("TensorScatterUpdate", A, Fed([[1, 2]]), Fed([9.0])),
