@@ -12,7 +12,8 @@ import warnings
 from collections.abc import Sequence
 
 from .. import __version__
-from ..common.errors import DeviceError, GLBackendError, ShaderError, printable
+from ..common.errors import DeviceError, GLBackendError, ShaderError
+from ._progress import report
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -21,14 +22,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _report(f"warning: {message}")
+            warnings.showwarning = lambda message, *_, **__: report(f"warning: {message}")
             return int(arguments.run(arguments))
     except (DeviceError, ShaderError) as error:  # these list devices or source, in several lines
         print(f"glbackend: {error}", file=sys.stderr)
     except (GLBackendError, OSError) as error:
-        _report(str(error))
+        report(str(error))
     except MemoryError as error:
-        _report(f"out of memory. {error}")
+        report(f"out of memory. {error}")
     except KeyboardInterrupt:
         return 128 + signal.SIGINT  # as shells report it
     return 1
@@ -44,7 +45,3 @@ def _parser() -> argparse.ArgumentParser:
         module.configure(command)
         command.set_defaults(run=module.run)
     return parser
-
-
-def _report(message: str) -> None:
-    print(printable(f"glbackend: {message}"), file=sys.stderr)

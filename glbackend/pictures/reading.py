@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, ImageOps
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from ..common.dtypes import Array
 from ..common.errors import ArgumentError, LimitError
@@ -88,7 +88,7 @@ def open_picture(path: Source, *, deep_colour: bool = True) -> Picture:
                 return Picture(np.asarray(image_in_srgb(image, profile)), None, frames)
             mode = ("L" if image.mode[0] in "1L" else "RGB") + "A" * image.has_transparency_data
             return Picture(np.atleast_3d(np.asarray(image.convert(mode))), profile, frames)
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         reason = "it is damaged, or in no format that Pillow knows"
     except (OSError, EOFError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         reason = getattr(error, "strerror", None) or str(error)

@@ -67,6 +67,11 @@ def write_picture(
         raise ArgumentError(f"cannot write the picture {path}: {reason}") from None
 
 
+def write_float_tiff(file: Path, grey: Array, profile: bytes | None) -> None:
+    with replacing(file) as stream:
+        Image.fromarray(grey).save(stream, "TIFF", icc_profile=profile)
+
+
 def picture_format(file: Path) -> str:
     """Pillow's name for the format that `file` would be written in."""
     kind = Image.registered_extensions().get(file.suffix.lower())

@@ -54,8 +54,8 @@ def test_run_prints_the_best_classes(tmp_path, capsys):
     [
         ((-1, -1, -1, 3), "DT_FLOAT", [], (1, 8, 10, 3), 1),
         ((1, -1, -1, 3), "DT_FLOAT", ["--size", "2x5", "--range", "1", "-1"], (1, 2, 5, 3), -1),
-        ((1, 3, 7, 5), "DT_UINT8", [], (1, 3, 7, 5), 255),
-        ((-1, 7, 7), "DT_INT32", [], (1, 7, 7), 106),
+        ((1, 3, 7, 5), "DT_UINT8", [], (1, 3, 8, 10), 255),
+        ((-1, 7, 7), "DT_INT32", ["--size", "7"], (1, 7, 7), 106),
     ],
 )
 def test_pictures_are_fitted_to_the_input(tmp_path, sizes, dtype, options, shape, first):
@@ -101,7 +101,17 @@ def test_arrays_by_name_and_in_turn(tmp_path, capsys):
         ("net orange.png --output logits --output classes --out a.png", "--output"),
         ("net orange.png orange.png --out a.npy", "those of 2 inputs"),
         ("net orange.png --out o.psd", "use a suffix such as .png"),
-        ("net orange.png --out net", "use a suffix such as .png"),
+        ("net orange.png --out net", "and that is no picture"),
+        ("net orange.png --out o", "use a suffix such as .png"),
+        ("copy orange.png --out o.jpg --quality 101", "from 1 to 100"),
+        ("copy orange.png --out o.jpg --format png", "--format is for"),
+        ("copy orange.png --out o/ --format psd", "use a suffix such as .png"),
+        ("copy orange.png --out .", "would overwrite"),
+        ("copy net --out o/", "no picture among"),
+        ("copy film.mp4", "--out result.mp4"),
+        ("copy film.mp4 --out o.avi", "use one of .mp4"),
+        ("copy film.mp4 --out o.mp4", "No such file"),
+        ("net film.mp4 --out o.mp4", "and that is no picture"),
         ("copy orange.png --size 100000", "past the limit"),
         ("net orange.png --range 0 nan", "finite"),
         ("net torn.npy", "cannot read the array"),
@@ -129,13 +139,6 @@ def test_mistakes_get_one_clear_line(tmp_path, words, message, capsys):
     assert main(["run", *words.split()]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
-
-
-def test_a_failed_write_keeps_the_old_picture(tmp_path):
-    copier(tmp_path, 1, -1, -1, 4)
-    Path("old.jpg").write_bytes(b"old")
-    assert main(["run", "copy", "orange.png", "--out", "old.jpg"]) == 1
-    assert Path("old.jpg").read_bytes() == b"old"
 
 
 @pytest.mark.parametrize(

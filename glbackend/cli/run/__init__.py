@@ -1,110 +1,121 @@
-"""Run a model on pictures or arrays."""
+"""Run a model on pictures, videos or arrays."""
 
 from __future__ import annotations
 
 import argparse
-import math
-from contextlib import suppress
-from typing import Any
+import os
+from pathlib import Path
 
-from ...common.dtypes import Array
-from ...common.errors import ArgumentError, printable
+from ...common.errors import ArgumentError
 from ...common.files import as_path
+from ...common.levels import as_levels, as_pixel_range
 from ...common.shapes import as_int
-from ...compiler.function import PRECISIONS
-from ...models import load_model
-from ...models.metadata import read_metadata
-from ...pictures.writing import picture_format
+from ...models import Model, load_model
+from ...models.metadata import Metadata, read_metadata
+from ...pictures import Filter
+from ...pictures.filtering.inputs import NoPictureError
+from ...pictures.video import check_video_format, is_video
+from ...pictures.writing import as_quality, picture_format
 from .._destination import check_destination
-from .._labels import best_classes, read_labels
-from .._levels import add_range_option
-from .inputs import ARRAY_SUFFIXES, Fitting, assign_files, read_inputs
-from .outputs import check_room, save, summarize
-from .predicting import predict
+from .._labels import read_labels
+from .._levels import statistics_in
+from .._progress import say, ticking
+from .inputs import ARRAY_SUFFIXES, Files, Fitting, assign_files, with_folders_opened
+from .options import configure
+from .outputs import Tally, check_room
+from .predicting import predict_all
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("model", help="the model's file, folder or archive")
-    add("inputs", nargs="+", metavar="INPUT", help="a picture, .npy or .npz file, or NAME=FILE")
-    add("--size", type=_size, metavar="HxW", help="resize pictures (default: as the model needs)")
-    add_range_option(parser)
-    per_channel: dict[str, Any] = {"type": _numbers, "metavar": "R,G,B"}
-    add("--mean", default=(0.0,), help="subtract this from pictures, after --range", **per_channel)
-    add("--std", default=(1.0,), help="then divide them by this deviation", **per_channel)
-    add(
-        "--channels",
-        choices=("first", "last"),
-        help="where they go if the input's shape leaves it open (default: first for ONNX)",
-    )
-    add(
-        "--tile",
-        type=int,
-        default=512,
-        metavar="PIXELS",
-        help="the longest side of a large picture's tiles (default: %(default)s)",
-    )
-    add("--overlap", type=int, metavar="PIXELS", help="tile with this margin, even if seams show")
-    add("--precision", choices=PRECISIONS, default="float32", help="how values are stored")
-    add("--output", action="append", metavar="NAME", help="an output or inner node; may repeat")
-    add("--top", type=int, metavar="K", help="print the K best classes (default: 5 of a softmax)")
-    add("--labels", type=as_path, metavar="FILE", help="class names, as lines or JSON")
-    add(
-        "--out",
-        type=as_path,
-        metavar="FILE",
-        help="save the outputs (.npz), or one (.npy, picture)",
-    )
+__all__ = ["configure", "run"]
 
 
 def run(arguments: argparse.Namespace) -> int:
-    top = None if arguments.top is None else as_int(arguments.top, "--top", minimum=1)
-    if (out := arguments.out) and out.suffix.lower() not in ARRAY_SUFFIXES:
-        picture_format(out)
-    model = load_model(arguments.model, arguments.precision)
+    out = arguments.out and as_path(arguments.out)
+    is_folder = bool(out) and _names_a_folder(arguments.out, arguments.inputs)
+    _check_options(arguments, None if is_folder else out, is_folder)
+    with ticking("loading the model"):
+        model = load_model(arguments.model, arguments.precision)
     metadata = read_metadata(arguments.model)
-    labels = read_labels(arguments.labels) if arguments.labels else metadata.labels
-    if 0 in arguments.std:
-        raise ArgumentError("--std must not be 0")
-    channels = arguments.channels or ("first" if model.format == "onnx" else "last")
-    fitting = Fitting(
-        arguments.size,
-        arguments.range or metadata.span,
-        metadata.crops,
-        channels_first=channels == "first",
-        mean=arguments.mean,
-        deviation=arguments.std,
-    )
     runs = assign_files(model.inputs, arguments.inputs)
+    with ticking("running"):
+        if is_folder:
+            return _fill_folder(_filter(model, metadata, arguments), runs, out, arguments.format)
+        return _run_files(model, metadata, with_folders_opened(runs), out, arguments)
+
+
+def _names_a_folder(out: str, inputs: list[str]) -> bool:
+    is_many = len(inputs) > 1 or as_path(inputs[0]).is_dir()
+    path = as_path(out)
+    return out.endswith(("/", os.sep)) or path.is_dir() or (is_many and not path.suffix)
+
+
+def _check_options(arguments: argparse.Namespace, file: Path | None, is_folder: bool) -> None:
+    """What can be refused before the model is loaded."""
+    as_pixel_range(arguments.range, "--range")
+    as_pixel_range(arguments.out_range, "--out-range")
+    as_quality(arguments.quality)
+    if arguments.top is not None:
+        as_int(arguments.top, "--top", minimum=1)
+    if arguments.format and not is_folder:
+        raise ArgumentError("--format is for --out FOLDER/; a file's suffix names its format")
+    if file and file.suffix.lower() not in ARRAY_SUFFIXES:
+        (check_video_format if is_video(file) else picture_format)(file)
+
+
+def _fill_folder(filter_: Filter, runs: list[Files], folder: Path, suffix: str | None) -> int:
+    tally = Tally()
+    sources = [file for files in runs for file in files.values()]
+    written = filter_.write_all(sources, folder, suffix=suffix, on_error=tally.note_failure)
+    failed = f"; {tally.failures} failed" if tally.failures else ""
+    say(f"wrote {len(written)} file{'s' * (len(written) != 1)} in {folder}{failed}")
+    return tally.status
+
+
+def _run_files(
+    model: Model,
+    metadata: Metadata,
+    runs: list[Files],
+    out: Path | None,
+    arguments: argparse.Namespace,
+) -> int:
+    sources = [file for files in runs for file in files.values()]
     if out:
-        check_destination(out, inputs=[file for files in runs for file in files.values()])
+        check_destination(out, inputs=[*sources, as_path(arguments.model)])
         check_room(out, len(runs), arguments.output or model.outputs)
+    writes_media = out and out.suffix.lower() not in ARRAY_SUFFIXES
+    has_video = any(map(is_video, [*sources, *filter(None, [out])]))
+    if has_video and not (out and is_video(out)):
+        raise ArgumentError("a video needs a video to go to, such as --out result.mp4")
 
-    saved: dict[str, Array] = {}
-    for number, files in enumerate(runs):
-        results = predict(model, read_inputs(files, fitting), arguments)
-        if len(runs) > 1:
-            print(*(printable(str(file)) for file in files.values()))
-        for name, values in results.items():
-            for line in (f"{name}: {summarize(values)}", *best_classes(values, top, labels)):
-                print(printable(line))
-            if out:
-                saved[f"{number}/{name}" if len(runs) > 1 else name] = values
-    if out:
-        save(out, saved, fitting.span)
-        print(printable(f"wrote {out}"))
-    return 0
+    filter_ = None
+    labels = read_labels(arguments.labels) if arguments.labels else metadata.labels
+    has_pictures = any(file.suffix.lower() not in ARRAY_SUFFIXES for file in sources)
+    if has_video or (has_pictures and (writes_media or not labels)):
+        try:
+            filter_ = _filter(model, metadata, arguments)
+        except NoPictureError:  # so a classifier, say
+            if has_video:
+                raise
+    if filter_ and out and writes_media:
+        say(f"wrote {filter_.write(sources[0], out)}")
+        return 0
+
+    is_first = model.format == "onnx" if not arguments.channels else arguments.channels == "first"
+    levels = as_levels(arguments.range or metadata.span, **statistics_in(arguments))
+    fitting = Fitting(arguments.size, levels, metadata.crops, is_first)
+    return predict_all(model, filter_, runs, fitting, labels, out, arguments)
 
 
-def _numbers(text: str) -> tuple[float, ...]:
-    with suppress(ValueError):
-        if all(map(math.isfinite, values := tuple(map(float, text.split(","))))):
-            return values
-    raise argparse.ArgumentTypeError(f"expected one number, or one for each channel, got {text!r}")
-
-
-def _size(text: str) -> tuple[int, int]:
-    sides = text.lower().split("x")
-    if len(sides) > 2 or not all(side.isdecimal() and int(side) for side in sides):
-        raise argparse.ArgumentTypeError(f"expected HEIGHTxWIDTH or one side, got {text!r}")
-    return int(sides[0]), int(sides[-1])
+def _filter(model: Model, metadata: Metadata, arguments: argparse.Namespace) -> Filter:
+    outputs = list(dict.fromkeys(arguments.output or model.outputs))
+    if len(outputs) != 1:
+        raise NoPictureError(f"the outputs are {outputs}; choose one with --output")
+    as_given = ("out_range", "size", "tile", "overlap", "drop", "quality", "codec", "crf")
+    return Filter(
+        model,
+        output=outputs[0],
+        pixel_range=arguments.range or metadata.span,
+        channels_first=arguments.channels and arguments.channels == "first",
+        progress=True,
+        **statistics_in(arguments),
+        **{name: getattr(arguments, name) for name in as_given},
+    )

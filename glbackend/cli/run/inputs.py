@@ -12,14 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...common.dtypes import FLOAT32, Array
+from ...common.dtypes import Array
 from ...common.errors import ArgumentError
 from ...common.files import as_path
-from ...common.levels import as_levels
+from ...common.levels import Levels
 from ...models import InputSpec
 from ...pictures import read_picture
+from ...pictures.filtering.inputs import NoPictureError, PictureInput
+from ...pictures.filtering.jobs import files_in, is_picture
 
-CHANNELS = (1, 3, 4)
 ARRAY_SUFFIXES = (".npy", ".npz")
 
 # NumPy reads a header as a Python literal, so a damaged one fails in the ways that source does.
@@ -33,11 +34,9 @@ class Fitting(NamedTuple):
     """How a picture becomes an input. None leaves the choice to the input's shape and dtype."""
 
     size: tuple[int, int] | None
-    span: Sequence[float] | None  # the values of black and white
+    levels: Levels
     crops: bool
-    channels_first: bool = False  # where the input's shape leaves that open
-    mean: Sequence[float] = (0.0,)  # subtracted, and then divided by: one value or one a channel
-    deviation: Sequence[float] = (1.0,)
+    channels_first: bool  # where the input's shape leaves that open
 
 
 def assign_files(specs: Sequence[InputSpec], words: list[str]) -> list[Files]:
@@ -59,6 +58,20 @@ def assign_files(specs: Sequence[InputSpec], words: list[str]) -> list[Files]:
         wanted = " and ".join(map(str, specs)) or "no inputs"
         raise ArgumentError(f"the model takes {wanted}; got {', '.join(words)}")
     return [files | dict(zip(rest, unnamed, strict=True))]
+
+
+def with_folders_opened(runs: list[Files]) -> list[Files]:
+    """For a model with one input, a folder stands for the pictures within it."""
+    opened: list[Files] = []
+    for files in runs:
+        if len(files) != 1:
+            return runs
+        ((spec, path),) = files.items()
+        found = list(filter(is_picture, files_in(path))) if path.is_dir() else [path]
+        if not found:
+            raise ArgumentError(f"there is no picture in the folder {path}")
+        opened += [{spec: file} for file in found]
+    return opened
 
 
 def read_inputs(files: Files, fitting: Fitting) -> dict[str, Array]:
@@ -93,36 +106,16 @@ def _decoding(file: Path) -> Iterator[None]:
         raise ArgumentError(f"cannot read the array {file}: {error}") from None
 
 
-def _axes_of(shape: tuple[int | None, ...], prefer_first: bool) -> str:
-    """The axes are batch, height, width and channels, some of which a model may do without."""
-    if len(shape) == 3:
-        is_first = prefer_first and shape[0] == 3
-        return "hwc" if shape[2] in CHANNELS else "chw" if is_first else "nhw"
-    if len(shape) != 4 or shape[3] in CHANNELS:
-        return "nhwc"
-    return "nchw" if shape[1] in CHANNELS or (prefer_first and shape[1] is None) else "nhwc"
-
-
 def _read_pixels(file: Path, spec: InputSpec, fitting: Fitting) -> Array:
-    shape = spec.shape or (None,) * 4
-    axes = _axes_of(shape, fitting.channels_first)
-    if spec.shape == () or len(shape) != len(axes):
-        raise ArgumentError(f"the model takes {spec}, which is not a picture; give a .npy file")
-    sizes = dict(zip(axes, shape, strict=True))
-    size, fixed = fitting.size, (sizes["h"], sizes["w"])
+    try:
+        taken = PictureInput.of(spec, fitting.levels, fitting.channels_first)
+    except NoPictureError as error:
+        raise ArgumentError(f"{error}; give a .npy file") from None
+    size, fixed = fitting.size, (taken.height, taken.width)
     if size and any(side not in (None, given) for side, given in zip(fixed, size, strict=True)):
         raise ArgumentError(f"the model takes {spec}; got --size {size[0]}x{size[1]}")
     if size is None and any(fixed):
-        height, width = read_picture(file).shape[:2]
-        size = sizes["h"] or height, sizes["w"] or width
-    low, high = as_levels(fitting.span).range_for(spec.dtype)
-    pixels = read_picture(file, sizes.get("c", 1) or 3, size, crop=fitting.crops)
-    pixels *= high - low
-    pixels += low
-    for option, values in (("--mean", fitting.mean), ("--std", fitting.deviation)):
-        if len(values) not in (1, channels := pixels.shape[2]):
-            raise ArgumentError(f"{option} has {len(values)} values, for {channels} channels")
-    pixels -= fitting.mean
-    pixels /= fitting.deviation
-    arranged: Array = np.einsum(f"nhwc->{axes}", pixels[None])
-    return arranged if spec.dtype is FLOAT32 else arranged.round().astype(np.int32)
+        height, width = (0, 0) if all(fixed) else read_picture(file, 1).shape[:2]
+        size = taken.height or height, taken.width or width
+    pixels = read_picture(file, taken.channels, size, crop=fitting.crops)
+    return np.asarray(taken.filled_from(pixels[None]))

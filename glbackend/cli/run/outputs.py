@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import re
 import zipfile
 from collections.abc import Sequence
@@ -9,17 +10,34 @@ from pathlib import Path
 
 import numpy as np
 
-from ...common.dtypes import FLOAT32, INT32, Array
+from ...common.dtypes import Array
 from ...common.errors import ArgumentError
 from ...common.files import replacing
-from ...common.levels import as_levels
+from ...common.levels import Levels, as_pixel_range
+from ...common.picture_axes import result_layout
 from ...pictures import write_picture
-from .inputs import CHANNELS
+from ...pictures.filtering.inputs import in_unit_range, rearranged, stretched_range, usual_range
+from .._progress import report
 
 _SHOWN_VALUES = 8
 # What would let a name in an archive leave the folder that it is unpacked into, or reach a
 # terminal: `..`, a root, a drive, backslashes and control codes. `%` is the escape itself.
 _UNSAFE = re.compile(r"(?<![^/])\.(?=\.?/)|^/|:(?=/)|[%\\\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+class Tally:
+    """Reports the files that fail while the others go on."""
+
+    failures = 0
+
+    def note_failure(self, file: Path, error: Exception) -> None:
+        self.failures += 1
+        cause = str(error) or "out of memory"
+        report(cause if str(file) in cause else f"{file}: {cause}")
+
+    @property
+    def status(self) -> int:
+        return int(self.failures > 0)
 
 
 def summarize(values: Array) -> str:
@@ -37,7 +55,9 @@ def check_room(out: Path, runs: int, outputs: Sequence[str]) -> None:
     if out.suffix.lower() == ".npz":
         return
     if runs > 1:
-        raise ArgumentError(f"{out} can hold one result, not those of {runs} inputs; write a .npz")
+        raise ArgumentError(
+            f"{out} can hold one result, not those of {runs} inputs; write a FOLDER/ or a .npz file"
+        )
     if len(set(outputs)) > 1:
         raise ArgumentError(
             f"{out} can hold one output, and there are {list(outputs)}; "
@@ -45,7 +65,13 @@ def check_room(out: Path, runs: int, outputs: Sequence[str]) -> None:
         )
 
 
-def save(out: Path, arrays: dict[str, Array], span: Sequence[float] | None) -> None:
+def save(
+    out: Path,
+    arrays: dict[str, Array],
+    layout: str | None,
+    levels: Levels,
+    arguments: argparse.Namespace,
+) -> None:
     if out.suffix.lower() == ".npz":
         # np.savez takes names as keywords, so it cannot write an output called "file".
         with replacing(out) as file, zipfile.ZipFile(file, "w") as archive:
@@ -59,7 +85,8 @@ def save(out: Path, arrays: dict[str, Array], span: Sequence[float] | None) -> N
         with replacing(out) as file:
             np.save(file, _unpickled(values))
     else:
-        write_picture(out, _as_picture(values, span))
+        picture = _as_picture(values, layout, levels, arguments.out_range)
+        write_picture(out, picture, quality=arguments.quality)
 
 
 def _unpickled(array: Array) -> Array:
@@ -67,25 +94,16 @@ def _unpickled(array: Array) -> Array:
     return array.astype(bytes) if array.dtype.kind == "O" else array
 
 
-def _as_picture(values: Array, span: Sequence[float] | None) -> Array:
-    values = values[0] if values.ndim > 2 and len(values) == 1 else values
+def _as_picture(
+    values: Array, given: str | None, levels: Levels, out_range: Sequence[float] | None
+) -> Array:
+    """`given` is the layout of the picture that went in, if one did."""
     if values.dtype.kind not in "fib":
         raise ArgumentError(f"values of dtype {values.dtype} are not a picture")
-    if values.ndim == 3 and values.shape[2] > 4 and len(values) in CHANNELS:
-        values = values.transpose(1, 2, 0)
-    # Whole numbers in colour are 8-bit pixels. In one channel they are more often a mask's classes.
-    is_eight_bit = values.dtype.kind == "i" and values.shape[2:] in ((3,), (4,))
-    low, high = as_levels(span).range_for(INT32 if is_eight_bit else FLOAT32)
-    values = values.astype(np.float32, copy=False)
-    finite = np.isfinite(values)
-    least, most = (
-        values.min(initial=np.inf, where=finite),
-        values.max(initial=-np.inf, where=finite),
+    if not (layout := result_layout(values.shape, given or "nhwc")):
+        raise ArgumentError(f"values of shape {values.shape} are not a picture; write a .npy file")
+    values = rearranged(values, layout, "hwc")
+    usual = usual_range(values.dtype, values.shape[2], levels)
+    return np.asarray(
+        in_unit_range(values, as_pixel_range(out_range) or stretched_range(values, usual))
     )
-    # Filters overshoot a little. Masks and depth maps have ranges of their own, so stretch those.
-    margin = abs(high - low)
-    if least < min(low, high) - margin or most > max(low, high) + margin:
-        low, high = min(least, 0), most if most > least else least + 1
-    values -= low  # in place, since an enlarged picture can be huge
-    values /= (high - low) or 1
-    return values

@@ -1,56 +1,88 @@
-"""Runs a model on one set of inputs: in tiles, if that is a large picture and tiles will do."""
+"""Runs a model on each set of files in turn, and prints or saves its results as arrays."""
 
 from __future__ import annotations
 
 import argparse
-from functools import partial
-
-from tqdm import tqdm
+from collections.abc import Sequence
+from pathlib import Path
 
 from ...common.dtypes import Array
-from ...common.errors import ArgumentError, LimitError, OutOfMemoryError
-from ...common.shapes import as_int
+from ...common.picture_axes import CHANNEL_COUNTS, has_channels_first, input_layout
 from ...models import Model
-from ...picture_calls import PictureFunction, Refusal
-from ...tiling.planning import plan_tiles
-from ...tiling.running import join_on_host, tile_numbers
-from .inputs import CHANNELS
+from ...pictures import Filter
+from ...pictures.filtering import PICTURE_ERRORS
+from ...pictures.filtering.tiles import Tiler
+from .._labels import best_classes
+from .._progress import say
+from .inputs import ARRAY_SUFFIXES, Files, Fitting, read_inputs
+from .outputs import Tally, save, summarize
 
 
-def predict(
+def predict_all(
+    model: Model,
+    filter_: Filter | None,
+    runs: list[Files],
+    fitting: Fitting,
+    labels: Sequence[str],
+    out: Path | None,
+    arguments: argparse.Namespace,
+) -> int:
+    """With a `filter_`, the model gives a picture for a picture, and the result keeps its size."""
+    saved: dict[str, Array] = {}
+    tally, layout = Tally(), None
+    for number, files in enumerate(runs):
+        file = next(iter(files.values()), Path())
+        try:
+            is_picture = filter_ and not fitting.size and file.suffix.lower() not in ARRAY_SUFFIXES
+            if filter_ and is_picture and (values := filter_._values_for(file)) is not None:
+                results = {(arguments.output or model.outputs)[0]: values}
+            else:
+                inputs = read_inputs(files, fitting)
+                layouts = (input_layout(x.shape, fitting.channels_first) for x in inputs.values())
+                layout = next(filter(None, layouts), None)
+                results = _predict(model, inputs, arguments)
+        except PICTURE_ERRORS as error:
+            if len(runs) == 1:
+                raise
+            tally.note_failure(file, error)
+            continue
+        if len(runs) > 1:
+            say(str(file))
+        for name, values in results.items():
+            say(f"{name}: {summarize(values)}")
+            for line in best_classes(values, arguments.top, labels):
+                say(line)
+            if out:
+                saved[f"{number}/{name}" if len(runs) > 1 else name] = values
+    if out and saved:
+        save(out, saved, layout, fitting.levels, arguments)
+        say(f"wrote {out}")
+    return tally.status
+
+
+def _predict(
     model: Model, inputs: dict[str, Array], arguments: argparse.Namespace
 ) -> dict[str, Array]:
-    tile = as_int(arguments.tile, "--tile", minimum=1)
-    overlap = None if arguments.overlap is None else as_int(arguments.overlap, "--overlap", 0)
-    run = partial(model.predict, outputs=arguments.output)
-    why_whole = ""
-    if _is_large_picture(model, inputs, tile):
-        ((name, picture),), spec = inputs.items(), model.inputs[0]
-        function = PictureFunction(lambda x: run({name: x}), spec.shape)
-        try:
-            directions = plan_tiles(function, picture.shape, spec.dtype, tile=tile, overlap=overlap)
-        except Refusal as error:
-            why_whole = str(error)
-        else:
-            with tqdm(tile_numbers(directions), unit="tile", leave=False) as tiles:
-                return dict(join_on_host(function.call, picture, directions, tiles))
-    try:
-        return {name: result.numpy() for name, result in run(inputs).items()}
-    except (LimitError, OutOfMemoryError) as error:
-        if not why_whole:
-            raise
-        raise ArgumentError(
-            f"the picture is too large to run whole ({error}), and tiles would leave seams "
-            f"({why_whole}). Give --overlap to accept them, or a smaller --size"
-        ) from None
+    if not (pixels := _free_pixels(model, inputs)):
+        return {name: y.numpy() for name, y in model.predict(inputs, arguments.output).items()}
+    ((name, picture),), (spec,) = inputs.items(), model.inputs
+    tiler = Tiler(
+        lambda x: model.predict({name: x}, arguments.output),
+        spec.shape,
+        spec.dtype,
+        tile=arguments.tile,
+        overlap=arguments.overlap,
+        progress=True,
+    )
+    return dict(tiler.in_tiles_if_large(picture.shape, pixels)(picture))
 
 
-def _is_large_picture(model: Model, inputs: dict[str, Array], tile: int) -> bool:
-    """Whether the one input is a picture of free size with more pixels than a tile."""
+def _free_pixels(model: Model, inputs: dict[str, Array]) -> int:
+    """The pixels of the one input, if it is a picture of free size, and else 0."""
     if len(inputs) != 1:
-        return False
+        return 0
     (picture,), declared = inputs.values(), model.inputs[0].shape
     if picture.ndim not in (3, 4) or (declared and declared.count(None) < 2):
-        return False
-    channels = [extent for extent in (picture.shape[-1], picture.shape[-3]) if extent in CHANNELS]
-    return bool(channels) and picture.size // channels[0] > tile * tile
+        return 0
+    channels = picture.shape[-3 if has_channels_first(picture.shape) else -1]
+    return int(picture.size // channels) if channels in CHANNEL_COUNTS else 0

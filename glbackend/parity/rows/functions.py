@@ -55,7 +55,7 @@ row("Round", *_ROUNDING, second_order=True)(np.round)
     "RoundMantissa",
     *(case(uniform(-9, 9, 99), np.float32(bits)).values_only() for bits in (1, 7, 10)),
     case(np.arange(2040.0, 2070.0), np.float32(10)).values_only(),  # every other one is a tie
-    case(np.float32([0, np.nan, np.inf, -np.inf]), np.float32(10)).values_only(),
+    case(np.array([0, np.nan, np.inf, -np.inf]), np.float32(10)).values_only(),
 )
 def round_mantissa(x: Array, bits: Array) -> Array:
     mantissa, exponent = np.frexp(x)

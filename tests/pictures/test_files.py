@@ -1,4 +1,4 @@
-"""Pictures as arrays and files. tests/cli has the kinds of file that are read."""
+"""Pictures as arrays and files."""
 
 import sys
 
@@ -84,3 +84,10 @@ def test_without_pyav_deep_colour_is_read_at_8_bits_and_not_written(tmp_path, mo
 def test_a_colour_profile_is_followed(name, samples, tmp_path):
     write_picture(tmp_path / name, samples, quality=100, profile=swapped_profile())
     np.testing.assert_allclose(read_picture(tmp_path / name) * 255, BYTES[..., ::-1], atol=1.01)
+
+
+def test_a_failed_write_keeps_the_old_picture(tmp_path):
+    (file := tmp_path / "old.jpg").write_bytes(b"old")
+    with pytest.raises(gb.ArgumentError, match="RGBA"):
+        write_picture(file, np.ones((2, 2, 4)))
+    assert file.read_bytes() == b"old"
