@@ -11,6 +11,7 @@ from .dtypes import Array
 from .shapes import Shape, round_up
 
 LARGEST_EXPANDED = 1024  # elements; a weight up to this size is not worth keeping packed
+_LARGEST_EXPANDED_HALVES, _LONGEST_EXPANDED_VECTOR = 64, 4096
 
 
 class Packing(NamedTuple):
@@ -65,6 +66,17 @@ class PackedArray:
     @property
     def size(self) -> int:
         return self.codes.size
+
+    @property
+    def is_worth_keeping(self) -> bool:
+        """Whether captures should read the codes, and not an expanded copy.
+
+        A layer's shader depends on the format of its weights. So matrices of half floats all stay
+        as they are, and biases are all expanded, which lets small and large layers share shaders.
+        """
+        if self.size in self.shape or not self.shape:
+            return self.size > _LONGEST_EXPANDED_VECTOR
+        return self.size > (LARGEST_EXPANDED if self.packing else _LARGEST_EXPANDED_HALVES)
 
     @property
     def packing(self) -> Packing | None:

@@ -64,7 +64,8 @@ class Device:
     def prepare(self, plan: Plan) -> None:
         """Compile now, so that a faulty shader is reported to the call that ran it."""
         shader = plan.shader()
-        plan.link(shader, self.programs.find(shader) or self.call(self.programs.compile, shader))
+        if (program := self.programs.find(shader)) or not plan.borrow(self.programs):
+            plan.link(shader, program or self.call(self.programs.compile, shader))
 
     def submit(self, draws: Iterable[Draw], work: int) -> None:
         with self._lock:

@@ -18,6 +18,7 @@ from .programs import CompiledProgram, ProgramCache
 from .textures import Buffer, Texture
 
 _MOST_GROUPS = 65_535  # along one axis of a dispatch, as OpenGL 4.3 promises
+_DRAWS_WHILE_BORROWING = 100  # by then the slower stage has cost about as much as a compile
 
 
 class Plan:
@@ -33,25 +34,44 @@ class Plan:
         self.description = description
         self.inputs = inputs
         self.output = output
-        self.target = target = profile.target_for(description)
-        self.stage = target.stage
         self.always_bake = always_bake
-        self._loads_images = target.loads_images
         self.program: CompiledProgram | None = None
+        self.work = description.work
+        self._profile = profile
+        self._aim(profile.target_for(description))
+        # Baking in the sizes saves about a tenth, so wait until that would have paid for a compile.
+        self._draws_before_baking = 16 + profile.costs.work_before_baking // self.work
+        self._draws_while_borrowing = 0
+        self._uniform_data = b""
 
+    def _aim(self, target: Target) -> None:
+        self.target, self.stage, self._loads_images = target, target.stage, target.loads_images
         # Windows resets a GPU that one submission holds for two seconds. So a big pass is drawn
         # in bands of rows, and each is sent off alone, as is a pass that is nearly as big.
-        self.work, band_work = description.work, profile.costs.band_work
+        band_work = self._profile.costs.band_work
         bands = ceil_div(self.work, band_work) if band_work else 1
         self._flushes = band_work is not None and 8 * self.work > band_work
-        self._width, self._height = width, height = _extent(description, output, target, bands)
-        can_double = 2 * max(width, height) <= profile.capabilities.max_side
+        width, height = _extent(self.description, self.output, target, bands)
+        self._width, self._height = width, height
+        can_double = 2 * max(width, height) <= self._profile.capabilities.max_side
         self._viewport_scale = 2 if can_double else 1  # see vertex.glsl
         rows = ceil_div(height, bands)
         self.bands = [(top, min(rows, height - top)) for top in range(0, height, rows)]
-        # Baking in the sizes saves about a tenth, so wait until that would have paid for a compile.
-        self._draws_before_baking = 16 + profile.costs.work_before_baking // self.work
-        self._uniform_data = b""
+
+    def borrow(self, programs: ProgramCache) -> bool:
+        """Run in a nearly as good stage, if earlier work has left a program for that.
+
+        So an input that grows compiles nothing. A plan that is drawn often gets its own after all.
+        """
+        if (target := self._profile.second_target_for(self.description)) is None:
+            return False
+        shader = self.shader(target)
+        if not (program := programs.find(shader)) or not program.last_used:
+            return False
+        self._aim(target)
+        self.link(shader, program)
+        self._draws_while_borrowing = _DRAWS_WHILE_BORROWING
+        return True
 
     def shader(self, target: Target | None = None, bake: bool = False) -> Shader:
         """The pass's own shader, or else the one that it would have on `target`."""
@@ -71,6 +91,11 @@ class Plan:
     ) -> None:
         self._draws_before_baking -= 1
         program = self.program
+        if self._draws_while_borrowing:
+            self._draws_while_borrowing -= 1
+            if not self._draws_while_borrowing:
+                self._aim(self._profile.target_for(self.description))
+                self.program = program = None
         if program is None or program.gl is None or self._draws_before_baking == 0:
             shader = self.shader(bake=self._draws_before_baking <= 0)
             program = programs.compile(shader)

@@ -139,7 +139,18 @@ class DeviceProfile:
         return self.costs.shares_programs and self.dispatch == "auto"
 
     def target_for(self, description: Description) -> Target:
-        can, costs, stage = self.capabilities, self.costs, self.routes.stage_for(description)
+        return self._target_in(self.routes.stage_for(description), description)
+
+    def second_target_for(self, description: Description) -> Target | None:
+        """For a fairly small pass, the vertex and the fragment stage can replace each other."""
+        routes, stage = self.routes, self.routes.stage_for(description)
+        if not description.is_builtin or description.work > 16 * routes.most_vertex_work:
+            return None
+        other = {"vertex": routes.usual, "fragment": "vertex"}.get(stage)
+        return self._target_in(other, description) if other in ("vertex", "fragment") else None
+
+    def _target_in(self, stage: str, description: Description) -> Target:
+        can, costs = self.capabilities, self.costs
         loads_images = self._loads_images(description)
         # Flat inputs speed up light passes, but make the vertex shader slow to compile.
         is_light = stage == "fragment" and not description.matrix

@@ -38,7 +38,7 @@ def write_function(
     called first, once for all the rows of a block.
     """
     prefix = f"glb_{name.removeprefix('glb_')}"
-    writer, column_writer = ViewWriter(prefix), ViewWriter("glb_column")
+    writer, column_writer = ViewWriter(prefix), ViewWriter("glb_column", any_size=True)
     signature, declarations = ["int texel"], []
     integers: list[bool] = []
     for place, term in enumerate(expression):

@@ -68,7 +68,9 @@ class ViewWriter:
     `index` is the GLSL for a flat index: an int for a texel's first lane, or an ivec4 for all.
     """
 
-    def __init__(self, prefix: str) -> None:
+    def __init__(self, prefix: str, *, any_size: bool = False) -> None:
+        """With `any_size`, the code is a little slower, but the same for small and large views."""
+        self._any_size = any_size
         self.statements: list[str] = []
         self.parameters: list[Parameter] = []
         self._prefix = prefix
@@ -126,9 +128,10 @@ class ViewWriter:
 
     def _coordinates(self, view: View, index: str, kind: str) -> list[str]:
         coordinates = []
+        divide = "divideIndex" if self._any_size else division_for(view.size)
         for place in range(len(view.axes) - 1, 0, -1):
             extent = self._sizes(view, place, "extent", view.axes[place].extent)
-            whole, index = index, self._let(kind, f"{division_for(view.size)}({index}, {extent})")
+            whole, index = index, self._let(kind, f"{divide}({index}, {extent})")
             coordinates.append(self._let(kind, f"{whole} - {index} * {extent}"))
         return [index, *coordinates[::-1]]
 

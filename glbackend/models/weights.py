@@ -9,7 +9,7 @@ import numpy as np
 
 from ..common.dtypes import STRING, Array, DType, as_dtype
 from ..common.errors import ArgumentError, DTypeError, suggestion
-from ..common.packing import LARGEST_EXPANDED, PackedArray, StoredArray
+from ..common.packing import PackedArray, StoredArray
 from ..common.shapes import Shape, check_shape
 from ..engine import Tensor, backend, tensor
 from ..engine.packed import packed_tensor
@@ -28,7 +28,7 @@ class Weights(Mapping[str, Tensor]):
             return self._replacements[name]
         if name not in self._uploaded:
             stored = self._stored[name]
-            if isinstance(stored, PackedArray) and stored.size > LARGEST_EXPANDED:
+            if isinstance(stored, PackedArray) and stored.is_worth_keeping:
                 self._uploaded[name] = packed_tensor(backend(), stored)
             else:
                 self._uploaded[name] = backend().upload_later(np.asarray(stored), self.dtype(name))
@@ -53,7 +53,7 @@ class Weights(Mapping[str, Tensor]):
     def on_host(self, name: str) -> Array | None:
         """The file's value, unless it has been replaced, or is packed and large."""
         stored = self._stored[name]
-        is_packed = isinstance(stored, PackedArray) and stored.size > LARGEST_EXPANDED
+        is_packed = isinstance(stored, PackedArray) and stored.is_worth_keeping
         return None if is_packed or name in self._replacements else np.asarray(stored)
 
     def arrays(self) -> dict[str, StoredArray]:

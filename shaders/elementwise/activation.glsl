@@ -10,6 +10,11 @@ ivec4 opRelu(ivec4 x) { return max(x, 0); }
 vec4 opRelu6(vec4 x) { return mathKeepNan(x, clamp(x, 0.0, 6.0)); }
 ivec4 opRelu6(ivec4 x) { return clamp(x, 0, 6); }
 
+// ReLU, ReLU6 or the identity, by its bounds, so that one shader serves all three.
+vec4 opBounded(vec4 x, vec4 low, vec4 high) {
+  return mathKeepNan(x, choose(lessThanEqual(x, low), low, min(x, high)));
+}
+
 vec4 opPrelu(vec4 x, vec4 alpha) { return choose(lessThan(x, vec4(0.0)), alpha * x, x); }
 
 vec4 opStep(vec4 x, vec4 alpha) {

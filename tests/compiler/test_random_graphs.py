@@ -58,6 +58,7 @@ STEPS = [
     lambda a, b: (fitted(a, (3, 6)) @ weights(6, 5))[::-1],
     lambda a, b: convolved(a),
     lambda a, b: filtered(a),
+    lambda a, b: gb.relu(fitted(a, (3, 4)) @ weights(4, 4) + 1) @ weights(4, 4) + 1,
     written,
 ]
 

@@ -10,6 +10,7 @@ from glbackend.common.trees import flatten
 from glbackend.common.views import transposed_view
 from glbackend.compiler.capture import record_call
 from glbackend.compiler.rewrites import REWRITES
+from glbackend.compiler.rewrites.alike import outline_of
 from glbackend.compiler.rewrites.cleanup import drop_unused, share_repeats
 from glbackend.compiler.rewrites.constants import compute_constants, fold_constants, inline_scalars
 from glbackend.compiler.rewrites.epilogues import fuse_epilogues
@@ -249,6 +250,18 @@ def test_store_halves_leaves_arguments_results_and_vectors(precision):
     assert [value.is_half for value in graph.constants] == [is_half, False]
     assert [node.output.is_half for node in graph.nodes] == [is_half, False]
     assert not graph.nodes[0].inputs[0].value.is_half
+
+
+def test_unify_epilogues_gives_layers_that_differ_in_a_relu_one_form(rng):
+    x, w = (rng.standard_normal(shape, np.float32) * 3 for shape in ((16, 8), (8, 8)))
+    x[0, 0], x[1, 0], x[2, 0] = np.nan, np.inf, -np.inf
+
+    def layers(x):
+        return gb.relu(x @ w + w[0]), gb.relu6(w[1] + x @ -w), x @ w.T.copy() + w[2]
+
+    with forced_profile(LLVMPIPE, "auto"):
+        assert checked_passes(layers, x) == 3
+        assert len({outline_of(node.work.epilogue) for node in gb.trace(layers, x).nodes}) == 1
 
 
 @pytest.mark.parametrize(("rows", "activations", "passes"), [(16, 1, 1), (16, 3, 6), (4096, 3, 3)])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ..graph import Graph
+from .alike import unify_epilogues
 from .cleanup import drop_unused, share_repeats
 from .constants import compute_constants, fold_constants, inline_scalars
 from .epilogues import fuse_epilogues
@@ -38,6 +39,7 @@ REWRITES: tuple[Callable[[Graph], Graph], ...] = (
     fuse_maps,
     fuse_epilogues,
     gather_operands,
+    unify_epilogues,
     share_programs,
     # The order of the passes is final, so their textures can be settled.
     lower_updates,

@@ -7,9 +7,10 @@ from collections.abc import Hashable
 from dataclasses import replace
 
 from ...glsl import Description
-from ...glsl.expression import Apply, Head, Load
+from ...glsl.expression import Head, Load
 from ..formulas import EPILOGUE, parts_of, with_parts
 from ..graph import Graph, Node, Operand, Value
+from .alike import family_of, outline_of
 
 # A map's own pass adds little to a sum of this many steps, and takes little time up to this size.
 _LONG_SUM = 48
@@ -22,10 +23,8 @@ def share_programs(graph: Graph) -> Graph:
         return graph
     families: dict[Hashable, dict[Hashable, list[Node]]] = defaultdict(lambda: defaultdict(list))
     for node in graph.nodes:
-        work = node.description if node.is_program else None
-        if work and (body := work.body) and (matrix := work.matrix) and not work.readers:
-            stage = graph.profile.routes.stage_for(work)
-            families[body.source, body.defines, matrix.block, stage][_outline(work)].append(node)
+        if node.is_program and (work := node.description).matrix and not work.readers:
+            families[family_of(graph, work)][outline_of(work.epilogue)].append(node)
 
     split: set[Value] = set()
     for variants in families.values():
@@ -35,11 +34,6 @@ def share_programs(graph: Graph) -> Graph:
             split.update(node.output for nodes in spare for node in nodes if _has_epilogue(node))
     nodes = [_split(node) if node.output in split else (node,) for node in graph.nodes]
     return replace(graph, nodes=tuple(node for group in nodes for node in group))
-
-
-def _outline(work: Description) -> tuple[object, ...]:
-    """An epilogue without its sizes, which do not change the shader."""
-    return tuple(term if isinstance(term, Apply) else type(term) for term in work.epilogue)
 
 
 def _has_epilogue(node: Node) -> bool:
