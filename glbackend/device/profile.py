@@ -72,7 +72,7 @@ class Costs:
     # How shaders are written: see `Target`.
     most_image_loads: int = 0  # a built-in pass with up to so many loads reads images
     flat_slots: int = 0
-    discards_below: int = 0  # invocations, in a pass that reads images
+    discards_below: int = 0  # invocations, in a pass that reads images; any tiny pass does too
     rolls_epilogues: bool = False  # in a pass that reads images
 
 
@@ -154,13 +154,15 @@ class DeviceProfile:
         loads_images = self._loads_images(description)
         # Flat inputs speed up light passes, but make the vertex shader slow to compile.
         is_light = stage == "fragment" and not description.matrix
+        is_tiny = description.work <= costs.most_vertex_work
+        is_small = loads_images and description.invocations < costs.discards_below
         return Target(
             stage,
             can.dialect,
             can.largest_group,
             loads_images=loads_images,
             flat_slots=costs.flat_slots * is_light,
-            discards=is_light and loads_images and description.invocations < costs.discards_below,
+            discards=is_light and (is_tiny or is_small),
             rolls_epilogue=loads_images and costs.rolls_epilogues,
         )
 

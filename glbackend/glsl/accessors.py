@@ -198,7 +198,12 @@ class Declarations:
     def _add_output(self) -> None:
         shape = self._output_shape or (1,)
         self._add_shape("outShape", shape)
-        if "getOutputCoords" not in self._names:
+        has_coordinates = "getOutputCoords" in self._names
+        for rank in (5, 6):  # as in TF.js
+            if f"ivec{rank}" in self._names or (has_coordinates and rank == len(shape)):
+                members = " ".join(f"highp int {field};" for field in _FIELDS[:rank])
+                self.code.append(f"struct ivec{rank} {{ {members} }};")
+        if not has_coordinates:
             return
         if len(shape) > len(_FIELDS):
             raise ArgumentError(f"getOutputCoords() stops at rank 6, and the output is {shape}")

@@ -196,6 +196,7 @@ def _header(description: Description, output: Layout, target: Target) -> str:
         "GLB_STORES_TO_IMAGE": target.stores_to_image,
         "GLB_DISCARDS": target.discards,
         "GLB_ROLLS_EPILOGUE": target.rolls_epilogue,
+        "GLB_BUILT_IN": description.is_builtin,
         "GLB_PROGRAM": description.body is not None,
         "GLB_ELEMENT": division is Texels.BY_ELEMENT,
         "GLB_SCALAR": division is Texels.BY_SCALAR,

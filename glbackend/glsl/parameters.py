@@ -60,6 +60,11 @@ class Declared(NamedTuple):
     passed_slots: int  # how many ivec4s reach the fragment shader through the vertex shader
 
 
+def _may_be_infinite(word: int) -> bool:
+    """Or NaN. Compilers may assume that no constant is, and some floats travel as ints' bits."""
+    return word & 0x7FBFFFFF == 0x7F800000
+
+
 def declare(
     parameters: Iterable[Parameter], inline_names: list[str], bake: bool, flat_slots: int
 ) -> Declared:
@@ -74,7 +79,7 @@ def declare(
         kind = f"{_VECTOR_PREFIX[scalar]}vec{count}" if form == "vector" else scalar
         declarations.append(f"{kind} {name}{f'[{count}]' if form == 'array' else ''};")
         for index, word in enumerate(values):
-            if bake and bakeable:
+            if bake and bakeable and not _may_be_infinite(word):
                 bits = str(word) if word > -(2**31) else "(-2147483647 - 1)"
             else:
                 bits = f"GLB_SLOTS[{len(words) // 4}].{'xyzw'[len(words) % 4]}"

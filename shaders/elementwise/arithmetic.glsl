@@ -36,7 +36,7 @@ vec4 opRealDiv(vec4 a, vec4 b) {
 vec4 opReciprocal(vec4 x) { return opaque(1.0 / opaque(x)); }
 
 vec4 opAbs(vec4 x) { return intBitsToFloat(mathMagnitudeBits(x)); }
-ivec4 opAbs(ivec4 x) { return abs(x); }
+ivec4 opAbs(ivec4 x) { return ivec4(glb_magnitude(x)); }
 
 vec4 opSquare(vec4 x) { return x * x; }
 ivec4 opSquare(ivec4 x) { return x * x; }

@@ -77,7 +77,7 @@ vec4 mathLog(vec4 x, vec4 k, vec4 f) {
   // 2 s = f - s f, which keeps the division's error out of the leading term.
   vec4 result = k * 0.693147181 + opaque(f - s * (f - mathLogTail(s)));
   result = choose(mathHasSign(x), vec4(NAN), choose(mathIsFinite(x), result, x));
-  return choose(mathIsZero(x), vec4(uintBitsToFloat(0xff800000u)), result);
+  return choose(mathIsZero(x), vec4(intBitsToFloat(floatBitsToInt(INFINITY) | (1 << 31))), result);
 }
 
 vec4 opLog(vec4 x) {

@@ -61,7 +61,7 @@ vec4 opPow(vec4 a, vec4 b) {
 // Wraps around. A negative exponent gives the fraction truncated: 0, unless the base is 1 or -1.
 ivec4 opPow(ivec4 a, ivec4 b) {
   bvec4 negative = lessThan(b, ivec4(0));
-  ivec4 result = ivec4(either(not(negative), equal(abs(a), ivec4(1))));
+  ivec4 result = ivec4(either(not(negative), equal(glb_magnitude(a), uvec4(1u))));
   // At most 31 turns.
   for (ivec4 n = choose(negative, b & 1, b); n != ivec4(0); n >>= 1) {
     result = choose(equal(n & 1, ivec4(0)), result, result * a);

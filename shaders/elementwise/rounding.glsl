@@ -73,9 +73,9 @@ vec4 opFloorDiv(vec4 a, vec4 b) {
 
 // Divides magnitudes, since GLSL leaves negative operands undefined. As in NumPy, x // 0 is 0.
 ivec4 opFloorDiv(ivec4 a, ivec4 b) {
-  uvec4 divisor = max(uvec4(abs(b)), 1u);
+  uvec4 divisor = max(glb_magnitude(b), 1u);
   bvec4 opposite = lessThan(a ^ b, ivec4(0));
-  ivec4 quotient = ivec4((uvec4(abs(a)) + uvec4(opposite) * (divisor - 1u)) / divisor);
+  ivec4 quotient = ivec4((glb_magnitude(a) + uvec4(opposite) * (divisor - 1u)) / divisor);
   return choose(equal(b, ivec4(0)), ivec4(0), choose(opposite, -quotient, quotient));
 }
 
@@ -85,7 +85,7 @@ ivec4 opMod(ivec4 a, ivec4 b) {
 
 // Euclid's algorithm, on magnitudes. At most 46 turns, for neighbouring Fibonacci numbers.
 ivec4 opGcd(ivec4 a, ivec4 b) {
-  uvec4 larger = uvec4(abs(a)), smaller = uvec4(abs(b));
+  uvec4 larger = glb_magnitude(a), smaller = glb_magnitude(b);
   while (smaller != uvec4(0u)) {
     uvec4 rest = larger % max(smaller, 1u);
     larger = uvec4(choose(equal(smaller, uvec4(0u)), ivec4(larger), ivec4(smaller)));

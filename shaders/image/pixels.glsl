@@ -1,14 +1,10 @@
 // Finds the pixels that a texel's lanes belong to, so that work on a pixel is not done per lane.
 // A pixel is a run of `extent` elements, and a texel spans at most PIXELS_A_TEXEL of them.
 
-struct Pixels {
-  ivec4 index;   // each lane's pixel
-  ivec4 offset;  // each lane's place in it
-};
-
-Pixels pixelsOf(int texel, int extent) {
+// Returns each lane's pixel. `offset` is its place in that pixel.
+ivec4 pixelsOf(int texel, int extent, out ivec4 offset) {
   int first = 4 * texel;
-  ivec4 offset = splitIndex(first, extent) + ivec4(0, 1, 2, 3);
+  offset = splitIndex(first, extent) + ivec4(0, 1, 2, 3);
 #if PIXELS_A_TEXEL == 1
   ivec4 passed = ivec4(0);
 #elif PIXELS_A_TEXEL == 2
@@ -16,7 +12,8 @@ Pixels pixelsOf(int texel, int extent) {
 #else
   ivec4 passed = offset;
 #endif
-  return Pixels(first + passed, offset - passed * extent);
+  offset -= passed * extent;
+  return first + passed;
 }
 
 // function(pixel) for each lane, with one call for each pixel that the texel can span.

@@ -16,9 +16,10 @@ float fractionOf(int pixel) {
 }
 
 Texel computeTexel(int texel) {
-  Pixels pixels = pixelsOf(texel, inner);
-  ivec4 source = FOR_EACH_LANE(ivec4, sourceOf, pixels.index) * inner + pixels.offset;
-  vec4 fraction = FOR_EACH_LANE(vec4, fractionOf, pixels.index);
+  ivec4 offset;
+  ivec4 pixels = pixelsOf(texel, inner, offset);
+  ivec4 source = FOR_EACH_LANE(ivec4, sourceOf, pixels) * inner + offset;
+  vec4 fraction = FOR_EACH_LANE(vec4, fractionOf, pixels);
   vec4 before = readElements(source), after = readElements(source + inner);
   return choose(equal(fraction, vec4(0.0)), before, before + (after - before) * fraction);
 }

@@ -10,6 +10,7 @@ int sourceOf(int pixel) {
 }
 
 Texel computeTexel(int texel) {
-  Pixels pixels = pixelsOf(texel, channels);
-  return readElements(FOR_EACH_LANE(ivec4, sourceOf, pixels.index) * channels + pixels.offset);
+  ivec4 offset;
+  ivec4 pixels = pixelsOf(texel, channels, offset);
+  return readElements(FOR_EACH_LANE(ivec4, sourceOf, pixels) * channels + offset);
 }

@@ -1,8 +1,9 @@
 #include "sample.glsl"
 
 Value computeValue(int index) {
-  Place place = placeOf(index);
-  vec2 offset = place.pixel - center;
+  vec2 pixel;
+  ivec2 layer = layerOf(index, pixel);
+  vec2 offset = pixel - center;
   vec2 position = center + cosine * offset + sine * vec2(offset.y, -offset.x);
-  return sampleImage(place, position, readFillValue(place.channel));
+  return sampleImage(layer, position, readFillValue(layer.y));
 }

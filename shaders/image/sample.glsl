@@ -1,13 +1,12 @@
 // Reads `image`, of `old_size` (height, width), between pixels. Positions are (row, column), with
 // pixel centres at whole numbers, and `channels` counts Values.
 
-// The output index taken apart.
-struct Place { int image; vec2 pixel; int channel; };
-
-Place placeOf(int index) {
+// Takes an output's index apart. Returns its image and channel, which are called its layer.
+ivec2 layerOf(int index, out vec2 pixel) {
   int channel = splitIndex(index, channels);
   int column = splitIndex(index, new_size.y), row = splitIndex(index, new_size.x);
-  return Place(index, vec2(row, column), channel);
+  pixel = vec2(row, column);
+  return ivec2(index, channel);
 }
 
 // a / b. Where that is a multiple of 0.5, and so decides a tie, it is exact on every driver.
@@ -16,11 +15,11 @@ vec2 quotient(vec2 a, vec2 b) {
   return choose(equal(rounded * b, a).xyxy, rounded.xyxy, estimate.xyxy).xy;
 }
 
-Value readPixel(Place place, vec2 pixel, Value outside) {
+Value readPixel(ivec2 layer, vec2 pixel, Value outside) {
   bool inside = all(greaterThanEqual(pixel, vec2(0))) && all(lessThan(pixel, vec2(old_size)))
       && !any(isNanBits(pixel.xyxy));
   ivec2 at = inside ? ivec2(pixel) : ivec2(0);
-  int index = ((place.image * old_size.x + at.x) * old_size.y + at.y) * channels + place.channel;
+  int index = ((layer.x * old_size.x + at.x) * old_size.y + at.y) * channels + layer.y;
   Value value = readImageValue(index);
   return inside ? value : outside;
 }
@@ -31,16 +30,16 @@ Value blend(Value a, Value b, float fraction) {
   return fraction > 0.0 && a != b ? a + (b - a) * fraction : a;
 }
 
-Value sampleImage(Place place, vec2 position, Value outside) {
+Value sampleImage(ivec2 layer, vec2 position, Value outside) {
   vec2 corner = floor(position), fraction = position - corner;
-  Value top = blend(readPixel(place, corner, outside),
-                    readPixel(place, corner + vec2(0, 1), outside), fraction.y);
-  Value bottom = blend(readPixel(place, corner + vec2(1, 0), outside),
-                       readPixel(place, corner + vec2(1, 1), outside), fraction.y);
+  Value top = blend(readPixel(layer, corner, outside),
+                    readPixel(layer, corner + vec2(0, 1), outside), fraction.y);
+  Value bottom = blend(readPixel(layer, corner + vec2(1, 0), outside),
+                       readPixel(layer, corner + vec2(1, 1), outside), fraction.y);
   return blend(top, bottom, fraction.x);
 }
 #else
-Value sampleImage(Place place, vec2 position, Value outside) {
-  return readPixel(place, floor(position + 0.5), outside);
+Value sampleImage(ivec2 layer, vec2 position, Value outside) {
+  return readPixel(layer, floor(position + 0.5), outside);
 }
 #endif

@@ -22,13 +22,14 @@ vec2 wrapFill(vec2 position, vec2 size) {
 }
 
 Value computeValue(int index) {
-  Place place = placeOf(index);
-  int texel = 2 * min(place.image, last_transform);
+  vec2 pixel;
+  ivec2 layer = layerOf(index, pixel);
+  int texel = 2 * min(layer.x, last_transform);
   vec4 first = readTransformsTexel(texel), second = readTransformsTexel(texel + 1);
-  vec3 point = vec3(place.pixel.yx, 1);
+  vec3 point = vec3(pixel.yx, 1);
   float depth = dot(vec3(second.zw, 1), point);
   vec2 projected = vec2(dot(vec3(first.w, second.xy), point), dot(first.xyz, point));
   if (depth == 0.0) return Value(fill_value);
   vec2 position = FILL_MODE(quotient(projected, vec2(depth)), vec2(old_size));
-  return sampleImage(place, position, Value(fill_value));
+  return sampleImage(layer, position, Value(fill_value));
 }

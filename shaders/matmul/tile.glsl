@@ -22,6 +22,7 @@ ivec3 cornerInTile(int group, ivec2 seat) {
 }
 
 // Stages the weights of steps `first` on. Past the end of the sum they are zero.
+// A transposed operand stays so: invocations that wrote lanes of one shared texel would race.
 void stageRight(int start, int first, int column, int member) {
   for (int i = 0; i < RIGHT_TEXELS / MEMBERS; i++) {
     int item = member + i * MEMBERS;
@@ -29,10 +30,7 @@ void stageRight(int start, int first, int column, int member) {
     int depth = item % DEPTH, element = item / DEPTH, across = element / 4;
     Texel fetched = readRightTexel(start + (4 * column + element) * channel_texels + first + depth);
     if (first + depth >= total_steps) fetched = Texel(0);
-    for (int lane = 0; lane < 4; lane++) {
-      rightSlice[4 * depth + lane][across % BLOCK_COLUMNS][across / BLOCK_COLUMNS][element % 4] =
-          fetched[lane];
-    }
+    rightSlice[4 * depth + element % 4][across % BLOCK_COLUMNS][across / BLOCK_COLUMNS] = fetched;
 #else
     int inner = item / TILE_COLUMNS, across = item % TILE_COLUMNS;
     Texel fetched = readRightTexel(start + (4 * first + inner) * column_texels + column + across);
@@ -84,11 +82,21 @@ void computeMatrixBlock(int matrix, int row, int column, out Texel results[BLOCK
       leftSlice[ownStep][ownRow + i * (MEMBERS / DEPTH)] = isInside ? fetched : Texel(0);
     }
     stageRight(rightStart, first, firstColumn, member);
+    memoryBarrierShared();
     barrier();
 
     for (int depth = 0; depth < DEPTH; depth++) {
       Texel weights[4 * BLOCK_COLUMNS];
       for (int i = 0; i < 4 * BLOCK_COLUMNS; i++) weights[i] = rightSlice[4 * depth + i % 4][i / 4][seat.y];
+#if TRANSPOSED
+      for (int w = 0; w < 4 * BLOCK_COLUMNS; w += 4) {
+        Texel a = weights[w], b = weights[w + 1], c = weights[w + 2], d = weights[w + 3];
+        weights[w] = Texel(a.x, b.x, c.x, d.x);
+        weights[w + 1] = Texel(a.y, b.y, c.y, d.y);
+        weights[w + 2] = Texel(a.z, b.z, c.z, d.z);
+        weights[w + 3] = Texel(a.w, b.w, c.w, d.w);
+      }
+#endif
       for (int i = 0; i < BLOCK_TEXELS; i++) {
         Texel x = leftSlice[depth][BLOCK_ROWS * seat.x + i / BLOCK_COLUMNS];
         int w = 4 * (i % BLOCK_COLUMNS);

@@ -4,13 +4,14 @@
 #include "lrn_norm.glsl"
 
 Texel computeTexel(int texel) {
-  DepthWindow window = depthWindow(texel, DEPTH_RADIUS);
+  ivec4 low, high;
+  depthWindow(texel, DEPTH_RADIUS, low, high);
   vec4 shares = vec4(0.0);
   vec4 ownNorm = vec4(1.0);
   for (int other = texel - REACH; other <= texel + REACH; other++) {
     vec4 norm = normAt(other);
     if (other == texel) ownNorm = norm;
-    shares += sumInside(window, other, opLrnShare(readDyTexel(other), readYTexel(other), norm));
+    shares += sumInside(low, high, other, opLrnShare(readDyTexel(other), readYTexel(other), norm));
   }
   return opLrnGrad(readXTexel(texel), readDyTexel(texel), ownNorm, shares, vec4(alpha), vec4(beta));
 }

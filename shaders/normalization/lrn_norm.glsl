@@ -3,11 +3,12 @@
 
 // bias + alpha * (the sum of squares of x over the window), for the four lanes of a texel.
 vec4 normAt(int texel) {
-  DepthWindow window = depthWindow(texel, DEPTH_RADIUS);
+  ivec4 low, high;
+  depthWindow(texel, DEPTH_RADIUS, low, high);
   vec4 squares = vec4(0.0);
   for (int offset = -REACH; offset <= REACH; offset++) {
     vec4 x = readXTexel(texel + offset);
-    squares += sumInside(window, texel + offset, x * x);
+    squares += sumInside(low, high, texel + offset, x * x);
   }
   return opLrnNorm(squares, vec4(bias), vec4(alpha));
 }

@@ -39,16 +39,17 @@ Value computeValue(int index) {
   ivec3 place = splitPlace(rest, result_size);
   int image = rest;
 
+  ivec3 first = ivec3(0), skipped = ivec3(0), gap = MODE == ROUTE_TO_TAPS ? ivec3(1) : dilations;
 #if MODE == ROUTE_TO_TAPS
-  Box box = Box(ivec3(0), output_size, ivec3(1), ivec3(0));
+  ivec3 count = output_size;
 #elif MODE == SHARE || MODE == ROUTE
-  Box box = readersOf(place);
+  ivec3 count = readersOf(place, first, skipped);
 #else
-  Box box = windowOf(place);
+  ivec3 count = windowOf(place, first, skipped);
 #endif
   ivec3 size = MODE >= SHARE ? output_size : input_size;
-  int steps = min(chunk_size, volumeOf(box) - done);
-  ivec3 at = IS_SPLIT == 1 ? splitPlace(done, max(box.count, 1)) : ivec3(0);
+  int steps = min(chunk_size, volumeOf(count) - done);
+  ivec3 at = IS_SPLIT == 1 ? splitPlace(done, max(count, 1)) : ivec3(0);
 
 #if MODE == FIND
   Pixel target = Pixel(readTargetsValue(result));
@@ -61,11 +62,11 @@ Value computeValue(int index) {
   // With the test at the end, software renderers do not run the body once more than is needed.
   bool isEmpty = steps <= 0;
   do {
-    ivec3 there = box.first + at * box.gap;
+    ivec3 there = first + at * gap;
     int source = pixelAt(image, there, size) * channels + channel;
     Pixel value = Pixel(readXValue(source));
 #if WEIGHTED
-    value += readWeightsValue(pixelAt(0, box.skipped + at, filter_size) * channels + channel);
+    value += readWeightsValue(pixelAt(0, skipped + at, filter_size) * channels + channel);
 #endif
 
 #if MODE == MAXIMUM
@@ -77,7 +78,7 @@ Value computeValue(int index) {
 #elif MODE == MEAN
     total += value;
 #elif MODE == SHARE
-    total += value / float(volumeOf(windowOf(there)));
+    total += value / float(windowVolume(there));
 #else
 #if MODE == ROUTE_TO_TAPS
     ivec3 seen = there * strides - pad_before + place * dilations;
@@ -86,12 +87,12 @@ Value computeValue(int index) {
 #endif
     total += choose(equal(ivec4(readTargetsValue(source)), own), value, vec4(0.0));
 #endif
-    at = nextPlace(at, box.count);
+    at = nextPlace(at, count);
   } while (--steps > 0);
   if (isEmpty) total = texelOfBits(identity_bits);
 
 #if MODE == MEAN
-  total = volumeOf(box) > 0 ? total / float(volumeOf(box)) : vec4(NAN);
+  total = volumeOf(count) > 0 ? total / float(volumeOf(count)) : vec4(NAN);
 #endif
   return Value(total);
 }

@@ -9,11 +9,11 @@ void setOutput(int value) { glb_element = Scalar(value); }
 int getOutputIndex() { return glb_outputIndex; }
 
 // The remainder of truncating division. Magnitudes, since drivers disagree on negative operands.
-int imod(int x, int y) { return sign(x) * int(uint(abs(x)) % uint(abs(y))); }
+int imod(int x, int y) { return sign(x) * int(glb_magnitude(x) % glb_magnitude(y)); }
 
 // Division that rounds down when `direction`, the sign of the quotient, is negative.
 int idiv(int a, int b, float direction) {
-  int quotient = sign(a) * sign(b) * int(uint(abs(a)) / uint(abs(b)));
+  int quotient = sign(a) * sign(b) * int(glb_magnitude(a) / glb_magnitude(b));
   return direction < 0.0 && imod(a, b) != 0 ? quotient - 1 : quotient;
 }
 

@@ -7,7 +7,7 @@ layout(local_size_x = GLB_GROUP_WIDTH, local_size_y = GLB_GROUP_HEIGHT) in;
 #endif
 
 void main() {
-  glb_loadParameters();
+  glb_start();
   int last = glb_invocations - 1;
 #if GLB_VERTEX
   // One point for each position, all off screen: only their stores matter.

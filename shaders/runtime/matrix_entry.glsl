@@ -16,6 +16,7 @@ shared Texel glb_shares[BLOCK_TEXELS][GLB_TEAM_SIZE][GLB_GROUP_WIDTH];
 void glb_poolSums(inout Texel sums[BLOCK_TEXELS]) {
   uvec2 seat = gl_LocalInvocationID.xy;
   for (int i = 0; i < BLOCK_TEXELS; i++) glb_shares[i][seat.y][seat.x] = sums[i];
+  memoryBarrierShared();
   barrier();
   if (seat.y > 0u) return;
   for (int member = 1; member < glb_busyMembers; member++) {
@@ -68,7 +69,7 @@ void glb_storeColumn(ivec3 top, Texel sums[BLOCK_ROWS], int rows) {
 #endif
 
 void main() {
-  glb_loadParameters();
+  glb_start();
 #if GLB_COMPUTE
   ivec2 groupPlace = ivec2(gl_WorkGroupID.xy) + ivec2(0, glb_firstGroupRow);
   int group = groupPlace.y * int(gl_NumWorkGroups.x) + groupPlace.x;

@@ -1,20 +1,32 @@
 // What every program can use. Functions that a shader never names are left out of it.
 
-// Coordinates of rank 5 and 6, as in TF.js.
-struct ivec5 { int x; int y; int z; int w; int u; };
-struct ivec6 { int x; int y; int z; int w; int u; int v; };
-
 int glb_outputIndex;
 vec2 glb_center;  // of the pixel being written
 
-#define NAN uintBitsToFloat(0x7fc00000u)
-#define INFINITY uintBitsToFloat(0x7f800000u)
+// A compiler that assumes finite numbers may drop code that plainly has others, so these are
+// hidden from it. A user's program gets true constants, since it may need them for a `const`.
+#if GLB_BUILT_IN
+#define GLB_HIDDEN_ZERO glb_zero
+#else
+#define GLB_HIDDEN_ZERO 0
+#endif
+#define NAN intBitsToFloat(0x7fc00000 ^ GLB_HIDDEN_ZERO)
+#define INFINITY intBitsToFloat(0x7f800000 ^ GLB_HIDDEN_ZERO)
 #define outputSize() glb_outputSize
 
 // Hides a value from the optimiser, which would otherwise fold (1 + x) - 1 or x * 0.
 float opaque(float x) { return intBitsToFloat(floatBitsToInt(x) ^ glb_zero); }
 vec4 opaque(vec4 x) { return intBitsToFloat(floatBitsToInt(x) ^ glb_zero); }
 ivec4 opaque(ivec4 x) { return x; }
+
+// Every entry point starts with this.
+void glb_start() {
+  glb_loadParameters();
+#ifdef GL_ES
+  // This adds 0. Browsers on Metal assume finite numbers in a shader that never calls isinf().
+  glb_zero += int(isinf(float(glb_zero)));
+#endif
+}
 
 // The texel of the output's type whose lanes all have these bits.
 #if INTEGER_OUTPUT
@@ -41,6 +53,10 @@ ivec4 choose(bvec4 when, ivec4 yes, ivec4 no) {
 
 bvec4 both(bvec4 a, bvec4 b) { return bvec4(a.x && b.x, a.y && b.y, a.z && b.z, a.w && b.w); }
 bvec4 either(bvec4 a, bvec4 b) { return bvec4(a.x || b.x, a.y || b.y, a.z || b.z, a.w || b.w); }
+
+// |x|, which is exact for the lowest int32 too. Intel's Macs miscompile abs() of an integer.
+uint glb_magnitude(int x) { return uint((x ^ (x >> 31)) - (x >> 31)); }
+uvec4 glb_magnitude(ivec4 x) { return uvec4((x ^ (x >> 31)) - (x >> 31)); }
 
 // Exact index / divisor for 0 <= index <= 2^30 and divisor > 0, several times faster than
 // integer division on CPU renderers. The second estimate is right or one too high.

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from shader_rules import broken_rules, without_integer_abs
 
 import glbackend as gb
 from glbackend.device.programs import CompiledProgram
@@ -16,8 +17,10 @@ compiled_as_es = set()
 
 def compile_as_es(plan):
     shader, device = plan.shader(Target("fragment", "es")), gb.backend().device
-    if shader.text not in compiled_as_es:
-        device.call(lambda: CompiledProgram(device.context, shader).release())
+    if shader.text not in compiled_as_es and not plan.description.needs_compute:
+        assert broken_rules(shader.text) == []
+        strict = shader._replace(text=without_integer_abs(shader.text))
+        device.call(lambda: CompiledProgram(device.context, strict).release())
         compiled_as_es.add(shader.text)
 
 
@@ -43,6 +46,8 @@ def test_kernel_matches_on_the_other_paths(kernel, mode, stale_textures_hold_nan
     """Under "auto", llvmpipe runs these small passes as vertex shaders."""
     backend = gb.backend()
     monkeypatch.setattr(backend, "device_profile", backend.device_profile.with_dispatch(mode))
+    if mode == "auto":
+        monkeypatch.setattr(backend, "on_new_plan", compile_as_es)
     result = Result(kernel)
     check_cases(result)
     assert result.passed, "\n".join(result.failures)
