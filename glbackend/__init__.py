@@ -11,7 +11,6 @@ from .common.errors import (
     DTypeError,
     GLBackendError,
     GradientError,
-    GradientWarning,
     LimitError,
     ModelError,
     OutOfMemoryError,
@@ -22,8 +21,9 @@ from .common.version import __version__ as __version__
 from .compiler import jit, trace
 from .device.headless import devices
 from .engine import Tensor, backend, register_gradient, register_kernel, run_kernel, tensor
-from .engine.autodiff import custom_grad, grad, stop_gradient, value_and_grad, vjp
+from .engine.autodiff import grad, stop_gradient, value_and_grad, vjp
 from .engine.backends import memory, synchronize
+from .engine.custom_gradients import custom_grad
 from .engine.numpy_members import numpy_namespace as _numpy_namespace
 from .engine.profiler import profile
 from .engine.tensors import OPS as _OPS
@@ -36,8 +36,18 @@ from .models.checkpoints import load_weights, save_weights
 from .ops import *
 from .ops import PackedMatrix
 from .tiling import tiled
-from .transforms.debugging import check_gradient, shader_source
-from .transforms.jacobians import jacobian, jvp
+from .transforms import (
+    check_gradient,
+    checkpoint,
+    cond,
+    fori_loop,
+    jacobian,
+    jvp,
+    scan,
+    shader_source,
+    vmap,
+    while_loop,
+)
 
 __all__ = [
     "ArgumentError",
@@ -49,7 +59,6 @@ __all__ = [
     "GLBackendError",
     "GPGPUProgram",
     "GradientError",
-    "GradientWarning",
     "InferenceSession",
     "LRNGradProgram",
     "LRNProgram",
@@ -65,11 +74,14 @@ __all__ = [
     "attach",
     "backend",
     "check_gradient",
+    "checkpoint",
+    "cond",
     "custom_grad",
     "detach",
     "devices",
     "export_mpv",
     "export_webgl",
+    "fori_loop",
     "from_buffer",
     "from_texture",
     "from_torch",
@@ -89,6 +101,7 @@ __all__ = [
     "register_tree",
     "run_kernel",
     "save_weights",
+    "scan",
     "shader_source",
     "stop_gradient",
     "synchronize",
@@ -100,6 +113,8 @@ __all__ = [
     "tree_map",
     "value_and_grad",
     "vjp",
+    "vmap",
+    "while_loop",
 ]
 __all__ += sorted(name for name in _OPS if hasattr(ops, name))
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import dataclasses
 import enum
 import functools
+from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -95,7 +96,7 @@ def leaves_like(structure: Structure, tree: Any) -> list[Any]:
     kind, keys, children = structure
     if kind is type(None) or kind is Static:
         return []
-    if _is_class_tree(kind):
+    if is_class_tree(kind):
         if type(tree) is not kind:
             raise ArgumentError(f"expected a {kind.__name__}, got {type(tree).__name__}")
         tree = [getattr(tree, key) for key in keys] if keys else _open(tree)[1][:-1]
@@ -111,6 +112,35 @@ def leaves_like(structure: Structure, tree: Any) -> list[Any]:
     return [leaf for pair in zip(children, tree, strict=True) for leaf in leaves_like(*pair)]
 
 
+def spread_prefix(structure: Structure, prefix: Any) -> list[Any]:
+    """One item of `prefix` for each leaf. It is a tree that may stop short: where it has None or a
+    leaf, that stands for all the leaves below."""
+    if prefix is None or flatten(prefix)[1] is None:
+        return [prefix] * count_leaves(structure)
+    if structure is None:
+        raise ArgumentError(f"expected a single value, got {type(prefix).__name__}")
+    kind, keys, children = structure
+    shallow = tuple(child if child and child[0] is Static else None for child in children)
+    parts = zip(children, leaves_like((kind, keys, shallow), prefix), strict=False)
+    return [item for child, part in parts for item in spread_prefix(child, part)]
+
+
+def count_leaves(structure: Structure) -> int:
+    return 1 if structure is None else sum(map(count_leaves, structure[2]))
+
+
+def leaf_names(structure: Structure, root: str) -> list[str]:
+    """How Python would reach each leaf from `root`, for messages."""
+    if structure is None:
+        return [root]
+    kind, keys, children = structure
+    fields = getattr(kind, "_fields", keys if is_class_tree(kind) else ())
+    labels = [f".{field}" for field in fields] or [f"[{key!r}]" for key in keys]
+    labels += [f"[{place}]" for place in range(len(labels), len(children))]
+    pairs = zip(children, labels, strict=False)
+    return [name for child, label in pairs for name in leaf_names(child, root + label)]
+
+
 def _collect(
     tree: Any, leaves: list[Any], depth_left: int, is_leaf: IsLeaf, with_static: bool
 ) -> Structure:
@@ -119,7 +149,7 @@ def _collect(
     if is_leaf is not None and kind is not Static and is_leaf(tree):
         leaves.append(tree)
         return None
-    if kind in _RULES or _is_dataclass(kind):  # `_is_class_tree`, without the cost of a call
+    if kind in _RULES or _is_dataclass(kind):  # `is_class_tree`, without the cost of a call
         keys, items = _open(tree)
     elif isinstance(tree, (list, tuple)):
         keys, items = (), tree
@@ -156,11 +186,12 @@ def _build(structure: Structure, leaves: Iterator[Any]) -> Any:
             object.__setattr__(instance, name, value)
         return instance
     if issubclass(kind, dict):
-        return dict(zip(keys, items, strict=True))
+        pairs = zip(keys, items, strict=True)
+        return OrderedDict(pairs) if kind is OrderedDict else dict(pairs)
     return kind(*items) if hasattr(kind, "_fields") else kind(items)
 
 
-def _is_class_tree(kind: type[Any]) -> bool:
+def is_class_tree(kind: type[Any]) -> bool:
     return kind in _RULES or _is_dataclass(kind)
 
 
@@ -190,7 +221,7 @@ def _open(instance: Any) -> tuple[tuple[str, ...], list[Any]]:
     for name, value in getattr(instance, "__dict__", {}).items():
         is_cache = isinstance(getattr(kind, name, None), functools.cached_property)
         if name not in is_child and not is_cache:
-            parts = tree_leaves(value, is_leaf=lambda part: _is_class_tree(type(part)))
+            parts = tree_leaves(value, is_leaf=lambda part: is_class_tree(type(part)))
             is_child[name] = any(hasattr(type(part), "__array__") for part in parts)
     names = tuple(name for name in is_child if is_child[name])
     static = tuple((name, getattr(instance, name)) for name in is_child if not is_child[name])

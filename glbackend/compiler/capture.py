@@ -1,137 +1,111 @@
-"""One call of a function, recorded as a graph, with the trees around its tensors."""
+"""One call of a function, recorded and compiled, with the trees around its tensors."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
-from ..common.dtypes import DType
+from ..common.dtypes import INT32, DType
 from ..common.shapes import Shape
 from ..common.trees import Structure, flatten, tree_leaves, unflatten
-from ..device.profile import DeviceProfile
 from ..engine import Backend, Tensor
-from ..engine.storage import Storage
-from ..kernels.primitives.elementwise import IDENTITY, elementwise
-from .graph import Graph
-from .recorder import Recorder, value_like
-from .replay import Replay
-from .rewrites import optimise
+from ..engine.flags import Complaint, Flag, merged
+from ..engine.storage import Donated, Storage
+from .recorder import Recorder
+from .replay import mark_shared, replay_of
+from .schedule import Schedule, scheduled
 
 
-class Result(NamedTuple):
-    """Stands for one of a graph's results among the leaves that its function returned."""
+class TensorType(NamedTuple):
+    """Stands for one of a schedule's results among the leaves that its function returned."""
 
     shape: Shape
     dtype: DType
 
 
-class Recording(NamedTuple):
-    """The graph's arguments are the tensors among the leaves that went in, in order."""
+class Compiled(NamedTuple):
+    """The schedule's arguments are the tensors among the leaves that went in, in order.
 
-    graph: Graph
+    If there are `complaints`, its last result holds a witness for each.
+    """
+
+    schedule: Schedule
     outputs: list[Any]
     structure: Structure
+    complaints: list[Complaint]
 
 
-def record_call(
-    backend: Backend,
+def compile_call(
+    recorder: Recorder,
     function: Callable[..., Any],
     call: tuple[Sequence[Any], Structure],
-    *,
-    profile: DeviceProfile | None = None,
     donated: Collection[int] = (),
-    precision: str = "float32",
-) -> Recording:
-    """Record `function` as it is, before any rewrite, for `profile` or else the backend's own.
-
-    `call` is `(arguments, options)`, flattened. `donated` counts among its tensors.
-    """
+) -> Compiled:
+    """`call` is `(arguments, options)`, flattened. `donated` counts among its tensors."""
     leaves, structure = call
-    recorder = Recorder(backend, profile or backend.device_profile)
-    values = {
-        place: value_like(leaf) for place, leaf in enumerate(leaves) if isinstance(leaf, Tensor)
-    }
-    stand_ins = [
-        Tensor(recorder.stand_in(values[place]), leaf.shape, leaf.dtype)
-        if place in values
-        else leaf
-        for place, leaf in enumerate(leaves)
-    ]
-    arguments, options = unflatten(structure, stand_ins)
-    returned = recorder.record(lambda: function(*arguments, **options))
+    given = [recorder.blank(x.shape, x.dtype) if isinstance(x, Tensor) else x for x in leaves]
+    arguments, options = unflatten(structure, given)
+
+    def run() -> tuple[Any, list[Tensor], list[Complaint]]:
+        return function(*arguments, **options), *recorder.take_checks()
+
+    returned, witnesses, complaints = recorder.follow(run)
     outputs, output_structure = flatten(returned, _is_fixed_record)
-    inputs = tuple(values.values())
-    graph = Graph(
-        backend=backend,
-        profile=recorder.device_profile,
-        arguments=inputs,
-        nodes=tuple(recorder.nodes),
-        results=tuple(
-            recorder.value_of(backend.adopt(item)) for item in outputs if isinstance(item, Tensor)
-        ),
-        # A scalar may be a uniform, which has no texture to write to.
-        donated=frozenset(inputs[place] for place in donated if inputs[place].size > 2),
-        precision=precision,
-    )
-    outputs = [
-        Result(item.shape, item.dtype) if isinstance(item, Tensor) else item for item in outputs
-    ]
-    return Recording(graph, outputs, output_structure)
+    results = [recorder.backend.adopt(item) for item in outputs if isinstance(item, Tensor)]
+    block = recorder.block([x for x in given if isinstance(x, Tensor)], [*results, *witnesses])
+    schedule = scheduled(recorder, block, [block.arguments[place] for place in donated])
+    types = [TensorType(y.shape, y.dtype) if isinstance(y, Tensor) else y for y in outputs]
+    return Compiled(schedule, types, output_structure, complaints)
 
 
 class Capture:
-    """A recording, optimised and ready to replay."""
+    """A compiled call, ready to replay."""
 
-    def __init__(self, recording: Recording, donated: Collection[int]) -> None:
-        graph, self._outputs, self._structure = recording
-        graph = optimise(graph)
-        self._replay = Replay(graph)
-        self._donated = donated
-        # A result may be another result, or an argument that the caller keeps.
-        kept = [value for place, value in enumerate(graph.arguments) if place not in donated]
-        holders = Counter([*graph.results, *kept])
-        self._shared = [place for place, value in enumerate(graph.results) if holders[value] > 1]
+    def __init__(self, backend: Backend, compiled: Compiled, donated: Collection[int] = ()) -> None:
+        schedule, self._outputs, self._structure, self._complaints = compiled
+        self._backend, self._replay, self._donated = backend, replay_of(schedule), donated
+        backend.captures += 1
 
     def run(self, leaves: Sequence[Any]) -> Any:
-        tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
-        storages = (
-            self._run_donating(tensors)
-            if self._donated
-            else self._replay.run([t.storage for t in tensors])
-        )
-        for place in self._shared:
-            storages[place].is_shared = True
-        found = iter(storages)
-        outputs = [
-            Tensor(next(found), *item) if type(item) is Result else item for item in self._outputs
-        ]
+        arguments = [leaf.storage for leaf in leaves if isinstance(leaf, Tensor)]
+        flagged = [storage.flags for storage in arguments if storage.flags]
+        flags = merged(flagged) if flagged else ()
+        if self._donated:
+            # A shared storage, or one that is also passed without donation, must last.
+            pairs = enumerate(arguments)
+            lasting = {s for place, s in pairs if s.is_shared or place not in self._donated}
+            results = self._run_donating(arguments, lasting)
+        else:
+            lasting = set(arguments)
+            results = self._replay.run(arguments, lasting)
+        mark_shared(results, lasting)
+        if self._complaints:
+            read = partial(self._backend.download, results.pop(), (len(self._complaints),), INT32)
+            flags = (*flags, Flag(self._complaints, read))
+        for storage in results if flags else ():
+            if storage not in lasting and storage.origin is None:  # no argument, and no constant
+                storage.flags = flags
+        found = iter(results)
+        outputs = [Tensor(next(found), *y) if type(y) is TensorType else y for y in self._outputs]
         return unflatten(self._structure, outputs)
 
-    def _run_donating(self, tensors: list[Tensor]) -> list[Storage]:
-        arguments = [item.storage for item in tensors]
-        uses = Counter(arguments)
-        # A shared storage, or one that is also passed without donation, must last.
-        given = {arguments[place] for place in self._donated if not arguments[place].is_shared}
-        given -= {storage for place, storage in enumerate(arguments) if place not in self._donated}
-        for place in self._replay.overwritten:
-            storage = arguments[place]
-            if (
-                storage not in given
-                or uses[storage] > 1
-                or storage.require_buffer().layout.planes > 1
-            ):
-                arguments[place] = _copied(tensors[place])
-        results = self._replay.run(arguments)
-        # Only now, so that a call which fails before it draws loses nothing.
-        heirs = {storage: storage.donate() for storage in given}
-        return [heirs.get(storage, storage) for storage in results]
-
-
-def _copied(x: Tensor) -> Storage:
-    words = value_like(x)
-    source = Tensor(x.storage, words.shape, words.dtype)
-    return elementwise(x.storage.backend, IDENTITY, [source], words.dtype).storage
+    def _run_donating(self, arguments: list[Storage], lasting: set[Storage]) -> list[Storage]:
+        backend = self._backend
+        for storage in arguments:
+            storage.require_buffer()
+        heirs = {s: Storage(backend, Donated()) for s in arguments if s not in lasting}
+        submissions = backend.submissions
+        try:
+            # First of all, so that no interrupt can leave a tensor readable but changed.
+            for storage, heir in heirs.items():
+                storage.hand_over(heir)
+            return self._replay.run([heirs.get(s, s) for s in arguments], lasting)
+        except BaseException:
+            for storage, heir in heirs.items() if backend.submissions == submissions else ():
+                if heir.has_value:  # nothing was drawn, so nothing is lost
+                    heir.hand_over(storage)
+            raise
 
 
 def _is_fixed_record(part: Any) -> bool:

@@ -39,7 +39,7 @@ def prepared(backend: Backend, node: Node, sources: Sequence[Storage]) -> Storag
     key = (backend, node.work, shapes, output.dtype, output.is_half, *map(origin_of, sources))
     origin = _ORIGINS.setdefault(key, _Origin())
     if (storage := origin.storage() if origin.storage else None) is None:
-        storage = Storage(backend, recipe=recipe_for(backend, node, sources))
+        storage = Storage(backend, recipe_for(backend, node, sources))
         storage.origin, storage.is_shared = origin, True
         origin.storage = weakref.ref(storage)
     return storage

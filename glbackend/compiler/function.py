@@ -5,33 +5,33 @@ from __future__ import annotations
 import functools
 import inspect
 import threading
+import types
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, overload
 
-import numpy as np
-
-from ..common.errors import ArgumentError, DTypeError
+from ..common.errors import ArgumentError, CaptureError, DTypeError
 from ..common.shapes import as_choice, as_int, as_ints
 from ..common.trees import Structure, flatten, unflatten
 from ..engine import Backend, Tensor, backend
-from ..engine.state import state
+from ..engine.state import current_tracer, state
 from ..engine.watching import LIVE_TAPES, is_watched
 from .arguments import ChangeCounter, signature_of
-from .capture import Capture, record_call
-from .graph import Graph
-from .rewrites import optimise
+from .capture import Capture, Compiled, compile_call
+from .guards import Guards
+from .nesting import call_as_one, is_array
+from .recorder import Recorder
+from .schedule import Schedule
 
 Function = Callable[..., Any]
 
 PRECISIONS = ("float32", "float16")
-_TRACED = (Tensor, np.ndarray, np.generic)
 
 
 class _Settings(NamedTuple):
     donate: tuple[int, ...] = ()
-    precision: str = "float32"
+    precision: str | None = None
 
     def donated_tensors(self, arguments: tuple[Any, ...]) -> frozenset[int]:
         """The places, among all the tensors of a call, of those in the donated arguments."""
@@ -44,7 +44,7 @@ class _Settings(NamedTuple):
             position
             for position, argument in enumerate(arguments)
             for leaf in flatten(argument, with_static=True)[0]
-            if isinstance(leaf, _TRACED)
+            if is_array(leaf)
         ]
         return frozenset(place for place, position in enumerate(owners) if position in self.donate)
 
@@ -58,13 +58,13 @@ def jit(
     max_captures: int = 32,
     *,
     donate: int | Sequence[int] = (),
-    precision: str = "float32",
+    precision: str | None = None,
 ) -> Function: ...
 
 
 @overload
 def jit(
-    *, max_captures: int = 32, donate: int | Sequence[int] = (), precision: str = "float32"
+    *, max_captures: int = 32, donate: int | Sequence[int] = (), precision: str | None = None
 ) -> Callable[[Function], Function]: ...
 
 
@@ -73,7 +73,7 @@ def jit(
     max_captures: int = 32,
     *,
     donate: int | Sequence[int] = (),
-    precision: str = "float32",
+    precision: str | None = None,
 ) -> Function:
     """Capture `function`'s passes on its first call, and from then on replay them, fused.
 
@@ -83,9 +83,10 @@ def jit(
     so pass a number that keeps changing as a tensor. An object is captured again when anything in
     it has changed. The `max_captures` used most recently are kept.
 
-    Python runs only while capturing. Tensors that `function` closes over are constants, and
-    reading any other tensor back is a `CaptureError`. Under `grad` or another `jit`, `function`
-    is simply called: to capture a backward pass, write `jit(grad(f))`.
+    Python runs only while capturing, and reading a tensor back then is a `CaptureError`. What else
+    `function` reads, such as a global or a model's weights, is constant in a capture, and it is
+    captured again once that has been replaced. Under `grad`, `function` is simply called: to
+    capture a backward pass, write `jit(grad(f))`.
 
     `donate` lists the positions of arguments whose storage the call may reuse, so that
     `dynamic_update_slice` writes into them. Using a donated tensor afterwards is an error, so
@@ -93,62 +94,159 @@ def jit(
 
     With `precision="float16"`, constants and intermediates are stored as half floats. Arithmetic,
     sums, inputs and results stay float32. So do constant vectors, converted integers and
-    intermediates that are broadcast.
+    intermediates that are broadcast. The default is "float32" or, inside another `jit`, that one's.
     """
     capacity = as_int(max_captures, "max_captures", minimum=1)
-    settings = _Settings(
-        as_ints(donate, "donate", minimum=0), as_choice(precision, "precision", PRECISIONS)
-    )
+    chosen = None if precision is None else as_choice(precision, "precision", PRECISIONS)
+    settings = _Settings(as_ints(donate, "donate", minimum=0), chosen)
     if function is None:
         return functools.partial(jit, max_captures=max_captures, donate=donate, precision=precision)
     if not callable(function):
         raise DTypeError(f"jit takes a function, got {function!r}; give its options by keyword")
-    captures: OrderedDict[tuple[Any, ...], Capture] = OrderedDict()
-    changes = ChangeCounter(function, capacity)
-    lock = threading.Lock()
+    captures = _UsersCaptures(function, capacity, settings)
 
     @functools.wraps(function)
     def replayed(*arguments: Any, **options: Any) -> Any:
-        current = backend()
-        leaves, structure = _flattened(current, arguments, options)
-        if state.tapes or state.recorder or (LIVE_TAPES and any(map(is_watched, leaves))):
-            arguments, options = unflatten(structure, leaves)
-            return function(*arguments, **options)
-
-        signatures = tuple(map(signature_of, leaves))
-        key = (current, current.device_profile, structure, signatures)
-        with lock:
-            if capture := captures.get(key):
-                captures.move_to_end(key)
-        if capture is None:
-            changes.count(structure, leaves, signatures)
-            donated = settings.donated_tensors(arguments)
-            recording = record_call(
-                current, function, (leaves, structure), donated=donated, precision=precision
-            )
-            capture = Capture(recording, donated)
-            with lock:
-                captures[key] = capture
-                while len(captures) > capacity:
-                    captures.popitem(last=False)
-        return capture.run(leaves)
+        return captures.call(arguments, options)
 
     _SETTINGS[replayed] = settings
     return replayed
 
 
-def trace(function: Function, *arguments: Any, **options: Any) -> Graph:
-    """Return the optimised graph that `jit` would replay for these arguments.
+def own_jit(function: Function, max_captures: int = 32, precision: str = "float32") -> Function:
+    """`jit` for a model's own functions, which read nothing that changes, and need no warnings."""
+    captures = _Captures(function, max_captures, _Settings((), own_precision(precision)))
+    return lambda *arguments, **options: captures.call(arguments, options)
 
-    `print` shows its passes with their shapes, and `nodes` lists them. No pass is run, except those
+
+def own_precision(precision: str) -> str | None:
+    """A model's precision is float32 until someone sets it, so that yields to an outer `jit`'s."""
+    return None if precision == "float32" else precision
+
+
+def call_unreplayed(function: Callable[[], Any], precision: str | None) -> Any:
+    """Call a `jit` function under another transform. In an outer capture it keeps its precision."""
+    tracer = current_tracer()
+    if precision is None or tracer is None or getattr(tracer, "precision", None) == precision:
+        return function()
+    return call_as_one("jit", function, precision)
+
+
+def is_transformed() -> bool:
+    """Whether a transform follows this thread's calls, so that none can be replayed."""
+    return bool(stack := state.stack) and not stack[-1].is_eager
+
+
+class _Entry:
+    """A capture, until one of the objects that its key names by id has died."""
+
+    def __init__(self, capture: Capture, known_by_id: list[Any]) -> None:
+        self.capture: Capture | None = capture
+        forget = functools.partial(_forget, weakref.ref(self))
+        self._watches = [weakref.ref(item, forget) for item in known_by_id]
+
+
+def _forget(entry: weakref.ref[_Entry], _: object) -> None:
+    if found := entry():
+        found.capture = None
+
+
+class _Captures:
+    """The captures of one function, by the signatures of its arguments."""
+
+    def __init__(self, function: Function, capacity: int, settings: _Settings) -> None:
+        self._function, self._capacity, self._settings = function, capacity, settings
+        self._entries: OrderedDict[tuple[Any, ...], _Entry] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def call(self, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        current = backend()
+        leaves, structure = _flattened(current, arguments, options)
+        if is_transformed() or (LIVE_TAPES and any(map(is_watched, leaves))):
+            arguments, options = unflatten(structure, leaves)
+            call = functools.partial(self._function, *arguments, **options)
+            return call_unreplayed(call, self._settings.precision)
+
+        known_by_id: list[Any] = []
+        signatures = tuple([signature_of(leaf, known_by_id) for leaf in leaves])
+        key = (current, current.device_profile, structure, signatures)
+        if (capture := self._find(key)) is None:
+            capture = self._capture(arguments, (leaves, structure), signatures, known_by_id)
+            with self._lock:
+                self._entries[key] = _Entry(capture, known_by_id)
+                self._entries.move_to_end(key)
+                while len(self._entries) > self._capacity:
+                    self._entries.popitem(last=False)
+        return capture.run(leaves)
+
+    def _find(self, key: tuple[Any, ...]) -> Capture | None:
+        with self._lock:
+            if (entry := self._entries.get(key)) is None:
+                return None
+            self._entries.move_to_end(key)
+            return entry.capture
+
+    def _capture(
+        self, arguments: Any, call: Any, signatures: Sequence[Any], known_by_id: list[Any]
+    ) -> Capture:
+        compiled = _compile(self._function, self._settings, arguments, call)
+        return Capture(backend(), compiled, self._settings.donated_tensors(arguments))
+
+
+class _UsersCaptures(_Captures):
+    """Drops them all when something else that the function reads has changed."""
+
+    def __init__(self, function: Function, capacity: int, settings: _Settings) -> None:
+        super().__init__(function, capacity, settings)
+        self._changes = ChangeCounter(function, capacity)
+        self._guards: Guards | None = None
+        self._code: dict[Any, Any] = {}  # of the functions and classes among past arguments
+
+    def _find(self, key: tuple[Any, ...]) -> Capture | None:
+        if (guards := self._guards) and not guards.hold():
+            with self._lock:
+                self._entries.clear()
+                self._guards = None
+            self._changes.count_change_elsewhere()
+        return super()._find(key)
+
+    def _capture(
+        self, arguments: Any, call: Any, signatures: Sequence[Any], known_by_id: list[Any]
+    ) -> Capture:
+        leaves, structure = call
+        self._changes.count(structure, leaves, signatures)
+        for item in known_by_id:
+            if isinstance(item, types.FunctionType):
+                self._code[item.__code__] = item.__code__, item.__globals__
+            elif isinstance(item, type):
+                self._code[item] = item
+        before = self._guards or Guards([self._function])
+        capture = super()._capture(arguments, call, signatures, known_by_id)
+        # Taken afterwards, since what the function changes while it is captured is no news.
+        after = Guards([self._function], list(self._code.values()))
+        if after.has_replaced_with_stand_in(before):
+            raise CaptureError(
+                "the jit function replaces a tensor that it reads, in a variable or an object, "
+                "with one that it computes. A replay would not do that. Pass the tensor as an "
+                "argument, and return its new value"
+            )
+        self._guards = after
+        return capture
+
+
+def trace(function: Function, *arguments: Any, **options: Any) -> Schedule:
+    """Return the optimised passes that `jit` would replay for these arguments.
+
+    `print` shows them with their shapes, and `nodes` lists them. No pass is run, except those
     that prepare constants. A function that `jit` returned is traced with its own settings.
     """
-    current = backend()
-    settings = settings_of(function)
-    call = _flattened(current, arguments, options)
-    donated = settings.donated_tensors(arguments)
-    recording = record_call(current, function, call, donated=donated, precision=settings.precision)
-    return optimise(recording.graph)
+    call = _flattened(backend(), arguments, options)
+    return _compile(function, settings_of(function), arguments, call).schedule
+
+
+def _compile(function: Function, settings: _Settings, arguments: Any, call: Any) -> Compiled:
+    recorder = Recorder(backend().device_profile, settings.precision or "float32")
+    return compile_call(recorder, function, call, settings.donated_tensors(arguments))
 
 
 def settings_of(function: Function) -> _Settings:
@@ -159,5 +257,5 @@ def settings_of(function: Function) -> _Settings:
 def _flattened(current: Backend, arguments: Any, options: Any) -> tuple[list[Any], Structure]:
     leaves, structure = flatten((arguments, options), with_static=True)
     return [
-        current.adopt(leaf) if isinstance(leaf, _TRACED) else leaf for leaf in leaves
+        current.adopt(leaf) if type(leaf) is Tensor or is_array(leaf) else leaf for leaf in leaves
     ], structure

@@ -1,61 +1,102 @@
-"""Turns the calls that kernels make into nodes, without running anything."""
+"""The tracer of `jit`. It keeps the passes that kernels ask for, as nodes, and draws nothing."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
-from ..common.dtypes import COMPLEX64, FLOAT32, DType
+import numpy as np
+
+from ..common.dtypes import COMPLEX64, FLOAT32, INT32, DType
+from ..common.errors import GradientError
 from ..common.shapes import Shape
 from ..device.profile import DeviceProfile
 from ..device.textures import Inline
-from ..engine import Backend, Tensor
+from ..engine import Tensor, run_kernel
+from ..engine.calls import Call, evaluate
 from ..engine.compound import CompoundProgram
-from ..engine.state import state
+from ..engine.flags import PASSED, Complaint
+from ..engine.state import Stack, state
 from ..engine.storage import Recipe, Storage
+from ..engine.traces import Tracer
+from ..engine.watching import LIVE_TAPES, foreign_tapes
 from ..glsl import Description
 from .constants import origin_of, recipe_for
 from .graph import Node, Operand, Value
 
-Result = TypeVar("Result")
+ListFunction = Callable[[list[Tensor]], list[Tensor]]
 
 
-class Recorder:
-    """Takes the backend's place inside `record`.
+class Block(NamedTuple):
+    """A function or a loop's body, as recorded. It may also read the values of outer blocks."""
 
-    Work on constants alone is noted too, so that rewrites can see through it. Its results also
-    get recipes, in case the function reads one or keeps it.
+    arguments: tuple[Value, ...]
+    nodes: list[Node]
+    steps: list[Step]
+    results: tuple[Value, ...]
+    precision: str
+
+
+class Step(NamedTuple):
+    """A block that is compiled on its own. It runs after the first `place` nodes around it.
+
+    When it repeats, its results become its arguments. With `repeats` None, it does so for as long
+    as the last of those is true.
     """
 
-    def __init__(self, backend: Backend, device_profile: DeviceProfile) -> None:
-        self.nodes: list[Node] = []
+    place: int
+    body: Block
+    inputs: tuple[Value, ...]
+    outputs: tuple[Value, ...]
+    repeats: int | None
+
+
+class Recorder(Tracer):
+    """Work on constants alone is noted too, so that rewrites can see through it. Its results also
+    get recipes, in case the function reads one or keeps it."""
+
+    may_be_differentiated = False
+
+    def __init__(self, device_profile: DeviceProfile, precision: str = "float32") -> None:
+        super().__init__("jit")
         self.device_profile = device_profile
-        self.backend = backend
+        self.precision = precision
+        self.keeps_precision = False  # even in a nested function that has its own
+        self.nodes: list[Node] = []
+        self.steps: list[Step] = []
+        self.constant_nodes: list[Node] = []  # of every block
+        self._checks: list[tuple[Tensor, Sequence[Complaint]]] = []
         self._values: dict[Storage | Inline, Value] = {}
 
-    def record(self, function: Callable[..., Result], *arguments: Any) -> Result:
-        outer = state.recorder
-        try:
-            state.recorder = self
-            return function(*arguments)
-        finally:
-            state.recorder = outer
+    def handle(self, call: Call, below: Stack) -> Any:
+        for tape in foreign_tapes() if LIVE_TAPES else ():
+            if any(tensor.id in tape.tracked for tensor in call.tensors):
+                raise GradientError(
+                    "a jit function closes over a tensor that another thread is differentiating, "
+                    "and a capture would make it a constant. Pass the tensor as an argument"
+                )
+        return evaluate(call, self)
 
     def stand_in(self, value: Value, recipe: Recipe | None = None) -> Storage:
-        storage = Storage(self.backend, recipe=recipe)
+        storage = Storage(self.backend, recipe or self.placeholder)
         self._values[storage] = value
         return storage
+
+    def blank(self, shape: Shape, dtype: DType) -> Tensor:
+        """A stand-in that no node computes: an argument, or the output of a step."""
+        return Tensor(self.stand_in(value_like(shape, dtype)), shape, dtype)
 
     def value_of(self, tensor: Tensor) -> Value:
         """A tensor that this recording has not made is a constant."""
         storage = tensor.storage
         # Equal scalars are one value.
-        key = storage.buffer if isinstance(storage.buffer, Inline) else storage
+        key = storage.content if isinstance(storage.content, Inline) else storage
         if key not in self._values:
             if not storage.has_value:  # it was donated, or leaked from another capture
                 storage.require_buffer()
+            storage.settle()
             origin_of(storage)
-            self._values[key] = value_like(tensor, storage)
+            self._values[key] = value_like(tensor.shape, tensor.dtype, storage)
         return self._values[key]
 
     def note(
@@ -67,16 +108,63 @@ class Recorder:
     ) -> Tensor:
         operands = tuple(Operand(self.value_of(item), item.shape) for item in inputs)
         is_constant = all(value.is_constant for value, _ in operands)
-        kernel = state.kernel or getattr(work, "name", type(work).__name__)
-        node = Node(work, operands, Value(shape, dtype, is_constant), (kernel,))
+        label = state.stack[-1].kernel_name or ""
+        node = Node(work, operands, Value(shape, dtype, is_constant), (label,))
         self.nodes.append(node)
-        sources = [item.storage for item in inputs]
-        recipe = recipe_for(self.backend, node, sources) if is_constant else None
+        recipe = None
+        if is_constant:
+            self.constant_nodes.append(node)
+            recipe = recipe_for(self.backend, node, [item.storage for item in inputs])
         return Tensor(self.stand_in(node.output, recipe), shape, dtype)
 
+    def note_check(self, witness: Tensor, complaint: Complaint) -> None:
+        self._checks.append((witness, [complaint]))
 
-def value_like(tensor: Tensor, storage: Storage | None = None) -> Value:
+    def take_checks(self) -> tuple[list[Tensor], list[Complaint]]:
+        """The checks so far: a vector of their witnesses, if there are any, and their errors."""
+        checks, self._checks = self._checks, []
+        vectors = [run_kernel("Reshape", [witness], {"shape": [-1]}) for witness, _ in checks]
+        complaints = [complaint for _, group in checks for complaint in group]
+        return [run_kernel("Concat", vectors)] if checks else [], complaints
+
+    def block(self, arguments: Sequence[Tensor], results: Sequence[Tensor]) -> Block:
+        """What has been recorded, between these tensors."""
+        values = [tuple(map(self.value_of, tensors)) for tensors in (arguments, results)]
+        return Block(values[0], self.nodes, self.steps, values[1], self.precision)
+
+    def step(
+        self,
+        function: ListFunction,
+        inputs: list[Tensor],
+        *,
+        repeats: int | None = 1,
+        precision: str | None = None,
+    ) -> list[Tensor]:
+        """Record `function` as a `Step`, and return stand-ins for its last results."""
+        outer = self.nodes, self.steps, self._checks, self.precision
+        try:
+            self.nodes, self.steps, self._checks = [], [], []
+            self.precision = precision or self.precision
+            arguments = [self.blank(item.shape, item.dtype) for item in inputs]
+            results = function(arguments)
+            witnesses, complaints = self.take_checks()
+            if complaints and repeats != 1:  # a failure must outlast the later rounds
+                inputs = [self.backend.upload(np.full(len(complaints), PASSED)), *inputs]
+                arguments = [self.blank(inputs[0].shape, INT32), *arguments]
+                witnesses = [run_kernel("Maximum", [arguments[0], *witnesses])]
+            body = self.block(arguments, [*witnesses, *results])
+        finally:
+            self.nodes, self.steps, self._checks, self.precision = outer
+        outputs = [self.blank(item.shape, item.dtype) for item in (*witnesses, *results)]
+        values = [tuple(map(self.value_of, tensors)) for tensors in (inputs, outputs)]
+        self.steps.append(Step(len(self.nodes), body, values[0], values[1], repeats))
+        if complaints:
+            self._checks.append((outputs.pop(0), complaints))
+        return outputs
+
+
+def value_like(shape: Shape, dtype: DType, storage: Storage | None = None) -> Value:
     """An argument, or with `storage` a constant. Programs see complex numbers as pairs."""
-    if tensor.dtype is COMPLEX64:
-        return Value((*tensor.shape, 2), FLOAT32, storage is not None, storage)
-    return Value(tensor.shape, tensor.dtype, storage is not None, storage)
+    if dtype is COMPLEX64:
+        shape, dtype = (*shape, 2), FLOAT32
+    return Value(shape, dtype, storage is not None, storage)

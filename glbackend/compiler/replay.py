@@ -1,17 +1,23 @@
-"""An optimised graph made ready to run again and again."""
+"""Optimised graphs, and schedules of them, made ready to run again and again."""
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from ..common.dtypes import BOOL
 from ..common.shapes import Shape
 from ..device.plan import Plan
+from ..engine import Tensor
 from ..engine.profiler import PassTime
 from ..engine.storage import Storage
 from ..glsl import Description
 from ..glsl.layout import Blocking, Layout
-from .graph import Graph
+from ..kernels.primitives.elementwise import IDENTITY, elementwise
+from .graph import Graph, Value
 from .memory import assign_textures
+from .schedule import Schedule
 
 _MOST_PLANS = 8
 
@@ -42,7 +48,11 @@ class Replay:
         for node in graph.nodes:
             if node.overwrites:
                 numbers[node.output] = numbers[node.overwrites]
-        self.overwritten = {numbers[node.output] for node in graph.nodes if node.overwrites}
+        self._overwritten = {
+            numbers[node.output]: arguments[numbers[node.output]]
+            for node in graph.nodes
+            if node.overwrites
+        }
         self._results = [numbers[value] for value in graph.results]
 
         blockings = {node.output: graph.output_of(node)[1] for node in graph.nodes}
@@ -61,14 +71,21 @@ class Replay:
             for node in graph.nodes
         ]
 
-    def run(self, arguments: list[Storage]) -> list[Storage]:
-        """The arguments whose numbers are in `overwritten` must be the caller's to give away."""
+    def run(self, arguments: list[Storage], lasting: set[Storage]) -> list[Storage]:
+        """A donated argument may be overwritten, unless it is shared or in `lasting`."""
         backend = self._backend
+        arguments = list(arguments)
+        for number, value in self._overwritten.items():
+            storage = arguments[number]
+            is_wanted = storage.is_shared or storage in lasting or arguments.count(storage) > 1
+            if is_wanted or storage.require_buffer().layout.planes > 1:
+                source = Tensor(storage, value.shape, value.dtype)
+                arguments[number] = elementwise(backend, IDENTITY, [source], value.dtype).storage
         key = tuple([storage.require_buffer().layout for storage in arguments])
         # The storages that are not returned hand their textures back when this call ends.
         written = [Storage(backend, backend.device.acquire(layout)) for layout in self._layouts]
         storages = arguments + written + self._constants
-        buffers = [storage.buffer for storage in storages]
+        buffers = [storage.content for storage in storages]
         plans, work = self._plans.get(key) or self._make_plans(key, buffers)
         draws = [
             (plan, [buffers[number] for number in step.inputs], buffers[step.output])
@@ -90,3 +107,56 @@ class Replay:
             self._plans.clear()
         self._plans[key] = found = plans, sum(plan.work for plan in plans)
         return found
+
+
+class ScheduleReplay:
+    """Runs the parts of a schedule in turn, and drops each value after its last use."""
+
+    def __init__(self, schedule: Schedule) -> None:
+        self._schedule = schedule
+        self._replays = [
+            Replay(work) if isinstance(work, Graph) else replay_of(work)
+            for work, *_ in schedule.parts
+        ]
+        later = set(schedule.results)
+        self._dying: list[set[Value]] = []
+        for _, inputs, outputs, _ in reversed(schedule.parts):
+            self._dying.insert(0, {*inputs, *outputs} - later)
+            later = (later - set(outputs)) | set(inputs)
+
+    def run(self, arguments: list[Storage], lasting: set[Storage]) -> list[Storage]:
+        schedule = self._schedule
+        values = dict(zip(schedule.arguments, arguments, strict=True))
+        for part, replay, dying in zip(schedule.parts, self._replays, self._dying, strict=True):
+            storages = [values[value] for value in part.inputs]
+            count = len(part.outputs)
+            kept = lasting | {values[value] for value in part.inputs if value not in dying}
+            if part.repeats != 1:
+                kept.update(storages[count:])  # every round reads these
+            for value in dying:
+                values.pop(value, None)
+            for _ in itertools.count() if part.repeats is None else range(part.repeats):
+                if part.repeats is None and not _is_true(storages[count - 1]):
+                    break
+                storages[:count] = replay.run(storages, kept)
+                mark_shared(storages[:count], kept)
+            pairs = zip(part.outputs, storages, strict=False)
+            values.update((value, storage) for value, storage in pairs if value not in dying)
+        return [values[value] for value in schedule.results]
+
+
+def replay_of(schedule: Schedule) -> Replay | ScheduleReplay:
+    return Replay(graph) if (graph := schedule.graph) else ScheduleReplay(schedule)
+
+
+def mark_shared(results: Iterable[Storage], lasting: set[Storage]) -> None:
+    """A result may be another result, or an argument that lives on."""
+    seen = set()
+    for storage in results:
+        if storage in lasting or storage in seen:
+            storage.is_shared = True
+        seen.add(storage)
+
+
+def _is_true(flag: Storage) -> bool:
+    return bool(flag.backend.download(flag, (), BOOL))

@@ -13,20 +13,22 @@ import hashlib
 import inspect
 import logging
 import random
+import sys
 import threading
 import types
 import weakref
 from collections import deque
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from ..common.dtypes import to_array
 from ..common.trees import Static
 from ..engine import Tensor
-from ..engine.callers import is_go_between, is_library
 
-_ATOMS = (int, str, bytes, range, np.dtype, enum.Enum, types.NoneType)
+ATOMS = (int, str, bytes, range, np.dtype, enum.Enum, types.NoneType)
 # These hold no data of the user's, and lead to much of the process.
 _OPAQUE = (logging.Logger, threading.Thread)
 _CONTAINERS = (list, tuple, dict, set, frozenset, deque, slice, types.MappingProxyType, Static)
@@ -48,57 +50,61 @@ class _Identity:
         return id(self.value)
 
 
-def snapshot(root: Any) -> tuple[Any, ...]:
+def is_ours(module: str | None) -> bool:
+    """The library's own objects and functions change only their caches."""
+    return str(module).partition(".")[0] == __name__.partition(".")[0]
+
+
+def snapshot(root: Any, known_by_id: list[Any]) -> tuple[Any, ...]:
+    """Objects that the snapshot names by id alone are added to `known_by_id`.
+
+    It does not keep those alive, and it means nothing once one of them has died.
+    """
     tokens: list[Any] = []
     seen: dict[int, tuple[int, Any]] = {}  # holds the objects too, since some are temporary
     pending = [root]
     while pending:
         value = pending.pop()
         kind = type(value)
-        if issubclass(kind, _ATOMS):
+        if issubclass(kind, ATOMS):
             tokens += kind, value
         elif issubclass(kind, (float, complex, np.number, np.bool_)):
             tokens += kind, repr(value)  # tells 0.0 from -0.0, and makes NaN equal to itself
         elif kind is Tensor:
             tokens += kind, value.id
+            known_by_id.append(value)
         elif id(value) in seen:
             tokens += _Identity, seen[id(value)][0]
         else:
             seen[id(value)] = len(seen), value
             parts = list(contents(value))
-            tokens += kind, _identity(value), len(parts)
+            tokens += kind, _identity(value, known_by_id), len(parts)
             pending += parts
     return tuple(tokens)
 
 
-def _identity(value: Any) -> Any:
+def _identity(value: Any, known_by_id: list[Any]) -> Any:
     """What tells `value` from another object with the same contents."""
     kind: Any = type(value)
     if issubclass(kind, _CONTAINERS) or _is_array(kind):
         return None
-    if kind.__eq__ is object.__eq__:
-        return _Identity(value)
-    if dataclasses.is_dataclass(kind):
-        return None
-    try:
-        code = hash(value)
-    except (TypeError, ValueError):  # a writable memoryview raises ValueError
-        return _Identity(value)
-    # A date or a Decimal has no contents that Python can see. Other classes might change their
-    # hash later, so they cannot be part of a key themselves.
-    return value if kind.__flags__ & _IMMUTABLE_TYPE else code
+    if kind.__eq__ is not object.__eq__:
+        if dataclasses.is_dataclass(kind) or kind is types.MethodType:
+            return None
+        with suppress(TypeError, ValueError):  # a writable memoryview raises ValueError
+            # A date or a Decimal has no contents that Python can see. Other classes might change
+            # their hash later, so they cannot be part of a key themselves.
+            code = hash(value)
+            return value if kind.__flags__ & _IMMUTABLE_TYPE else code
+    if not kind.__weakrefoffset__:
+        # One that is written in Python has nothing but its contents.
+        return _Identity(value) if kind.__flags__ & _IMMUTABLE_TYPE else None
+    known_by_id.append(value)
+    return id(value)
 
 
 def _is_array(kind: type[Any]) -> bool:
     return hasattr(kind, "__array__") or hasattr(kind, "__array_interface__")
-
-
-def _as_array(value: Any) -> Any:
-    if not hasattr(value, "detach"):
-        return np.asarray(value)
-    # PyTorch gives no array for a tensor that requires a gradient, is on a GPU or is bfloat16.
-    plain = value.detach().cpu()
-    return np.asarray(plain.float() if str(plain.dtype).endswith("bfloat16") else plain)
 
 
 @functools.singledispatch
@@ -112,9 +118,9 @@ def contents(value: Any) -> Iterable[Any]:
     elif issubclass(kind, (list, tuple, set, frozenset, deque)):
         yield from list(value)
     elif _is_array(kind):
-        yield _as_array(value)
-    if is_library(kind.__module__) and not dataclasses.is_dataclass(kind):
-        return  # this library's objects change only their caches, or register their contents
+        yield to_array(value)[0] if hasattr(value, "detach") else np.asarray(value)
+    if is_ours(kind.__module__) and not dataclasses.is_dataclass(kind):
+        return  # unless it registers its contents
     if not kind.__flags__ & _IMMUTABLE_TYPE:
         yield kind
         yield from _slots(value)
@@ -142,7 +148,8 @@ def _of_class(value: type) -> Iterable[Any]:
 @contents.register
 def _of_module(value: types.ModuleType) -> Iterable[Any]:
     """A user's module may be a file of settings."""
-    if not is_go_between(value.__name__):
+    package = value.__name__.partition(".")[0]
+    if not (is_ours(package) or package == "numpy" or package in sys.stdlib_module_names):
         for name, member in list(vars(value).items()):
             if not (name.startswith("__") or callable(member) or inspect.ismodule(member)):
                 yield member
@@ -159,7 +166,7 @@ def _of_array(value: Any) -> Iterable[Any]:
 @contents.register
 def _of_function(value: types.FunctionType) -> Iterable[Any]:
     yield from (value.__defaults__, value.__kwdefaults__, vars(value))
-    if is_library(value.__globals__.get("__name__")):
+    if is_ours(value.__globals__.get("__name__")):
         return  # jit's and grad's wrappers close over caches; `__wrapped__` is the user's function
     for cell in value.__closure__ or ():
         try:

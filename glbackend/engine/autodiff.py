@@ -4,22 +4,22 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from ..common.errors import ArgumentError, DTypeError, GradientError, GradientWarning
+from ..common.errors import ArgumentError, DTypeError, GradientError
 from ..common.shapes import as_ints
 from ..common.trees import flatten, leaves_like, unflatten
 from .backprop import backpropagate
-from .callers import is_library, warn_user
 from .convert import as_tensor, tensor
-from .dispatch import run_kernel
-from .registry import VARIADIC, Gradient
-from .state import state
-from .tape import CustomScope, Tape, record
+from .dispatch import call_kernel, run_kernel
+from .state import run_under
+from .tape import STOP_GRADIENT, Pullback, Saved, Tape
 from .tensors import Tensor
-from .watching import LIVE_TAPES, ON_PURPOSE, is_watched, recording_tapes
+from .traces import has_linear_gradient
+from .watching import LIVE_TAPES
 
 Function = Callable[..., Any]
 
@@ -30,22 +30,14 @@ def vjp(function: Function, *primals: Any) -> tuple[Any, Callable[[Any], tuple[A
     The pullback takes a cotangent laid out like the result, and returns a tuple with one
     gradient for each primal. Primals and results may be trees.
     """
-    result, tape, sources, structure = _trace(function, primals)
-    leaves, result_structure = flatten(result)
+    taped = Taped(function, primals)
+    leaves, structure = flatten(taped.result)
     outputs = [as_tensor(leaf) for leaf in leaves]
 
     def pullback(cotangent: Any) -> tuple[Any, ...]:
-        seeds = []
-        for output, given in zip(outputs, leaves_like(result_structure, cotangent), strict=True):
-            if given is None or not output.dtype.is_inexact:
-                continue
-            if (seed := tensor(given, output.dtype)).shape != output.shape:
-                raise ArgumentError(f"a cotangent has shape {seed.shape}, not {output.shape}")
-            seeds.append((output.id, seed))
-        gradients = backpropagate(tape.calls.copy(), tape.tracked, seeds, sources)
-        return tuple(unflatten(structure, gradients))
+        return taped.backward(outputs, leaves_like(structure, cotangent))
 
-    return unflatten(result_structure, outputs), pullback
+    return unflatten(structure, outputs), pullback
 
 
 def value_and_grad(
@@ -61,11 +53,11 @@ def value_and_grad(
 
     @functools.wraps(function)
     def differentiated(*arguments: Any, **options: Any) -> tuple[Any, Any]:
-        result, tape, sources, structure = _trace(*chosen.bind(function, arguments, options))
-        value, aux = split_aux(result) if has_aux else (result, None)
+        taped = Taped(*chosen.bind(function, arguments, options))
+        value, aux = split_aux(taped.result) if has_aux else (taped.result, None)
         value = _scalar(value)
-        seeds = [(value.id, Tensor(tensor(1.0).storage, value.shape, value.dtype))]
-        gradients = unflatten(structure, backpropagate(tape.calls, tape.tracked, seeds, sources))
+        one = Tensor(tensor(1.0).storage, value.shape, value.dtype)
+        gradients = taped.backward([value], [one], is_last=True)
         return (value, aux) if has_aux else value, chosen.like_argnums(gradients)
 
     return differentiated
@@ -83,66 +75,72 @@ def grad(function: Function, argnums: int | Sequence[int] = 0, has_aux: bool = F
     return differentiated
 
 
-def custom_grad(function: Function) -> Function:
-    """Give a function a gradient of your own.
-
-    `function(*arguments, **options)` returns `(result, pullback)`. `pullback(dy)` returns a
-    tuple with a gradient (or None) for each positional argument, or just the gradient if there
-    is one argument. The decorated function returns `result`. Tensors that it closes over or
-    gets by keyword receive no gradient, and there is a warning if one is being differentiated.
-    """
-    name = f"custom_grad({getattr(function, '__name__', 'function')})"
-    is_builtin = is_library(getattr(function, "__module__", None))
-
-    @functools.wraps(function)
-    def wrapped(*arguments: Any, **options: Any) -> Any:
-        leaves, structure = flatten(arguments)
-        inputs = [as_tensor(leaf) for leaf in leaves]
-        # New identities tell an argument from the same tensor reached through a closure.
-        aliases = [run_kernel("Identity", [item]) if is_watched(item) else item for item in inputs]
-        tapes, outer = recording_tapes(), state.custom_scope
-        scope = CustomScope(tapes, aliases)
-        try:
-            state.custom_scope = scope
-            # Run it on the tape, so that what the pullback closes over has higher derivatives.
-            pair = function(*unflatten(structure, aliases), **options)
-        finally:
-            state.custom_scope = outer
-        if not (isinstance(pair, tuple) and len(pair) == 2 and callable(pair[1])):
-            raise GradientError(f"{name} must return (result, pullback)")
-        outputs, output_structure = flatten(pair[0])
-        pullback = pair[1]
-
-        def gradient(dys: list[Tensor]) -> dict[str, Any]:
-            found = pullback(unflatten(output_structure, dys))
-            is_wrapped = isinstance(found, tuple) and len(found) == 1
-            if len(arguments) == 1 and not is_wrapped:
-                found = [found]
-            try:
-                return {VARIADIC: leaves_like(structure, found)}
-            except ArgumentError as error:
-                raise ArgumentError(
-                    f"the pullback of {name} must return a gradient for each argument: {error}"
-                ) from None
-
-        results = [as_tensor(output) for output in outputs]
-        if any(map(is_watched, inputs)) and not all(scope.covers(t, results) for t in tapes):
-            warn_user(
-                f"{name} closes over a tensor that is being differentiated, or gets it by keyword, "
-                f"and gives it no gradient. Make it a positional argument. {ON_PURPOSE}",
-                GradientWarning,
-            )
-        rule = Gradient(gradient, is_builtin=is_builtin)
-        results = record(tapes, name, rule, {VARIADIC: inputs}, results, {})
-        return unflatten(output_structure, results)
-
-    return wrapped
-
-
 def stop_gradient(x: Any) -> Tensor:
     """Return `x`'s value as a constant, through which no gradient flows."""
-    value = as_tensor(x)
-    return Tensor(value.storage, value.shape, value.dtype)
+    constant: Tensor = call_kernel(STOP_GRADIENT, {"x": x}, {})
+    return constant
+
+
+class Taped:
+    """One call of a function, with the tape that leads from its arguments to its result."""
+
+    def __init__(
+        self, function: Function, primals: Sequence[Any], *, transposes: bool = False
+    ) -> None:
+        leaves, self._structure = flatten(tuple(primals))
+        self._sources = list(map(_as_source, leaves))
+        self._tape = tape = Tape(self._sources, transposes=transposes)
+        try:
+            LIVE_TAPES.append(tape)
+            self.result = run_under(tape, function, *unflatten(self._structure, self._sources))
+        finally:
+            if tape in LIVE_TAPES:  # an interrupt may have come first
+                LIVE_TAPES.remove(tape)
+
+    @property
+    def has_linear_gradients(self) -> bool:
+        """Whether every gradient on the tape is declared linear."""
+        backwards = [entry.backward for entry in self._tape.entries]
+        return all(b.gradient.is_linear for b in backwards if isinstance(b, Saved)) and all(
+            has_linear_gradient(b.call) for b in backwards if isinstance(b, Pullback)
+        )
+
+    def backward(
+        self, outputs: Sequence[Tensor], cotangents: Sequence[Any], *, is_last: bool = False
+    ) -> tuple[Any, ...]:
+        """A gradient for each argument. None stands for zeros. The last pass frees as it goes."""
+        seeds = []
+        for output, given in zip(outputs, cotangents, strict=True):
+            if given is None or not output.dtype.is_inexact:
+                continue
+            if (seed := tensor(given, output.dtype)).shape != output.shape:
+                raise ArgumentError(f"a cotangent has shape {seed.shape}, not {output.shape}")
+            seeds.append((output.id, seed))
+        entries = self._tape.entries if is_last else self._tape.entries.copy()
+        gradients = backpropagate(entries, self._tape.tracked, seeds, self._sources)
+        return tuple(unflatten(self._structure, gradients))
+
+
+def pull_back(
+    function: Callable[[list[Tensor]], list[Tensor]],
+    inputs: Sequence[Tensor],
+    wanted: Sequence[bool],
+    cotangents: Sequence[Tensor | None],
+) -> list[Tensor | None]:
+    """Run a function of a list of tensors, and return the gradients for those that are wanted."""
+
+    def of_wanted(*chosen: Tensor) -> list[Tensor]:
+        return function(merged(wanted, chosen, inputs))
+
+    taped = Taped(of_wanted, list(compress(inputs, wanted)))
+    gradients = taped.backward(taped.result, cotangents, is_last=True)
+    return merged(wanted, gradients, [None] * len(inputs))
+
+
+def merged(is_new: Sequence[bool], new: Sequence[Any], old: Sequence[Any]) -> list[Any]:
+    """`old`, with the items of `new` at the places that are marked."""
+    items = iter(new)
+    return [next(items) if flag else item for flag, item in zip(is_new, old, strict=True)]
 
 
 class ChosenArguments:
@@ -182,27 +180,15 @@ def split_aux(result: Any) -> tuple[Any, Any]:
     return result[0], result[1]
 
 
-def _trace(function: Function, primals: Sequence[Any]) -> tuple[Any, Tape, list[Tensor], Any]:
-    leaves, structure = flatten(tuple(primals))
-    sources = []
-    for leaf in map(as_tensor, leaves):
-        if not leaf.dtype.is_inexact:
-            raise DTypeError(
-                f"cannot differentiate with respect to {leaf.dtype}; pass floats. A dataclass can "
-                "keep other values in a field(metadata={'static': True})"
-            )
-        # Each source needs an identity of its own, and outer tapes must see where it came from.
-        alias: Tensor = run_kernel("Identity", [leaf])
-        sources.append(alias)
-    tape, outer = Tape(sources), state.tapes
-    try:
-        LIVE_TAPES.append(tape)
-        state.tapes = (*outer, tape)
-        return function(*unflatten(structure, sources)), tape, sources, structure
-    finally:
-        state.tapes = outer
-        if tape in LIVE_TAPES:  # an interrupt may have come first
-            LIVE_TAPES.remove(tape)
+def _as_source(leaf: Any) -> Tensor:
+    if not (value := as_tensor(leaf)).dtype.is_inexact:
+        raise DTypeError(
+            f"cannot differentiate with respect to {value.dtype}; pass floats. A dataclass can "
+            "keep other values in a field(metadata={'static': True})"
+        )
+    # Each source needs an identity of its own, and outer tapes must see where it came from.
+    alias: Tensor = run_kernel("Identity", [value])
+    return alias
 
 
 def _scalar(result: Any) -> Tensor:

@@ -1,86 +1,47 @@
-"""The backend: turns programs into draws. `transfers` moves its data in and out."""
+"""The backend that users and kernels see, and which one is in use."""
 
 from __future__ import annotations
 
-import math
-import os
-import struct
 import threading
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Protocol
+from typing import Any
 
-from ..common.dtypes import COMPLEX64, FLOAT32, STRING, Array, DType, as_dtype
-from ..common.errors import DeviceError, DTypeError
-from ..common.shapes import Shape
-from ..device.context import Context
-from ..device.device import Device
+from ..common.dtypes import COMPLEX64, FLOAT32, STRING, DType, as_dtype
+from ..common.errors import DTypeError
 from ..device.headless import open_context
-from ..device.plan import Plan
 from ..device.process import check_process
-from ..device.profile import DeviceProfile
-from ..device.routes import Routes
-from ..device.tuned import tuned_profile
 from ..glsl import Description, describe
-from ..glsl.accessors import Input
-from ..glsl.expression import Load
-from ..glsl.layout import Layout, check_size, max_elements
-from . import transfers
-from .compound import CompoundProgram, signature_of, steps_of
-from .profiler import PassTime
-from .registry import VARIADIC
+from .calls import Call, KernelScope, send
+from .compound import CompoundProgram
+from .executor import Executor
+from .registry import VARIADIC, Kernel, define_kernel
 from .state import state
-from .storage import Storage
-from .tape import record
 from .tensors import Tensor
-from .watching import LIVE_TAPES, recording_tapes
-
-_CACHED_PLANS = 4096
-
-
-class PassRecorder(Protocol):
-    """What takes passes and operations in the backend's place while jit captures."""
-
-    device_profile: DeviceProfile
-
-    def note(
-        self,
-        work: Description | CompoundProgram,
-        inputs: Sequence[Tensor],
-        shape: Shape,
-        dtype: DType,
-    ) -> Tensor: ...
+from .watching import LIVE_TAPES
 
 
 @dataclass(frozen=True)
 class MemoryInfo:
-    """Texture bytes held by tensors, kept for reuse, and the most there have been of both."""
+    """Texture bytes held by tensors, kept for reuse, and the most there have been of both.
+
+    `programs` counts the compiled programs that are kept, and `captures` those made so far.
+    """
 
     bytes_in_use: int
     bytes_pooled: int
     peak_bytes: int
     programs: int
-
-    def __getitem__(self, name: str) -> int:
-        return int(vars(self)[name])
+    captures: int
 
 
-class Backend:
+class Backend(Executor):
     """Runs programs in one OpenGL context. `backend()` returns the one in use."""
-
-    def __init__(self, context: Context) -> None:
-        self.device = Device(context)
-        self.returned = self.device.pool.returned
-        self.on_new_plan: Callable[[Plan], None] | None = None
-        self.plan = lru_cache(maxsize=_CACHED_PLANS)(self._make_plan)
-        self._always_bake = False
-        dispatch = os.environ.get("GLBACKEND_DISPATCH") or "auto"
-        self._use_profile(tuned_profile(context).with_dispatch(dispatch))
 
     @property
     def renderer(self) -> str:
+        """The driver's name for the device."""
         return self.device.context.renderer
 
     @property
@@ -90,35 +51,7 @@ class Backend:
 
     @dispatch.setter
     def dispatch(self, mode: str) -> None:
-        self._use_profile(self._device_profile.with_dispatch(mode))
-
-    @property
-    def device_profile(self) -> DeviceProfile:
-        """The capabilities, workarounds and sizes that kernels build their programs for."""
-        return recorder.device_profile if (recorder := state.recorder) else self._device_profile
-
-    @device_profile.setter
-    def device_profile(self, profile: DeviceProfile) -> None:
-        self._use_profile(profile)
-
-    def _use_profile(self, profile: DeviceProfile) -> None:
-        self._device_profile = profile
-        self._output_of = lru_cache(maxsize=_CACHED_PLANS)(profile.output_of)
-        self.plan.cache_clear()
-
-    @property
-    def routes(self) -> Routes:
-        return self.device_profile.routes
-
-    @property
-    def always_bake(self) -> bool:
-        """Whether new plans build their sizes into the shader at once, as busy ones do in time."""
-        return self._always_bake
-
-    @always_bake.setter
-    def always_bake(self, value: bool) -> None:
-        self._always_bake = value
-        self.plan.cache_clear()
+        self.device_profile = self._device_profile.with_dispatch(mode)
 
     @property
     def max_block_texels(self) -> int:
@@ -141,128 +74,43 @@ class Backend:
         is_compound = isinstance(program, CompoundProgram)
         work = program if is_compound else describe(program, custom_uniform_values)
         tensors = list(map(self.adopt, inputs))
-        shape, dtype = work.output_shape, output_dtype(tensors, dtype)
-        if 0 in shape:
-            return transfers.inline(self, b"", shape, dtype)
-        if recorder := state.recorder:
-            self.check_size(*shape)
-            output = recorder.note(work, tensors, shape, dtype)
-        elif isinstance(work, Description):
-            output = self.execute(work, tensors, dtype)
-        else:
-            output = Tensor(self._run_steps(work, tensors), shape, dtype)
-        # Outside a kernel a program has no gradient. On the tape that is an error, not a silent 0.
-        if LIVE_TAPES and (tapes := recording_tapes()):
-            name = f"{type(program).__name__} (a program run outside a registered kernel)"
-            output = record(tapes, name, None, {VARIADIC: tensors}, output, {})
-        return output
-
-    def _run_steps(self, program: CompoundProgram, inputs: Sequence[Tensor]) -> Storage:
-        storages = [item.storage for item in inputs]
-        for step in steps_of(program, signature_of(inputs), self, self._device_profile):
-            tensors = [
-                Tensor(storages[source] if isinstance(source, int) else source, *reading)
-                for source, reading in zip(step.sources, step.signature, strict=True)
-            ]
-            result = self.execute(step.description, tensors, step.dtype)
-            storages.append(result.storage)
-        if result.storage.blocking:
-            copy = Description("Copy", result.shape, epilogue=(Load(0),))
-            result = self.execute(copy, [result], result.dtype)
-        return result.storage
-
-    def execute(
-        self,
-        description: Description,
-        inputs: Sequence[Tensor],
-        dtype: DType,
-        *,
-        is_half: bool = False,
-    ) -> Tensor:
-        """Draw a pass now. A product may leave its result in blocks."""
-        buffers = [item.storage.buffer or item.storage.require_buffer() for item in inputs]
-        pairs = zip(inputs, buffers, strict=True)
-        signature = tuple([(t.shape, buffer.layout, t.storage.blocking) for t, buffer in pairs])
-        layout, blocking = self._output_of(description, dtype.is_integer, is_half=is_half)
-        plan = self.plan(description, signature, layout)
-        texture = self.device.acquire(layout)
-        storage = Storage(self, texture)
-        storage.blocking = blocking
-        self.draw([(plan, buffers, texture)], plan.work)
-        return Tensor(storage, description.output_shape, dtype)
-
-    def draw(self, draws: Sequence[Any], work: int, labels: Sequence[PassTime] = ()) -> None:
-        """Submit draws. Under `profile`, wait for each, and note its time beside its label."""
-        if (profile := state.profile) is None:
-            self.device.submit(draws, work)
-            return
-        for draw, label in zip(draws, labels or [_label(draw[0]) for draw in draws], strict=True):
-            self.synchronize()
-            start = time.perf_counter()
-            self.device.submit([draw], 0)
-            self.synchronize()
-            profile.add(label._replace(seconds=time.perf_counter() - start))
-
-    def check_size(self, *shape: int) -> None:
-        # For refusing a result before any work goes into it. NumPy's ints could overflow.
-        max_side = self.device.context.profile.capabilities.max_side
-        check_size(math.prod(map(int, shape)), max_elements(max_side))
-
-    def layout_for(self, elements: int, dtype: DType, planes: int = 1) -> Layout:
-        return self._device_profile.layout_for(elements, dtype.is_integer, planes)
-
-    def _make_plan(
-        self, description: Description, inputs: tuple[tuple[Any, ...], ...], output: Layout
-    ) -> Plan:
-        operands = [Input(*item) for item in inputs]
-        profile = self._device_profile
-        plan = Plan(description, operands, output, profile, always_bake=self._always_bake)
-        self.device.prepare(plan)
-        if self.on_new_plan:
-            self.on_new_plan(plan)
-        return plan
-
-    def adopt(self, value: Any) -> Tensor:
-        """Return `value` as a tensor of this backend, uploading it if it is not a tensor."""
-        if not isinstance(value, Tensor):
-            return self.upload(value)
-        if value.storage.backend is not self:
-            raise DeviceError(
-                f"a tensor of shape {value.shape} belongs to another OpenGL context than the one "
-                "in use. Create tensors and load models after attach(), or copy one across "
-                "with tensor(t.numpy())"
-            )
-        return value
-
-    def upload(self, value: Any, dtype: DType | None = None) -> Tensor:
-        # A short cut for every `x * 0.5`. The bound keeps out floats that `pack` would refuse.
-        if type(value) is float and abs(value) < 1e38 and (dtype is None or dtype is FLOAT32):
-            return transfers.inline(self, struct.pack("=f", value), (), FLOAT32)
-        return transfers.upload(self, value, dtype)
-
-    def upload_later(self, array: Array, dtype: DType) -> Tensor:
-        """Like `upload`, but only once a program reads it as it is. `array` must never change.
-
-        So a weight that a capture needs only in another layout is not on the GPU twice.
-        """
-        return transfers.upload_later(self, array, dtype)
-
-    def download(self, storage: Storage, shape: Shape, dtype: DType) -> Array:
-        return transfers.download(self, storage, shape, dtype)
-
-    def synchronize(self) -> None:
-        self.device.finish()
+        dtype, stack = output_dtype(tensors, dtype), state.stack
+        if stack and isinstance(scope := stack[-1], KernelScope):
+            if LIVE_TAPES:
+                scope.check_inputs(tensors)
+            return _run_program(self, tensors, work=work, dtype=dtype)
+        # Outside a kernel it is a call of its own, which has no gradient.
+        kernel = _kernel_for(type(program).__name__)
+        result: Tensor = send(
+            Call(self, kernel, {VARIADIC: tensors}, {"work": work, "dtype": dtype}), stack
+        )
+        return result
 
     def memory(self) -> MemoryInfo:
         self.synchronize()
-        pool = self.device.pool
+        pool, programs = self.device.pool, len(self.device.programs)
         in_use = pool.bytes_allocated - pool.bytes_pooled
-        return MemoryInfo(in_use, pool.bytes_pooled, pool.peak_bytes, len(self.device.programs))
+        return MemoryInfo(in_use, pool.bytes_pooled, pool.peak_bytes, programs, self.captures)
 
 
-def _label(plan: Plan) -> PassTime:
-    shapes = [item.shape for item in plan.inputs]
-    return PassTime(state.kernel or plan.description.name, shapes, plan.description.output_shape)
+def _run_program(
+    backend: Backend, tensors: list[Tensor], *, work: Description | CompoundProgram, dtype: DType
+) -> Tensor:
+    shape = work.output_shape
+    if 0 in shape:
+        return backend.inline(b"", shape, dtype)
+    if tracer := state.stack[-1].tracer:
+        backend.check_size(*shape)
+        noted: Tensor = tracer.note(work, tensors, shape, dtype)
+        return noted
+    if isinstance(work, Description):
+        return backend.execute(work, tensors, dtype)
+    return Tensor(backend.execute_compound(work, tensors), shape, dtype)
+
+
+@lru_cache(maxsize=256)
+def _kernel_for(program_name: str) -> Kernel:
+    return define_kernel(program_name, _run_program)
 
 
 def output_dtype(inputs: Sequence[Tensor], wanted: Any) -> DType:
@@ -309,5 +157,5 @@ def synchronize() -> None:
 
 
 def memory() -> MemoryInfo:
-    """Report texture memory and the number of compiled programs."""
+    """Report texture memory, and the numbers of compiled programs and of captures."""
     return backend().memory()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from ..common.dtypes import COMPLEX64, FLOAT32
@@ -11,50 +11,69 @@ from ..common.shapes import broadcasts_to, with_rank
 from .convert import as_tensor
 from .dispatch import run_kernel
 from .gradient_sums import RESHAPING_GRADIENTS, GradientSums, SparseGradient
-from .tape import Call, TensorInfo
+from .registry import KERNELS
+from .tape import Entry, Saved, TensorInfo
 from .tensors import Tensor
 
 
 def backpropagate(
-    calls: list[Call],
+    entries: list[Entry],
     tracked: set[int],
     seeds: Iterable[tuple[int, Tensor]],
     sources: Sequence[Tensor],
 ) -> list[Tensor]:
-    """Return the gradient for each source. `calls` is emptied, which frees saved tensors early."""
+    """Return the gradient for each source. `entries` is emptied, to free saved tensors early."""
     sums = GradientSums()
     for key, seed in seeds:
         sums.add(key, seed)
-    while calls:
-        call = calls.pop()
-        if call.gradient and call.gradient.function in RESHAPING_GRADIENTS:
-            sums.move_sparse(call.outputs[0], call.inputs[0][-1])
-        if not any(info in sums for info in call.outputs):
+    while entries:
+        entry = entries.pop()
+        backward = entry.backward
+        if isinstance(backward, Saved) and backward.gradient.function in RESHAPING_GRADIENTS:
+            sums.move_sparse(entry.outputs[0], entry.inputs[0][-1])
+        if not any(info in sums for info in entry.outputs):
             continue
-        if call.gradient is None:
-            raise GradientError(f"the kernel {call.kernel} has no gradient")
-        dys = [sums.take(info) for info in call.outputs]
-        thunks = call.gradient.function(dys if call.returns_list else dys[0], **call.arguments)
-        for name, place, info in call.inputs:
-            found = _evaluate(call, thunks, name, place) if info.id in tracked else None
+        for name, info, found in _gradients(entry, sums, tracked):
             if isinstance(found, SparseGradient):
                 sums.add_sparse(info, found)
             elif found is not None:
-                sums.add(info.id, _fit(as_tensor(found), info, f"{call.kernel}'s input {name}"))
+                sums.add(info.id, fitted(found, info, f"{entry.kernel}'s input {name}"))
     return [sums.take(TensorInfo.of(source)) for source in sources]
 
 
-def _evaluate(call: Call, thunks: Any, name: str, place: int | None) -> Any:
+def _gradients(
+    entry: Entry, sums: GradientSums, tracked: set[int]
+) -> Iterator[tuple[str, TensorInfo, Any]]:
+    """The gradient for each input that is watched."""
+    backward = entry.backward
+    if backward is None:
+        if entry.kernel not in KERNELS:
+            raise GradientError(
+                f"{entry.kernel} (a program run outside a registered kernel) has no gradient"
+            )
+        raise GradientError(f"the kernel {entry.kernel} has no gradient")
+    if not isinstance(backward, Saved):
+        found = backward.function([sums.take(y) if y in sums else None for y in entry.outputs])
+        for (name, _, info), gradient in zip(entry.inputs, found, strict=True):
+            yield name, info, gradient if info.id in tracked else None
+        return
+    dys = [sums.take(info) for info in entry.outputs]
+    dy = dys if backward.returns_list else dys[0]
+    thunks = backward.gradient.function(dy, **backward.arguments)
     if not isinstance(thunks, dict):
-        raise GradientError(f"the gradient of {call.kernel} must return a dict by input name")
-    if name not in thunks:
-        raise GradientError(f"the kernel {call.kernel} has no gradient for its input {name}")
-    thunk = thunks[name] if place is None else thunks[name][place]
-    return thunk() if callable(thunk) else thunk
+        raise GradientError(f"the gradient of {entry.kernel} must return a dict by input name")
+    for name, place, info in entry.inputs:
+        if info.id not in tracked:
+            continue
+        if name not in thunks:
+            raise GradientError(f"the kernel {entry.kernel} has no gradient for its input {name}")
+        thunk = thunks[name] if place is None else thunks[name][place]
+        yield name, info, thunk() if callable(thunk) else thunk
 
 
-def _fit(gradient: Tensor, info: TensorInfo, label: str) -> Tensor:
+def fitted(found: Any, info: TensorInfo, label: str) -> Tensor:
     """Check a gradient against its input, and sum it over the axes that were broadcast."""
+    gradient = as_tensor(found)
     if gradient.dtype is COMPLEX64 and info.dtype is FLOAT32:  # the input was promoted
         gradient = run_kernel("Real", [gradient])
     if gradient.dtype is not info.dtype:
@@ -68,5 +87,5 @@ def _fit(gradient: Tensor, info: TensorInfo, label: str) -> Tensor:
     padded = with_rank(info.shape, gradient.ndim)
     axes = [axis for axis, size in enumerate(padded) if size != gradient.shape[axis]]
     total = run_kernel("Sum", [gradient], {"axis": axes})
-    fitted: Tensor = run_kernel("Reshape", [total], {"shape": info.shape})
-    return fitted
+    result: Tensor = run_kernel("Reshape", [total], {"shape": info.shape})
+    return result

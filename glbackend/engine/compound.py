@@ -10,8 +10,9 @@ from ..common.dtypes import DType
 from ..common.shapes import Shape
 from ..device.profile import DeviceProfile
 from ..glsl import Description, GPGPUProgram
-from .state import state
-from .storage import Storage
+from .calls import KernelScope
+from .state import run_with
+from .storage import StandIn, Storage
 from .tensors import Tensor
 
 Signature = tuple[tuple[Shape, DType], ...]
@@ -47,12 +48,7 @@ def steps_of(
     """The passes that carry out `program` on a device with this profile."""
     notes = _StepNotes(backend, profile)
     inputs = [notes.stand_in(shape, dtype) for shape, dtype in signature]
-    outer = state.recorder, state.kernel, state.tapes
-    try:
-        state.recorder, state.kernel, state.tapes = notes, type(program).__name__, ()
-        program.run(backend, *inputs)
-    finally:
-        state.recorder, state.kernel, state.tapes = outer
+    run_with((KernelScope(type(program).__name__, notes),), program.run, backend, *inputs)
     return tuple(notes.steps)
 
 
@@ -61,10 +57,11 @@ class _StepNotes:
         self.device_profile = profile
         self.steps: list[Step] = []
         self._backend = backend
+        self._placeholder = StandIn("jit", may_be_differentiated=False)
         self._numbers: dict[Storage, int] = {}
 
     def stand_in(self, shape: Shape, dtype: DType) -> Tensor:
-        storage = Storage(self._backend)
+        storage = Storage(self._backend, self._placeholder)
         self._numbers[storage] = len(self._numbers)
         return Tensor(storage, shape, dtype)
 

@@ -11,8 +11,8 @@ from ..common.trees import tree_map
 from .backends import backend
 from .dispatch import run_kernel
 from .state import state
-from .tensors import OPS, Tensor, TensorLike, is_traced, tensors_in
-from .watching import LIVE_TAPES
+from .tensors import OPS, Tensor, TensorLike, tensors_in
+from .watching import LIVE_TAPES, is_traced
 
 
 def tensor(values: TensorLike, dtype: Any = None) -> Tensor:
@@ -46,7 +46,7 @@ def _needs_stacking(value: Any) -> bool:
     """Whether `value` is a list with a tensor in it that must not be read back."""
     return (
         isinstance(value, (list, tuple))
-        and bool(LIVE_TAPES or state.recorder)
+        and bool(LIVE_TAPES or state.stack)
         and any(map(is_traced, tensors_in(value)))
     )
 

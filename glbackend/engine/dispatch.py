@@ -1,4 +1,4 @@
-"""`run_kernel`: checks a call, runs the kernel and tells the tapes."""
+"""`run_kernel`: checks a call, and hands it to the interpreters."""
 
 from __future__ import annotations
 
@@ -9,13 +9,21 @@ from typing import Any
 import numpy as np
 
 from ..common.dtypes import INT32
-from ..common.errors import ArgumentError, DTypeError, GLBackendError, LimitError, OutOfMemoryError
+from ..common.errors import (
+    BLAMED,
+    ArgumentError,
+    DTypeError,
+    GLBackendError,
+    LimitError,
+    OutOfMemoryError,
+    ReadbackError,
+)
 from .backends import Backend, backend
-from .registry import GRADIENTS, KERNELS, VARIADIC, Kernel
+from .calls import Call, send
+from .registry import KERNELS, VARIADIC, Kernel
 from .state import state
-from .tape import record
 from .tensors import OPS, Tensor, tensors_in
-from .watching import LIVE_TAPES, is_watched, recording_tapes, setting_error
+from .watching import LIVE_TAPES, is_watched, setting_error
 
 _PLAIN = {int, float, bool, str, type(None)}
 _TILE_SIDE = 512  # the default of `tiled`, which belongs to a later layer
@@ -31,41 +39,35 @@ def run_kernel(
     if (kernel := KERNELS.get(name)) is None:
         close = difflib.get_close_matches(str(name), KERNELS, 1)
         raise ArgumentError(f"no kernel is named {name!r}" + "".join(f"; try {c}" for c in close))
-    current = backend()
-    attrs = attrs or {}
-    tapes, outer = state.tapes, state.kernel
+    return call_kernel(kernel, inputs, attrs or {})
+
+
+def call_kernel(
+    kernel: Kernel, inputs: Mapping[str, Any] | Sequence[Any], attrs: Mapping[str, Any]
+) -> Any:
+    """`run_kernel`, for a kernel that is at hand."""
+    current, stack, name = backend(), state.stack, kernel.name
     named: dict[str, Any] = {}
     try:
         named = _check_inputs(current, kernel, inputs)
         if LIVE_TAPES:
             _refuse_watched_attrs(name, attrs)
-        # What a kernel does inside is not differentiated: its registered gradient speaks for it.
-        state.tapes, state.kernel = (), outer or name
         if kernel.attrs is not None and (attrs or kernel.attrs):
             _check_attrs(kernel, kernel.attrs, attrs)
-        result = kernel.function(current, *map(named.get, kernel.inputs), **attrs)
-    except (ArgumentError, DTypeError) as error:
-        if isinstance(error, LimitError) and not outer and _has_picture(named):
+        return send(Call(current, kernel, named, attrs), stack)
+    except BLAMED as error:
+        is_outermost = not (stack and stack[0].kernel_name)
+        if isinstance(error, LimitError) and is_outermost and _has_picture(named):
             error.args = (f"{error}. For a large picture, tiled(f) runs f a tile at a time",)
-        blame(error, name)
+        if isinstance(error, ReadbackError) and kernel.host:
+            error.blame_host_kernel(name)
+        elif kernel.name in KERNELS:  # the transforms' own kernels mean nothing to a user
+            error.blame(name)
         raise
     except MemoryError as error:
         if isinstance(error, GLBackendError):
             raise
         raise OutOfMemoryError(f"{name}: the host is out of memory: {error}") from None
-    finally:
-        state.tapes, state.kernel = tapes, outer
-    if state.on_kernel and not outer:
-        state.on_kernel(kernel, named, attrs, result)
-    if LIVE_TAPES and (tapes := recording_tapes()):
-        return record(tapes, name, GRADIENTS.get(name), named, result, {**kernel.defaults, **attrs})
-    return result
-
-
-def blame(error: GLBackendError, name: str) -> None:
-    """Start the error's message with the name of the op or kernel that the user called."""
-    cause = error.__dict__.setdefault("cause", str(error))
-    error.args = (f"{name}: {cause}",)
 
 
 def _has_picture(inputs: dict[str, Any]) -> bool:

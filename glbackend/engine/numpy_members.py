@@ -8,16 +8,14 @@ from __future__ import annotations
 
 import functools
 import importlib
+import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, Self, cast
 
 import numpy as np
 
 from ..common.errors import ArgumentError
-
-if TYPE_CHECKING:
-    from ..common.dtypes import DType
-    from .tensors import Tensor
+from .storage import TensorData
 
 DEVICE = "opengl"  # the array API standard's name for where a tensor lives
 _DLPACK_CPU = (1, 0)
@@ -29,23 +27,17 @@ def numpy_namespace(module: str = "") -> Any:
     return importlib.import_module(f"..numpy.{module}".rstrip("."), __package__)
 
 
-def _method(name: str) -> Callable[..., Tensor]:
-    def method(self: Tensor, *arguments: Any, **options: Any) -> Tensor:
-        result: Tensor = getattr(numpy_namespace(), name)(self, *arguments, **options)
-        return result
+def _method(name: str) -> Callable[..., Any]:
+    def method(self: NumPyMembers, *arguments: Any, **options: Any) -> Any:
+        return getattr(numpy_namespace(), name)(self, *arguments, **options)
 
     return method
 
 
-class NumPyMembers:
+class NumPyMembers(TensorData):
     """A base class of `Tensor`, and of nothing else."""
 
     __slots__ = ()
-    if TYPE_CHECKING:
-        dtype: DType
-
-        @property
-        def size(self) -> int: ...
 
     all, any, prod, ptp, std, var = map(_method, ("all", "any", "prod", "ptp", "std", "var"))
     argmax, argmin, cumsum, cumprod = map(_method, ("argmax", "argmin", "cumsum", "cumprod"))
@@ -55,23 +47,23 @@ class NumPyMembers:
     repeat, diagonal, trace, dot = map(_method, ("repeat", "diagonal", "trace", "dot"))
     clip, round, copy, conj, conjugate = map(_method, ("clip", "round", "copy", "conj", "conj"))
 
-    def nonzero(self, **options: Any) -> tuple[Tensor, ...]:
+    def nonzero(self, **options: Any) -> tuple[Self, ...]:
         return tuple(numpy_namespace().nonzero(self, **options))
 
-    def compress(self, condition: Any, axis: int | None = None, **options: Any) -> Tensor:
-        return cast("Tensor", numpy_namespace().compress(condition, self, axis, **options))
+    def compress(self, condition: Any, axis: int | None = None, **options: Any) -> Self:
+        return cast(Self, numpy_namespace().compress(condition, self, axis, **options))
 
     @property
-    def real(self) -> Tensor:
-        return cast("Tensor", numpy_namespace().real(self))
+    def real(self) -> Self:
+        return cast(Self, numpy_namespace().real(self))
 
     @property
-    def imag(self) -> Tensor:
-        return cast("Tensor", numpy_namespace().imag(self))
+    def imag(self) -> Self:
+        return cast(Self, numpy_namespace().imag(self))
 
     @property
-    def mT(self) -> Tensor:
-        return cast("Tensor", numpy_namespace().matrix_transpose(self))
+    def mT(self) -> Self:
+        return cast(Self, numpy_namespace().matrix_transpose(self))
 
     @property
     def at(self) -> Any:
@@ -85,22 +77,22 @@ class NumPyMembers:
 
     @property
     def nbytes(self) -> int:
-        return self.size * self.itemsize
+        return math.prod(self.shape) * self.itemsize
 
     @property
     def device(self) -> str:
         return DEVICE
 
-    def to_device(self, device: str, /, *, stream: None = None) -> Tensor:
+    def to_device(self, device: str, /, *, stream: None = None) -> Self:
         if device != DEVICE or stream is not None:
             raise ArgumentError(f"the only device is {DEVICE!r}; numpy() copies to the CPU")
-        return cast("Tensor", self)
+        return self
 
-    def block_until_ready(self) -> Tensor:
+    def block_until_ready(self) -> Self:
         """Wait for the GPU to finish all its work, and return this tensor."""
-        tensor = cast("Tensor", self)
-        tensor.storage.backend.synchronize()
-        return tensor
+        self.storage.backend.synchronize()
+        self.storage.settle()
+        return self
 
     def __contains__(self, value: Any) -> bool:
         matches: Any = self == value  # plain False, for a value that no tensor can hold
@@ -109,14 +101,14 @@ class NumPyMembers:
     def tobytes(self) -> bytes:
         return np.asarray(self).tobytes()
 
-    def __round__(self, ndigits: int | None = None) -> Tensor:
+    def __round__(self, ndigits: int | None = None) -> Self:
         rounded = self.round(ndigits or 0)
-        return rounded.astype("int32") if ndigits is None else rounded
+        return cast(Self, rounded.astype("int32") if ndigits is None else rounded)
 
-    def __divmod__(self, other: Any) -> tuple[Tensor, ...]:
+    def __divmod__(self, other: Any) -> tuple[Self, ...]:
         return tuple(numpy_namespace().divmod(self, other))
 
-    def __rdivmod__(self, other: Any) -> tuple[Tensor, ...]:
+    def __rdivmod__(self, other: Any) -> tuple[Self, ...]:
         return tuple(numpy_namespace().divmod(other, self))
 
     def __array_namespace__(self, *, api_version: str | None = None) -> Any:

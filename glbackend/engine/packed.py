@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import weakref
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,11 +10,9 @@ from ..common.dtypes import FLOAT32, INT32, Array, as_dtype
 from ..common.packing import PackedArray, from_bytes, to_words
 from ..common.shapes import ceil_div
 from ..common.views import Chain, View
+from .backends import Backend
 from .storage import Recipe, Storage
 from .tensors import Tensor
-
-if TYPE_CHECKING:
-    from .backends import Backend
 
 
 class PackedStorage(Storage):
@@ -27,7 +24,7 @@ class PackedStorage(Storage):
     __slots__ = ("_arranged", "_fields", "_whole", "array")
 
     def __init__(self, backend: Backend, array: PackedArray) -> None:
-        super().__init__(backend, recipe=Recipe(lambda: backend.upload(np.asarray(array)).storage))
+        super().__init__(backend, Recipe(lambda: backend.upload(np.asarray(array)).storage))
         self.array = array
         self.is_shared = True
         self._whole = _upload_later(backend, array, ())
@@ -72,7 +69,7 @@ def _upload_later(backend: Backend, array: PackedArray, views: Chain) -> Storage
         backend.device.call(texture.write, codes)
         return storage
 
-    return Storage(backend, recipe=Recipe(upload))
+    return Storage(backend, Recipe(upload))
 
 
 def _through(view: View, source: Array) -> Array:

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+import itertools
 import threading
-from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-from ..common.dtypes import Array
-from ..common.errors import CaptureError
-from ..device.textures import Buffer, Texture
+from ..common.dtypes import Array, DType
+from ..common.errors import CaptureError, ReadbackError
+from ..common.shapes import Shape
+from ..device.textures import Buffer, Inline, Texture
 from ..glsl.layout import Blocking
-from .state import state
+from .flags import Flags
 
-if TYPE_CHECKING:
-    from .backends import Backend
+# Tensors and storages are numbered in the order in which they are made.
+next_id = itertools.count().__next__
 
-_LEAST_BYTES_TO_FREE = 1 << 20
-_realising = threading.RLock()
+
+class Strings(NamedTuple):
+    """Text, which stays on the host."""
+
+    values: Array
 
 
 class Recipe(NamedTuple):
@@ -27,109 +31,102 @@ class Recipe(NamedTuple):
     sources: tuple[Storage, ...] = ()
 
 
-class Storage:
-    """Written once. It has a `buffer`, or `strings`, or a `recipe` for its buffer.
+class StandIn:
+    """Takes the place of a value while a function is traced. There is one for each tracer."""
 
-    With none of them, it stands for a value that jit will compute, or it has been donated.
-    """
+    def __init__(self, transform: str, *, may_be_differentiated: bool) -> None:
+        self.transform = transform
+        self.may_be_differentiated = may_be_differentiated
+        self.thread: int | None = threading.get_ident()  # None once the function has returned
+
+    @property
+    def has_escaped(self) -> bool:
+        return self.thread != threading.get_ident()
+
+    def error(self, how: str) -> CaptureError:
+        """Why there is no value. `how` names the conversion that asked for one."""
+        if not self.has_escaped:
+            return ReadbackError(self.transform, how)
+        return CaptureError(
+            f"this tensor has no value, because it escaped from the {self.transform} function that "
+            "made it: it was kept in a variable or an object, or handed to another thread. Return "
+            "it instead, alone or in a list, dict, dataclass or class given to register_tree"
+        )
+
+
+class Donated:
+    """What is left of a storage that a jit function has taken."""
+
+    def error(self, how: str) -> CaptureError:
+        return CaptureError(
+            "this tensor has no value, because it was donated to a jit function, which may "
+            "have overwritten it. Use what the function returned, or leave it out of `donate`"
+        )
+
+
+Content = Texture | Inline | Strings | Recipe | StandIn | Donated
+
+
+class Storage:
+    """Its value is written once. `backend` is the one whose context holds it."""
 
     __slots__ = (
-        "__weakref__", "backend", "blocking", "buffer", "is_donated", "is_shared", "origin",
-        "recipe", "strings",
+        "__weakref__", "backend", "blocking", "content", "flags", "id", "is_shared", "origin",
     )  # fmt: skip
 
-    def __init__(
-        self,
-        backend: Backend,
-        buffer: Buffer | None = None,
-        strings: Array | None = None,
-        recipe: Recipe | None = None,
-    ) -> None:
-        self.buffer = buffer
+    def __init__(self, backend: Any, content: Content) -> None:
+        self.content = content
         self.backend = backend
-        self.strings = strings
-        self.recipe = recipe
+        self.id = next_id()
         self.blocking: Blocking | None = None
+        self.flags: Flags = ()
         self.origin: object = None  # set once it is a constant of a capture
-        self.is_donated = False
         self.is_shared = False  # by tensors that a user takes for separate, so it is never donated
 
     @property
     def has_value(self) -> bool:
-        return self.recipe is not None or self.buffer is not None or self.strings is not None
+        return not isinstance(self.content, (StandIn, Donated))
+
+    @property
+    def buffer(self) -> Buffer | None:
+        return self.content if isinstance(self.content, (Texture, Inline)) else None
 
     def require_buffer(self) -> Buffer:
-        if self.recipe is not None:
-            realise([self])
-        if self.buffer is not None:
-            return self.buffer
-        if self.is_donated:
-            raise CaptureError(
-                "this tensor has no value, because it was donated to a jit function, which may "
-                "have overwritten it. Use what the function returned, or leave it out of `donate`"
-            )
-        raise CaptureError(
-            "this tensor has no value, because it escaped from the jit function that made it: "
-            "it was kept in a variable or an object, or handed to another thread. Return it "
-            "instead, alone or in a list, dict, dataclass or class given to register_tree"
-        )
+        content = self.content
+        if isinstance(content, (Texture, Inline)):
+            return content
+        if isinstance(content, (StandIn, Donated)):
+            raise content.error("a program that runs now")
+        assert isinstance(content, Recipe), "programs never get strings"
+        self.backend.realise([self])
+        return self.require_buffer()
 
-    def donate(self) -> Storage:
-        """Hand the buffer over to a new storage, and leave this one without a value."""
-        heir = Storage(self.backend)
-        heir.buffer, self.buffer, self.is_donated = self.buffer, None, True
-        return heir
+    def settle(self) -> None:
+        """Raise the error of any check that failed on the way to this value."""
+        for flag in self.flags:
+            flag.settle()
+        self.flags = ()
+
+    def hand_over(self, heir: Storage) -> None:
+        """Give `heir` the value, and leave this storage without one."""
+        heir.content, self.content, heir.flags = self.content, Donated(), self.flags
 
     def __del__(self, texture_type: type[Texture] = Texture) -> None:
         # This runs on any thread, even during shutdown, so it only queues.
         try:
-            if isinstance(self.buffer, texture_type):
-                self.backend.returned.append(self.buffer)
+            if type(self.content) is texture_type:
+                self.backend.returned.append(self.content)
         except AttributeError:  # an interrupt cut __init__ short
             pass
 
 
-def realise(wanted: Sequence[Storage]) -> None:
-    """Follow these storages' recipes. What is made on the way to them is not kept."""
-    outer = state.recorder, state.tapes, state.kernel
-    with _realising:
-        try:
-            state.recorder, state.tapes, state.kernel = None, (), "a constant"
-            _follow_recipes(_in_order(wanted), set(wanted))
-        finally:
-            state.recorder, state.tapes, state.kernel = outer
+class TensorData:
+    """What a `Tensor` holds, for the modules that its methods need in turn."""
 
+    __slots__ = ("__weakref__", "dtype", "id", "shape", "storage")
 
-def _in_order(wanted: Sequence[Storage]) -> dict[Storage, Recipe]:
-    """The recipes that `wanted` depend on, each after those of its sources."""
-    order: dict[Storage, Recipe] = {}
-    pending = list(reversed(wanted))
-    while pending:
-        recipe = pending[-1].recipe
-        if missing := [
-            s for s in (recipe.sources if recipe else ()) if s.recipe and s not in order
-        ]:
-            pending += missing
-        elif recipe:
-            order[pending.pop()] = recipe
-        else:
-            pending.pop()
-    return order
-
-
-def _follow_recipes(recipes: dict[Storage, Recipe], wanted: set[Storage]) -> None:
-    uses = Counter(source for recipe in recipes.values() for source in recipe.sources)
-    passing: dict[Storage, Storage] = {}
-    dropped_bytes = 0
-    for storage, (make, sources) in recipes.items():
-        passing[storage] = make(*[passing.get(source, source) for source in sources])
-        if storage in wanted:
-            made = passing.pop(storage)
-            storage.buffer, made.buffer, storage.recipe = made.buffer, None, None
-        uses.subtract(sources)
-        for source in sources:
-            if not uses[source] and source in passing:
-                dropped_bytes += passing.pop(source).require_buffer().layout.nbytes
-        if dropped_bytes >= _LEAST_BYTES_TO_FREE:  # or the pool would keep every weight's size
-            storage.backend.device.trim()
-            dropped_bytes = 0
+    def __init__(self, storage: Storage, shape: Shape, dtype: DType) -> None:
+        self.storage = storage
+        self.shape = shape
+        self.dtype = dtype
+        self.id = next_id()

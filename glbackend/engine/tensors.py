@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
@@ -12,20 +11,17 @@ from numpy.typing import ArrayLike
 
 from ..common.dtypes import STRING, Array, DType, as_dtype, is_exact_dtype
 from ..common.errors import ArgumentError, DTypeError, GradientError, LimitError
-from ..common.shapes import MAX_RANK, Axes, Shape, infer_shape
+from ..common.shapes import MAX_RANK, Axes, infer_shape
 from ..device.host_objects import HostBuffer, HostTexture
 from .numpy_members import NumPyMembers, numpy_namespace
-from .numpy_routing import UfuncHook, route_function
-from .readback import is_captured, readback_error
+from .numpy_routing import route_function, route_ufunc
 from .state import state
-from .storage import Storage
-from .watching import check_leaving, is_watched
+from .storage import Donated, StandIn
+from .watching import check_leaving, is_traced, is_watched
 
 # The ops behind Tensor's operators and methods, by name. They live in a higher layer, and put
 # themselves here when they are defined.
 OPS: dict[str, Callable[..., Any]] = {}
-
-_ids = itertools.count()
 
 
 def _method(name: str) -> Callable[..., Tensor]:
@@ -88,15 +84,8 @@ def _equality(name: str) -> Any:
 class Tensor(NumPyMembers):
     """An immutable array on the GPU. Make one with `tensor`; it is freed when it is dropped."""
 
-    __slots__ = ("__weakref__", "dtype", "id", "shape", "storage")
-    __array_priority__ = 100  # makes `ndarray + tensor` come here
-    __array_ufunc__, __array_function__ = UfuncHook(), route_function
-
-    def __init__(self, storage: Storage, shape: Shape, dtype: DType) -> None:
-        self.storage = storage
-        self.shape = shape
-        self.dtype = dtype
-        self.id = next(_ids)
+    __slots__ = ()
+    __array_ufunc__, __array_function__ = route_ufunc, route_function
 
     @property
     def ndim(self) -> int:
@@ -115,7 +104,9 @@ class Tensor(NumPyMembers):
 
         For kernels, `dtype` reads complex64 as pairs of float32, bool as int32, or the reverse.
         """
-        if state.kernel and type(shape) is tuple and (dtype is None or type(dtype) is DType):
+        stack = state.stack
+        is_in_kernel = stack and stack[-1].kernel_name
+        if is_in_kernel and type(shape) is tuple and (dtype is None or type(dtype) is DType):
             # The common case, kept short. A kernel may also view just the first elements.
             dtype = dtype or self.dtype
             fits = math.prod(shape) * dtype.words <= math.prod(self.shape) * self.dtype.words
@@ -129,6 +120,7 @@ class Tensor(NumPyMembers):
             raise DTypeError(f"view: {self.dtype} cannot be read as {dtype}; use astype")
         if is_watched(self):
             raise GradientError(f"view: reading {self.dtype} as {dtype} has no gradient")
+        self.storage.is_shared = True
         count, spare = divmod(self.size * self.dtype.words, dtype.words)
         if spare:
             raise ArgumentError(f"view: the elements of shape {self.shape} do not make pairs")
@@ -146,9 +138,11 @@ class Tensor(NumPyMembers):
         return self._read("tolist()").tolist()
 
     def _read(self, how: str) -> Array:
-        if state.recorder is not None and is_captured(self):
-            raise readback_error(how)
-        return self.storage.backend.download(self.storage, self.shape, self.dtype)
+        storage = self.storage
+        if isinstance(storage.content, StandIn):
+            raise storage.content.error(how)
+        values: Array = storage.backend.download(storage, self.shape, self.dtype)
+        return values
 
     def _read_one(self, how: str) -> Any:
         if self.size != 1:
@@ -279,7 +273,7 @@ class Tensor(NumPyMembers):
 
     def __repr__(self) -> str:
         values = "<being captured>"
-        if self.storage.is_donated:
+        if isinstance(self.storage.content, Donated):
             values = "<donated>"
         elif self.storage.has_value:
             values = np.array2string(self.numpy(), separator=", ", prefix="Tensor(")
@@ -287,11 +281,6 @@ class Tensor(NumPyMembers):
 
 
 TensorLike: TypeAlias = Tensor | ArrayLike
-
-
-def is_traced(value: Any) -> bool:
-    """Whether `value` is a tensor that `grad` watches or `jit` has yet to compute."""
-    return isinstance(value, Tensor) and (is_captured(value) or is_watched(value))
 
 
 def tensors_in(value: Any, depth_left: int = MAX_RANK) -> Iterator[Tensor]:

@@ -1,90 +1,126 @@
-"""Copies values between the host and a backend's textures. Call these through `Backend`."""
+"""Copies values between the host and a device's textures."""
 
 from __future__ import annotations
 
 import hashlib
 import math
+import struct
 import weakref
-from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ..common.dtypes import BOOL, STRING, Array, DType, to_array
+from ..common.dtypes import BOOL, FLOAT32, STRING, Array, DType, to_array
+from ..common.errors import DeviceError
 from ..common.shapes import Shape
+from ..device.context import Context
+from ..device.device import Device
 from ..device.memory import reporting_exhaustion
 from ..device.process import check_process
 from ..device.textures import Inline, Texture
-from ..glsl.layout import INLINE_FLOAT, INLINE_INTEGER, TEXEL_BYTES
-from .state import state
-from .storage import Recipe, Storage
+from ..glsl.layout import (
+    INLINE_FLOAT,
+    INLINE_INTEGER,
+    TEXEL_BYTES,
+    Layout,
+    check_size,
+    max_elements,
+)
+from .state import current_tracer
+from .storage import Recipe, Storage, Strings
 from .tensors import Tensor
 
-if TYPE_CHECKING:
-    from .backends import Backend
 
-_UPLOADED: weakref.WeakValueDictionary[Hashable, Storage] = weakref.WeakValueDictionary()
+class Transfers:
+    """The part of a backend that holds its tensors."""
 
+    def __init__(self, context: Context) -> None:
+        self.device = Device(context)
+        self.returned = self.device.pool.returned
+        self._device_profile = context.profile
+        self._uploaded: weakref.WeakValueDictionary[Any, Storage] = weakref.WeakValueDictionary()
 
-def upload(backend: Backend, value: Any, dtype: DType | None) -> Tensor:
-    with reporting_exhaustion("uploading a tensor"):
-        if isinstance(value, np.ndarray):  # refuse before a huge view is copied
-            backend.check_size(value.size)
-        array, dtype = to_array(value, dtype)
-        if dtype is STRING:
-            return Tensor(Storage(backend, strings=array.ravel()), array.shape, dtype)
-        words = array.reshape(-1).astype(np.int32) if dtype is BOOL else array.reshape(-1)
-        words = words.view(np.int32)
-        if array.size <= 1:
-            return inline(backend, words.tobytes(), array.shape, dtype)
-        store = _stored_once if state.recorder else _stored
-        return Tensor(store(backend, words, dtype), array.shape, dtype)
+    def check_size(self, *shape: int) -> None:
+        # For refusing a result before any work goes into it. NumPy's ints could overflow.
+        max_side = self.device.context.profile.capabilities.max_side
+        check_size(math.prod(map(int, shape)), max_elements(max_side))
 
+    def layout_for(self, elements: int, dtype: DType, planes: int = 1) -> Layout:
+        return self._device_profile.layout_for(elements, dtype.is_integer, planes)
 
-def _stored(backend: Backend, words: Array, dtype: DType) -> Storage:
-    texture = backend.device.acquire(backend.layout_for(len(words), dtype))
-    storage = Storage(backend, texture)
-    backend.device.call(texture.write, words)
-    return storage
+    def adopt(self, value: Any) -> Tensor:
+        """Return `value` as a tensor of this backend, uploading it if it is not a tensor."""
+        if not isinstance(value, Tensor):
+            return self.upload(value)
+        if value.storage.backend is not self:
+            raise DeviceError(
+                f"a tensor of shape {value.shape} belongs to another OpenGL context than the one "
+                "in use. Create tensors and load models after attach(), or copy one across "
+                "with tensor(t.numpy())"
+            )
+        return value
 
+    def upload(self, value: Any, dtype: DType | None = None) -> Tensor:
+        # A short cut for every `x * 0.5`. The bound keeps out floats that `pack` would refuse.
+        if type(value) is float and abs(value) < 1e38 and (dtype is None or dtype is FLOAT32):
+            return self.inline(struct.pack("=f", value), (), FLOAT32)
+        with reporting_exhaustion("uploading a tensor"):
+            if isinstance(value, np.ndarray):  # refuse before a huge view is copied
+                self.check_size(value.size)
+            array, dtype = to_array(value, dtype)
+            if dtype is STRING:
+                return Tensor(Storage(self, Strings(array.ravel())), array.shape, dtype)
+            words = array.reshape(-1).astype(np.int32) if dtype is BOOL else array.reshape(-1)
+            words = words.view(np.int32)
+            if array.size <= 1:
+                return self.inline(words.tobytes(), array.shape, dtype)
+            store = self._stored_once if current_tracer() else self._stored
+            return Tensor(store(words, dtype), array.shape, dtype)
 
-def _stored_once(backend: Backend, words: Array, dtype: DType) -> Storage:
-    """A function uploads its arrays again for every capture, so those are known by their contents.
+    def _stored(self, words: Array, dtype: DType) -> Storage:
+        texture = self.device.acquire(self.layout_for(len(words), dtype))
+        storage = Storage(self, texture)
+        self.device.call(texture.write, words)
+        return storage
 
-    Captures then share one copy, and one of whatever they prepare from it.
-    """
-    origin = (backend, dtype, hashlib.sha256(np.ascontiguousarray(words).data).digest())
-    if (storage := _UPLOADED.get(origin)) is None:
-        storage = _UPLOADED[origin] = _stored(backend, words, dtype)
-        storage.origin, storage.is_shared = origin, True
-    return storage
+    def _stored_once(self, words: Array, dtype: DType) -> Storage:
+        """A function uploads its arrays again for each capture, so those go by their contents.
 
+        Captures then share one copy, and one of whatever they prepare from it.
+        """
+        origin = (dtype, hashlib.sha256(np.ascontiguousarray(words).data).digest())
+        if (storage := self._uploaded.get(origin)) is None:
+            storage = self._uploaded[origin] = self._stored(words, dtype)
+            storage.origin, storage.is_shared = origin, True
+        return storage
 
-def upload_later(backend: Backend, array: Array, dtype: DType) -> Tensor:
-    if dtype is STRING or array.size <= 1:
-        return backend.upload(array, dtype)
-    backend.check_size(array.size)
-    recipe = Recipe(lambda: backend.upload(array, dtype).storage)
-    return Tensor(Storage(backend, recipe=recipe), array.shape, dtype)
+    def upload_later(self, array: Array, dtype: DType) -> Tensor:
+        """Like `upload`, but only once a program reads it as it is. `array` must never change.
 
+        So a weight that a capture needs only in another layout is not on the GPU twice.
+        """
+        if dtype is STRING or array.size <= 1:
+            return self.upload(array, dtype)
+        self.check_size(array.size)
+        recipe = Recipe(lambda: self.upload(array, dtype).storage)
+        return Tensor(Storage(self, recipe), array.shape, dtype)
 
-def inline(backend: Backend, data: bytes, shape: Shape, dtype: DType) -> Tensor:
-    """Make a scalar or an empty tensor. It has no texture, and reaches shaders as a uniform."""
-    check_process()
-    layout = INLINE_INTEGER if dtype.is_integer else INLINE_FLOAT
-    buffer = Inline(layout, data.ljust(TEXEL_BYTES, b"\0"))
-    return Tensor(Storage(backend, buffer), shape, dtype)
+    def inline(self, data: bytes, shape: Shape, dtype: DType) -> Tensor:
+        """Make a scalar or an empty tensor. It has no texture, and reaches shaders as a uniform."""
+        check_process()
+        layout = INLINE_INTEGER if dtype.is_integer else INLINE_FLOAT
+        return Tensor(Storage(self, Inline(layout, data.ljust(TEXEL_BYTES, b"\0"))), shape, dtype)
 
-
-def download(backend: Backend, storage: Storage, shape: Shape, dtype: DType) -> Array:
-    with reporting_exhaustion("reading a tensor"):
-        if storage.strings is not None:
-            return storage.strings.reshape(shape).copy()
-        buffer = storage.require_buffer()
-        count = math.prod(shape) * dtype.words
-        if isinstance(buffer, Texture):
-            words = backend.device.call(buffer.read, count)
-        else:
-            words = np.frombuffer(buffer.data, np.int32, count).copy()
-        values: Array = words != 0 if dtype is BOOL else words.view(dtype.numpy)
-        return values.reshape(shape)
+    def download(self, storage: Storage, shape: Shape, dtype: DType) -> Array:
+        storage.settle()
+        with reporting_exhaustion("reading a tensor"):
+            if isinstance(storage.content, Strings):
+                return storage.content.values.reshape(shape).copy()
+            buffer = storage.require_buffer()
+            count = math.prod(shape) * dtype.words
+            if isinstance(buffer, Texture):
+                words = self.device.call(buffer.read, count)
+            else:
+                words = np.frombuffer(buffer.data, np.int32, count).copy()
+            values: Array = words != 0 if dtype is BOOL else words.view(dtype.numpy)
+            return values.reshape(shape)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from .. import ops
-from ..engine import Tensor, register_gradient
+from ..engine import Tensor
 from ..ops.base import run
-from .base import Gradients
+from .base import Gradients, register_gradient
 from .functions import from_input, from_output
 
 _SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..engine import Tensor, register_gradient
+from ..engine import Tensor
 from ..ops.base import run
-from .base import Gradients
+from .base import Gradients, register_gradient
 
 
 @register_gradient("CausalMask")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from .. import ops
 from ..common.dtypes import COMPLEX64
-from ..engine import Tensor, register_gradient
-from .base import Gradients
+from ..engine import Tensor
+from .base import Gradients, register_gradient
 
 
 def conjugate(x: Tensor) -> Tensor:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..engine import Tensor, register_gradient
+from ..engine import Tensor
 from ..kernels.convolution import FAMILIES, Family
 from ..kernels.grouped_convolution import GROUPED_FAMILIES
 from ..ops.base import run
-from .base import Gradients
+from .base import Gradients, register_gradient
 
 
 def convolution_grad(

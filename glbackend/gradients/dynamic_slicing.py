@@ -6,8 +6,8 @@ import numpy as np
 
 from .. import ops
 from ..common.shapes import Shape
-from ..engine import Tensor, register_gradient
-from .base import Gradients
+from ..engine import Tensor
+from .base import Gradients, register_gradient
 from .picks import Cut, Picks
 
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from functools import partial
 
 from .. import ops
-from ..engine import Tensor, register_gradient
+from ..engine import Tensor
 from ..engine.autodiff import vjp
 from ..kernels.equations import Equation, distinct, parse_equation
-from .base import Gradients
+from .base import Gradients, register_gradient
 
 
 @register_gradient("Einsum", inputs_to_save=("tensors",))

@@ -6,9 +6,9 @@ import math
 from collections.abc import Callable
 
 from .. import ops
-from ..engine import Tensor, register_gradient
+from ..engine import Tensor
 from ..ops.base import run
-from .base import Gradients
+from .base import Gradients, register_gradient
 
 Rule = Callable[[Tensor, Tensor], Tensor]
 

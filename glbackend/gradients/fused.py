@@ -6,12 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import ops
-from ..engine import Tensor, register_gradient
+from ..engine import Tensor
 from ..engine.autodiff import vjp
 from ..kernels.convolution import Family
 from ..kernels.fused import FUSED_CONVOLUTIONS, activate
 from ..ops.base import run
-from .base import Gradients
+from .base import Gradients, register_gradient
 from .convolution import convolution_grad
 from .matmul import batch_matmul_grad
 

@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 from .. import ops
 from ..common.shapes import Shape, around_axis, strides_of
-from ..engine import Tensor, register_gradient
+from ..engine import Tensor
 from ..kernels.gathering import gather_axes
-from .base import Gradients
+from .base import Gradients, register_gradient
 from .picks import Picks, sum_at
 
 

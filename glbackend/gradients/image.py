@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from ..common.shapes import Shape
-from ..engine import Tensor, register_gradient, run_kernel
-from .base import Gradients
+from ..engine import Tensor, run_kernel
+from .base import Gradients, register_gradient
 
 
 def _register_resize(forward: str) -> None:

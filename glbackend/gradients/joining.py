@@ -7,8 +7,8 @@ from itertools import accumulate
 
 from .. import ops
 from ..common.shapes import Shape, as_axis
-from ..engine import Tensor, register_gradient
-from .base import Gradients
+from ..engine import Tensor
+from .base import Gradients, register_gradient
 
 
 @register_gradient("Concat", shapes_to_save=("tensors",))

@@ -5,9 +5,9 @@ from __future__ import annotations
 from functools import cache
 
 from .. import ops
-from ..engine import Tensor, register_gradient
+from ..engine import Tensor
 from ..ops.normalization import centered_moments
-from .base import Gradients
+from .base import Gradients, register_gradient
 
 
 @register_gradient("LayerNorm", inputs_to_save=("x", "scale"))

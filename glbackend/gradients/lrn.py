@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from .. import ops
-from ..engine import Tensor, register_gradient
+from ..engine import Tensor
 from ..engine.autodiff import vjp
 from ..ops.base import run
-from .base import Gradients
+from .base import Gradients, register_gradient
 
 
 @register_gradient("LRN", inputs_to_save=("x",), outputs_to_save=("y",))

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 
 from ..common.shapes import Shape, broadcast_shapes, with_rank
-from ..engine import Tensor, register_gradient
+from ..engine import Tensor
 from ..ops import matmul
-from .base import Gradients
+from .base import Gradients, register_gradient
 
 
 @register_gradient("BatchMatMul", inputs_to_save=("a", "b"))

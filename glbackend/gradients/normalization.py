@@ -6,8 +6,8 @@ from functools import cache
 
 from .. import ops
 from ..common.shapes import broadcast_shapes
-from ..engine import Tensor, register_gradient
-from .base import Gradients
+from ..engine import Tensor
+from .base import Gradients, register_gradient
 
 
 @register_gradient("Softmax", outputs_to_save=("y",))

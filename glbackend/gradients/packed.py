@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from .. import ops
-from ..engine import Tensor, register_gradient
+from ..engine import Tensor
 from ..ops import PackedMatrix
-from .base import Gradients
+from .base import Gradients, register_gradient
 from .picks import sum_at
 
 _MATRIX = ("words", "scales", "zeros")

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from .. import ops
 from ..common.shapes import Shape
-from ..engine import Tensor, register_gradient
+from ..engine import Tensor
 from ..kernels.padding import Pairs, as_pairs
-from .base import Gradients
+from .base import Gradients, register_gradient
 
 
 @register_gradient("PadV2", shapes_to_save=("x",))

@@ -9,9 +9,9 @@ from __future__ import annotations
 from typing import Any
 
 from .. import ops
-from ..engine import Tensor, register_gradient
+from ..engine import Tensor
 from ..ops.base import run
-from .base import Gradients
+from .base import Gradients, register_gradient
 
 
 def _flat(*names: str) -> Gradients:

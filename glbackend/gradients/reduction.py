@@ -6,9 +6,9 @@ import math
 
 from .. import ops
 from ..common.shapes import Axes, Shape, around_axis, as_axes, as_axis, reduced_shape
-from ..engine import Tensor, register_gradient
-from ..engine.watching import is_watched
-from .base import Gradients
+from ..engine import Tensor
+from ..engine.watching import may_be_differentiated
+from .base import Gradients, register_gradient
 
 
 def _with_kept_dims(reduced: Tensor, shape: Shape, axis: Axes) -> Tensor:
@@ -62,7 +62,7 @@ def cumsum_grad(dy: Tensor, axis: int, exclusive: bool, reverse: bool) -> Gradie
 def cumprod_grad(dy: Tensor, x: Tensor, axis: int, exclusive: bool, reverse: bool) -> Gradients:
     """Divides each element back out of the products that hold it, with the zeros set apart."""
     # Setting zeros apart loses the higher derivatives at them, which an outer tape will ask for.
-    if x.size and is_watched(x):
+    if x.size and may_be_differentiated(x):
         return {"x": lambda: _cumprod_grad_by_products(dy, x, axis, exclusive, reverse)}
 
     def later_terms(factors: Tensor) -> Tensor:

@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 from .. import ops
 from ..common.dtypes import INT32
 from ..common.shapes import Shape
-from ..engine import Tensor, register_gradient
+from ..engine import Tensor
 from ..engine.autodiff import stop_gradient, vjp
 from ..ops.base import run
-from .base import Gradients
+from .base import Gradients, register_gradient
 
 Padding = Callable[[Tensor, int], Tensor]  # brings positions on an axis of some size back inside
 

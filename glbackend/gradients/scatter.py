@@ -9,8 +9,8 @@ import math
 
 from .. import ops
 from ..common.shapes import Shape
-from ..engine import Tensor, register_gradient
-from .base import Gradients
+from ..engine import Tensor
+from .base import Gradients, register_gradient
 from .gathering import gather_grad
 
 

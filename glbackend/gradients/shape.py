@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from .. import ops
 from ..common.shapes import Shape, as_ints
-from ..engine import Tensor, register_gradient
+from ..engine import Tensor
 from ..engine.gradient_sums import only_reshapes
 from ..kernels.shape import depth_to_space_plan
-from .base import Gradients
+from .base import Gradients, register_gradient
 
 
 @register_gradient("Identity")

@@ -7,9 +7,9 @@ from typing import Any
 
 from .. import ops
 from ..common.shapes import Axes, Shape, ceil_div
-from ..engine import Tensor, register_gradient
+from ..engine import Tensor
 from ..kernels.slicing import slice_ranges, strided_ranges, subscripts
-from .base import Gradients
+from .base import Gradients, register_gradient
 from .picks import Cut, Picks
 
 

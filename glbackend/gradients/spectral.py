@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from .. import ops
-from ..engine import Tensor, register_gradient
-from .base import Gradients
+from ..engine import Tensor
+from .base import Gradients, register_gradient
 
 
 @register_gradient("FFT")

@@ -24,7 +24,7 @@ from ..device.textures import Texture
 from ..device.transfer import TextureTransfers
 from ..engine import Backend, Tensor
 from ..engine.backends import backend_in_use, set_backend
-from ..engine.state import state
+from ..engine.state import current_tracer
 from ..kernels.primitives.elementwise import IDENTITY, elementwise
 
 
@@ -45,6 +45,7 @@ class AttachedBackend(Backend):
 
     def in_one_texture(self, x: Tensor, dtype: DType) -> Tensor:
         """Return `x` as transfers need it: as `dtype`, and neither in planes nor in a uniform."""
+        x.storage.settle()
         layout = x.storage.require_buffer().layout
         if layout.is_integer == dtype.is_integer and layout.planes == 1 and layout.width:
             return x
@@ -143,7 +144,7 @@ def attached_backend(name: str) -> AttachedBackend:
 
 
 def refuse_capture(name: str) -> None:
-    if state.recorder is not None:
+    if current_tracer() is not None:
         raise CaptureError(
             f"{name} cannot be replayed, so it cannot run inside a jit function. "
             "Call it outside, and pass tensors in and out"

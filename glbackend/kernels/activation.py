@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..common.dtypes import FLOAT32, INT32, INT32_MAX, INT32_MIN
 from ..common.shapes import as_float
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel
 from .primitives.elementwise import TexelFunction, elementwise, register_elementwise
 
 _PRELU = TexelFunction("opPrelu", "elementwise/activation.glsl")
@@ -18,12 +18,12 @@ register_elementwise("Prelu", "activation", ("x", "alpha"))
 register_elementwise("EluGrad", "activation", ("dy", "y"))
 
 
-@register_kernel("LeakyRelu")
+@register_kernel("LeakyRelu", form=forms.Elementwise())
 def leaky_relu(backend: Backend, x: Tensor, *, alpha: float = 0.2) -> Tensor:
     return elementwise(backend, _PRELU, [x, as_float(alpha, "alpha")])
 
 
-@register_kernel("Step")
+@register_kernel("Step", form=forms.Elementwise())
 def step(backend: Backend, x: Tensor, *, alpha: float = 0.0) -> Tensor:
     alpha = as_float(alpha, "alpha")
     # int32 stays int32, as in TF.js, unless that would change alpha.

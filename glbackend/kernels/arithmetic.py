@@ -17,7 +17,7 @@ from ..common.dtypes import (
 )
 from ..common.errors import ArgumentError
 from ..common.shapes import as_float, check_shape
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel
 from .complex import on_pairs
 from .primitives.elementwise import (
     ElementwiseProgram,
@@ -52,7 +52,7 @@ def _register_with_complex(
         else function
     )
 
-    @register_kernel(name, dtypes=NUMERIC, inputs=inputs)
+    @register_kernel(name, dtypes=NUMERIC, inputs=inputs, form=forms.Elementwise())
     def kernel(backend: Backend, *operands: Tensor) -> Tensor:
         dtype = promote(least, *[operand.dtype for operand in operands])
         if dtype is COMPLEX64:
@@ -76,7 +76,7 @@ register_elementwise("Gcd", "rounding", ("a", "b"), least=INT32, dtypes=(INT32, 
 register_elementwise("Pow", "power", ("a", "b"), least=INT32)
 
 
-@register_kernel("AddN", dtypes=NUMERIC)
+@register_kernel("AddN", dtypes=NUMERIC, form=forms.Elementwise(whole=("tensors",)))
 def add_n(backend: Backend, tensors: list[Tensor]) -> Tensor:
     if not isinstance(tensors, list) or not tensors:
         raise ArgumentError("expected a list of at least one tensor")
@@ -97,7 +97,7 @@ def add_n(backend: Backend, tensors: list[Tensor]) -> Tensor:
     return cast(backend, total(tensors), dtype)
 
 
-@register_kernel("ClipByValue")
+@register_kernel("ClipByValue", form=forms.Elementwise())
 def clip_by_value(
     backend: Backend,
     x: Tensor,

@@ -7,13 +7,13 @@ import numpy as np
 from ..common.dtypes import FLOAT, FLOAT32, INT32
 from ..common.errors import ArgumentError
 from ..common.shapes import as_float, as_int
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel
 from .primitives.elementwise import TexelFunction, elementwise
 
 _CAUSAL_MASK = TexelFunction("opCausalMask", "elementwise/causal.glsl")
 
 
-@register_kernel("CausalMask", dtypes=FLOAT)
+@register_kernel("CausalMask", dtypes=FLOAT, form=forms.LastAxes(2))
 def causal_mask(backend: Backend, x: Tensor, *, first_query: int, hidden: float) -> Tensor:
     """In x [..., queries, keys], put `hidden` where a key comes after its query.
 

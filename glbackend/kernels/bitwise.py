@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..common.dtypes import BOOL, FLOAT32, INT32, NUMBER
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel
 from .primitives.elementwise import TexelFunction, elementwise, register_elementwise
 
 _BITCAST = TexelFunction("opBitcast", "elementwise/bitwise.glsl")
@@ -16,7 +16,7 @@ register_elementwise("Invert", "bitwise", least=INT32, dtypes=(INT32,))
 register_elementwise("OrderKey", "bitwise", returns=INT32, dtypes=(FLOAT32,))
 
 
-@register_kernel("Bitcast", dtypes=NUMBER)
+@register_kernel("Bitcast", dtypes=NUMBER, form=forms.Elementwise())
 def bitcast(backend: Backend, x: Tensor) -> Tensor:
     """The int32 that has a float32's bits, or the reverse."""
     other = INT32 if x.dtype is FLOAT32 else FLOAT32

@@ -8,7 +8,7 @@ from typing import Any
 from ..common.dtypes import ANY, COMPLEX64, FLOAT32, NUMERIC, STRING, as_dtype
 from ..common.errors import DTypeError
 from ..common.shapes import broadcast_shapes
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel
 from .primitives.elementwise import TexelFunction, cast, elementwise, fill
 from .primitives.remap import Axis, remap
 
@@ -32,31 +32,31 @@ def _part(backend: Backend, x: Tensor, which: int) -> Tensor:
     return remap(backend, pairs_of(backend, x), [Axis(x.size, 2)], which).view(x.shape)
 
 
-@register_kernel("Complex")
+@register_kernel("Complex", form=forms.Elementwise())
 def complex_kernel(backend: Backend, real: Tensor, imag: Tensor) -> Tensor:
     shape = broadcast_shapes(real.shape, imag.shape)
     parts = [part.view((*part.shape, 1)) for part in (real, imag)]
     return elementwise(backend, _COMPLEX, parts, shape=(2,)).view(shape, COMPLEX64)
 
 
-@register_kernel("Real", dtypes=NUMERIC)
+@register_kernel("Real", dtypes=NUMERIC, form=forms.Elementwise())
 def real_part(backend: Backend, input: Tensor) -> Tensor:
     return _part(backend, input, 0) if input.dtype is COMPLEX64 else input.view(input.shape)
 
 
-@register_kernel("Imag", dtypes=NUMERIC)
+@register_kernel("Imag", dtypes=NUMERIC, form=forms.Elementwise())
 def imaginary_part(backend: Backend, input: Tensor) -> Tensor:
     if input.dtype is COMPLEX64:
         return _part(backend, input, 1)
     return fill(backend, input.shape, 0, input.dtype)
 
 
-@register_kernel("ComplexAbs", dtypes=(COMPLEX64,))
+@register_kernel("ComplexAbs", dtypes=(COMPLEX64,), form=forms.Elementwise())
 def complex_abs(backend: Backend, x: Tensor) -> Tensor:
     return elementwise(backend, _HYPOT, [_part(backend, x, 0), _part(backend, x, 1)])
 
 
-@register_kernel("Cast", dtypes=ANY)
+@register_kernel("Cast", dtypes=ANY, form=forms.Elementwise())
 def cast_kernel(backend: Backend, x: Tensor, *, dtype: Any) -> Tensor:
     target = as_dtype(dtype)
     if target is x.dtype:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ..common.dtypes import FLOAT, FLOAT32
 from ..common.errors import ArgumentError
 from ..common.shapes import Shape, as_shape, check_rank
 from ..common.windows import Geometry, Padding, PerAxis, slide_window
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel
+from ..engine.calls import Call
 from .data_formats import DataFormat
 from .primitives.convolve import convolve, convolve_depthwise
 from .primitives.elementwise import fill
@@ -124,8 +125,23 @@ class _Convolution:
         return self.format.to_channels_last(backend, dy)
 
 
+def convolution_form(family: Family, role: str) -> Callable[[Call], forms.Form]:
+    """The form of the kernel of `family` that computes the "result", "image" or "filter"."""
+    suffix = {"result": "", "image": "BackpropInput", "filter": "BackpropFilter"}[role]
+
+    def form(call: Call) -> forms.Form:
+        layout = DataFormat.parse(call.attrs["data_format"], family.spatial_axes)
+        image = call.outputs[0] if role == "image" else call.inputs["x"]
+        channels = layout.split(image.shape, "the input")[2]
+        groups = max(channels, 1) if family.depthwise else call.attrs.get("groups", 1)
+        grouped = f"GroupedConv{family.spatial_axes}D{suffix}"
+        return forms.Convolution(role, grouped, groups, layout.channels_first)
+
+    return form
+
+
 def _register(family: Family) -> None:
-    @register_kernel(family.forward, dtypes=FLOAT)
+    @register_kernel(family.forward, dtypes=FLOAT, form=convolution_form(family, "result"))
     def forward(
         backend: Backend,
         x: Tensor,
@@ -140,7 +156,7 @@ def _register(family: Family) -> None:
         attrs = (strides, pad, data_format, dilations, dim_rounding_mode)
         return _Convolution(family, x.shape, filter.shape, *attrs).forward(backend, x, filter)
 
-    @register_kernel(family.backprop_input, dtypes=FLOAT)
+    @register_kernel(family.backprop_input, dtypes=FLOAT, form=convolution_form(family, "image"))
     def backprop_input(
         backend: Backend,
         dy: Tensor,
@@ -157,7 +173,7 @@ def _register(family: Family) -> None:
         call = _Convolution(family, as_shape(input_shape, "input_shape"), filter.shape, *attrs)
         return call.backprop_input(backend, dy, filter)
 
-    @register_kernel(family.backprop_filter, dtypes=FLOAT)
+    @register_kernel(family.backprop_filter, dtypes=FLOAT, form=convolution_form(family, "filter"))
     def backprop_filter(
         backend: Backend,
         x: Tensor,

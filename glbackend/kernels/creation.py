@@ -22,7 +22,7 @@ from ..common.dtypes import (
 )
 from ..common.errors import ArgumentError, DTypeError
 from ..common.shapes import Shape, as_float, as_int, as_shape
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel
 from ..glsl import GPGPUProgram, Uniform
 from .primitives.elementwise import fill
 from .primitives.remap import Axis, remap
@@ -63,12 +63,12 @@ def fill_kernel(backend: Backend, *, shape: Sequence[int], value: Any, dtype: An
     return fill(backend, extents, value, wanted)
 
 
-@register_kernel("ZerosLike", dtypes=ANY)
+@register_kernel("ZerosLike", dtypes=ANY, form=forms.Elementwise())
 def zeros_like(backend: Backend, x: Tensor) -> Tensor:
     return fill_kernel(backend, shape=x.shape, value=b"" if x.dtype is STRING else 0, dtype=x.dtype)
 
 
-@register_kernel("OnesLike", dtypes=NUMERIC)
+@register_kernel("OnesLike", dtypes=NUMERIC, form=forms.Elementwise())
 def ones_like(backend: Backend, x: Tensor) -> Tensor:
     return fill_kernel(backend, shape=x.shape, value=1, dtype=x.dtype)
 

@@ -7,7 +7,7 @@ from functools import partial
 
 from ..common.dtypes import INT32, bits_of, promote
 from ..common.shapes import Shape, around_axis, as_axis, in_values
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel
 from ..glsl import Define, GPGPUProgram, Size, Uniform
 from .primitives.elementwise import cast
 from .primitives.reduce import SUM, Reducer
@@ -56,7 +56,7 @@ def _scan(
     return backend.run_webgl_program(replace(program, carry_count=count), [x, carries])
 
 
-@register_kernel("Cumsum")
+@register_kernel("Cumsum", form=forms.AlongAxes("axis"))
 def cumsum(
     backend: Backend, x: Tensor, *, axis: int = 0, exclusive: bool = False, reverse: bool = False
 ) -> Tensor:
@@ -64,7 +64,7 @@ def cumsum(
     return _scan(backend, x, SUM, as_axis(axis, x.ndim), exclusive, reverse)
 
 
-@register_kernel("Cumprod")
+@register_kernel("Cumprod", form=forms.AlongAxes("axis"))
 def cumprod(
     backend: Backend, x: Tensor, *, axis: int = 0, exclusive: bool = False, reverse: bool = False
 ) -> Tensor:

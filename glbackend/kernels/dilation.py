@@ -6,7 +6,7 @@ from ..common.dtypes import FLOAT
 from ..common.errors import ArgumentError
 from ..common.shapes import check_rank, check_shape
 from ..common.windows import Geometry, Padding, PerAxis, slide_window
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel
 from .primitives.pool import Fold, pool
 from .primitives.reduce import SUM, reduce
 from .primitives.scatter import scatter
@@ -30,7 +30,7 @@ def _winners(backend: Backend, x: Tensor, filter: Tensor, window: Geometry) -> T
     return pool(backend, Fold.FIND, x, window, weights=filter, targets=largest)
 
 
-@register_kernel("Dilation2D", dtypes=FLOAT)
+@register_kernel("Dilation2D", dtypes=FLOAT, form=forms.PerChannel())
 def dilation2d(
     backend: Backend,
     x: Tensor,
@@ -45,7 +45,7 @@ def dilation2d(
 
 
 def _register_backprop(name: str, fold: Fold) -> None:
-    @register_kernel(name, dtypes=FLOAT)
+    @register_kernel(name, dtypes=FLOAT, form=forms.PerChannel())
     def backward(
         backend: Backend,
         x: Tensor,
@@ -71,7 +71,7 @@ _register_backprop("Dilation2DBackpropInput", Fold.ROUTE)
 _register_backprop("Dilation2DBackpropFilter", Fold.ROUTE_TO_TAPS)
 
 
-@register_kernel("Dilation2DGradGrad", dtypes=FLOAT)
+@register_kernel("Dilation2DGradGrad", dtypes=FLOAT, form=forms.PerChannel())
 def dilation2d_grad_grad(
     backend: Backend,
     x: Tensor,

@@ -11,7 +11,7 @@ from typing import Any
 from ..common.dtypes import ANY, COMPLEX64, FLOAT32, NUMERIC
 from ..common.errors import ArgumentError, DTypeError
 from ..common.shapes import Shape, as_ints, ceil_div, in_values
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel
 from ..engine.compound import CompoundProgram
 from ..glsl import Define, GPGPUProgram, Size
 from .primitives.move import move_elements
@@ -89,7 +89,7 @@ class SlicePatchProgram(CompoundProgram):
         )
 
 
-@register_kernel("DynamicSlice", dtypes=ANY, indices=("starts",))
+@register_kernel("DynamicSlice", dtypes=ANY, indices=("starts",), form=forms.DynamicBlock())
 def dynamic_slice(backend: Backend, x: Tensor, starts: Tensor, *, sizes: Sequence[int]) -> Tensor:
     block = as_ints(sizes, "sizes", minimum=0)
     _check_block(x.shape, block, "sizes", starts)
@@ -104,7 +104,9 @@ def dynamic_slice(backend: Backend, x: Tensor, starts: Tensor, *, sizes: Sequenc
     return move_elements(backend, x, block, move)
 
 
-@register_kernel("DynamicUpdateSlice", dtypes=NUMERIC, indices=("starts",))
+@register_kernel(
+    "DynamicUpdateSlice", dtypes=NUMERIC, indices=("starts",), form=forms.DynamicBlock()
+)
 def dynamic_update_slice(backend: Backend, x: Tensor, update: Tensor, starts: Tensor) -> Tensor:
     shape, dtype = x.shape, x.dtype
     _check_block(shape, update.shape, "the update's shape", starts)

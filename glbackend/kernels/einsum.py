@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from ..common.dtypes import NUMBER, promote
 from ..common.shapes import strides_of
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel
+from ..engine.calls import Call
 from .equations import distinct, parse_equation
 from .matmul import batch_matmul
 from .primitives.elementwise import TexelFunction, cast, elementwise
@@ -27,7 +28,12 @@ class _Operand(NamedTuple):
         return math.prod(self.tensor.shape[self.letters.index(letter)] for letter in letters)
 
 
-@register_kernel("Einsum", dtypes=NUMBER)
+def _contraction(call: Call) -> forms.Form:
+    parsed = parse_equation(call.attrs["equation"], [item.shape for item in call.tensors])
+    return forms.Contraction(parsed.terms, list(map(parsed.shape_of, parsed.terms)), parsed.output)
+
+
+@register_kernel("Einsum", dtypes=NUMBER, form=_contraction)
 def einsum(backend: Backend, tensors: list[Tensor], *, equation: str) -> Tensor:
     parsed = parse_equation(equation, [item.shape for item in tensors])
     dtype = promote(*[item.dtype for item in tensors])

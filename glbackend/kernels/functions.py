@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..common.dtypes import INT32
 from ..common.shapes import as_float
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel
 from .primitives.elementwise import TexelFunction, elementwise, register_elementwise
 
 _SIGN = TexelFunction("opSign", "elementwise/rounding.glsl")
@@ -27,7 +27,7 @@ for _name in ("Floor", "Ceil", "Round"):
     register_elementwise(_name, "rounding", least=INT32)
 
 
-@register_kernel("Sign")
+@register_kernel("Sign", form=forms.Elementwise())
 def sign(backend: Backend, x: Tensor, *, nan_value: float = 0.0) -> Tensor:
     """`nan_value` is the sign of NaN. The default is TF.js's; the `sign` op asks for NumPy's."""
     if x.dtype.is_integer:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from ..common.dtypes import FLOAT
 from ..common.errors import ArgumentError
 from ..common.shapes import as_choice, broadcasts_to
 from ..common.windows import Padding, PerAxis
-from ..engine import Backend, Tensor, register_kernel, run_kernel
+from ..engine import Backend, Tensor, forms, register_kernel, run_kernel
+from ..engine.calls import Call
 from .convolution import CONV_2D, DEPTHWISE
 
 FUSED_CONVOLUTIONS = {"FusedConv2D": CONV_2D, "FusedDepthwiseConv2D": DEPTHWISE}
@@ -56,7 +59,12 @@ def _aligned(values: Tensor, name: str, output: Tensor, channels_first: bool) ->
     return aligned
 
 
-@register_kernel("_FusedMatMul", dtypes=FLOAT)
+def _unfused(call: Call) -> forms.Form:
+    """These kernels only call others, so their own functions serve as their expansions."""
+    return forms.Composite(partial(call.kernel.function, call.backend))
+
+
+@register_kernel("_FusedMatMul", dtypes=FLOAT, form=_unfused)
 def fused_matmul(
     backend: Backend,
     a: Tensor,
@@ -75,7 +83,7 @@ def fused_matmul(
 
 
 def _register(name: str, plain: str) -> None:
-    @register_kernel(name, dtypes=FLOAT)
+    @register_kernel(name, dtypes=FLOAT, form=_unfused)
     def fused_convolution(
         backend: Backend,
         x: Tensor,

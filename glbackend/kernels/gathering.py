@@ -9,7 +9,8 @@ from typing import Any
 from ..common.dtypes import ANY, INT32, REAL, as_dtype
 from ..common.errors import ArgumentError, DTypeError
 from ..common.shapes import Shape, as_axis, as_float, as_int, in_values
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel
+from ..engine.calls import Call
 from ..glsl import Define, GPGPUProgram, Size
 from .creation import range_kernel
 from .primitives.elementwise import ElementwiseProgram, TexelFunction, elementwise
@@ -35,7 +36,11 @@ class GatherProgram(GPGPUProgram):
     vectorized: bool
 
 
-@register_kernel("GatherV2", dtypes=ANY, indices=("indices",))
+def _gathering(call: Call) -> forms.Form:
+    return forms.Gathering(*gather_axes(*(item.shape for item in call.tensors), **call.attrs))
+
+
+@register_kernel("GatherV2", dtypes=ANY, indices=("indices",), form=_gathering)
 def gather(
     backend: Backend, x: Tensor, indices: Tensor, *, axis: int = 0, batch_dims: int = 0
 ) -> Tensor:
@@ -59,7 +64,7 @@ def gather_axes(shape: Shape, indices_shape: Shape, axis: int, batch_dims: int) 
     return axis, count
 
 
-@register_kernel("GatherNd", dtypes=ANY, indices=("indices",))
+@register_kernel("GatherNd", dtypes=ANY, indices=("indices",), form=forms.Coordinates())
 def gather_nd(backend: Backend, params: Tensor, indices: Tensor) -> Tensor:
     if not indices.ndim or indices.shape[-1] > params.ndim:
         raise ArgumentError(
@@ -90,7 +95,7 @@ def _gather(backend: Backend, x: Tensor, indices: Tensor, axis: int, batch_dims:
     return move_elements(backend, x, shape_for(x), move)
 
 
-@register_kernel("OneHot", dtypes=(INT32,), indices=("indices",))
+@register_kernel("OneHot", dtypes=(INT32,), indices=("indices",), form=forms.LastAxes(0))
 def one_hot(
     backend: Backend,
     indices: Tensor,

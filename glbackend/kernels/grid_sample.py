@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ..common.dtypes import FLOAT
 from ..common.errors import ArgumentError
 from ..common.shapes import Shape, as_choice, check_rank, in_values
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel
 from ..glsl import Define, GPGPUProgram, Size, Uniform
 
 TAPS = {"nearest": 1, "bilinear": 2, "bicubic": 4}  # pixels blended along each axis
@@ -34,7 +34,7 @@ class GridSampleProgram(GPGPUProgram):
         return int(self.taps + self.taps**self.axes)
 
 
-@register_kernel("GridSample", dtypes=FLOAT)
+@register_kernel("GridSample", dtypes=FLOAT, form=forms.LeadingBatch())
 def grid_sample(
     backend: Backend,
     images: Tensor,

@@ -14,7 +14,7 @@ from ..common.errors import ArgumentError
 from ..common.shapes import Shape, as_int, as_shape, check_rank, strides_of
 from ..common.windows import Geometry, Padding, PerAxis, slide_window
 from ..engine import Backend, Tensor, register_kernel
-from .convolution import Family
+from .convolution import Family, convolution_form
 from .data_formats import DataFormat
 from .primitives.elementwise import fill
 from .primitives.grouped import convolve_grouped
@@ -138,7 +138,7 @@ def _flipped(backend: Backend, filters: Tensor, window: Geometry) -> Tensor:
 
 
 def _register(family: Family) -> None:
-    @register_kernel(family.forward, dtypes=FLOAT)
+    @register_kernel(family.forward, dtypes=FLOAT, form=convolution_form(family, "result"))
     def forward(
         backend: Backend,
         x: Tensor,
@@ -154,7 +154,7 @@ def _register(family: Family) -> None:
         attrs = _Attrs(groups, strides, pad, data_format, dilations, dim_rounding_mode)
         return _GroupedConvolution(family, x.shape, filter.shape, attrs).forward(backend, x, filter)
 
-    @register_kernel(family.backprop_input, dtypes=FLOAT)
+    @register_kernel(family.backprop_input, dtypes=FLOAT, form=convolution_form(family, "image"))
     def backprop_input(
         backend: Backend,
         dy: Tensor,
@@ -173,7 +173,7 @@ def _register(family: Family) -> None:
         call = _GroupedConvolution(family, shape, filter.shape, attrs)
         return call.backprop_input(backend, dy, filter)
 
-    @register_kernel(family.backprop_filter, dtypes=FLOAT)
+    @register_kernel(family.backprop_filter, dtypes=FLOAT, form=convolution_form(family, "filter"))
     def backprop_filter(
         backend: Backend,
         x: Tensor,

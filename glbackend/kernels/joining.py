@@ -12,7 +12,7 @@ from ..common.dtypes import ANY, COMPLEX64, FLOAT32, STRING, DType, promote
 from ..common.errors import ArgumentError
 from ..common.shapes import Shape, as_axis, check_shape
 from ..common.views import padded_view
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel
 from ..glsl import ExpressionProgram
 from ..glsl.expression import Expression, Load, Term, Within
 from .primitives.elementwise import cast
@@ -48,7 +48,7 @@ class ConcatProgram(ExpressionProgram):
         return tuple(terms)
 
 
-@register_kernel("Concat", dtypes=ANY)
+@register_kernel("Concat", dtypes=ANY, form=forms.Join("axis"))
 def concat(backend: Backend, tensors: list[Tensor], *, axis: int = 0) -> Tensor:
     first = _first_of(tensors)
     axis = as_axis(axis, first.ndim)
@@ -74,7 +74,7 @@ def concat(backend: Backend, tensors: list[Tensor], *, axis: int = 0) -> Tensor:
     return parts[0].view(shape, dtype)
 
 
-@register_kernel("Pack", dtypes=ANY)
+@register_kernel("Pack", dtypes=ANY, form=forms.Join("axis"))
 def pack(backend: Backend, tensors: list[Tensor], *, axis: int = 0) -> Tensor:
     shape = _first_of(tensors).shape
     for index, item in enumerate(tensors):

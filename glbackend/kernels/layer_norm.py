@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 from ..common.dtypes import FLOAT
 from ..common.errors import ArgumentError
 from ..common.shapes import Shape, as_float, ceil_div, check_shape, in_values
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel, run_kernel
 from ..glsl import Define, GPGPUProgram, Size, Uniform
 
 # One invocation reads a chunk of a row twice, and this size keeps that within the loop budget.
@@ -50,7 +51,18 @@ class LayerNormProgram(GPGPUProgram):
         return ("x", "moments", *["scale"] * self.has_scale, *["offset"] * self.has_offset)
 
 
-@register_kernel("LayerNorm", dtypes=FLOAT)
+def _scaled_afterwards(
+    x: Tensor, scale: Tensor | None = None, offset: Tensor | None = None, **attrs: Any
+) -> Any:
+    y = run_kernel("LayerNorm", [x], attrs)
+    y = y if scale is None else y * scale
+    return y if offset is None else y + offset
+
+
+_FORM = forms.LastAxes(shared=("scale", "offset"), otherwise=forms.Composite(_scaled_afterwards))
+
+
+@register_kernel("LayerNorm", dtypes=FLOAT, form=_FORM)
 def layer_norm(
     backend: Backend,
     x: Tensor,

@@ -7,7 +7,7 @@ import numpy as np
 from ..common.dtypes import ANY, BOOL, COMPLEX64, INT32, NUMERIC, STRING, promote
 from ..common.errors import DTypeError
 from ..common.shapes import broadcast_shapes
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel
 from .complex import imaginary_part, pairs_of, real_part
 from .primitives.elementwise import (
     ElementwiseProgram,
@@ -27,7 +27,7 @@ class SelectProgram(ElementwiseProgram):
 def _register_equality(name: str, of_strings: np.ufunc, across_parts: str) -> None:
     function, combine = TexelFunction(f"op{name}", _SHADER), TexelFunction(across_parts, _SHADER)
 
-    @register_kernel(name, dtypes=ANY)
+    @register_kernel(name, dtypes=ANY, form=forms.Elementwise())
     def compare(backend: Backend, a: Tensor, b: Tensor) -> Tensor:
         dtype = promote(a.dtype, b.dtype)
         if dtype is STRING:  # these live on the host, so nothing is read back
@@ -53,7 +53,7 @@ register_elementwise("LogicalNot", "logic", least=BOOL, dtypes=(BOOL,))
 register_elementwise("BitwiseAnd", "logic", ("a", "b"), least=BOOL, dtypes=(INT32, BOOL))
 
 
-@register_kernel("Select", dtypes=NUMERIC)
+@register_kernel("Select", dtypes=NUMERIC, form=forms.Elementwise())
 def select(backend: Backend, condition: Tensor, t: Tensor, e: Tensor) -> Tensor:
     if condition.dtype is not BOOL:
         raise DTypeError(f"condition must be bool, got {condition.dtype}")

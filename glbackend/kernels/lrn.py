@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ..common.dtypes import FLOAT, FLOAT32
 from ..common.errors import ArgumentError
 from ..common.shapes import Shape, as_float, as_int, ceil_div, check_shape
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel
 from ..glsl import LOOP_BUDGET, Define, GPGPUProgram, Size, Uniform
 from .primitives.elementwise import TexelFunction, elementwise, fill
 
@@ -71,7 +71,7 @@ class WindowSumProgram(GPGPUProgram):
         return self.offsets[1] - self.offsets[0]
 
 
-@register_kernel("LRN", dtypes=FLOAT)
+@register_kernel("LRN", dtypes=FLOAT, form=forms.LastAxes())
 def lrn(
     backend: Backend, x: Tensor, *, depth_radius: int, bias: float, alpha: float, beta: float
 ) -> Tensor:
@@ -81,7 +81,7 @@ def lrn(
     return _formula(backend, "opLrn", x, _wide_norm(backend, x, radius, bias, alpha), beta)
 
 
-@register_kernel("LRNGrad", dtypes=FLOAT)
+@register_kernel("LRNGrad", dtypes=FLOAT, form=forms.LastAxes())
 def lrn_grad(
     backend: Backend,
     x: Tensor,
@@ -104,7 +104,7 @@ def lrn_grad(
     return _formula(backend, "opLrnGrad", x, dy, norm, shares, alpha, beta)
 
 
-@register_kernel("LRNWindowSum", dtypes=FLOAT)
+@register_kernel("LRNWindowSum", dtypes=FLOAT, form=forms.LastAxes())
 def lrn_window_sum(backend: Backend, x: Tensor, *, depth_radius: int) -> Tensor:
     """The sum over each channel's window, with which LRNGrad is written out to differentiate it."""
     return _window_sum(backend, x, _radius(x, depth_radius))

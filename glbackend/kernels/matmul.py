@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ..common.dtypes import NUMBER, promote
 from ..common.errors import ArgumentError
 from ..common.shapes import Shape, broadcast_shapes, in_values
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel
 from ..glsl import GPGPUProgram, Size
 from .primitives.elementwise import cast, fill
 from .primitives.matrix_product import MatMulProgram
@@ -31,7 +31,7 @@ class DirectProductProgram(GPGPUProgram):
     b_strides: Size[Triple]
 
 
-@register_kernel("BatchMatMul", dtypes=NUMBER)
+@register_kernel("BatchMatMul", dtypes=NUMBER, form=forms.MatrixProduct())
 def batch_matmul(
     backend: Backend, a: Tensor, b: Tensor, *, transpose_a: bool = False, transpose_b: bool = False
 ) -> Tensor:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ..common.dtypes import FLOAT
 from ..common.errors import ArgumentError
 from ..common.shapes import Shape, around_axis, as_axis, as_float, broadcasts_to, ceil_div
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel
 from ..glsl import Define, GPGPUProgram, Size
 from .primitives.elementwise import ElementwiseProgram, TexelFunction, elementwise
 from .primitives.reduce import MAX, SUM, reduce
@@ -46,7 +46,7 @@ class SoftmaxRowsProgram(GPGPUProgram):
     extent: Size[int]
 
 
-@register_kernel("Softmax", dtypes=FLOAT)
+@register_kernel("Softmax", dtypes=FLOAT, form=forms.AlongAxes("dim"))
 def softmax(backend: Backend, logits: Tensor, *, dim: int = -1) -> Tensor:
     axis = as_axis(dim, logits.ndim, "dim")
     rows, extent, inner = around_axis(logits.shape, axis)
@@ -66,7 +66,7 @@ def softmax(backend: Backend, logits: Tensor, *, dim: int = -1) -> Tensor:
     return backend.run_webgl_program(program, [logits, summaries])
 
 
-@register_kernel("FusedBatchNorm", dtypes=FLOAT)
+@register_kernel("FusedBatchNorm", dtypes=FLOAT, form=forms.Elementwise(whole=("x",)))
 def fused_batch_norm(
     backend: Backend,
     x: Tensor,

@@ -8,15 +8,18 @@ to whole blocks. `scales` and `zeros` are [blocks, columns]. Without `zeros`, th
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..common.dtypes import FLOAT32, INT32, NUMBER
 from ..common.errors import ArgumentError
 from ..common.packing import Packing
 from ..common.shapes import Shape, as_axis, as_int, ceil_div, check_shape, in_values, round_up
 from ..common.views import Axis, View, join, padded_view, view_of
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel, run_kernel
 from ..engine.compound import CompoundProgram
 from ..glsl import Define, ExpressionProgram, Size
 from ..glsl.division import Block
@@ -156,7 +159,36 @@ def _checked(backend: Backend, matrix: _Matrix) -> _Matrix:
     return _Matrix(words, cast(backend, scales, FLOAT32), zeros, depth, bits, block)
 
 
-@register_kernel("PackedMatMul", dtypes=NUMBER, indices=("words",))
+def _unpacked(
+    words: Tensor, scales: Tensor, depth: int, bits: int, block: int, zeros: Tensor | None = None
+) -> Tensor:
+    """The whole matrix, in other kernels."""
+    blocks, columns = scales.shape
+    fields = (words.reshape(-1, 1) >> np.arange(0, 32, bits)) & (2**bits - 1)
+    codes = fields.reshape(-1)[: scales.size * block].reshape(columns, blocks, block)
+    middle = 2 ** (bits - 1) if zeros is None else zeros.reshape(blocks, 1, columns)
+    weights = (codes.transpose(1, 2, 0) - middle) * scales.reshape(blocks, 1, columns)
+    return weights.reshape(blocks * block, columns)[:depth].astype(FLOAT32)
+
+
+def _product_of_unpacked(a: Tensor, transpose_b: bool, **matrix: Any) -> Tensor:
+    b = _unpacked(**matrix)
+    return a.astype(FLOAT32) @ (b.T if transpose_b else b)
+
+
+def _rows_of_unpacked(indices: Tensor, axis: int, **matrix: Any) -> Any:
+    table = _unpacked(**matrix)
+    return run_kernel("GatherV2", [table.T if axis % 2 else table, indices])
+
+
+def _form(of_unpacked: Callable[..., Any], count: int) -> forms.Form:
+    """Where each example of a batch has its own matrix, those are unpacked."""
+    return forms.LastAxes(count, ("words", "scales", "zeros"), forms.Composite(of_unpacked))
+
+
+@register_kernel(
+    "PackedMatMul", dtypes=NUMBER, indices=("words",), form=_form(_product_of_unpacked, 1)
+)
 def packed_matmul(
     backend: Backend,
     a: Tensor,
@@ -231,7 +263,9 @@ def _multiply_through_reader(
     return product.run(backend, pad_to(backend, left, (rows, round_up(inner, 4))), *b.operands)
 
 
-@register_kernel("PackedGather", dtypes=NUMBER, indices=("indices", "words"))
+@register_kernel(
+    "PackedGather", dtypes=NUMBER, indices=("indices", "words"), form=_form(_rows_of_unpacked, 0)
+)
 def packed_gather(
     backend: Backend,
     indices: Tensor,

@@ -12,7 +12,8 @@ import numpy as np
 from ..common.dtypes import ANY, COMPLEX64, FLOAT32, STRING, to_array
 from ..common.errors import ArgumentError
 from ..common.shapes import Shape, as_choice, as_ints
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel, run_kernel
+from ..engine.calls import Call
 from ..glsl import Define, GPGPUProgram, Size, Uniform
 from .joining import pack
 from .primitives.move import move_elements
@@ -48,7 +49,17 @@ def _padded_shape(shape: Shape, pairs: Pairs) -> Shape:
     return tuple(extent + sum(pair) for extent, pair in zip(shape, pairs, strict=True))
 
 
-@register_kernel("PadV2", dtypes=ANY)
+def _padding(call: Call) -> forms.Form:
+    return forms.Padded(as_pairs(call.attrs["paddings"], "paddings", call.inputs["x"].ndim))
+
+
+def _spaced_out(x: Tensor) -> Any:
+    """Diag, in other kernels."""
+    spaced = run_kernel("PadV2", [x.reshape(x.size, 1)], {"paddings": [(0, 0), (0, x.size)]})
+    return spaced.reshape(spaced.size)[: x.size**2].reshape(x.shape + x.shape)
+
+
+@register_kernel("PadV2", dtypes=ANY, form=_padding)
 def pad(backend: Backend, x: Tensor, *, paddings: Pairs, constant_value: Any = 0) -> Tensor:
     pairs = as_pairs(paddings, "paddings", x.ndim)
     if np.ndim(constant_value):
@@ -65,7 +76,7 @@ def pad(backend: Backend, x: Tensor, *, paddings: Pairs, constant_value: Any = 0
     return pad_to(backend, x, shape, before, constant_value)
 
 
-@register_kernel("MirrorPad", dtypes=ANY)
+@register_kernel("MirrorPad", dtypes=ANY, form=_padding)
 def mirror_pad(backend: Backend, x: Tensor, *, paddings: Pairs, mode: str = "reflect") -> Tensor:
     pairs = as_pairs(paddings, "paddings", x.ndim)
     repeats_edge = int(as_choice(mode, "mode", ("reflect", "symmetric")) == "symmetric")
@@ -95,14 +106,14 @@ def _mirror(backend: Backend, x: Tensor, pairs: Pairs, repeats_edge: int) -> Ten
     return backend.run_webgl_program(program, [x])
 
 
-@register_kernel("Diag", dtypes=ANY)
+@register_kernel("Diag", dtypes=ANY, form=forms.Composite(_spaced_out))
 def diag(backend: Backend, x: Tensor) -> Tensor:
     # In a flattened square matrix, `size` zeros lie between neighbours on the diagonal.
     spaced = pad_to(backend, x.view((x.size, 1)), (x.size, x.size + 1))
     return pad_to(backend, spaced.view((spaced.size,)), (x.size**2,)).view(x.shape + x.shape)
 
 
-@register_kernel("SpaceToBatchND", dtypes=ANY)
+@register_kernel("SpaceToBatchND", dtypes=ANY, form=forms.FirstAxes())
 def space_to_batch(
     backend: Backend, x: Tensor, *, block_shape: Sequence[int], paddings: Pairs
 ) -> Tensor:
@@ -117,7 +128,7 @@ def space_to_batch(
     return transpose(backend, x.view(split), perm).view((batch * math.prod(block), *grid, *rest))
 
 
-@register_kernel("BatchToSpaceND", dtypes=ANY)
+@register_kernel("BatchToSpaceND", dtypes=ANY, form=forms.FirstAxes())
 def batch_to_space(
     backend: Backend, x: Tensor, *, block_shape: Sequence[int], crops: Pairs
 ) -> Tensor:

@@ -11,7 +11,7 @@ from PIL import Image
 from ..common.dtypes import INT32
 from ..common.errors import ArgumentError
 from ..common.shapes import Shape, as_int, check_rank
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel
 from ..glsl import GPGPUProgram, Size
 
 _PLAIN_MODES = ("L", "LA", "RGB", "RGBA")
@@ -40,7 +40,7 @@ def _decode(pixels: Any) -> Any:
         raise ArgumentError(f"cannot decode the {pixels.mode} image: {error}") from None
 
 
-@register_kernel("FromPixels", dtypes=(INT32,), convert=_decode)
+@register_kernel("FromPixels", dtypes=(INT32,), convert=_decode, form=forms.LeadingBatch())
 def from_pixels(backend: Backend, pixels: Tensor, *, num_channels: int = 3) -> Tensor:
     check_rank(pixels.shape, "pixels", 2, 3)
     height, width, found = (*pixels.shape, 1)[:3]

@@ -8,7 +8,7 @@ from ..common.dtypes import FLOAT, INT32, NUMBER
 from ..common.errors import ArgumentError
 from ..common.shapes import Shape, check_shape
 from ..common.windows import Geometry, Padding, PerAxis, slide_window
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel
 from .data_formats import DataFormat
 from .gathering import gather
 from .primitives.elementwise import TexelFunction, elementwise
@@ -102,7 +102,9 @@ def _register_pool(name: str, fold: Fold, spatial_axes: int) -> None:
             raise ArgumentError(f"strides {strides} or dilations {dilations} must be 1")
         return call
 
-    @register_kernel(name, dtypes=NUMBER if fold is Fold.MAXIMUM else FLOAT)
+    @register_kernel(
+        name, dtypes=NUMBER if fold is Fold.MAXIMUM else FLOAT, form=forms.LeadingBatch()
+    )
     def forward(
         backend: Backend,
         x: Tensor,
@@ -117,7 +119,7 @@ def _register_pool(name: str, fold: Fold, spatial_axes: int) -> None:
         attrs = (filter_size, strides, pad, data_format, dilations, dim_rounding_mode)
         return checked(x.shape, *attrs).forward(backend, fold, x)
 
-    @register_kernel(f"{name}Grad", dtypes=FLOAT)
+    @register_kernel(f"{name}Grad", dtypes=FLOAT, form=forms.LeadingBatch())
     def backward(
         backend: Backend,
         dy: Tensor,
@@ -154,7 +156,7 @@ def _register_pool(name: str, fold: Fold, spatial_axes: int) -> None:
         return checked(input.shape, *attrs).pick(backend, ddx, input)
 
     if fold is Fold.MAXIMUM:  # the gradient of a mean's gradient is the mean pool itself
-        register_kernel(f"{name}GradGrad", dtypes=FLOAT)(backward_twice)
+        register_kernel(f"{name}GradGrad", dtypes=FLOAT, form=forms.LeadingBatch())(backward_twice)
 
 
 _register_pool("MaxPool", Fold.MAXIMUM, 2)
@@ -163,7 +165,7 @@ _register_pool("AvgPool", Fold.MEAN, 2)
 _register_pool("AvgPool3D", Fold.MEAN, 3)
 
 
-@register_kernel("MaxPoolWithArgmax", dtypes=NUMBER)
+@register_kernel("MaxPoolWithArgmax", dtypes=NUMBER, form=forms.LeadingBatch(index_output=1))
 def max_pool_with_argmax(
     backend: Backend,
     x: Tensor,

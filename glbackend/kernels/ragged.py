@@ -40,7 +40,13 @@ def check_indices(indices: Array, name: str, extents: int | Shape) -> None:
         raise ArgumentError(f"{name}{place} is {indices[*place]}, out of range for {extents}")
 
 
-@register_kernel("RaggedGather", dtypes=ANY, indices=("params_nested_splits", "indices"), host=True)
+@register_kernel(
+    "RaggedGather",
+    lists=("params_nested_splits",),
+    dtypes=ANY,
+    indices=("params_nested_splits", "indices"),
+    host=True,
+)
 def ragged_gather(
     backend: Backend,
     params_nested_splits: list[Tensor],
@@ -96,7 +102,11 @@ def ragged_range(backend: Backend, starts: Tensor, limits: Tensor, deltas: Tenso
 
 
 @register_kernel(
-    "RaggedTensorToTensor", dtypes=ANY, indices=("shape", "row_partition_tensors"), host=True
+    "RaggedTensorToTensor",
+    lists=("row_partition_tensors",),
+    dtypes=ANY,
+    indices=("shape", "row_partition_tensors"),
+    host=True,
 )
 def ragged_tensor_to_tensor(
     backend: Backend,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 import secrets
 import zlib
@@ -14,8 +15,9 @@ import numpy as np
 from ..common.dtypes import BOOL, FLOAT32, INT32, INT32_MAX, INT32_MIN, NUMBER, DType
 from ..common.errors import ArgumentError, CaptureError, DTypeError
 from ..common.shapes import Shape, as_float, as_int, as_shape, ceil_div, check_rank, check_shape
-from ..engine import Backend, Tensor, register_kernel
-from ..engine.state import state
+from ..engine import Backend, Tensor, forms, register_kernel, run_kernel
+from ..engine.calls import Call
+from ..engine.state import current_tracer
 from ..glsl import GPGPUProgram, Size, Uniform
 from .primitives.elementwise import TexelFunction, elementwise, fill
 from .primitives.reduce import MAX, SUM, reduce
@@ -33,6 +35,7 @@ class _RandomProgram(GPGPUProgram):
     variable_names = ("seed",)
     output_shape: Shape
     stream: Size[int]
+    per_seed: Size[int]  # texels
 
 
 @dataclass(frozen=True)
@@ -72,9 +75,20 @@ class DescendProgram(GPGPUProgram):
     variable_names = ("seed", "weights", "parents")
     output_shape: Shape
     stream: Size[int]
+    per_seed: Size[int]  # elements
     level: Size[int]
     samples: Size[int]
     width: Size[int]
+
+
+_STREAMS: dict[type[_RandomProgram], tuple[int, DType]] = {
+    UniformProgram: (0, FLOAT32),
+    UniformIntProgram: (1, INT32),
+    NormalProgram: (2, FLOAT32),
+    TruncatedNormalProgram: (3, FLOAT32),
+    BernoulliProgram: (4, BOOL),
+}
+_SEEDED = forms.LastAxes(0, batch_attr="batch_dims")
 
 
 def as_seed(backend: Backend, seed: Any) -> Tensor:
@@ -82,10 +96,10 @@ def as_seed(backend: Backend, seed: Any) -> Tensor:
     if isinstance(seed, Tensor):
         return seed
     if seed is None:
-        if state.recorder is not None:
+        if current_tracer() is not None:
             raise CaptureError(
-                "random numbers inside jit need a seed, or every replay would repeat the ones "
-                "drawn now. Give the function an int32 scalar tensor as an argument, pass it on "
+                "random numbers inside jit, vmap or a loop need a seed, or those drawn now would "
+                "be repeated. Give the function an int32 scalar tensor as an argument, pass it on "
                 "as `seed`, and change it on each call"
             )
         seed = secrets.randbits(32) + INT32_MIN
@@ -99,49 +113,77 @@ def as_seed(backend: Backend, seed: Any) -> Tensor:
     return backend.upload(value, INT32)
 
 
-@register_kernel("RandomUniform", indices=("seed",))
+@register_kernel("RandomUniform", indices=("seed",), form=_SEEDED)
 def random_uniform(
-    backend: Backend, seed: Tensor, *, shape: Sequence[int], minval: float = 0, maxval: float = 1
+    backend: Backend,
+    seed: Tensor,
+    *,
+    shape: Sequence[int],
+    minval: float = 0,
+    maxval: float = 1,
+    batch_dims: int = 0,
 ) -> Tensor:
     low, high = as_float(minval, "minval"), as_float(maxval, "maxval")
     largest = float(np.finfo(np.float32).max)
     if not -largest <= low <= high <= largest:
         raise ArgumentError(f"minval and maxval must be finite and in order, got {low} and {high}")
     bounds = (low, float(np.nextafter(np.float32(high), np.float32(low))))
-    program = UniformProgram(as_shape(shape), 0, (low + high) / 2, (high - low) / 2, bounds)
-    return _draw(backend, program, seed)
+    fields = (low + high) / 2, (high - low) / 2, bounds
+    return _draw(backend, seed, shape, batch_dims, UniformProgram, *fields)
 
 
-@register_kernel("RandomUniformInt", indices=("seed",))
+@register_kernel("RandomUniformInt", indices=("seed",), form=_SEEDED)
 def random_uniform_int(
-    backend: Backend, seed: Tensor, *, shape: Sequence[int], minval: int, maxval: int
+    backend: Backend,
+    seed: Tensor,
+    *,
+    shape: Sequence[int],
+    minval: int,
+    maxval: int,
+    batch_dims: int = 0,
 ) -> Tensor:
     first, last = as_int(minval, "minval"), as_int(maxval, "maxval") - 1
     if not INT32_MIN <= first <= last <= INT32_MAX:
         raise ArgumentError(f"[{minval}, {maxval}) must hold at least one value, and only int32s")
-    return _draw(backend, UniformIntProgram(as_shape(shape), 1, first, last), seed, INT32)
+    return _draw(backend, seed, shape, batch_dims, UniformIntProgram, first, last)
 
 
-@register_kernel("RandomStandardNormal", indices=("seed",))
-def random_standard_normal(backend: Backend, seed: Tensor, *, shape: Sequence[int]) -> Tensor:
-    return _draw(backend, NormalProgram(as_shape(shape), 2), seed)
+@register_kernel("RandomStandardNormal", indices=("seed",), form=_SEEDED)
+def random_standard_normal(
+    backend: Backend, seed: Tensor, *, shape: Sequence[int], batch_dims: int = 0
+) -> Tensor:
+    return _draw(backend, seed, shape, batch_dims, NormalProgram)
 
 
-@register_kernel("TruncatedNormal", indices=("seed",))
-def truncated_normal(backend: Backend, seed: Tensor, *, shape: Sequence[int]) -> Tensor:
-    return _draw(backend, TruncatedNormalProgram(as_shape(shape), 3), seed)
+@register_kernel("TruncatedNormal", indices=("seed",), form=_SEEDED)
+def truncated_normal(
+    backend: Backend, seed: Tensor, *, shape: Sequence[int], batch_dims: int = 0
+) -> Tensor:
+    return _draw(backend, seed, shape, batch_dims, TruncatedNormalProgram)
 
 
-@register_kernel("RandomBernoulli", indices=("seed",))
+@register_kernel("RandomBernoulli", indices=("seed",), form=_SEEDED)
 def random_bernoulli(
-    backend: Backend, seed: Tensor, *, shape: Sequence[int], probability: float = 0.5
+    backend: Backend,
+    seed: Tensor,
+    *,
+    shape: Sequence[int],
+    probability: float = 0.5,
+    batch_dims: int = 0,
 ) -> Tensor:
     if not 0 <= (chance := as_float(probability, "probability")) <= 1:
         raise ArgumentError(f"probability must be from 0 to 1, got {probability}")
-    return _draw(backend, BernoulliProgram(as_shape(shape), 4, chance), seed, BOOL)
+    return _draw(backend, seed, shape, batch_dims, BernoulliProgram, chance)
 
 
-@register_kernel("Multinomial", dtypes=NUMBER, indices=("seed_tensor",))
+def _multinomial_form(call: Call) -> forms.Form:
+    def with_tensor(logits: Tensor, seed: Any, **attrs: Any) -> Any:
+        return run_kernel("Multinomial", [logits, as_seed(call.backend, seed)], attrs)
+
+    return _SEEDED if "seed_tensor" in call.inputs else forms.Composite(with_tensor)
+
+
+@register_kernel("Multinomial", dtypes=NUMBER, indices=("seed_tensor",), form=_multinomial_form)
 def multinomial(
     backend: Backend,
     logits: Tensor,
@@ -150,15 +192,18 @@ def multinomial(
     num_samples: int,
     seed: float | None = None,
     normalized: bool = False,
+    batch_dims: int = 0,
 ) -> Tensor:
     """`seed` is TF.js's attr. `seed_tensor` takes its place, and may change between replays."""
-    check_rank(logits.shape, "logits", 2)
-    rows, classes = logits.shape
+    check_rank(logits.shape, "logits", as_int(batch_dims, "batch_dims", minimum=0) + 2)
+    *outer, classes = logits.shape
+    rows = math.prod(outer)
     samples = as_int(num_samples, "num_samples", minimum=0)
     if not classes:
         raise ArgumentError(f"logits of shape {logits.shape} have no classes")
     key = as_seed(backend, seed if seed_tensor is None else seed_tensor)
-    check_shape(key.shape, "seed", ())
+    check_shape(key.shape, "seed", logits.shape[:-2])
+    logits = logits.view((rows, classes))
     if normalized:
         weights = elementwise(backend, _FROM_PROBABILITY, [logits])
     else:
@@ -172,13 +217,28 @@ def multinomial(
         levels.append(reduce(backend, padded.view((rows, parents, _CHILDREN)), SUM, [2]))
     nodes = fill(backend, (rows, samples), 0, INT32)
     for level, children in reversed(list(enumerate(levels))):
-        program = DescendProgram(nodes.shape, 5, level, samples, children.shape[1])
+        program = DescendProgram(
+            nodes.shape, 5, outer[-1] * samples, level, samples, children.shape[1]
+        )
         nodes = backend.run_webgl_program(program, [key, children, nodes], INT32)
-    return nodes
+    return nodes.view((*outer, samples))
 
 
 def _draw(
-    backend: Backend, program: _RandomProgram, seed: Tensor, dtype: DType = FLOAT32
+    backend: Backend,
+    seeds: Tensor,
+    shape: Sequence[int],
+    batch_dims: int,
+    kind: type[_RandomProgram],
+    *fields: Any,
 ) -> Tensor:
-    check_shape(seed.shape, "seed", ())
-    return backend.run_webgl_program(program, [seed], dtype)
+    """Numbers of `shape` for each of the seeds, which have `batch_dims` axes."""
+    check_rank(seeds.shape, "seed", as_int(batch_dims, "batch_dims", minimum=0))
+    (stream, dtype), extents = _STREAMS[kind], as_shape(shape)
+    size = math.prod(extents)
+    texels = ceil_div(size, 4)
+    # Each seed starts at a texel, so that its numbers do not depend on its place in the batch.
+    drawn = (seeds.size, 4 * texels if seeds.size > 1 else size)
+    values = backend.run_webgl_program(kind(drawn, stream, texels, *fields), [seeds], dtype)
+    kept = values if drawn[1] == size else pad_to(backend, values, (seeds.size, size))
+    return kept.view(seeds.shape + extents)

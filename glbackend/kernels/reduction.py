@@ -19,7 +19,7 @@ from ..common.shapes import (
     in_values,
     reduced_shape,
 )
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel
 from ..glsl import Define, GPGPUProgram, Size, Uniform
 from .primitives.elementwise import TexelFunction, cast, elementwise
 from .primitives.reduce import MAX, MIN, PRODUCT, SUM, Reducer, reduce
@@ -41,7 +41,7 @@ def multiply_in_parts(
     return elementwise(backend, _RESTORE_ZERO, operands, operand_dtypes=(FLOAT32, INT32))
 
 
-@register_kernel("Sum", dtypes=NUMERIC)
+@register_kernel("Sum", dtypes=NUMERIC, form=forms.Reduction("axis"))
 def sum_kernel(
     backend: Backend, x: Tensor, *, axis: Axes = None, keep_dims: bool = False
 ) -> Tensor:
@@ -52,41 +52,41 @@ def sum_kernel(
     return reduce(backend, cast(backend, x, promote(x.dtype, INT32)), SUM, axes, keep_dims)
 
 
-@register_kernel("Prod")
+@register_kernel("Prod", form=forms.Reduction("axis"))
 def prod(backend: Backend, x: Tensor, *, axis: Axes = None, keep_dims: bool = False) -> Tensor:
     axes = as_axes(axis, x.ndim)
     return multiply_in_parts(backend, x, partial(reduce, backend, axes=axes, keep_dims=keep_dims))
 
 
-@register_kernel("All")
+@register_kernel("All", form=forms.Reduction("axis"))
 def all_kernel(
     backend: Backend, x: Tensor, *, axis: Axes = None, keep_dims: bool = False
 ) -> Tensor:
     return reduce(backend, cast(backend, x, BOOL), MIN, as_axes(axis, x.ndim), keep_dims)
 
 
-@register_kernel("Any")
+@register_kernel("Any", form=forms.Reduction("axis"))
 def any_kernel(
     backend: Backend, x: Tensor, *, axis: Axes = None, keep_dims: bool = False
 ) -> Tensor:
     return reduce(backend, cast(backend, x, BOOL), MAX, as_axes(axis, x.ndim), keep_dims)
 
 
-@register_kernel("Min")
+@register_kernel("Min", form=forms.Reduction("axis"))
 def min_kernel(
     backend: Backend, x: Tensor, *, axis: Axes = None, keep_dims: bool = False
 ) -> Tensor:
     return reduce(backend, x, MIN, as_axes(axis, x.ndim), keep_dims)
 
 
-@register_kernel("Max")
+@register_kernel("Max", form=forms.Reduction("reduction_indices"))
 def max_kernel(
     backend: Backend, x: Tensor, *, reduction_indices: Axes = None, keep_dims: bool = False
 ) -> Tensor:
     return reduce(backend, x, MAX, as_axes(reduction_indices, x.ndim), keep_dims)
 
 
-@register_kernel("Mean")
+@register_kernel("Mean", form=forms.Reduction("axis"))
 def mean(backend: Backend, x: Tensor, *, axis: Axes = None, keep_dims: bool = False) -> Tensor:
     axes = as_axes(axis, x.ndim)
     total = reduce(backend, cast(backend, x, FLOAT32), SUM, axes, keep_dims)
@@ -119,12 +119,12 @@ class ArgColumnsProgram(_ArgProgram):
     vectorized: bool
 
 
-@register_kernel("ArgMax")
+@register_kernel("ArgMax", form=forms.Reduction("axis"))
 def arg_max(backend: Backend, x: Tensor, *, axis: int = 0) -> Tensor:
     return _best_places(backend, x, as_axis(axis, x.ndim), flip=0)
 
 
-@register_kernel("ArgMin")
+@register_kernel("ArgMin", form=forms.Reduction("axis"))
 def arg_min(backend: Backend, x: Tensor, *, axis: int = 0) -> Tensor:
     return _best_places(backend, x, as_axis(axis, x.ndim), flip=-1)
 

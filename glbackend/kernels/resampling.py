@@ -14,7 +14,7 @@ import numpy as np
 
 from ..common.dtypes import FLOAT, FLOAT32, INT32, Array
 from ..common.shapes import Shape, around_axis, as_choice, ceil_div, in_values
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel
 from ..glsl import GPGPUProgram, Size
 from .primitives.elementwise import fill
 from .primitives.reduce import SUM, reduce
@@ -51,7 +51,7 @@ class ResizeBandedProgram(GPGPUProgram):
         return self.part_size
 
 
-@register_kernel("ResizeBicubic", dtypes=FLOAT)
+@register_kernel("ResizeBicubic", dtypes=FLOAT, form=forms.LeadingBatch())
 def resize_bicubic(
     backend: Backend,
     images: Tensor,
@@ -67,7 +67,7 @@ def resize_bicubic(
     )
 
 
-@register_kernel("ResizeBicubicGrad", dtypes=FLOAT)
+@register_kernel("ResizeBicubicGrad", dtypes=FLOAT, form=forms.LeadingBatch())
 def resize_bicubic_grad(
     backend: Backend,
     dy: Tensor,
@@ -83,7 +83,7 @@ def resize_bicubic_grad(
     return _resize(backend, dy, old, method, transposed=True)
 
 
-@register_kernel("ResizeArea", dtypes=FLOAT)
+@register_kernel("ResizeArea", dtypes=FLOAT, form=forms.LeadingBatch())
 def resize_area(
     backend: Backend, images: Tensor, *, size: Sequence[int], convention: str = "pytorch"
 ) -> Tensor:
@@ -91,7 +91,7 @@ def resize_area(
     return _resize(backend, images, new, _area(convention))
 
 
-@register_kernel("ResizeAreaGrad", dtypes=FLOAT)
+@register_kernel("ResizeAreaGrad", dtypes=FLOAT, form=forms.LeadingBatch())
 def resize_area_grad(
     backend: Backend,
     dy: Tensor,

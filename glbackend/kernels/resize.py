@@ -17,7 +17,7 @@ from ..common.shapes import (
     in_values,
     rows_a_texel,
 )
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel
 from ..glsl import Define, GPGPUProgram, Size
 from .primitives.elementwise import cast, fill
 from .primitives.reduce import SUM, reduce
@@ -88,7 +88,7 @@ class ResizeLinearGradProgram(_ResizeAxisProgram):
         return self.part_size
 
 
-@register_kernel("ResizeNearestNeighbor")
+@register_kernel("ResizeNearestNeighbor", form=forms.LeadingBatch())
 def resize_nearest_neighbor(
     backend: Backend,
     images: Tensor,
@@ -108,7 +108,7 @@ def resize_nearest_neighbor(
     return backend.run_webgl_program(program, [images])
 
 
-@register_kernel("ResizeNearestNeighborGrad", dtypes=FLOAT)
+@register_kernel("ResizeNearestNeighborGrad", dtypes=FLOAT, form=forms.LeadingBatch())
 def resize_nearest_neighbor_grad(
     backend: Backend,
     dy: Tensor,
@@ -151,7 +151,7 @@ def _sum_copies(backend: Backend, dy: Tensor, old: Extents, rows: Ratio, columns
     return reduce(backend, backend.run_webgl_program(program, [dy]), SUM, [0])
 
 
-@register_kernel("ResizeBilinear")
+@register_kernel("ResizeBilinear", form=forms.LeadingBatch())
 def resize_bilinear(
     backend: Backend,
     images: Tensor,
@@ -172,7 +172,7 @@ def resize_bilinear(
     return x
 
 
-@register_kernel("ResizeBilinearGrad")
+@register_kernel("ResizeBilinearGrad", form=forms.LeadingBatch())
 def resize_bilinear_grad(
     backend: Backend,
     dy: Tensor,

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from ..common.dtypes import BOOL, INT32, NUMBER, NUMERIC, promote
 from ..common.errors import ArgumentError, DTypeError
 from ..common.shapes import Shape, as_int, as_shape, check_rank, check_shape
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel, run_kernel
+from ..engine.calls import Call
 from .gathering import gather
 from .primitives.elementwise import IDENTITY, TexelFunction, cast, elementwise, fill
 from .primitives.scatter import scatter, slots_of
@@ -32,7 +34,7 @@ def _check_same_dtype(name: str, value: Tensor, other_name: str, other: Tensor) 
         raise DTypeError(f"{name} is {value.dtype}, but {other_name} is {other.dtype}")
 
 
-@register_kernel("ScatterNd", dtypes=NUMERIC, indices=("indices",))
+@register_kernel("ScatterNd", dtypes=NUMERIC, indices=("indices",), form=forms.Coordinates("shape"))
 def scatter_nd(
     backend: Backend, indices: Tensor, updates: Tensor, *, shape: Sequence[int]
 ) -> Tensor:
@@ -40,7 +42,9 @@ def scatter_nd(
     return scatter(backend, _slots_for(backend, indices, updates, shape), updates, shape)
 
 
-@register_kernel("TensorScatterUpdate", dtypes=NUMERIC, indices=("indices",))
+@register_kernel(
+    "TensorScatterUpdate", dtypes=NUMERIC, indices=("indices",), form=forms.Coordinates()
+)
 def tensor_scatter_update(
     backend: Backend, tensor: Tensor, indices: Tensor, updates: Tensor
 ) -> Tensor:
@@ -49,7 +53,32 @@ def tensor_scatter_update(
     return scatter(backend, slots, updates, tensor.shape, base=tensor)
 
 
-@register_kernel("SparseToDense", indices=("sparse_indices",))
+def _as_update(
+    sparse_indices: Tensor, sparse_values: Tensor, default_value: Tensor, output_shape: Any
+) -> Any:
+    count, depth = (*sparse_indices.shape, 1, 1)[:2]
+    base = run_kernel("BroadcastTo", [default_value], {"shape": output_shape})
+    values = run_kernel("BroadcastTo", [sparse_values], {"shape": [count]})
+    return run_kernel("TensorScatterUpdate", [base, sparse_indices.reshape(count, depth), values])
+
+
+def _as_scatter(x: Tensor, segment_ids: Tensor, num_segments: int) -> Any:
+    count, rest = segment_ids.size, x.shape[segment_ids.ndim :]
+    updates = x.astype(promote(x.dtype, INT32)).reshape(count, *rest)
+    shape = (num_segments, *rest)
+    return run_kernel("ScatterNd", [segment_ids.reshape(count), updates], {"shape": shape})
+
+
+def _as_dense_bincount(x: Tensor, size: int, weights: Tensor | None = None) -> Any:
+    flat = [None if item is None else item.reshape(item.size) for item in (x, weights)]
+    return run_kernel("DenseBincount", flat, {"size": size})
+
+
+def _bincount_form(call: Call) -> forms.Form:
+    return forms.LastAxes() if call.inputs["x"].ndim == 1 else forms.LeadingBatch()
+
+
+@register_kernel("SparseToDense", indices=("sparse_indices",), form=forms.Composite(_as_update))
 def sparse_to_dense(
     backend: Backend,
     sparse_indices: Tensor,
@@ -76,7 +105,12 @@ def sparse_to_dense(
     return scatter(backend, slots, sparse_values, shape, base)
 
 
-@register_kernel("UnsortedSegmentSum", dtypes=NUMERIC, indices=("segment_ids",))
+@register_kernel(
+    "UnsortedSegmentSum",
+    dtypes=NUMERIC,
+    indices=("segment_ids",),
+    form=forms.Composite(_as_scatter),
+)
 def unsorted_segment_sum(
     backend: Backend, x: Tensor, segment_ids: Tensor, *, num_segments: int
 ) -> Tensor:
@@ -88,14 +122,16 @@ def unsorted_segment_sum(
     return scatter(backend, segment_ids, cast(backend, x, promote(x.dtype, INT32)), shape)
 
 
-@register_kernel("Bincount", dtypes=NUMBER, indices=("x",))
+@register_kernel(
+    "Bincount", dtypes=NUMBER, indices=("x",), form=forms.Composite(_as_dense_bincount)
+)
 def bincount(backend: Backend, x: Tensor, weights: Tensor | None = None, *, size: int) -> Tensor:
     if weights is not None and weights.size == x.size:
         weights = weights.view((x.size,))
     return dense_bincount(backend, x.view((x.size,)), weights, size=size)
 
 
-@register_kernel("DenseBincount", dtypes=NUMBER, indices=("x",))
+@register_kernel("DenseBincount", dtypes=NUMBER, indices=("x",), form=_bincount_form)
 def dense_bincount(
     backend: Backend,
     x: Tensor,

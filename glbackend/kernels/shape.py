@@ -20,22 +20,37 @@ from ..common.shapes import (
     infer_shape,
     strides_of,
 )
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel
+from ..engine.calls import Call
 from .primitives.elementwise import IDENTITY, elementwise
 from .primitives.remap import Axis, TileProgram, remap, transpose
 
 
-@register_kernel("Identity", dtypes=ANY)
+def _transposition(call: Call) -> forms.Form:
+    x = call.inputs["x"]
+    order = tuple(as_axis(axis, x.ndim) for axis in as_ints(call.attrs["perm"], "perm", x.ndim))
+    return forms.Transposition(x.shape, order)
+
+
+def _block_transposition(call: Call) -> forms.Form:
+    return forms.Transposition(*depth_to_space_plan(call.inputs["x"].shape, **call.attrs)[:2])
+
+
+def _repetition(call: Call) -> forms.Form:
+    return forms.Repeated(as_ints(call.attrs["reps"], "reps", call.inputs["x"].ndim))
+
+
+@register_kernel("Identity", dtypes=ANY, form=forms.Reshaping())
 def identity(backend: Backend, x: Tensor) -> Tensor:
     return x.view(x.shape)
 
 
-@register_kernel("Reshape", dtypes=ANY)
+@register_kernel("Reshape", dtypes=ANY, form=forms.Reshaping())
 def reshape(backend: Backend, x: Tensor, *, shape: Sequence[int]) -> Tensor:
     return x.view(infer_shape(shape, x.shape))
 
 
-@register_kernel("Transpose", dtypes=ANY)
+@register_kernel("Transpose", dtypes=ANY, form=_transposition)
 def transpose_kernel(backend: Backend, x: Tensor, *, perm: Sequence[int]) -> Tensor:
     order = [as_axis(axis, x.ndim, "perm") for axis in as_ints(perm, "perm", x.ndim)]
     if len(set(order)) != x.ndim:
@@ -43,7 +58,7 @@ def transpose_kernel(backend: Backend, x: Tensor, *, perm: Sequence[int]) -> Ten
     return transpose(backend, x, order)
 
 
-@register_kernel("BroadcastTo", dtypes=ANY)
+@register_kernel("BroadcastTo", dtypes=ANY, form=forms.Elementwise(shape_attr="shape"))
 def broadcast_to(backend: Backend, x: Tensor, *, shape: Sequence[int]) -> Tensor:
     target = as_shape(shape)
     strides = broadcast_strides(x.shape, target)
@@ -59,13 +74,13 @@ def broadcast_args(backend: Backend, s0: Tensor, s1: Tensor) -> Tensor:
     return backend.upload(broadcast_shapes(as_shape(s0, "s0"), as_shape(s1, "s1")), INT32)
 
 
-@register_kernel("ExpandDims", dtypes=ANY)
+@register_kernel("ExpandDims", dtypes=ANY, form=forms.Reshaping())
 def expand_dims(backend: Backend, input: Tensor, *, dim: int = 0) -> Tensor:
     axis = as_axis(dim, input.ndim + 1)
     return input.view((*input.shape[:axis], 1, *input.shape[axis:]))
 
 
-@register_kernel("Tile", dtypes=ANY)
+@register_kernel("Tile", dtypes=ANY, form=_repetition)
 def tile(backend: Backend, x: Tensor, *, reps: Sequence[int]) -> Tensor:
     axes, shape = [], []
     counts = as_ints(reps, "reps", x.ndim, minimum=0)
@@ -75,7 +90,7 @@ def tile(backend: Backend, x: Tensor, *, reps: Sequence[int]) -> Tensor:
     return remap(backend, x, axes, program=TileProgram).view(tuple(shape))
 
 
-@register_kernel("DepthToSpace", dtypes=ANY)
+@register_kernel("DepthToSpace", dtypes=ANY, form=_block_transposition)
 def depth_to_space(
     backend: Backend, x: Tensor, *, block_size: int, data_format: str = "NHWC"
 ) -> Tensor:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -11,7 +11,8 @@ import numpy as np
 from ..common.dtypes import ANY
 from ..common.errors import ArgumentError
 from ..common.shapes import Axes, Shape, as_axes, as_axis, as_int, as_ints, check_rank, strides_of
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel
+from ..engine.calls import Call
 from .primitives.remap import Axis, SliceProgram, remap
 
 
@@ -23,7 +24,35 @@ def take_ranges(backend: Backend, x: Tensor, ranges: Sequence[range]) -> Tensor:
     return remap(backend, x, axes, offset, program=SliceProgram)
 
 
-@register_kernel("Slice", dtypes=ANY)
+def _slices(ranges_of: Callable[..., list[range]]) -> Callable[[Call], forms.Form]:
+    """The form of a kernel with one output, given its ranges by the input's shape and the attrs."""
+    return lambda call: forms.Slices([ranges_of(call.tensors[0].shape, **call.attrs)])
+
+
+def _parts(call: Call) -> forms.Form:
+    """The form of a kernel that cuts an axis into consecutive parts."""
+    shape = call.tensors[0].shape
+    axis = as_axis(call.attrs["axis"], len(shape))
+    sizes = [part.shape[axis] if part.ndim == len(shape) else 1 for part in call.outputs]
+    return forms.Slices(_part_ranges(shape, axis, sizes))
+
+
+def _part_ranges(shape: Shape, axis: int, sizes: list[int]) -> list[list[range]]:
+    whole = [range(extent) for extent in shape]
+    return [
+        [*whole[:axis], range(stop - size, stop), *whole[axis + 1 :]]
+        for size, stop in zip(sizes, accumulate(sizes), strict=True)
+    ]
+
+
+def _reversed_ranges(shape: Shape, dims: Axes = -2) -> list[range]:
+    axes = as_axes(dims, len(shape))
+    return [range(n)[:: -1 if axis in axes else 1] for axis, n in enumerate(shape)]
+
+
+@register_kernel(
+    "Slice", dtypes=ANY, form=_slices(lambda shape, begin, size: slice_ranges(shape, begin, size))
+)
 def slice_kernel(
     backend: Backend, x: Tensor, *, begin: int | Sequence[int], size: Axes = None
 ) -> Tensor:
@@ -48,7 +77,11 @@ def slice_ranges(shape: Shape, begin: Any, size: Any) -> list[range]:
     return ranges
 
 
-@register_kernel("StridedSlice", dtypes=ANY)
+@register_kernel(
+    "StridedSlice",
+    dtypes=ANY,
+    form=_slices(lambda shape, **attrs: strided_ranges(shape, subscripts(**attrs))[0]),
+)
 def strided_slice(
     backend: Backend,
     x: Tensor,
@@ -125,30 +158,24 @@ def strided_ranges(shape: Shape, items: list[Any]) -> tuple[list[range], Shape]:
     return ranges, tuple(result)
 
 
-@register_kernel("Reverse", dtypes=ANY)
+@register_kernel("Reverse", dtypes=ANY, form=_slices(_reversed_ranges))
 def reverse(backend: Backend, x: Tensor, *, dims: Axes = None) -> Tensor:
-    axes = as_axes(dims, x.ndim)
-    ranges = [range(n)[:: -1 if axis in axes else 1] for axis, n in enumerate(x.shape)]
-    return take_ranges(backend, x, ranges)
+    return take_ranges(backend, x, _reversed_ranges(x.shape, dims))
 
 
-@register_kernel("FlipLeftRight", dtypes=ANY)
+@register_kernel("FlipLeftRight", dtypes=ANY, form=_slices(_reversed_ranges))
 def flip_left_right(backend: Backend, image: Tensor) -> Tensor:
     check_rank(image.shape, "image", 3, 4)
     return reverse(backend, image, dims=-2)
 
 
-@register_kernel("SplitV", dtypes=ANY)
+@register_kernel("SplitV", dtypes=ANY, form=_parts)
 def split(
     backend: Backend, x: Tensor, *, num_or_size_splits: int | Sequence[int], axis: int = 0
 ) -> list[Tensor]:
     axis = as_axis(axis, x.ndim)
     sizes = _split_sizes(num_or_size_splits, x.shape[axis])
-    whole = [range(extent) for extent in x.shape]
-    return [
-        take_ranges(backend, x, [*whole[:axis], range(stop - size, stop), *whole[axis + 1 :]])
-        for size, stop in zip(sizes, accumulate(sizes), strict=True)
-    ]
+    return [take_ranges(backend, x, ranges) for ranges in _part_ranges(x.shape, axis, sizes)]
 
 
 def _split_sizes(wanted: Any, extent: int) -> list[int]:
@@ -168,7 +195,7 @@ def _split_sizes(wanted: Any, extent: int) -> list[int]:
     return sizes
 
 
-@register_kernel("Unpack", dtypes=ANY)
+@register_kernel("Unpack", dtypes=ANY, form=_parts)
 def unpack(backend: Backend, value: Tensor, *, axis: int = 0) -> list[Tensor]:
     axes = list(map(Axis, value.shape, strides_of(value.shape)))
     along = axes.pop(as_axis(axis, value.ndim))

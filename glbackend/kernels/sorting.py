@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 from ..common.dtypes import INT32, promote
 from ..common.errors import ArgumentError
 from ..common.shapes import Shape, as_choice, as_int
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel, run_kernel
+from ..engine.calls import Call
 from ..glsl import Define, GPGPUProgram, Size, Uniform
 from .joining import concat
 from .primitives.elementwise import cast, fill
@@ -42,7 +44,7 @@ class SearchSortedProgram(GPGPUProgram):
     right: Uniform[bool]
 
 
-@register_kernel("TopK")
+@register_kernel("TopK", form=forms.LastAxes())
 def top_k(
     backend: Backend, x: Tensor, *, k: int = 1, sorted: bool = True, largest: bool = True
 ) -> list[Tensor]:
@@ -79,7 +81,18 @@ def _top_of_rows(backend: Backend, x: Tensor, k: int, largest: bool) -> list[Ten
     ]
 
 
-@register_kernel("SearchSorted")
+def _search_form(call: Call) -> forms.Form:
+    if call.inputs["sorted_sequence"].ndim > 1:
+        return forms.LastAxes()
+
+    def in_one_row(sorted_sequence: Tensor, values: Tensor, **attrs: Any) -> Any:
+        rows = [item.reshape(1, item.size) for item in (sorted_sequence, values)]
+        return run_kernel("SearchSorted", rows, attrs).reshape(values.shape)
+
+    return forms.LastAxes(shared=("sorted_sequence",), otherwise=forms.Composite(in_one_row))
+
+
+@register_kernel("SearchSorted", form=_search_form)
 def search_sorted(
     backend: Backend, sorted_sequence: Tensor, values: Tensor, *, side: str = "left"
 ) -> Tensor:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ..common.dtypes import COMPLEX64, FLOAT32
 from ..common.errors import ArgumentError, LimitError
 from ..common.shapes import Shape, ceil_div
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel
 from ..glsl import Define, GPGPUProgram, Size, Uniform
 from .complex import pairs_of
 from .primitives.elementwise import TexelFunction, elementwise
@@ -52,12 +52,12 @@ class ChirpProgram(_SpectralProgram):
     is_filter: Size[bool] = False
 
 
-@register_kernel("FFT", dtypes=(COMPLEX64,))
+@register_kernel("FFT", dtypes=(COMPLEX64,), form=forms.LastAxes())
 def fft(backend: Backend, input: Tensor) -> Tensor:
     return _transform(backend, input, _FORWARD)
 
 
-@register_kernel("IFFT", dtypes=(COMPLEX64,))
+@register_kernel("IFFT", dtypes=(COMPLEX64,), form=forms.LastAxes())
 def ifft(backend: Backend, input: Tensor) -> Tensor:
     return _transform(backend, input, _INVERSE)
 

@@ -12,7 +12,8 @@ import numpy as np
 from ..common.dtypes import FLOAT32, Array, to_array
 from ..common.errors import ArgumentError
 from ..common.shapes import Shape, as_choice, as_float, as_ints, check_rank, check_shape, in_values
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel, run_kernel
+from ..engine.calls import Call
 from ..glsl import Define, GPGPUProgram, Size, Uniform
 from .primitives.elementwise import cast
 
@@ -55,7 +56,7 @@ class TransformProgram(_WarpProgram):
     fill_value: Uniform[float]
 
 
-@register_kernel("CropAndResize", indices=("box_ind",))
+@register_kernel("CropAndResize", indices=("box_ind",), form=forms.Crops())
 def crop_and_resize(
     backend: Backend,
     image: Tensor,
@@ -79,7 +80,7 @@ def crop_and_resize(
     return backend.run_webgl_program(program, inputs)
 
 
-@register_kernel("RotateWithOffset")
+@register_kernel("RotateWithOffset", form=forms.LeadingBatch())
 def rotate_with_offset(
     backend: Backend,
     image: Tensor,
@@ -106,7 +107,16 @@ def rotate_with_offset(
     return backend.run_webgl_program(program, [image, colour])
 
 
-@register_kernel("Transform")
+def _transform_form(call: Call) -> forms.Form:
+    def one_for_each(image: Tensor, transforms: Tensor, **attrs: Any) -> Any:
+        repeated = run_kernel("BroadcastTo", [transforms], {"shape": (len(image), 8)})
+        return run_kernel("Transform", [image, repeated], attrs)
+
+    is_paired = len(call.inputs["image"]) == len(call.inputs["transforms"])
+    return forms.LeadingBatch() if is_paired else forms.Composite(one_for_each)
+
+
+@register_kernel("Transform", form=_transform_form)
 def transform(
     backend: Backend,
     image: Tensor,

@@ -17,5 +17,5 @@ __all__ = [
     "register_layer",
 ]
 
-# As an argument of a jit function, a model changes only when its weights are replaced.
-contents.register(Model, lambda model: [model._current()])
+# For `jit`, a model changes only when its weights or its precision are replaced.
+contents.register(Model, lambda model: [model._current(), model.precision])

@@ -31,7 +31,8 @@ class Weights(Mapping[str, Tensor]):
             if isinstance(stored, PackedArray) and stored.is_worth_keeping:
                 self._uploaded[name] = packed_tensor(backend(), stored)
             else:
-                self._uploaded[name] = backend().upload_later(np.asarray(stored), self.dtype(name))
+                lazy = backend().upload_later(np.asarray(stored), self.dtype(name))
+                self._uploaded[name] = _kept(lazy)
         return self._uploaded[name]
 
     def __contains__(self, name: object) -> bool:
@@ -73,13 +74,19 @@ class Weights(Mapping[str, Tensor]):
             if new is self._uploaded.get(name):
                 result._replacements.pop(name, None)
             else:
-                result._replacements[name] = new
+                result._replacements[name] = _kept(new)
         return result
 
     def release_replaced(self) -> None:
         """Free the GPU's copies of file values that this mapping no longer shows."""
         for name in self._replacements:
             self._uploaded.pop(name, None)
+
+
+def _kept(weight: Tensor) -> Tensor:
+    """The model still needs a weight that its user donates to a jit function."""
+    weight.storage.is_shared = True
+    return weight
 
 
 Editor = Callable[["WeightsDict", Mapping[str, Any]], bool]

@@ -21,10 +21,9 @@ from ..common.dtypes import (
     promote,
     requested_dtype,
 )
-from ..common.errors import ArgumentError, CaptureError, DTypeError
+from ..common.errors import BLAMED, ArgumentError, DTypeError, ReadbackError
 from ..common.shapes import Axes, as_axes, as_axis
 from ..engine import Tensor, TensorLike, as_tensor, tensor
-from ..engine.dispatch import blame
 from ..engine.numpy_members import DEVICE
 from ..ops.base import operands, run
 
@@ -57,8 +56,8 @@ def public(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
                 for key in options.keys() - parameters.keys():
                     _check_neutral(key, options.pop(key))
             return function(*arguments, **options)
-        except (ArgumentError, DTypeError) as error:
-            blame(error, name)
+        except BLAMED as error:
+            error.blame(name)
             raise
 
     checked.__doc__ = function.__doc__ or f"As NumPy's `{name}`."
@@ -141,10 +140,9 @@ def on_host(value: Any, name: str, remedy: str = "pass it as a Python value") ->
     """Read a value that sets a result's shape, and so cannot be one that `jit` computes."""
     try:
         return np.asarray(value)
-    except CaptureError:
-        raise CaptureError(
-            f"{name} sets the shape of the result, which jit must know while it captures: {remedy}"
-        ) from None
+    except ReadbackError as error:
+        error.explain(f"{name} sets the shape of the result", f"Instead, {remedy}", is_final=True)
+        raise
 
 
 def counting(stop: int) -> Tensor:

@@ -11,7 +11,7 @@ from ..common.dtypes import INT32
 from ..common.errors import ArgumentError, DTypeError
 from ..common.shapes import as_int, check_rank, check_shape
 from ..engine import Tensor, TensorLike, as_tensor, tensor
-from ..engine.tensors import is_traced
+from ..engine.watching import is_traced
 from ..ops.gathering import as_indices
 from .axes import ravel
 from .base import holds_tensor, inexact, on_host, promoted, public, real_only

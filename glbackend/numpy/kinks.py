@@ -8,12 +8,8 @@ from typing import Any
 from .. import ops
 from ..common.dtypes import FLOAT32
 from ..engine import Tensor
-from ..engine.autodiff import custom_grad
-from ..engine.state import state
-
-
-def _is_differentiated(x: Tensor) -> bool:
-    return bool(state.tapes) and x.dtype is FLOAT32
+from ..engine.custom_gradients import custom_grad
+from ..engine.watching import may_be_differentiated
 
 
 def extreme_of_two(pick: Callable[[Tensor, Tensor], Tensor], a: Tensor, b: Tensor) -> Tensor:
@@ -27,7 +23,9 @@ def extreme_of_two(pick: Callable[[Tensor, Tensor], Tensor], a: Tensor, b: Tenso
         y = pick(a, b)
         return y, pullback
 
-    return custom_grad(halving)(a, b) if _is_differentiated(a) else pick(a, b)
+    if may_be_differentiated(a) or may_be_differentiated(b):
+        return custom_grad(halving, linear=True)(a, b)  # type: ignore[no-any-return]
+    return pick(a, b)
 
 
 def magnitude(x: Tensor) -> Tensor:
@@ -36,4 +34,6 @@ def magnitude(x: Tensor) -> Tensor:
     def rising_at_zero(x: Tensor) -> Any:
         return ops.abs(x), lambda dy: ops.where(x >= 0, dy, -dy)
 
-    return custom_grad(rising_at_zero)(x) if _is_differentiated(x) else ops.abs(x)
+    if x.dtype is FLOAT32 and may_be_differentiated(x):
+        return custom_grad(rising_at_zero, linear=True)(x)  # type: ignore[no-any-return]
+    return ops.abs(x)

@@ -11,7 +11,8 @@ from ..common.dtypes import BOOL, FLOAT32
 from ..common.errors import ArgumentError, DTypeError
 from ..common.shapes import Shape, broadcast_shapes, broadcasts_to, ceil_div
 from ..engine import Tensor, TensorLike, as_tensor
-from ..engine.autodiff import custom_grad, stop_gradient, vjp
+from ..engine.autodiff import stop_gradient, vjp
+from ..engine.custom_gradients import custom_grad
 from .base import as_float_tensor, op, run
 from .joining import concat
 from .logic import where
@@ -145,4 +146,4 @@ def _recomputed(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
         return function(*map(stop_gradient, inputs)), pullback
 
-    return custom_grad(with_pullback)
+    return custom_grad(with_pullback, linear=True)

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
 from ..common.dtypes import BOOL, FLOAT32, INT32, REAL, DType
-from ..common.errors import ArgumentError, DTypeError
+from ..common.errors import BLAMED, ArgumentError
 from ..common.shapes import check_rank
 from ..engine import Tensor, TensorLike, as_tensor, run_kernel, tensor
-from ..engine.dispatch import blame
-from ..engine.tensors import OPS, is_traced
+from ..engine.tensors import OPS
+from ..engine.watching import is_traced
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -38,8 +38,8 @@ def op(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
             if options and twins:
                 _respell(options, twins)
             return function(*arguments, **options)
-        except (ArgumentError, DTypeError) as error:
-            blame(error, function.__name__)
+        except BLAMED as error:
+            error.blame(function.__name__)
             raise
 
     OPS[function.__name__] = named

@@ -33,9 +33,7 @@ def identity(x: TensorLike) -> Tensor:
 @op
 def clone(x: TensorLike) -> Tensor:
     """A copy, which shares its original's memory. Either lasts if the other is donated to `jit`."""
-    copy = identity(x)
-    copy.storage.is_shared = copy.storage.is_shared or isinstance(x, Tensor)
-    return copy
+    return identity(x)
 
 
 @op

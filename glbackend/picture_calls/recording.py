@@ -7,20 +7,19 @@ a reader of the record meets the same storage again under another shape.
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ..common.dtypes import Array, DType
 from ..common.errors import ArgumentError, CaptureError
 from ..common.shapes import Shape
 from ..common.trees import tree_leaves
+from ..compiler.nesting import NESTED
+from ..compiler.recorder import Recorder
 from ..engine import Tensor, backend
-from ..engine.compound import CompoundProgram
-from ..engine.registry import VARIADIC, Kernel
-from ..engine.state import state
-from ..engine.storage import Storage
-from ..glsl import Description
+from ..engine.calls import Call
+from ..engine.registry import KERNELS
+from ..engine.state import Stack, run_with
 
 
 class Refusal(ArgumentError):
@@ -45,16 +44,12 @@ class PictureRecord(NamedTuple):
 
 
 def record_calls(function: Callable[[Tensor], Any], shape: Shape, dtype: DType) -> PictureRecord:
-    picture = Tensor(Storage(backend()), shape, dtype)
-    listener = _Listener(picture)
-    before = state.tapes, state.recorder, state.on_kernel
+    listener = _Listener(shape, dtype)
+    picture = listener.picture
     try:
-        state.tapes, state.recorder, state.on_kernel = (), listener, listener.note_kernel
-        results = tree_leaves(function(picture))
+        results = tree_leaves(run_with((listener,), function, picture))
     except CaptureError as error:
         raise Refusal(f"it cannot be captured ({error})") from None
-    finally:
-        state.tapes, state.recorder, state.on_kernel = before
     if not results or not all(isinstance(result, Tensor) for result in results):
         raise Refusal("it does not return tensors")
     if not all(result.storage in listener.dependent for result in results):
@@ -71,40 +66,22 @@ def without_repeats(constant: Tensor) -> Array:
     return values
 
 
-class _Listener:
-    """Hears of kernels through `note_kernel`, and takes the backend's place for passes."""
-
-    def __init__(self, picture: Tensor) -> None:
+class _Listener(Recorder):
+    def __init__(self, shape: Shape, dtype: DType) -> None:
+        super().__init__(backend().device_profile)
+        self.keeps_precision = True
+        self.picture = self.blank(shape, dtype)
         self.calls: list[KernelCall] = []
-        self.dependent = {picture.storage}
-        self.device_profile = backend().device_profile
+        self.dependent = {self.picture.storage}
 
-    def note(
-        self,
-        work: Description | CompoundProgram,
-        inputs: Sequence[Tensor],
-        shape: Shape,
-        dtype: DType,
-    ) -> Tensor:
-        current = backend()
-        if all(item.storage.has_value for item in inputs):
-            if isinstance(work, Description):
-                return current.execute(work, inputs, dtype)
-            return Tensor(work.run(current, *inputs).storage, shape, dtype)
-        output = Tensor(Storage(current), shape, dtype)
-        if state.kernel is None and isinstance(work, Description):
-            self._add(
-                KernelCall(f"the program {work.name}", {VARIADIC: list(inputs)}, {}, [output])
-            )
-        return output
-
-    def note_kernel(
-        self, kernel: Kernel, inputs: dict[str, Any], attrs: Mapping[str, Any], result: Any
-    ) -> None:
-        ordered = {name: inputs[name] for name in kernel.inputs if name in inputs}
-        # The caller may change a list after the call.
-        settings = {k: copy.deepcopy(v) if type(v) is list else v for k, v in attrs.items()}
-        self._add(KernelCall(kernel.name, ordered, kernel.defaults | settings, tree_leaves(result)))
+    def handle(self, call: Call, below: Stack) -> Any:
+        if call.kernel is NESTED:
+            return call.attrs["body"].run(call.tensors)
+        result, name = super().handle(call, below), call.kernel.name
+        ordered = {key: call.inputs[key] for key in call.kernel.inputs if key in call.inputs}
+        name = name if name in KERNELS else f"the program {name}"
+        self._add(KernelCall(name, ordered, call.kept_attrs(), tree_leaves(result)))
+        return result
 
     def _add(self, call: KernelCall) -> None:
         read = {item.storage for item in call.tensors}

@@ -12,7 +12,7 @@ from ..common.errors import ArgumentError
 from ..common.shapes import as_int
 from ..common.trees import tree_map
 from ..engine import Tensor, TensorLike, tensor
-from ..engine.state import state
+from ..engine.state import current_tracer
 from ..engine.watching import LIVE_TAPES
 from ..picture_calls import Refusal, picture_function
 from .planning import plan_tiles
@@ -45,7 +45,7 @@ def tiled(f: Any, tile: int = 512, overlap: int | None = None) -> Callable[[Tens
                 "Give overlap=PIXELS to accept that"
             ) from None
         tiles = tile_numbers(directions)
-        if state.recorder or LIVE_TAPES or len(tiles) == 1:
+        if current_tracer() or LIVE_TAPES or len(tiles) == 1:
             return join_with_ops(function.call, x, directions)
         return tree_map(tensor, join_on_host(function.call, x, directions, tiles))
 

@@ -8,15 +8,20 @@ from typing import Any
 
 from .. import ops
 from ..common.dtypes import FLOAT32, INT32
-from ..common.errors import DTypeError
+from ..common.errors import DTypeError, GradientError
 from ..common.shapes import check_shape
 from ..common.trees import flatten, leaves_like, unflatten
 from ..engine import Tensor, as_tensor, tensor
-from ..engine.autodiff import ChosenArguments, split_aux, vjp
-from ..engine.state import state
+from ..engine.autodiff import ChosenArguments, Taped, split_aux, stop_gradient
+from ..engine.checks import check
+from ..engine.traces import Tracer
+from .batching.calls import run_batched
 
 Function = Callable[..., Any]
 LinearMap = Callable[[list[Any]], list[Tensor]]  # None in the argument stands for zeros
+
+_MOST_BATCHED_ELEMENTS = 1 << 24  # in any one value, while `jacobian` maps over unit vectors
+_PROBE_SCALE, _PROBE_TOLERANCE = 1000.0, 1e-3
 
 
 def jvp(
@@ -38,6 +43,8 @@ def jvp(
         if direction is not None:
             check_shape(direction.shape, "a tangent", primal.shape)
     results = call.outputs, call.forward_map()(directions)
+    if not call.taped.has_linear_gradients:
+        _check_transposed(call, directions, results[1])
     return (*(unflatten(call.output_tree, leaves) for leaves in results), *call.aux)
 
 
@@ -47,9 +54,9 @@ def jacobian(
     """Make a function that returns the derivative of every output by every input.
 
     Each output's place holds what `grad` would give for `argnums`, with the output's axes before
-    the input's. With `has_aux` the result is `(jacobian, aux)`. It takes a pass for each element
-    of the inputs or of the outputs, whichever are fewer; always of the outputs, if the function
-    uses a gradient of your own.
+    the input's. With `has_aux` the result is `(jacobian, aux)`. It maps over the elements of
+    the inputs or of the outputs, whichever are fewer. If the function uses a gradient of your own,
+    it loops over those of the outputs instead.
     """
     chosen = ChosenArguments(argnums)
 
@@ -77,29 +84,52 @@ class _Linearized:
                 result, aux = split_aux(result)
                 self.aux = (aux,)
             outputs, self.output_tree = flatten(result)
-            self._calls = state.tapes[-1].calls
             return outputs
 
-        self.outputs: list[Tensor]
-        self.outputs, self._pullback = vjp(flat, self.inputs)
-
-    @property
-    def has_only_builtin_gradients(self) -> bool:
-        return all(call.gradient.is_builtin for call in self._calls if call.gradient)
+        self.taped = Taped(flat, [self.inputs])
+        self.outputs = list(map(as_tensor, self.taped.result))
 
     def backward(self, cotangents: list[Any]) -> list[Tensor]:
-        return list(self._pullback(cotangents)[0])
+        return list(self.taped.backward(self.outputs, cotangents)[0])
 
     def forward_map(self) -> LinearMap:
         """`backward` is linear, so its own pullback is its transpose: the forward derivative."""
         zeros = [ops.zeros_like(y) if y.dtype.is_inexact else None for y in self.outputs]
-        _, transpose = vjp(self.backward, zeros)
+        transposed = Taped(self.backward, [zeros], transposes=True)
 
         def forward(tangents: list[Any]) -> list[Tensor]:
-            pairs = zip(transpose(tangents)[0], self.outputs, strict=True)
+            changes = transposed.backward(transposed.result, tangents)[0]
+            pairs = zip(changes, self.outputs, strict=True)
             return [ops.zeros(y.shape) if found is None else found for found, y in pairs]
 
         return forward
+
+
+def _check_transposed(call: _Linearized, tangents: list[Any], changes: list[Tensor]) -> None:
+    """If the pullback is linear, then for any u, pullback(u) . tangents equals u . changes."""
+    probes = [
+        tensor(ops.random_normal(y.shape, 0, _PROBE_SCALE, seed=number), y.dtype)
+        if y.dtype.is_inexact
+        else None
+        for number, y in enumerate(call.outputs)
+    ]
+    left = [_products(*pair) for pair in zip(call.backward(probes), tangents, strict=True)]
+    right = [-_products(*pair) for pair in zip(changes, probes, strict=True)]
+    terms = stop_gradient(ops.concat([*left, *right]))
+    check(
+        ops.abs(terms.sum()) > _PROBE_TOLERANCE * ops.norm(terms),
+        GradientError,
+        "jvp differentiates a gradient of your own with respect to dy, so it must be linear in dy "
+        "and written with ops. This one may clip dy or read it back. Use vjp or jacobian",
+    )
+
+
+def _products(a: Tensor, b: Tensor | None) -> Tensor:
+    """The terms of the real inner product."""
+    if b is None or not a.size:
+        return ops.zeros(1)
+    terms = a * b if a.dtype is FLOAT32 else ops.real(a) * ops.real(b) + ops.imag(a) * ops.imag(b)
+    return terms.reshape(-1)
 
 
 def _blocks(call: _Linearized) -> list[list[Tensor]]:
@@ -107,30 +137,56 @@ def _blocks(call: _Linearized) -> list[list[Tensor]]:
     if refused := [x.dtype for x in (*call.inputs, *call.outputs) if x.dtype is not FLOAT32]:
         raise DTypeError(f"a Jacobian needs float32 inputs and outputs, got {refused[0]}")
     has_fewer_inputs = sum(x.size for x in call.inputs) < sum(y.size for y in call.outputs)
-    # Going forwards differentiates the gradients. A user's own may read dy back or clip it, and
-    # would then give a wrong answer.
-    if has_fewer_inputs and call.has_only_builtin_gradients:
-        columns = _probe(call.forward_map(), call.inputs, call.outputs, axis=-1)
-        return [[column[i] for column in columns] for i in range(len(call.outputs))]
-    return _probe(call.backward, call.outputs, call.inputs, axis=0)
+    # A user's own gradient may read dy back or clip it. Then it can be neither traced nor reversed.
+    if not call.taped.has_linear_gradients:
+        return _probe(_looped, call.backward, call.outputs, call.inputs)
+    if not has_fewer_inputs:
+        return _probe(_mapped, call.backward, call.outputs, call.inputs)
+    columns = _probe(_mapped, call.forward_map(), call.inputs, call.outputs)
+    return [
+        [_swapped(column[place], x, y) for column, x in zip(columns, call.inputs, strict=True)]
+        for place, y in enumerate(call.outputs)
+    ]
+
+
+def _swapped(block: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return block.reshape(x.size, y.size).T.reshape(y.shape + x.shape)
 
 
 def _probe(
-    linear: LinearMap, sources: list[Tensor], targets: list[Tensor], *, axis: int
+    over_all: Callable[[Function, int], list[Tensor]],
+    linear: LinearMap,
+    sources: list[Tensor],
+    targets: list[Tensor],
 ) -> list[list[Tensor]]:
-    """Apply a map to each unit vector. The source's axes go first (axis 0) or last (axis -1)."""
+    """Apply a map to each unit vector of each source. The source's axes go first."""
     blocks = []
     for place, source in enumerate(sources):
         numbers = ops.range(source.size, dtype=INT32).reshape(source.shape)
-        given: list[Tensor | None] = [None] * len(sources)
-        images = []
-        for number in range(source.size):
-            given[place] = (numbers == number).astype(FLOAT32)
-            images.append(linear(given))
-        row = []
-        for index, target in enumerate(targets):
-            shape = target.shape + source.shape if axis else source.shape + target.shape
-            parts = [image[index] for image in images]
-            row.append(ops.stack(parts, axis).reshape(shape) if parts else ops.zeros(shape))
-        blocks.append(row)
+
+        def image_of(number: Any, place: int = place, numbers: Tensor = numbers) -> list[Tensor]:
+            unit = (numbers == number).astype(FLOAT32)
+            return linear([unit if other == place else None for other in range(len(sources))])
+
+        shapes = [source.shape + target.shape for target in targets]
+        stacks = over_all(image_of, source.size) if source.size else map(ops.zeros, shapes)
+        blocks.append([stack.reshape(shape) for stack, shape in zip(stacks, shapes, strict=True)])
     return blocks
+
+
+def _looped(function: Function, count: int) -> list[Tensor]:
+    return [ops.stack(list(parts)) for parts in zip(*map(function, range(count)), strict=True)]
+
+
+def _mapped(function: Function, count: int) -> list[Tensor]:
+    """`vmap` over the numbers up to `count`, in as few batches as memory allows."""
+    trace, closed = Tracer("jacobian").trace(lambda given: function(given[0]), [tensor(0)])
+    flags = [True] + [False] * len(closed)
+    varying = trace.reached(flags)
+    sizes = [y.size for call in trace.calls for y in call.outputs if y.id in varying]
+    most = max(1, _MOST_BATCHED_ELEMENTS // max([1, *sizes]))
+    batches = []
+    for start in range(0, count, most):
+        numbers = ops.range(start, min(start + most, count), dtype=INT32)
+        batches.append(run_batched(trace, [numbers, *closed], flags, len(numbers)))
+    return [ops.concat(list(parts)) for parts in zip(*batches, strict=True)]

@@ -20,8 +20,10 @@ uvec4 threefrySecondHalf(uvec4 words) {
 }
 
 // 128 random bits. The key is (seed, stream, 0, 0), and the counter (position, draw, 0, 0).
-uvec4 randomBits(int position, int draw) {
-  uvec4 key = uvec4(readSeed(0), stream, 0, 0);
+// Each seed serves `per_seed` consecutive indices, whose positions count from 0.
+uvec4 randomBits(int index, int draw) {
+  int position = splitIndex(index, per_seed);
+  uvec4 key = uvec4(readSeed(index), stream, 0, 0);
   uint parity = 0x1BD11BDAu ^ key.x ^ key.y;
   uvec4 words = uvec4(position, draw, 0, 0) + key;
   words = threefryFirstHalf(words) + uvec4(key.yzw, parity + 1u);

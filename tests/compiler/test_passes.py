@@ -136,7 +136,7 @@ def test_the_work_of_a_capture_grows_with_its_length():
             return gb.sum(x)
 
         counter = cProfile.Profile()
-        counter.runcall(lambda: assign_textures(gb.trace(gb.grad(unrolled), np.ones((4, 4)))))
+        counter.runcall(lambda: assign_textures(gb.trace(gb.grad(unrolled), np.ones((4, 4))).graph))
         return sum(entry.callcount for entry in counter.getstats())
 
     calls(2)

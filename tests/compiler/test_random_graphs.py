@@ -98,7 +98,7 @@ def test_a_random_graph_gives_what_eager_gives(seed):
 
 def describe(graph):
     return [(node.work, node.output.is_half, len(node.inputs)) for node in graph.nodes], [
-        (storage.recipe is None, value.is_inline) for value, storage in graph.constants.items()
+        (storage.buffer is not None, value.is_inline) for value, storage in graph.constants.items()
     ]
 
 

@@ -5,10 +5,11 @@ import pytest
 from passes import checked_passes, forced_profile
 
 import glbackend as gb
+from glbackend.common.dtypes import FLOAT32
 from glbackend.common.packing import PackedArray
-from glbackend.common.trees import flatten
 from glbackend.common.views import transposed_view
-from glbackend.compiler.capture import record_call
+from glbackend.compiler.graph import Graph
+from glbackend.compiler.recorder import Recorder
 from glbackend.compiler.rewrites import REWRITES
 from glbackend.compiler.rewrites.alike import outline_of
 from glbackend.compiler.rewrites.cleanup import drop_unused, share_repeats
@@ -29,9 +30,14 @@ def ones(*shape):
     return gb.tensor(np.ones(shape))
 
 
-def recorded(function, *shapes, **settings):
-    call = flatten((tuple(ones(*shape) for shape in shapes), {}))
-    return record_call(gb.backend(), function, call, **settings).graph
+def recorded(function, *shapes, donated=(), precision="float32", profile=None):
+    """The function's graph, before any rewrite."""
+    recorder = Recorder(profile or gb.backend().device_profile)
+    given = [recorder.blank(shape, FLOAT32) for shape in shapes]
+    block = recorder.block(given, gb.tree_leaves(recorder.follow(function, *given)))
+    parts = block.arguments, tuple(block.nodes), block.results
+    writable = frozenset(block.arguments[place] for place in donated)
+    return Graph(gb.backend(), recorder.device_profile, *parts, writable, precision)
 
 
 def lowered(function, *shapes, **settings):

@@ -201,7 +201,7 @@ def test_a_watched_tensor_leaves_with_a_warning(ctx, leave):
         leave(x)
         return x.sum()
 
-    with pytest.warns(gb.GradientWarning, match=leave.__name__):
+    with pytest.raises(gb.GradientError, match=leave.__name__):
         assert gb.grad(loss)(gb.ones(2)).tolist() == [1, 1]
 
 

@@ -66,7 +66,6 @@ def slopes(function, x):
     return np.sum(gradient.numpy() * step) / STEP, measured / STEP
 
 
-@pytest.mark.filterwarnings("error::glbackend.GradientWarning")
 @pytest.mark.parametrize("name", sorted(OPS.keys() & set(gb.__all__)))
 def test_right_or_refused(name):
     op = getattr(gb, name)

@@ -1,4 +1,4 @@
-"""A watched tensor stays differentiable, raises or warns. Only the documented exits are silent."""
+"""A watched tensor stays differentiable or raises. Only the documented exits are silent."""
 
 import copy
 import math
@@ -91,10 +91,26 @@ LEAKS = {
 
 
 @pytest.mark.parametrize("kind", LEAKS)
-def test_other_ways_out_warn_at_the_users_line(kind):
-    with pytest.warns(gb.GradientWarning, match="stop_gradient") as caught:
+def test_other_ways_out_raise(kind):
+    with pytest.raises(gb.GradientError, match="stop_gradient"):
         gb.grad(lambda x: (x * LEAKS[kind](x)).sum())(X)
-    assert {warning.filename for warning in caught} == {__file__}
+
+
+def test_a_kernel_cannot_close_over_a_watched_tensor(monkeypatch):
+    def total(x):
+        gb.register_kernel("Scaled")(lambda backend, y: y * x)
+        gb.register_gradient("Scaled")(lambda dy: {"y": lambda: dy * x})
+        return gb.run_kernel("Scaled", [2 * x]).sum()
+
+    monkeypatch.setitem(KERNELS, "Scaled", None)
+    monkeypatch.setitem(GRADIENTS, "Scaled", None)
+    with pytest.raises(gb.GradientError, match="Scaled closes over"):
+        gb.grad(total)(X)
+
+
+def test_a_rule_does_not_depend_on_the_thread():
+    assert gb.grad(gb.numpy.abs)(0.0).item() == 1
+    assert gb.grad(lambda x: elsewhere(gb.numpy.abs, x))(0.0).item() == 1
 
 
 @pytest.mark.parametrize(
@@ -139,7 +155,7 @@ def test_custom_grad_and_host_kernels_may_use_numpy(monkeypatch):
         return y, lambda dy: dy * y
 
     assert gb.grad(exp)(0.0).item() == 1
-    with pytest.warns(gb.GradientWarning):  # the second derivative would be 0
+    with pytest.raises(gb.GradientError):  # the second derivative would be 0
         gb.grad(gb.grad(exp))(0.0)
 
     monkeypatch.setitem(KERNELS, "Twice", None)

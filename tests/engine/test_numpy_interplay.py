@@ -77,7 +77,7 @@ def test_torch_tensors_that_numpy_refuses():
 
 
 ON_THE_CPU = [np.exp, np.argmax, np.cumsum, np.std, np.round, np.real, np.squeeze, np.any]
-ON_THE_CPU += [np.sort, np.linalg.norm, lambda x: np.clip(x, 0, 1), lambda x: np.add(M, x)]
+ON_THE_CPU += [np.sort, np.linalg.norm, lambda x: np.clip(x, 0, 1), lambda x: np.add(x, M)]
 ON_THE_CPU += [lambda x: np.take(a=x, indices=0), lambda x: np.concatenate([x, x])]
 ON_THE_CPU += [lambda x: np.reshape(x, -1)]
 
@@ -89,7 +89,8 @@ def check_numpy_computes_on_the_cpu(x):
     total = np.zeros_like(M)
     assert np.add(total, x, out=total) is total and total.tolist() == M.tolist()
     total += x
-    assert all(type(y) is gb.Tensor for y in (total, M + x, x > M, np.float32(2) * x, np.sum(x)))
+    assert total.tolist() == (2 * M).tolist()
+    assert all(type(y) is gb.Tensor for y in (M + x, x > M, x > M, np.float32(2) * x, np.sum(x)))
 
 
 def test_numpy_returns_arrays_for_a_tensor_that_is_not_traced():
@@ -121,11 +122,11 @@ def test_arrays_can_be_filled_and_added_to_under_grad():
     def total(x):
         weights = np.zeros_like(x)
         weights[0] = 2
-        result = weights
-        result += x * weights
-        assert weights.sum() == 6
+        result = weights + x * weights
         with pytest.raises(gb.DTypeError, match="out="):
             np.add(weights, x, out=weights)
+        with pytest.raises(gb.DTypeError, match=r"total = total \+ x"):
+            weights += x
         return result.sum()
 
     assert gb.jit(gb.grad(total))(M).tolist() == [[2, 2, 2], [0, 0, 0]]

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import glbackend as gb
 from glbackend.common.dtypes import as_dtype
-from glbackend.engine.state import state
-from glbackend.engine.storage import Storage
+from glbackend.engine.calls import evaluate
+from glbackend.engine.state import run_with
+from glbackend.engine.storage import StandIn, Storage
 from glbackend.glsl import Description
 
 
@@ -17,8 +18,19 @@ class Cost:
     work: int = 0
     largest: int = 0
 
+    kernel_name, is_eager, may_be_differentiated = None, False, False
+
     def __post_init__(self):
-        self.device_profile = gb.backend().device_profile
+        self.device_profile, self.tracer = gb.backend().device_profile, self
+
+    def handle(self, call, below):
+        return evaluate(call, self)
+
+    def speaks_for(self, tensor_id, tape):
+        return False
+
+    def note_check(self, witness, complaint):
+        pass
 
     def note(self, work, inputs, shape, dtype):
         if not isinstance(work, Description):
@@ -32,14 +44,12 @@ class Cost:
 
 def blank(*shape, dtype="float32"):
     """A tensor that has no values, and takes no memory."""
-    return gb.Tensor(Storage(gb.backend()), shape, as_dtype(dtype))
+    return gb.Tensor(
+        Storage(gb.backend(), StandIn("jit", may_be_differentiated=False)), shape, as_dtype(dtype)
+    )
 
 
 def cost_of(function, *arguments):
     """Return the function's result, whose tensors have no values, and its `Cost`."""
-    cost, outer = Cost(), state.recorder
-    try:
-        state.recorder = cost
-        return function(*arguments), cost
-    finally:
-        state.recorder = outer
+    cost = Cost()
+    return run_with((cost,), function, *arguments), cost

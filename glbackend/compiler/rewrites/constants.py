@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ...common.dtypes import FLOAT32, INT32
-from ...engine.storage import Storage, realise
+from ...engine.storage import Storage
 from ..constants import prepared
 from ..graph import Graph, Node, Operand, Value
 from .rules import with_nodes, with_values
@@ -62,5 +62,5 @@ def inline_scalars(graph: Graph) -> Graph:
 
 def compute_constants(graph: Graph) -> Graph:
     """Follow the recipes of the constants that are still in use. This changes no node."""
-    realise(list(graph.constants.values()))
+    graph.backend.realise(list(graph.constants.values()))
     return graph

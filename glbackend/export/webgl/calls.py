@@ -55,7 +55,7 @@ def _function_call(function: Callable[..., Any], examples: Any) -> NamedCall:
         return _named_results(apply(unflatten(structure, filled)))
 
     tensors = {name: as_tensor(leaves[place]) for name, place in places.items()}
-    return NamedCall(call, _numeric(tensors), settings_of(function).precision)
+    return NamedCall(call, _numeric(tensors), settings_of(function).precision or "float32")
 
 
 def _bind(function: Callable[..., Any], examples: Any) -> tuple[dict[Any, Any], Callable[..., Any]]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...common.dtypes import Array
 from ...common.shapes import ceil_div
-from ...compiler.capture import Result
+from ...compiler.capture import TensorType
 from ...compiler.graph import Graph, Node, Value
 from ...compiler.memory import assign_textures
 from ...device.textures import Inline
@@ -58,7 +58,7 @@ def build_manifest(named: NamedGraph, settings: PictureSettings) -> tuple[Json, 
     shape_of = partial(picture_shape, prefers_first=settings.prefers_first)
     first_picture = next(filter(None, (shape_of(*item) for item in named.inputs.values())), None)
 
-    def port(name: str, tensor: Result, value: Value, is_input: bool) -> Json:
+    def port(name: str, tensor: TensorType, value: Value, is_input: bool) -> Json:
         (shape, dtype), number = tensor, textures.numbers[value]
         size = math.prod(shape) * dtype.words
         found = {"name": name, "shape": shape, "dtype": dtype.name, "size": size, "texture": number}

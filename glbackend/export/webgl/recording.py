@@ -5,16 +5,15 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NamedTuple
 
-from ...common.errors import ArgumentError, CaptureError, ShaderError
+from ...common.errors import ArgumentError, CaptureError, ReadbackError, ShaderError
 from ...common.shapes import as_choice
 from ...common.trees import flatten, unflatten
-from ...compiler.capture import Result, record_call
+from ...compiler.capture import TensorType, compile_call
 from ...compiler.function import PRECISIONS
 from ...compiler.graph import Graph, Node, Operand
-from ...compiler.rewrites import optimise
+from ...compiler.recorder import Recorder
 from ...device.profile import Capabilities, Costs, DeviceProfile
-from ...engine import Backend, backend
-from ...engine.readback import CANNOT_READ_BACK
+from ...engine import Backend
 from ...glsl import Description
 from ...glsl.assemble import Shader
 from ...glsl.expression import Load
@@ -40,23 +39,27 @@ class NamedGraph(NamedTuple):
     """The graph's arguments and results, in order, with the shapes that a page sees."""
 
     graph: Graph
-    inputs: dict[str, Result]
-    outputs: dict[str, Result]
+    inputs: dict[str, TensorType]
+    outputs: dict[str, TensorType]
 
 
 def record_for_webgl(call: NamedCall, precision: str | None) -> NamedGraph:
-    precision = as_choice(precision or call.precision, "precision", PRECISIONS)
-    arguments = flatten(((call.examples,), {}))
+    recorder = Recorder(WEBGL, as_choice(precision or call.precision, "precision", PRECISIONS))
+    recorder.keeps_precision = precision is not None
     try:
-        graph, leaves, structure = record_call(
-            backend(), call.function, arguments, profile=WEBGL, precision=precision
+        schedule, leaves, structure, _ = compile_call(
+            recorder, call.function, flatten(((call.examples,), {}))
         )
-        graph = _with_plain_results(optimise(graph))
     except CaptureError as error:
-        cause, needs_value, _ = error.args[0].partition(CANNOT_READ_BACK)
-        reason = f"{cause}, and an export has only shaders. {_ADVICE}" if needs_value else cause
+        reason = str(error)
+        if isinstance(error, ReadbackError):
+            reason = f"{error.cause}, and an export has only shaders. {_ADVICE}"
         raise ArgumentError(f"cannot export this for WebGL: {reason}") from None
-    inputs = {name: Result(item.shape, item.dtype) for name, item in call.examples.items()}
+    assert schedule.graph
+    graph = _with_plain_results(
+        replace(schedule.graph, results=schedule.graph.results[: len(leaves)])
+    )
+    inputs = {name: TensorType(item.shape, item.dtype) for name, item in call.examples.items()}
     return NamedGraph(graph, inputs, unflatten(structure, leaves))
 
 

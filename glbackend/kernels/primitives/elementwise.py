@@ -11,8 +11,8 @@ from typing import NamedTuple
 from ...common.dtypes import BOOL, FLOAT32, INT32, REAL, DType, promote
 from ...common.shapes import Shape, broadcast_shapes, ceil_div
 from ...common.views import Axis, Chain, View, broadcast_view, view_of
-from ...engine import Backend, Tensor, register_kernel
-from ...engine.state import state
+from ...engine import Backend, Tensor, forms, register_kernel
+from ...engine.state import current_tracer
 from ...glsl import ExpressionProgram
 from ...glsl.expression import Apply, Expression, Load, Term
 
@@ -105,7 +105,7 @@ def elementwise(
     signature = tuple([(item.shape, item.dtype) for item in tensors])
     # A capture needs views that it can compose, which those of repeated rows are not.
     made, repeated = _program_for(
-        program, function, signature, targets, dtype, shape, not state.recorder
+        program, function, signature, targets, dtype, shape, not current_tracer()
     )
     for place in repeated:
         row = tensors[place].view((tensors[place].size,))
@@ -185,7 +185,7 @@ def register_elementwise(
     function = TexelFunction(f"op{name}", f"elementwise/{shader}.glsl")
     PLAIN_KERNELS.append(name)
 
-    @register_kernel(name, dtypes=dtypes, inputs=inputs)
+    @register_kernel(name, dtypes=dtypes, inputs=inputs, form=forms.Elementwise())
     def kernel(backend: Backend, *operands: Tensor) -> Tensor:
         common = promote(least, *[operand.dtype for operand in operands])
         return elementwise(backend, function, operands, returns or common, operand_dtypes=common)

@@ -10,7 +10,7 @@ from typing import Any
 from ...common.errors import ArgumentError, CaptureError, suggestion
 from ...common.packing import StoredArray
 from ...engine import TensorLike
-from ...engine.state import state
+from ...engine.state import current_tracer
 from ..base import Tensors
 from ..document import UNUSED_WEIGHTS, Document, parsing
 from ..runtime import DataflowModel, Routine
@@ -99,7 +99,7 @@ class LayersModel(DataflowModel):
     def _advance(self, routine: StagedRoutine, inputs: Tensors) -> list[Any]:
         if not (stateful := self._inventory.stateful):
             return super()._advance(routine, inputs)
-        if state.recorder is not None:
+        if current_tracer() is not None:
             raise CaptureError(
                 f"jit cannot replay the stateful layer {some(stateful)}, whose state changes "
                 "at each call. Call predict outside jit: it is compiled already"

@@ -1,6 +1,5 @@
 """The executor that every dataflow format shares. A front end turns its file into routines."""
 
-from .checks import verify
 from .flow import MAX_DEPTH, check_iterations, check_node_count, dependencies_first, iterations
 from .model import DataflowModel
 from .routine import CONTROL, WEIGHT, Edge, Instruction, Routine
@@ -45,5 +44,4 @@ __all__ = [
     "kernel",
     "needs_64_bits",
     "scalar",
-    "verify",
 ]

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ... import ops
-from ...common.dtypes import Array
-from ...common.errors import ArgumentError
-from .checks import verify
+from ...common.errors import ArgumentError, GLBackendError
+from ...engine.checks import check
 from .values import Value, is_small
 
 _WRAP_DISTANCE = 2**30  # wrapping moves a result by 2^32 or more, and rounding by far less
@@ -25,30 +23,21 @@ def wrap(x: Value, low: int, high: int) -> Any:
 
 
 def verify_unwrapped(
-    result: Value, estimate: Value, is_unsigned: bool, error: Callable[[], Exception]
+    result: Value, estimate: Value, is_unsigned: bool, error: Callable[[], GLBackendError]
 ) -> None:
     """Raise `error()` if int32 has wrapped a result that a wider type would hold.
 
     `estimate` is the same op in float32: too coarse to be the result, but it cannot wrap.
     """
-
-    def test(result: Array, estimate: Array) -> None:
-        if (np.abs(estimate - result) > _WRAP_DISTANCE).any() or (
-            is_unsigned and (result < 0).any()
-        ):
-            raise error()
-
-    verify(test, result, estimate)
+    is_far, found = abs(estimate - result) > _WRAP_DISTANCE, error()
+    check(is_far | (result < 0) if is_unsigned else is_far, type(found), found.args[0])
 
 
 def verify_indices(
     indices: Value, sizes: int | Sequence[int], owner: str, wraps: bool = False
 ) -> None:
     """`sizes` is one for all, or one for each place of the last axis. `wraps` allows -size on."""
-    verify(partial(_check_indices, np.array(sizes), owner, wraps), indices)
-
-
-def _check_indices(sizes: Array, owner: str, wraps: bool, indices: Array) -> None:
-    if (outside := (indices < -sizes * wraps) | (indices >= sizes)).any():
-        index, size = indices[outside][0], np.broadcast_to(sizes, indices.shape)[outside][0]
-        raise ArgumentError(f"index {index} of {owner} is out of range for a size of {size}")
+    ends = np.array(sizes, np.int32)
+    limits = f"a size of {ends.item()}" if ends.size == 1 else f"the sizes {ends.tolist()}"
+    outside = (indices < -ends * wraps) | (indices >= ends)
+    check(outside, ArgumentError, "index ", indices, f" of {owner} is out of range for {limits}")

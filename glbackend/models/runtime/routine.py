@@ -60,7 +60,7 @@ class Instruction:
         try:
             results = self.function(environment, *inputs)
         except GLBackendError as error:
-            error.args = (f"{self}: {error}",)
+            error.locate(str(self))
             raise
         except Exception as error:  # a fault of ours, so it keeps its type and traceback
             error.add_note(f"while running {self}")

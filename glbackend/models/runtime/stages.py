@@ -13,16 +13,18 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...common.dtypes import STRING
 from ...common.trees import flatten
-from ...compiler import jit
+from ...compiler.function import call_unreplayed, is_transformed, own_jit, own_precision
 from ...engine import Tensor
-from ...engine.state import state
-from .checks import Check, collecting_checks
+from ...engine.flags import Complaint, Flag
+from ...engine.state import current_tracer
+from ...engine.watching import is_watched
 from .routine import WEIGHT, Edge, Instruction, Routine, Values, read, run_instructions
 from .values import Environment, dtype_of, host, is_constant, needs_64_bits
 
@@ -43,14 +45,18 @@ class _Shared(NamedTuple):
 
 class StagedRoutine:
     def __init__(self, routine: Routine, environment: Environment, precision: str) -> None:
-        self._routine, self._environment = routine, environment
+        self._routine, self._environment, self._precision = routine, environment, precision
         shared = _Shared(routine.fetches, environment, precision, weakref.WeakSet())
         self._first = _Stage(routine.instructions, {}, 0, shared)
 
     def run(self, arguments: Sequence[Any]) -> list[Any]:
         stage, environment, fetches = self._first, self._environment, self._routine.fetches
+        if is_transformed() or any(map(is_watched, arguments)):
+            whole = partial(self._routine.run, environment, arguments)
+            results: list[Any] = call_unreplayed(whole, own_precision(self._precision))
+            return results
         values = self._routine.bind(arguments)
-        while stage.instructions and not (state.tapes or state.recorder):
+        while stage.instructions:
             if (pause := stage.replay(values)) is None:
                 break
             stage = pause.resume(values)
@@ -60,6 +66,8 @@ class StagedRoutine:
 
 class _Pause:
     """Where a capture stopped, and how to go on from there."""
+
+    complaints: Sequence[Complaint] = ()  # of the checks that the capture holds
 
     def __init__(
         self,
@@ -110,20 +118,23 @@ class _Stage:
         self._has_weights = any(shared.environment.is_large_weight(edge.node) for edge in edges)
         shared.alive.add(self)
 
-        def capture(arguments: Values) -> tuple[Values, list[Check], _Pause]:
+        def capture(arguments: Values) -> tuple[Values, list[Tensor], _Pause]:
             values = constants | arguments
-            with collecting_checks() as checks:
-                blocked, waiting = run_instructions(
-                    instructions, values, shared.fetches, shared.environment, defer=True
-                )
+            blocked, waiting = run_instructions(
+                instructions, values, shared.fetches, shared.environment, defer=True
+            )
+            # `predict` reports a failed check itself, so the stage takes them from the capture.
+            witnesses, complaints = current_tracer().take_checks()
             made = {edge: value for edge, value in values.items() if edge not in arguments}
             fixed = {edge: value for edge, value in made.items() if is_constant(value)}
             varying = {edge: value for edge, value in made.items() if edge not in fixed}
-            return varying, checks, _Pause(blocked, waiting, fixed, depth, shared)
+            pause = _Pause(blocked, waiting, fixed, depth, shared)
+            pause.complaints = complaints
+            return varying, witnesses, pause
 
-        self._jitted: Callable[[Values], tuple[Values, list[Check], _Pause]]
+        self._jitted: Callable[[Values], tuple[Values, list[Tensor], _Pause]]
         kept = _CAPTURES_AFTER_HOST_KERNELS if depth else _CAPTURES
-        self._jitted = jit(capture, kept, precision=shared.precision)
+        self._jitted = own_jit(capture, kept, shared.precision)
 
     def replay(self, values: Values) -> _Pause | None:
         """Add this stage's results to `values`, unless it is better run eagerly."""
@@ -131,9 +142,9 @@ class _Stage:
         arguments = {edge: values[edge] for edge in edges}
         if not self._is_worth_capturing(arguments):
             return None
-        varying, checks, pause = self._jitted(arguments)
-        for check in checks:
-            check.make()
+        varying, witnesses, pause = self._jitted(arguments)
+        for vector in witnesses:
+            Flag(pause.complaints, vector.numpy).settle()
         values.update(varying)
         return pause
 

@@ -85,7 +85,7 @@ def kernel(name: str, *inputs: Any, **attrs: Any) -> Any:
 
 
 def host(value: Value) -> Array:
-    """The value on the host, to compute with. It has no gradient there, so a watched one warns.
+    """The value on the host, to compute with. A watched one would lose its gradient, and raises.
 
     While jit captures, a value that depends on an input is a CaptureError.
     """
@@ -96,7 +96,7 @@ def host(value: Value) -> Array:
 
 
 def inspected(value: Value) -> Array:
-    """`host` with no warning, for a use that has no gradient: a decision, a count or a message."""
+    """`host` for a use that has no gradient: a decision, a count or a message."""
     return value.numpy() if isinstance(value, Tensor) else value
 
 

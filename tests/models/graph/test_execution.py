@@ -250,7 +250,7 @@ def test_an_op_that_reads_a_watched_value_on_the_host_warns(load):
     x = graph.input("x", 3)
     others = graph.Sum(graph.ListDiff(x, [2.0]), 0)
     model = load(graph, graph.Mul(x, others))
-    with pytest.warns(gb.GradientWarning, match="on the CPU"):
+    with pytest.raises(gb.GradientError, match="on the CPU"):
         gb.grad(lambda x: model.predict(x).sum())(gb.tensor([1.0, 2.0, 3.0]))
 
 

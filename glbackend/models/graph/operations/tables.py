@@ -8,7 +8,7 @@ import numpy as np
 
 from ....common.dtypes import STRING, Array
 from ....common.errors import ArgumentError, CaptureError
-from ....engine.state import state
+from ....engine.state import current_tracer
 from ...runtime import Environment, Value, dtype_of, host, int32, kernel
 from .registry import amend, define, operation
 
@@ -23,7 +23,7 @@ class Table(NamedTuple):
 
 def _table(environment: Environment, handle: str) -> Table:
     table: Table = environment.tables.get(handle) or Table(int32([]), int32([]))
-    if state.recorder and not table.fixed:
+    if current_tracer() and not table.fixed:
         raise CaptureError("jit would freeze a table that is filled from the model's inputs")
     return table
 
@@ -33,7 +33,7 @@ def fill_table(handle: str, keys: Value, values: Value, *, environment: Environm
     if keys.ndim != 1 or values.shape[:1] != keys.shape:
         raise ArgumentError(f"keys of shape {keys.shape} do not fit values of shape {values.shape}")
     distinct, last = np.unique(host(keys)[::-1], return_index=True)
-    environment.tables[handle] = Table(distinct, host(values)[::-1][last], bool(state.recorder))
+    environment.tables[handle] = Table(distinct, host(values)[::-1][last], bool(current_tracer()))
     return [handle]
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,10 @@ import numpy as np
 from .... import ops
 from ....common.dtypes import INT32, Array
 from ....engine import tensor
-from ...runtime import Value, kernel, verify
+from ...runtime import Value, kernel
 from ..elements import FLOAT, Element, element_of, is_integer, is_narrow, is_wide
 from ..nodes import OnnxNode
-from .integers import beyond_int32, wrapped
+from .integers import check_fits_int32, wrapped
 from .registry import Operation, define, operation
 
 
@@ -22,13 +21,8 @@ def _in_type(x: Any, node: OnnxNode) -> Any:
     if is_narrow(node.output_type):
         return wrapped(x, node.output_type)
     if node.output_type.kind == "u":
-        verify(partial(_check_not_negative, node), x)
+        check_fits_int32(x < 0, node)
     return x
-
-
-def _check_not_negative(node: OnnxNode, x: Array) -> None:
-    if (x < 0).any():
-        raise beyond_int32(node)
 
 
 def _binary(name: str, numpy_form: Operation) -> None:
@@ -56,12 +50,9 @@ def shift(x: Value, count: Value, *, direction: str, node: OnnxNode) -> Any:
     result = kernel("LeftShift", x, count)
     if not is_wide(node.output_type):
         return _in_type(result, node)
-
-    def check(given: Array, counts: Array, found: Array) -> None:
-        if (given.astype(node.output_type) << counts.astype(node.output_type) != found).any():
-            raise beyond_int32(node)
-
-    verify(check, x, count, result)
+    # Shifting back restores what has not overflowed. A count past the type's own width gives 0.
+    has_lost_bits = (kernel("RightShift", result, count) != x) & (count >= 0) & (count < 64)
+    check_fits_int32(has_lost_bits, node)
     return result
 
 

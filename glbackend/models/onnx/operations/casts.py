@@ -6,17 +6,16 @@ Arithmetic is always in float32, but a cast to a smaller float type does round a
 from __future__ import annotations
 
 import math
-from functools import partial
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 
 from .... import ops
-from ....common.dtypes import INT32_MAX, INT32_MIN, Array
+from ....common.dtypes import FLOAT32, INT32_MAX, INT32_MIN, Array
 from ....engine import Tensor, tensor
-from ....engine.autodiff import custom_grad
-from ...runtime import Value, kernel, verify
+from ....engine.custom_gradients import custom_grad
+from ...runtime import Value, kernel
 from ..elements import (
     Element,
     bounds_of,
@@ -28,7 +27,7 @@ from ..elements import (
     on_gpu,
 )
 from ..nodes import OnnxNode
-from .integers import beyond_int32, wrapped
+from .integers import check_fits_int32, wrapped
 from .registry import operation
 
 
@@ -47,7 +46,7 @@ def rounded(x: Value, element: Element, *, saturate: bool = True) -> Tensor:
     def forward(x: Tensor) -> tuple[Tensor, Any]:
         return _nearest(x, element, saturate), lambda dy: dy
 
-    result: Tensor = custom_grad(forward)(tensor(x))
+    result: Tensor = custom_grad(forward, linear=True)(tensor(x))
     return result
 
 
@@ -77,11 +76,11 @@ def _holds(target: Element, source: Element) -> bool:
     return low <= lowest and highest <= high
 
 
-def _check_fits(node: OnnxNode, x: Array) -> None:
+def _check_fits(node: OnnxNode, x: Value) -> None:
     """The standard leaves NaN and the infinities undefined, and here they saturate."""
-    finite, low = x[np.isfinite(x)].astype(float), INT32_MIN * (node.output_type.kind != "u")
-    if finite.size and not (low - 1 < finite.min() and finite.max() < INT32_MAX + 1):
-        raise beyond_int32(node)
+    x = tensor(x, FLOAT32)
+    is_low = x <= -1.0 if node.output_type.kind == "u" else x < float(INT32_MIN)
+    check_fits_int32(ops.is_finite(x) & (is_low | (x >= INT32_MAX + 1.0)), node)
 
 
 def _cast_on_host(x: Array, *, saturate: int = 1, node: OnnxNode) -> Array:
@@ -103,7 +102,7 @@ def cast(x: Value, *, saturate: int = 1, node: OnnxNode) -> Any:
     if is_wide(target) and (
         is_float(source) or (target.kind == "u" and not _holds(target, source))
     ):
-        verify(partial(_check_fits, node), x)
+        _check_fits(node, x)
     result = tensor(x, on_gpu(target))
     if is_float(target):
         return rounded(result, target, saturate=bool(saturate))

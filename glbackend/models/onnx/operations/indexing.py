@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 
 from .... import ops
-from ....common.dtypes import BOOL, FLOAT32, Array
+from ....common.dtypes import BOOL, FLOAT32
 from ....common.errors import ArgumentError
 from ....common.shapes import Shape, as_axis, check_shape, strides_of
 from ....engine import Tensor, tensor
-from ...runtime import Value, dtype_of, host, is_small, needs_64_bits, verify
+from ....engine.checks import check
+from ...runtime import Value, dtype_of, host, is_small, needs_64_bits
+from ...runtime.ranges import verify_indices
 from ..nodes import OnnxNode
 from .registry import operation
 from .shapes import along
@@ -25,31 +27,21 @@ _REDUCTIONS = {"reduction": ("none", "add", "mean", *_COMBINE)}
 
 def from_front(indices: Value, extents: int | Sequence[int], node: OnnxNode) -> Any:
     """Check indices against the sizes of their axes, and make the negative ones positive."""
+    if indices.dtype.kind not in "iu":
+        raise ArgumentError(f"the indices of {node} must be integers, got {indices.dtype}")
+    verify_indices(indices, extents, str(node), wraps=True)
     sizes = np.array(extents, np.int32)
-    verify(partial(_check_range, node, sizes), indices)
     if isinstance(indices, np.ndarray):
         return np.where(indices < 0, indices + sizes, indices)
     return ops.where(indices < 0, indices + sizes, indices)
 
 
-def _check_range(node: OnnxNode, sizes: Array, indices: Array) -> None:
-    if indices.dtype.kind not in "iu":
-        raise ArgumentError(f"the indices of {node} must be integers, got {indices.dtype}")
-    if (outside := (indices < -sizes) | (indices >= sizes)).any():
-        index, size = indices[outside][0], np.broadcast_to(sizes, indices.shape)[outside][0]
-        raise ArgumentError(f"index {index} of {node} is out of range for a size of {size}")
-
-
 def as_lengths(lengths: Value, batch: int, longest: int, node: OnnxNode) -> Tensor:
     """Check the lengths of a batch's sequences, and return them as a column."""
     check_shape(lengths.shape, "sequence_lens", (batch,))
-    verify(partial(_check_lengths, node, longest), lengths)
+    message = f"the lengths of {node} must be from 0 to {longest}, got "
+    check((lengths < 0) | (lengths > longest), ArgumentError, message, lengths, "")
     return tensor(lengths).reshape(batch, 1)
-
-
-def _check_lengths(node: OnnxNode, longest: int, lengths: Array) -> None:
-    if (wrong := lengths[(lengths < 0) | (lengths > longest)]).size:
-        raise ArgumentError(f"the lengths of {node} must be from 0 to {longest}, got {wrong[0]}")
 
 
 def _take(x: Value, indices: Value, axis: int) -> Any:

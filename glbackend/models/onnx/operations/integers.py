@@ -9,6 +9,7 @@ import numpy as np
 
 from ....common.dtypes import Array
 from ....common.errors import LimitError
+from ....engine.checks import check
 from ...runtime.ranges import wrap
 from ..elements import Element, bounds_of
 from ..nodes import OnnxNode
@@ -26,6 +27,10 @@ def ranked(arrays: Sequence[Array]) -> tuple[list[Array], Callable[[Array], Arra
     offset = table.searchsorted(zero[0])
     ranks = [np.asarray(table.searchsorted(array) - offset) for array in arrays]
     return ranks, lambda found: np.asarray(table[found + offset])
+
+
+def check_fits_int32(is_beyond: Any, node: OnnxNode) -> None:
+    check(is_beyond, LimitError, beyond_int32(node).args[0])
 
 
 def beyond_int32(node: OnnxNode) -> LimitError:

@@ -1,0 +1,104 @@
+"""Traces the body of a loop, and checks that what it returns can be carried into the next round."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from ..common.dtypes import BOOL, STRING, promote
+from ..common.errors import ArgumentError, DTypeError
+from ..common.trees import Structure, flatten, leaf_names, leaves_like, unflatten
+from ..engine import Tensor, as_tensor, tensor
+from ..engine.tape import TensorInfo
+from ..engine.traces import Trace, Tracer
+
+
+class Body(NamedTuple):
+    """The trace takes the carry, the other arguments and `closed`. The new carry comes first."""
+
+    trace: Trace
+    closed: list[Tensor]
+    carry: list[Tensor]  # for the first round
+    structure: Structure
+
+
+def trace_body(
+    transform: str,
+    step: Callable[[Any, list[Tensor]], tuple[Any, list[Any]]],
+    init: Any,
+    others: Sequence[Tensor | TensorInfo],
+) -> Body:
+    """`step` takes the carry and tensors like `others`. It returns the carry and further leaves."""
+    leaves, structure = flatten(init)
+    carry, count = list(map(as_tensor, leaves)), len(leaves)
+
+    def flat(arguments: list[Tensor]) -> list[Any]:
+        new, rest = step(unflatten(structure, arguments[:count]), arguments[count:])
+        return [*matching(structure, new, f"{transform}: the new carry", "the first"), *rest]
+
+    while True:
+        trace, closed = Tracer(transform).trace(flat, [*carry, *others])
+        # As in JAX, a Python number such as 0 takes the wider dtype that the body gives it.
+        widened = [
+            tensor(leaf, promote(old.dtype, new.dtype))
+            if type(leaf) in (int, float) and new.dtype is not STRING
+            else old
+            for leaf, old, new in zip(leaves, carry, trace.results, strict=False)
+        ]
+        if all(new.dtype is old.dtype for new, old in zip(widened, carry, strict=True)):
+            break
+        carry = widened
+    check_alike(
+        structure,
+        carry,
+        trace.results[:count],
+        f"{transform}: carry",
+        "{name} goes in as {first} and comes out as {second}; it must keep its shape and dtype",
+    )
+    return Body(trace, closed, carry, structure)
+
+
+def matching(structure: Structure, tree: Any, name: str, other: str) -> list[Any]:
+    """The leaves of `tree`, which must have this structure. A dict's keys may come in any order."""
+    try:
+        parts = leaves_like(structure, tree)
+        if len(flatten(tree)[0]) != len(parts) or any(flatten(p)[1] is not None for p in parts):
+            raise ArgumentError("a tensor stands where the other has a container or None")
+    except ArgumentError as error:
+        raise ArgumentError(f"{name} must have the structure of {other}: {error}") from None
+    return parts
+
+
+def check_alike(
+    structure: Structure, firsts: Sequence[Tensor], seconds: Sequence[Tensor], root: str, form: str
+) -> None:
+    for place, (first, second) in enumerate(zip(firsts, seconds, strict=True)):
+        if (first.shape, first.dtype) != (second.shape, second.dtype):
+            kind = DTypeError if first.shape == second.shape else ArgumentError
+            types = [f"{x.dtype}{list(x.shape)}" for x in (first, second)]
+            name = leaf_names(structure, root)[place]
+            raise kind(form.format(name=name, first=types[0], second=types[1]))
+
+
+def as_condition(value: Any, name: str) -> Tensor:
+    """A boolean scalar. A number counts as true unless it is 0."""
+    condition = as_tensor(value)
+    if condition.size != 1 or condition.dtype is STRING:
+        raise ArgumentError(
+            f"{name} must be a single boolean, got {condition.dtype} of shape {condition.shape}"
+        )
+    condition = condition if condition.dtype is BOOL else condition != 0
+    return condition.reshape(()) if condition.ndim else condition
+
+
+def settled(trace: Trace, flags: Sequence[bool], count: int, **options: bool) -> list[bool]:
+    """Spread `flags` to each of the `count` carries that they reach, in any number of rounds."""
+    flags = list(flags)
+    while True:
+        reached = trace.reached(flags, **options)
+        carried = [
+            flag or y.id in reached for flag, y in zip(flags, trace.results[:count], strict=False)
+        ]
+        if carried == flags[:count]:
+            return flags
+        flags[:count] = carried

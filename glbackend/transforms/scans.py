@@ -1,0 +1,244 @@
+"""`scan`: a loop of a known length, as one call that holds the trace of its body."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Any
+
+from .. import ops
+from ..common.dtypes import INT32
+from ..common.errors import ArgumentError, DTypeError
+from ..common.shapes import as_int
+from ..common.trees import Structure, flatten, leaf_names, unflatten
+from ..compiler.steps import repeat, run_captured
+from ..engine import Backend, Tensor, as_tensor, tensor
+from ..engine.autodiff import merged, pull_back
+from ..engine.calls import Call
+from ..engine.dispatch import call_kernel
+from ..engine.forms import Form
+from ..engine.registry import define_kernel
+from ..engine.state import current_tracer
+from ..engine.tape import TensorInfo
+from ..engine.traces import Trace, Tracer
+from .batching.calls import BatchedCall, batch_rule, batched_trace, with_batch
+from .batching.layout import moved
+from .carries import settled, trace_body
+
+# Steps are unrolled until they make about this many calls, so that they fuse with each other and
+# share the loop's own passes. A loop that makes no more than that in all is unrolled entirely.
+_CALLS_A_ROUND = 256
+
+
+def scan(
+    f: Callable[[Any, Any], tuple[Any, Any]],
+    init: Any,
+    xs: Any = None,
+    length: int | None = None,
+    reverse: bool = False,
+) -> tuple[Any, Any]:
+    """Loop over the first axis of `xs`: `carry, y = f(carry, x)`, starting from `init`.
+
+    Returns the last carry and the `y`s, stacked. All may be trees, and the carry must keep its
+    shapes and dtypes. Without `xs`, give `length`. `f` is traced once, whatever the length.
+    """
+    leaves, xs_structure = flatten(xs)
+    rows = list(map(as_tensor, leaves))
+    count = _length_of(rows, xs_structure, length)
+    ys_structure: list[Structure] = []
+
+    def step(carry: Any, items: list[Tensor]) -> tuple[Any, list[Any]]:
+        pair = f(carry, unflatten(xs_structure, items))
+        if not (isinstance(pair, (tuple, list)) and len(pair) == 2):
+            raise DTypeError(f"scan: f must return (carry, y), got {type(pair).__name__}")
+        ys, structure = flatten(pair[1])
+        ys_structure[:] = [structure]
+        return pair[0], ys
+
+    body = trace_body("scan", step, init, [_one_of(x) for x in rows])
+    carry, ys = _run_steps(body.trace, body.carry, rows, body.closed, count, bool(reverse))
+    return unflatten(body.structure, carry), unflatten(ys_structure[0], ys)
+
+
+def _length_of(rows: list[Tensor], structure: Structure, length: int | None) -> int:
+    count = None if length is None else as_int(length, "scan: length", minimum=0)
+    source = "length is"
+    for x, name in zip(rows, leaf_names(structure, "xs"), strict=True):
+        if not x.ndim:
+            raise ArgumentError(f"scan: {name} has no axis to loop over; give arrays, not lists")
+        if count is None:
+            count, source = len(x), f"{name} has"
+        elif len(x) != count:
+            raise ArgumentError(f"scan: {name} has {len(x)} steps, but {source} {count}")
+    if count is None:
+        raise ArgumentError("scan: without xs, give length")
+    return count
+
+
+def _one_of(x: Tensor) -> TensorInfo:
+    return TensorInfo(x.id, x.shape[1:], x.dtype)
+
+
+def _run_steps(
+    step: Trace,
+    carry: list[Tensor],
+    xs: list[Tensor],
+    closed: list[Tensor],
+    count: int,
+    reverse: bool,
+) -> tuple[list[Tensor], list[Tensor]]:
+    """Run whole rounds of unrolled steps in a `SCAN`, and then the steps that are left."""
+    carried, fitting = len(carry), max(1, _CALLS_A_ROUND // (step.weight + len(step.results) or 1))
+    if count <= fitting:
+        return _unrolled(step, carry, xs, closed, count, reverse)
+    size = min(range(fitting, fitting * 2 // 3, -1), key=lambda size: count % size)
+    rounds, left = divmod(count, size)
+    looped = slice(left, None) if reverse else slice(0, rounds * size)
+    rest = slice(0, left) if reverse else slice(rounds * size, None)
+
+    def one_round(given: list[Tensor]) -> list[Tensor]:
+        rows, outer = given[carried : carried + len(xs)], given[carried + len(xs) :]
+        new, ys = _unrolled(step, given[:carried], rows, outer, size, reverse)
+        return [*new, *ys]
+
+    blocks = [x[looped].reshape(rounds, size, *x.shape[1:]) for x in xs]
+    body, _ = Tracer("scan").trace(one_round, [*carry, *map(_one_of, blocks), *closed])
+    inputs = {"carry": carry, "xs": blocks, "closed": closed}
+    outputs = call_kernel(SCAN, inputs, {"body": body, "count": rounds, "reverse": reverse})
+    carry, ys = (
+        outputs[:carried],
+        [y.reshape(rounds * size, *y.shape[2:]) for y in outputs[carried:]],
+    )
+    if left:
+        carry, others = _unrolled(step, carry, [x[rest] for x in xs], closed, left, reverse)
+        pairs = zip(others, ys, strict=True) if reverse else zip(ys, others, strict=True)
+        ys = [ops.concat(list(pair)) for pair in pairs]
+    return carry, ys
+
+
+def _unrolled(
+    step: Trace,
+    carry: list[Tensor],
+    xs: list[Tensor],
+    closed: list[Tensor],
+    count: int,
+    reverse: bool,
+) -> tuple[list[Tensor], list[Tensor]]:
+    if not count:
+        return carry, [ops.zeros((0, *y.shape), y.dtype) for y in step.results[len(carry) :]]
+    rows, ys = [ops.unstack(x) for x in xs], []
+    for number in reversed(range(count)) if reverse else range(count):
+        results = step.run([*carry, *(row[number] for row in rows), *closed])
+        carry = results[: len(carry)]
+        ys.append(results[len(carry) :])
+    return carry, [ops.stack(list(y)) for y in zip(*(ys[::-1] if reverse else ys), strict=True)]
+
+
+def _scan(
+    backend: Backend,
+    carry: list[Tensor],
+    xs: list[Tensor],
+    closed: list[Tensor],
+    *,
+    body: Trace,
+    count: int,
+    reverse: bool,
+) -> list[Tensor]:
+    """A round reads its row of each of `xs`, and writes its row of each `y` in place."""
+    carried, likes = len(carry), body.results[len(carry) :]
+    if not current_tracer():
+
+        def again(given: list[Tensor]) -> list[Tensor]:
+            groups = given[:carried], given[carried : carried + len(xs)], given[carried + len(xs) :]
+            return _scan(backend, *groups, body=body, count=count, reverse=reverse)
+
+        return run_captured(again, [*carry, *xs, *closed])
+
+    def one_round(given: list[Tensor]) -> list[Tensor]:
+        start, stacks = given[-1], given[carried:-1]
+        rows = [_row_of(x, start) for x in xs]
+        results = body.run([*given[:carried], *rows, *closed])
+        pairs = zip(stacks, results[carried:], strict=True)
+        stacks = [ops.dynamic_update_slice(ys, y.reshape(1, y.size), start) for ys, y in pairs]
+        is_counted = bool(xs or stacks)
+        return [*results[:carried], *stacks, start + step if is_counted else start]
+
+    first, step = tensor([count - 1 if reverse else 0, 0], INT32), tensor([1 - 2 * reverse, 0])
+    stacks = [ops.zeros((count, y.size), y.dtype) for y in likes]
+    *results, _ = repeat(one_round, [*carry, *stacks, first], count)
+    pairs = zip(results[carried:], likes, strict=True)
+    return [*results[:carried], *(ys.reshape(count, *y.shape) for ys, y in pairs)]
+
+
+def _row_of(x: Tensor, start: Tensor) -> Tensor:
+    size = math.prod(x.shape[1:])
+    return ops.dynamic_slice(x.reshape(len(x), size), start, (1, size)).reshape(x.shape[1:])
+
+
+def _differentiate(call: Call, wanted: list[bool]) -> tuple[Any, Any]:
+    """Keeps the carry that each round starts from. The gradient is a scan the other way, which
+    runs each round again and pulls back through it."""
+    body: Trace = call.attrs["body"]
+    xs, closed = call.inputs["xs"], call.inputs["closed"]
+    carried, made = len(call.inputs["carry"]), len(body.results)
+    keeping = replace(body, results=(*body.results, *body.inputs[:carried]))
+    outputs = call_kernel(SCAN, call.inputs, {**call.attrs, "body": keeping})
+    starts, count, reverse = outputs[made:], call.attrs["count"], call.attrs["reverse"]
+    live = settled(body, wanted, carried, by_gradient=True)
+    first_closed = carried + len(xs)
+
+    def one_round(sums: Any, rows: Any) -> tuple[Any, Any]:
+        (d_carry, d_closed), (start, x, dy) = sums, rows
+        found = pull_back(body.run, [*start, *x, *closed], live, [*d_carry, *dy])
+        pairs = zip(d_closed, found[first_closed:], strict=True)
+        d_closed = [None if total is None else total + part for total, part in pairs]
+        return (found[:carried], d_closed), found[carried:first_closed]
+
+    def pullback(dys: list[Tensor | None]) -> list[Tensor | None]:
+        d_carry = _started(live[:carried], body.inputs[:carried], dys[:carried])
+        d_closed = _started(live[first_closed:], closed, [None] * len(closed))
+        rows = starts, xs, dys[carried:]
+        (d_carry, d_closed), d_xs = scan(one_round, (d_carry, d_closed), rows, count, not reverse)
+        return [*d_carry, *d_xs, *d_closed]
+
+    return outputs[:made], pullback
+
+
+def _started(
+    live: Sequence[bool], likes: Sequence[Tensor], given: Sequence[Tensor | None]
+) -> list[Tensor | None]:
+    """A gradient for each tensor that needs one, with zeros where none is given."""
+    pairs = compress(zip(likes, given, strict=True), live)
+    found = [ops.zeros(like.shape, like.dtype) if dy is None else dy for like, dy in pairs]
+    return merged(live, found, [None] * len(live))
+
+
+@dataclass(frozen=True)
+class Scanning(Form):
+    pass
+
+
+@batch_rule.register
+def _batched(form: Scanning, batched: BatchedCall) -> Any:
+    """A carry that the batch never reaches, such as a counter, stays single."""
+    inputs, body, size = batched.call.inputs, batched.call.attrs["body"], batched.size
+    carried, given = len(inputs["carry"]), batched.flags
+    flags = settled(body, given, carried)
+    triples = zip(inputs["carry"], given, flags, strict=False)
+    carry = [with_batch(x, size) if has and not had else x for x, had, has in triples]
+    xs = [
+        moved(x, 0, 1) if has else x for x, has in zip(inputs["xs"], flags[carried:], strict=False)
+    ]
+    wanted = flags[:carried] + [True] * (len(body.results) - carried)
+    outputs = batched.run({"carry": carry, "xs": xs}, body=batched_trace(body, flags, size, wanted))
+    carry = [
+        y if has else with_batch(y, size) for y, has in zip(outputs, flags[:carried], strict=False)
+    ]
+    return [*carry, *(moved(ys, 1, 0) for ys in outputs[carried:])]
+
+
+SCAN = define_kernel(
+    "Scan", _scan, lists=("carry", "xs", "closed"), form=Scanning(), differentiate=_differentiate
+)
