@@ -1,33 +1,35 @@
-"""`numpy.linalg`'s norms and products. There are no decompositions or solvers."""
+"""`numpy.linalg`'s norms, products and solvers. Of its decompositions there is only Cholesky's."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import ops
-from ..common.dtypes import COMPLEX64
+from ..common.dtypes import COMPLEX64, FLOAT32
 from ..common.errors import ArgumentError
 from ..common.shapes import Axes, as_axes, as_axis, as_float, as_int, as_ints, reduced_shape
 from ..engine import Tensor, TensorLike, as_tensor
+from ..ops.base import run, run_many
 from . import matrices, products, reductions
 from .arithmetic import absolute
 from .axes import matrix_transpose, moveaxis
-from .base import check_least_rank, inexact, public
+from .base import check_least_rank, inexact, promoted, public, real_only
 from .products import matmul, outer, tensordot, vecdot
 
 __all__ = [
-    "cross", "diagonal", "matmul", "matrix_norm", "matrix_power", "matrix_transpose", "multi_dot",
-    "norm", "outer", "tensordot", "trace", "vecdot", "vector_norm",
+    "cholesky", "cross", "det", "diagonal", "inv", "matmul", "matrix_norm", "matrix_power",
+    "matrix_transpose", "multi_dot", "norm", "outer", "slogdet", "solve", "tensordot", "trace",
+    "vecdot", "vector_norm",
 ]  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:
     is_numpys = not name.startswith("_") and hasattr(np.linalg, name)
-    hint = ": it has no decompositions or solvers, so use NumPy's on x.numpy()" if is_numpys else ""
+    hint = ": its one decomposition is cholesky, so use NumPy's on x.numpy()" if is_numpys else ""
     raise AttributeError(f"glbackend.numpy.linalg has no {name!r}{hint}")
 
 
@@ -59,7 +61,7 @@ def _matrix_norm(x: Tensor, ord: Any, axes: Sequence[int], keepdims: bool) -> Te
     if ord in (None, "fro", "f"):
         return vector_norm(x, axis=axes, keepdims=keepdims)
     if ord in (2, -2, "nuc"):
-        raise ArgumentError(f"ord {ord!r} needs singular values, and there are no decompositions")
+        raise ArgumentError(f"ord {ord!r} needs singular values, which are not supported")
     if ord not in (1, -1, math.inf, -math.inf):
         raise ArgumentError(f'ord must be "fro", 1, -1, inf or -inf for matrices, got {ord!r}')
     rows, columns = axes
@@ -87,16 +89,68 @@ def norm(x: TensorLike, ord: Any = None, axis: Axes = None, keepdims: bool = Fal
     return _matrix_norm(x, ord, axes, keepdims)
 
 
+class SlogdetResult(NamedTuple):
+    sign: Tensor
+    logabsdet: Tensor
+
+
 @public
-def matrix_power(a: TensorLike, n: int) -> Tensor:
-    """`n` must not be negative, since that needs an inverse."""
-    check_least_rank(x := as_tensor(a), 2)
+def solve(a: TensorLike, b: TensorLike) -> Tensor:
+    """The x of `a @ x == b`, or NaN where `a` is singular. Only a `b` of rank 1 is a vector."""
+    a, b = promoted(a, b, least=FLOAT32)
+    if b.ndim == 1:
+        return ops.squeeze(solve(a, b.reshape(len(b), 1)), -1)
+    if a.dtype is not COMPLEX64:
+        return run("MatrixSolve", [a, b])
+    # A complex system is a real one of twice the size, with the real parts of x above the others.
+    _check_square(a)
+    check_least_rank(b, 2)
+    rows = [ops.concat(pair, -1) for pair in ([a.real, -a.imag], [a.imag, a.real])]
+    x, size = solve(ops.concat(rows, -2), ops.concat([b.real, b.imag], -2)), a.shape[-1]
+    return ops.complex(x[..., :size, :], x[..., size:, :])
+
+
+@public
+def inv(a: TensorLike) -> Tensor:
+    """The inverse of a singular matrix is all NaN."""
+    if (x := inexact(a)).dtype is not COMPLEX64:
+        return run("MatrixInverse", [x])
+    _check_square(x)
+    return solve(x, matrices.eye(x.shape[-1]))
+
+
+@public
+def det(a: TensorLike) -> Tensor:
+    """The determinant of a matrix that is singular to float32's precision is 0."""
+    return run("MatrixDeterminant", [real_only(inexact(a))])
+
+
+@public
+def slogdet(a: TensorLike) -> SlogdetResult:
+    """The determinant's sign and the logarithm of its magnitude: 0 and -inf if it is singular."""
+    return SlogdetResult(*run_many("LogMatrixDeterminant", [real_only(inexact(a))]))
+
+
+@public
+def cholesky(a: TensorLike, /, *, upper: bool = False) -> Tensor:
+    """Reads only the triangle that it returns. A matrix that is not positive definite gives NaN."""
+    _check_square(x := real_only(inexact(a)))
+    return cholesky(x.mT).mT if upper else run("Cholesky", [x])
+
+
+def _check_square(x: Tensor) -> None:
+    check_least_rank(x, 2)
     if x.shape[-1] != x.shape[-2]:
         raise ArgumentError(f"the matrices must be square, got shape {x.shape}")
-    if not (n := as_int(n, "n", minimum=0)):
+
+
+@public
+def matrix_power(a: TensorLike, n: int) -> Tensor:
+    _check_square(x := as_tensor(a))
+    if not (n := as_int(n, "n")):
         return ops.broadcast_to(matrices.eye(x.shape[-1], dtype=x.dtype), x.shape)
-    result = x
-    for bit in f"{n:b}"[1:]:
+    result = x = inv(x) if n < 0 else x
+    for bit in f"{abs(n):b}"[1:]:
         result = matmul(result, result)
         result = matmul(result, x) if bit == "1" else result
     return result

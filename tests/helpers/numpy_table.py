@@ -261,7 +261,10 @@ _PRODUCTS = [
     einsum("i,ji,i", z, zm, v, optimize=True); convolve(J, BIG // 99); linalg.norm(t)
     linalg.norm(m, axis=-1); linalg.norm(zm, axis=0, keepdims=True); linalg.norm(I); linalg.norm(s)
     linalg.norm(EMPTY); linalg.vector_norm(t, axis=(0, 2), ord=3); linalg.matrix_norm(t, ord=1)
-    linalg.outer(u, v); [linalg.matrix_power(q, n) for n in (0, 1, 5)]
+    linalg.outer(u, v); [linalg.matrix_power(q, n) for n in (0, 1, 5, -2)]
+    linalg.solve(q, u); linalg.solve(q, t); linalg.solve(zm[:, :3], u); linalg.inv(zm[:, :3])
+    linalg.inv(q); linalg.det(I[:, :3]); linalg.slogdet(q); linalg.cholesky(q + 9 * eye(3))
+    linalg.cholesky(q + 9 * eye(3), upper=True)
     linalg.multi_dot([u, q, m, m.T]); linalg.trace(t, offset=1); linalg.diagonal(t)
     linalg.matrix_transpose(t); fft.fftfreq(5, 0.1); fft.fftfreq(4); fft.rfftfreq(5, s)
     """),

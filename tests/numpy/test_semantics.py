@@ -108,7 +108,7 @@ def test_nextafter_is_exact():
         ("bincount([nan])", TypeError, "must hold integers"),
         ("linalg.norm(eye(2), 2)", ValueError, "singular values"),
         ("asarray([1], copy=False)", ValueError, "must be copied"),
-        ("linalg.svd", AttributeError, "no decompositions"),
+        ("linalg.svd", AttributeError, "its one decomposition"),
     ],
 )
 def test_refusals_name_their_cause(expression, kind, message):
