@@ -9,11 +9,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 from ..common.dtypes import FLOAT, FLOAT32
 from ..common.errors import ArgumentError
-from ..common.shapes import Shape, broadcast_shapes, ceil_div
-from ..engine import Backend, Tensor, register_kernel
+from ..common.shapes import Shape, broadcast_shapes, ceil_div, with_rank
+from ..engine import Backend, Tensor, forms, register_kernel, run_kernel
+from ..engine.calls import Call
 from ..glsl import Define, GPGPUProgram, Size, Uniform
 from .matmul import batch_matmul
 from .primitives.elementwise import TexelFunction, elementwise, fill
@@ -21,6 +23,7 @@ from .shape import broadcast_to
 
 LARGEST_SMALL = 4
 
+_MATRICES = forms.LastAxes(2)
 _ADD, _SUB = (TexelFunction(name, "elementwise/arithmetic.glsl") for name in ("opAdd", "opSub"))
 # What each part of a determinant is for an empty matrix, by the name of its function in GLSL.
 _OF_NOTHING = {"valueOf": 1.0, "signOf": 1.0, "logarithmOf": 0.0}
@@ -137,7 +140,7 @@ class CholeskyStepProgram(GPGPUProgram):
     current: Uniform[int]
 
 
-@register_kernel("MatrixInverse", dtypes=FLOAT)
+@register_kernel("MatrixInverse", dtypes=FLOAT, form=_MATRICES)
 def matrix_inverse(backend: Backend, a: Tensor) -> Tensor:
     size = _size_of(a)
     if not a.size:
@@ -148,7 +151,18 @@ def matrix_inverse(backend: Backend, a: Tensor) -> Tensor:
     return backend.run_webgl_program(program, _eliminate(backend, a))
 
 
-@register_kernel("MatrixSolve", dtypes=FLOAT)
+def _solve_at_one_rank(a: Tensor, b: Tensor) -> Any:
+    rank = max(a.ndim, b.ndim)
+    return run_kernel("MatrixSolve", [x.reshape(with_rank(x.shape, rank)) for x in (a, b)])
+
+
+def _solve_form(call: Call) -> forms.Form:
+    if call.inputs["a"].ndim != call.inputs["b"].ndim:
+        return forms.Composite(_solve_at_one_rank)
+    return forms.LastAxes(2, shared=("a",))
+
+
+@register_kernel("MatrixSolve", dtypes=FLOAT, form=_solve_form)
 def matrix_solve(backend: Backend, a: Tensor, b: Tensor) -> Tensor:
     """The x of `a @ x == b`. The batch axes broadcast."""
     size = _size_of(a)
@@ -174,18 +188,18 @@ def matrix_solve(backend: Backend, a: Tensor, b: Tensor) -> Tensor:
     return backend.run_webgl_program(program, operands)
 
 
-@register_kernel("MatrixDeterminant", dtypes=FLOAT)
+@register_kernel("MatrixDeterminant", dtypes=FLOAT, form=_MATRICES)
 def matrix_determinant(backend: Backend, a: Tensor) -> Tensor:
     return _determinant(backend, a, "valueOf")[0]
 
 
-@register_kernel("LogMatrixDeterminant", dtypes=FLOAT)
+@register_kernel("LogMatrixDeterminant", dtypes=FLOAT, form=_MATRICES)
 def log_matrix_determinant(backend: Backend, a: Tensor) -> list[Tensor]:
     """The determinant's sign, and the logarithm of its magnitude."""
     return _determinant(backend, a, "signOf", "logarithmOf")
 
 
-@register_kernel("Cholesky", dtypes=FLOAT)
+@register_kernel("Cholesky", dtypes=FLOAT, form=_MATRICES)
 def cholesky(backend: Backend, a: Tensor) -> Tensor:
     """Reads only the lower triangles."""
     size = _size_of(a)
