@@ -40,6 +40,7 @@ LLVMPIPE = DeviceProfile(
     replace(
         SOFTWARE.costs,
         most_vertex_work=8192,
+        narrowest_group=8,
         winograd_channels=128,
         shares_programs=True,
         most_image_loads=16,

@@ -59,6 +59,7 @@ class Costs:
     fewest_tiles: int = 16  # with fewer work groups than this, most of the device would idle
     busy_invocations: int = 8192  # sums are shared out until a pass has this many invocations
     shortest_chunk: int = 32  # of a reduction that would otherwise leave the device idle
+    narrowest_group: int = 64  # of invocations, for a pass of few blocks that each take long
     largest_team: int = 16  # of invocations that share one block's sum within a work group
     winograd_channels: int | None = None  # 3x3 convolutions with so many use Winograd's method
 

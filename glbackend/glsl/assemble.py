@@ -55,7 +55,7 @@ def group_shape(description: Description, target: Target) -> tuple[int, int]:
         if matrix.tile:
             return matrix.tile.column_blocks, matrix.tile.row_blocks
         height = 1 << (matrix.team - 1).bit_length()
-        return (_TEAM_GROUP_SIZE // height, height) if matrix.team > 1 else (64, 1)
+        return (_TEAM_GROUP_SIZE // height, height) if matrix.team > 1 else (matrix.group_width, 1)
     # Squares suit the texture cache. Blocks need many registers each.
     if description.block_texels > 1:
         return 8, 8

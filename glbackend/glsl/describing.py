@@ -104,7 +104,8 @@ def _division_of(program: Any, entry_point: str) -> Division:
     match entry_point:
         case "computeMatrixBlock":
             tile, row_texels = getattr(program, "tile", None), getattr(program, "row_texels", 1)
-            return MatrixBlocks(program.block, tile, program.team, row_texels)
+            width = getattr(program, "group_width", MatrixBlocks.group_width)
+            return MatrixBlocks(program.block, tile, program.team, row_texels, width)
         case "computePatch":
             return Patches(program.patches)
         case "computeBlock":

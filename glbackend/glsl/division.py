@@ -63,6 +63,7 @@ class MatrixBlocks:
     tile: Tile | None = None
     team: int = 1  # invocations that each take a part of one block's sums
     row_texels: int = 1  # of the input rows along which the program moves cursors
+    group_width: int = 64  # the blocks of a work group, if there is neither a tile nor a team
 
 
 @dataclass(frozen=True)

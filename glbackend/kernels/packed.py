@@ -39,6 +39,8 @@ _LEAST_TILED_ROWS = 64  # from here on a GPU's tiles, which unpack into shared m
 class PackedProductProgram(SumProgram):
     shader = "packed/product.glsl"
     bits: Define[int]
+    group_width: int
+    one_row: Define[bool]
     has_zeros: Define[bool]
     small_blocks: Define[bool]
     block_shift: Size[int]
@@ -224,23 +226,27 @@ def _has_whole_texels(b: _Matrix) -> bool:
 
 def _multiply_words(backend: Backend, left: Tensor, b: _Matrix) -> Tensor:
     profile, rows = backend.device_profile, len(left)
-    result, block_bits = (1, rows, b.columns), b.block * b.bits
-    if rows > 1:
+    block_bits, column_texels = b.block * b.bits, ceil_div(b.columns, 4)
+    if rows == 1:
+        result, block = (1, column_texels, 4), Block(2, 1)
+    else:
+        result = (1, rows, b.columns)
         block = Block(min(4 if rows <= 4 else 8, profile.capabilities.draw_buffers), 1)
-    else:  # a wider block shares each fetch of the row among more columns
-        block = Block(1, 2 if profile.routes.has_big_blocks else 1)
     program = PackedProductProgram(
         **share_sums(profile, result, block, b.stored_depth * b.bits // _TEXEL_BITS),
         bits=b.bits,
         has_zeros=b.zeros is not None,
         small_blocks=block_bits < _TEXEL_BITS,
         block_shift=(block_bits // 32).bit_length() - 1,
-        column_texels=ceil_div(b.columns, 4),
+        column_texels=column_texels,
+        one_row=rows == 1,
+        group_width=profile.costs.narrowest_group,
     )
     by_block = [pad_to(backend, x, (len(x), round_up(b.columns, 4))) for x in b.operands[1:]]
     left = pad_to(backend, left, (rows, b.stored_depth))
     sums = backend.run_webgl_program(program, [left, *by_block, b.words])
-    return finish_sums(backend, sums, result)
+    sums = finish_sums(backend, sums, result)
+    return pad_to(backend, sums.view((rows, sums.size // rows)), (rows, b.columns))
 
 
 def _multiply_through_reader(

@@ -71,7 +71,7 @@ def read_weights(manifest: Any, source: FileSource, *, beside: str) -> dict[str,
 
 def encode_weights(arrays: Mapping[str, StoredArray]) -> tuple[list[dict[str, Any]], bytes]:
     """Return the manifest's entries for `arrays`, and their bytes."""
-    entries = []
+    entries: list[dict[str, Any]] = []
     parts: list[bytes | memoryview] = []
     for name, array in arrays.items():
         dtype = STRING if array.dtype == object else as_dtype(array.dtype)

@@ -22,10 +22,10 @@ def matmul(
     `b` may come from `quantize_weights`.
     """
     if isinstance(b, PackedMatrix):
-        rows = as_tensor(a)
-        if transpose_a and rows.ndim > 1:
-            rows = rows.transpose(*range(rows.ndim - 2), -1, -2)
-        return b.multiplied(rows, transpose_b)
+        left = as_tensor(a)
+        if transpose_a and left.ndim > 1:
+            left = left.transpose(*range(left.ndim - 2), -1, -2)
+        return b.multiplied(left, transpose_b)
     a, b = operands(a, b)
     product = run(
         "BatchMatMul",

@@ -15,6 +15,7 @@ from .alike import family_of, outline_of
 # A map's own pass adds little to a sum of this many steps, and takes little time up to this size.
 _LONG_SUM = 48
 _SMALL_RESULT = 16_384
+_MOST_SPLIT = 24  # passes, for the sake of one shader
 
 
 def share_programs(graph: Graph) -> Graph:
@@ -30,6 +31,7 @@ def share_programs(graph: Graph) -> Graph:
     for variants in families.values():
         # A shader is saved only if every pass that uses it gives it up.
         spare = [nodes for nodes in variants.values() if all(map(_splits_cheaply, nodes))]
+        spare = [n for n in spare if len(n) <= _MOST_SPLIT or not _has_epilogue(n[0])]
         if len(spare) > 1:
             split.update(node.output for nodes in spare for node in nodes if _has_epilogue(node))
     nodes = [_split(node) if node.output in split else (node,) for node in graph.nodes]

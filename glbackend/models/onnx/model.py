@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import weakref
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -15,12 +16,15 @@ from onnx import ModelProto, ValueInfoProto
 from ...common.errors import ArgumentError, ModelError, suggestion
 from ...common.files import as_path
 from ...common.packing import StoredArray
+from ...compiler.function import is_transformed
 from ...engine import TensorLike
-from ..base import InputSpec
+from ...engine.watching import is_watched
+from ..base import InputSpec, Predictor, Tensors
 from ..document import Document, parsing
 from ..runtime import WEIGHT, DataflowModel, Edge, Environment, Routine
 from ..weights import Weights
 from .compiler import all_needed, compile_graph
+from .decoding import decoder_for
 from .elements import (
     bounds_of,
     check_float32_holds,
@@ -74,6 +78,20 @@ class OnnxModel(DataflowModel):
     def _compile(self, inputs: tuple[str, ...], outputs: tuple[str, ...]) -> Routine:
         graph = replace(self._graph, outputs=list(map(self._output_edge, outputs)))
         return compile_graph(graph, [self._names[name] for name in inputs[len(self.inputs) :]])
+
+    def _predictor(self, weights: Weights, outputs: tuple[str, ...]) -> Predictor:
+        ordinary, model = super()._predictor(weights, outputs), weakref.proxy(self)
+        graph = replace(self._graph, outputs=list(map(self._output_edge, outputs)))
+        if (decoder := decoder_for(graph, self._environment(weights), self.precision)) is None:
+            return ordinary
+
+        def predict(inputs: Tensors) -> Tensors:
+            is_traced = is_transformed() or any(map(is_watched, inputs.values()))
+            is_step = len(inputs) == len(graph.inputs) and not is_traced
+            results = decoder.run(list(inputs.values())) if is_step else None
+            return ordinary(inputs) if results is None else model._results(outputs, results)
+
+        return predict
 
     def _output_edge(self, name: str) -> Edge:
         """A value by its own name, or else the first output of the node of that name."""

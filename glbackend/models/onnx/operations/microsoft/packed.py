@@ -12,7 +12,7 @@ from .....common.errors import ArgumentError
 from .....common.shapes import as_axis, as_int, ceil_div
 from .....engine import Tensor, tensor
 from .....engine.packed import PackedStorage
-from ....runtime import Value, dtype_of, kernel
+from ....runtime import Value, kernel
 from ...elements import UINT8
 from ...nodes import OnnxNode
 from ..indexing import from_front
@@ -49,6 +49,19 @@ def _fields(packed: Value, bits: int) -> Tensor:
     return fields.reshape(*packed.shape[:-1], packed.shape[-1] * 8 // bits)
 
 
+def _matrix(
+    packed: Value, scales: Tensor, zeros: Value | None, depth: int, bits: int, block: int
+) -> ops.PackedMatrix:
+    """The file has a row for each of the matrix's columns. Its integer zeros are packed too."""
+    offsets = None
+    if zeros is not None:
+        offsets = tensor(zeros).reshape(len(scales), -1)
+        if offsets.dtype is INT32:
+            offsets = _fields(offsets, bits)[:, : scales.shape[1]]
+        offsets = offsets.T
+    return ops.PackedMatrix(_words(packed), scales.T, offsets, depth, bits, block)
+
+
 @operation(
     "com.microsoft.MatMulNBits",
     choices={**_BITS, "weight_prepacked": (0,)},
@@ -75,19 +88,13 @@ def packed_matmul(
             f"B has {packed.size} bytes, which are not {N} by {blocks} blocks of {block_size} "
             f"weights of {bits} bits"
         )
-    factors, offsets = tensor(scales).reshape(N, blocks), None
-    if zeros is not None:
-        offsets = tensor(zeros).reshape(N, -1)
-        offsets = _fields(offsets, bits)[:, :blocks] if dtype_of(zeros) is INT32 else offsets
+    matrix = _matrix(packed, tensor(scales).reshape(N, blocks), zeros, K, bits, block_size)
     if groups is None:
-        zero_rows = None if offsets is None else offsets.T
-        weights = ops.PackedMatrix(_words(packed), factors.T, zero_rows, K, bits, block_size)
-        return plus(ops.matmul(a, weights), bias)
+        return plus(ops.matmul(a, matrix), bias)
     # Each of the K weights names its own block.
-    steps = _fields(packed.reshape(N, -1), bits)[:, :K]
-    middle = 2 ** (bits - 1) if offsets is None else ops.gather(offsets, groups[:K], 1)
-    floats = tensor(steps - middle, FLOAT32) * ops.gather(factors, groups[:K], 1)
-    return plus(matmul(a, floats.T), bias)
+    steps, own = _fields(packed.reshape(N, -1), bits)[:, :K].T, groups[:K]
+    middle = 2 ** (bits - 1) if matrix.zeros is None else ops.gather(matrix.zeros, own)
+    return plus(matmul(a, tensor(steps - middle, FLOAT32) * ops.gather(matrix.scales, own)), bias)
 
 
 @operation(
@@ -112,9 +119,14 @@ def gather_packed(
     if not as_axis(quantize_axis, table.ndim) or scales.ndim != table.ndim:
         raise ArgumentError("the scales must be in blocks along another axis than the first")
     rows = from_front(indices.reshape(indices.size), len(table), node)
+    is_bytes, depth = node.input_types[0] == UINT8, table.shape[-1] * 8 // bits
+    if is_bytes and table.ndim == 2 and scales.shape == (len(table), depth / max(block_size, 1)):
+        # As a MatMulNBits holds it, so that tied weights are on the GPU once.
+        matrix = _matrix(table, tensor(scales), zeros, depth, bits, block_size)
+        return ops.gather(matrix.T, tensor(rows)).reshape(*indices.shape, depth)
     steps, factors = ops.gather(table, rows), ops.gather(scales, rows)
     offsets = None if zeros is None else ops.gather(zeros, rows)
-    if node.input_types[0] == UINT8:  # other types are not packed
+    if is_bytes:  # other types are not packed
         steps, middle = _fields(steps, bits), tensor(2 ** (bits - 1))
         offsets = middle if offsets is None else _fields(offsets, bits)[..., : factors.shape[-1]]
     y = dequantize(steps, factors, offsets, axis=quantize_axis, block_size=block_size)
