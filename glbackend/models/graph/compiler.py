@@ -104,7 +104,12 @@ class Compiler:
             with malformed(label):
                 function = bind(node, len(inputs), self._link)
             instructions[name] = Instruction(
-                label, function, inputs, controls, merges=node.op == "Merge"
+                label,
+                function,
+                inputs,
+                controls,
+                merges=node.op == "Merge",
+                selector=inputs[0] if node.op in ("If", "StatelessIf") else None,
             )
             return [edge.node for edge in makers([*inputs, *controls])]
 

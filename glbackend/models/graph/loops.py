@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from ...common.errors import ModelError
 from ..runtime import (
+    CONTROL,
     MAX_DEPTH,
     WEIGHT,
     Edge,
@@ -14,9 +18,9 @@ from ..runtime import (
     Instruction,
     Routine,
     dependencies_first,
-    iterations,
 )
 from .nodes import NodeDef
+from .operations.control import run_while
 
 PREVIOUS = -3  # the port under which a NextIteration's value reaches the next iteration
 
@@ -30,6 +34,8 @@ def fold_loops(
     members: dict[Frame, list[Instruction]] = {(): []}
     exits: dict[Frame, list[Instruction]] = {}
     seen_in: dict[str, Frame] = {}
+    switches = {Edge(node.name): instructions[node.name] for node in nodes if node.op == "Switch"}
+    conditions: dict[Frame, Edge] = {}
     for node in nodes:
         instruction = instructions[node.name]
         sources = [edge.node for edge in instruction.reads if edge.port != PREVIOUS]
@@ -41,10 +47,14 @@ def fold_loops(
         members.setdefault(frame, []).append(instruction)
         if node.op == "Exit":
             exits.setdefault(frame, []).append(instruction)
+            if switch := switches.get(instruction.inputs[0]):
+                conditions.setdefault(frame, switch.inputs[1])
         seen_in[node.name] = frame[:-1] if node.op == "Exit" else frame
     for frame in sorted(filter(None, members), key=len, reverse=True):
         members[frame[:-1]].append(
-            _loop_instruction(frame[-1], members[frame], exits.get(frame, []))
+            _loop_instruction(
+                frame[-1], members[frame], exits.get(frame, []), conditions.get(frame)
+            )
         )
     for edge in [*fetches, *(edge for instruction in members[()] for edge in instruction.reads)]:
         if edge.port == PREVIOUS:
@@ -66,30 +76,58 @@ def _in_order(instructions: Sequence[Instruction]) -> list[Instruction]:
 
 
 def _loop_instruction(
-    name: str, instructions: list[Instruction], exits: list[Instruction]
+    name: str, instructions: list[Instruction], exits: list[Instruction], condition: Edge | None
 ) -> Instruction:
+    """The frame's Merges hold the state. With its condition fed in, the same nodes are its body."""
     if not exits:
         raise ModelError(f"a node inside a loop is needed outside it, with no Exit from {name}")
-    reads = dict.fromkeys(
-        edge
-        for instruction in instructions
-        for edge in (*instruction.inputs, *instruction.controls)
-    )
-    carried = [edge for edge in reads if edge.port == PREVIOUS]
-    following = [Edge(edge.node) for edge in carried]
-    leaving = [edge for instruction in exits for edge in instruction.outputs]
-    made = {edge for instruction in instructions for edge in instruction.outputs}
-    outer = [e for e in (*reads, *following) if e not in made and e.port not in (PREVIOUS, WEIGHT)]
-    body = Routine(_in_order(instructions), [*outer, *carried], [*leaving, *following])
+    if condition is None:
+        raise ModelError(f"the loop {name} has no Switch before an Exit")
+    carried, initial, following, members = [], [], [], []
+    for item in instructions:
+        if back := [Edge(edge.node) for edge in item.inputs if edge.port == PREVIOUS]:
+            if len(back) > 1 or len(item.inputs) != 2:
+                raise ModelError(f"{item} must join one Enter and one NextIteration")
+            carried.append(Edge(item.label, PREVIOUS))
+            initial.append(item.inputs[1])
+            following.append(back[0])
+            item = replace(item, inputs=[carried[-1]])
+        members.append(item)
+    leaving = [edge for item in exits for edge in item.outputs]
+    reads = [
+        *(edge for item in members for edge in (*item.inputs, *item.controls)),
+        *initial,
+        *following,
+    ]
+    makers = {edge: item for item in members for edge in item.outputs}
+    outer = [
+        e for e in dict.fromkeys(reads) if e not in makers and e.port not in (PREVIOUS, WEIGHT)
+    ]
+
+    def part(feeds: list[Edge], fetches: list[Edge]) -> Routine:
+        fed = {*feeds, *(Edge(edge.node, CONTROL) for edge in feeds)}
+
+        def makers_of(edges: Iterable[Edge]) -> list[Instruction]:
+            return [makers[edge] for edge in edges if edge in makers and edge not in fed]
+
+        order = dependencies_first(
+            makers_of(fetches), lambda i: makers_of([*i.inputs, *i.controls])
+        )
+        return Routine(order, [*outer, *feeds], fetches)
+
+    start, test = part([], initial), part(carried, [condition])
+    if any(not item.reads.isdisjoint(carried) for item in start.instructions):
+        raise ModelError(f"the loop {name} starts from one of its own values")
+    body, end = (part([*carried, condition], fetches) for fetches in (following, leaving))
 
     def loop(environment: Environment, *invariants: Any) -> list[Any]:
-        results, state = [], [None] * len(carried)
-        for number in iterations():
-            fetched = body.run(environment.in_iteration(number), [*invariants, *state])
-            results, state = fetched[: len(leaving)], fetched[len(leaving) :]
-            if any(v is not None for v in results) or all(v is None for v in state):
-                break
-        return results
+        state = run_while(
+            lambda inner, state: test.run(inner, [*invariants, *state]),
+            lambda inner, state: body.run(inner, [*invariants, *state, np.array(True)]),
+            start.run(environment, invariants),
+            environment,
+        )
+        return end.run(environment, [*invariants, *state, np.array(False)])
 
     places = {edge: place for place, edge in enumerate(leaving)}
     return Instruction(f"the loop {name}", loop, outer, outputs=places)

@@ -1,6 +1,7 @@
 """The executor that every dataflow format shares. A front end turns its file into routines."""
 
-from .flow import MAX_DEPTH, check_iterations, check_node_count, dependencies_first, iterations
+from .control import Outcome, run_branch, run_loop
+from .flow import MAX_DEPTH, check_iterations, check_node_count, dependencies_first
 from .model import DataflowModel
 from .routine import CONTROL, WEIGHT, Edge, Instruction, Routine
 from .values import (
@@ -28,6 +29,7 @@ __all__ = [
     "Edge",
     "Environment",
     "Instruction",
+    "Outcome",
     "Routine",
     "Value",
     "check_iterations",
@@ -40,8 +42,9 @@ __all__ = [
     "integer",
     "integers",
     "is_small",
-    "iterations",
     "kernel",
     "needs_64_bits",
+    "run_branch",
+    "run_loop",
     "scalar",
 ]

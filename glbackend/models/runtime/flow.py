@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
 
@@ -19,8 +20,10 @@ def check_node_count(count: int) -> None:
         raise ModelError(f"it has more than {MAX_NODES} nodes, with functions inlined")
 
 
-def check_iterations(count: int) -> None:
+def check_iterations(count: float) -> None:
     """Refuse a loop whose length is known before it starts."""
+    if count == math.inf:
+        raise LimitError("the loop never ends")
     if count > MAX_ITERATIONS:
         raise LimitError(f"the loop has {count} iterations, past the limit of {MAX_ITERATIONS}")
 
@@ -28,7 +31,11 @@ def check_iterations(count: int) -> None:
 def iterations() -> Iterator[int]:
     """Count a loop's iterations, and refuse one that does not end."""
     yield from range(MAX_ITERATIONS)
-    raise LimitError(f"the loop has not ended after {MAX_ITERATIONS} iterations")
+    raise LimitError(not_ended())
+
+
+def not_ended() -> str:
+    return f"the loop does not end within {MAX_ITERATIONS} iterations"
 
 
 def dependencies_first(

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from ...common.errors import ArgumentError, CaptureError, GLBackendError, ModelError, printable
+from ...engine.watching import is_stand_in
 from .values import Environment
 
 CONTROL = -1  # the port that only says that its node has run
@@ -110,6 +111,10 @@ def run_instructions(
     for instruction in instructions:
         if defer and not instruction.reads <= values.keys():
             waiting.append(instruction)
+            continue
+        # Reading a branch's condition back costs less than computing both of its sides.
+        if defer and instruction.selector and is_stand_in(values.get(instruction.selector)):
+            blocked.append(instruction)
             continue
         try:
             instruction.execute(values, environment)

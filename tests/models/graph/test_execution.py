@@ -77,7 +77,7 @@ def test_tensor_array_splits_joins_and_grows(load):
 def test_a_loop_that_never_ends_is_stopped(load, monkeypatch):
     monkeypatch.setattr(flow, "MAX_ITERATIONS", 50)
     graph, outputs = doubling_frame()
-    with pytest.raises(gb.LimitError, match="not ended after 50"):
+    with pytest.raises(gb.LimitError, match="does not end within 50"):
         load(graph, *outputs).predict(-X)
 
 

@@ -262,7 +262,7 @@ def test_a_count_without_bound_is_fine_if_the_condition_ends_the_loop():
 
 def test_a_loop_that_never_ends_is_stopped(monkeypatch):
     monkeypatch.setattr("glbackend.models.runtime.flow.MAX_ITERATIONS", 20)
-    with pytest.raises(gb.LimitError, match="not ended after 20"):
+    with pytest.raises(gb.LimitError, match="does not end within 20"):
         load(loops()[0]).predict([np.float32([-1, -1]), True])
 
 

@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import logging
+import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ....common.errors import ModelError, printable
+from ....common.errors import CaptureError, ModelError, printable
 from ....engine import Tensor
 from ....engine.autodiff import stop_gradient
-from ...runtime import Environment, Routine, Value, inspected, int32, iterations
+from ...runtime import Environment, Routine, Value, inspected, int32, integers, run_branch, run_loop
+from .lists import PendingWrite, TensorList, rows_of
 from .registry import amend, define, operation
+
+Run = Callable[[Environment, list[Any]], list[Any]]
 
 define(
     {
@@ -26,11 +32,15 @@ define(
 amend("Identity IdentityN Snapshot StopGradient Enter Exit NextIteration Switch", handles=None)
 
 
-def _is_true(condition: Any) -> bool:
+def _as_condition(condition: Any) -> Value:
     """A scalar is true unless it is zero, and any other shape unless it is empty."""
     if not isinstance(condition, (Tensor, np.ndarray)):
         raise ModelError("its condition is not a tensor")
-    return bool(inspected(condition).item() if condition.size == 1 else condition.size)
+    return condition if condition.size == 1 else np.array(bool(condition.size))
+
+
+def _is_true(condition: Any) -> bool:
+    return bool(inspected(_as_condition(condition)).item())
 
 
 @operation("Merge", handles=None)
@@ -47,17 +57,44 @@ def branch(
     else_branch: Routine,
     environment: Environment,
 ) -> list[Any]:
-    return (then_branch if _is_true(condition) else else_branch).run(environment, values)
+    sides = (partial(side.run, environment, values) for side in (then_branch, else_branch))
+    return run_branch(_as_condition(condition), next(sides), next(sides), environment)
 
 
 @operation("While StatelessWhile", handles=None)
 def loop(*initial: Any, cond: Routine, body: Routine, environment: Environment) -> list[Any]:
-    values = list(initial)
-    for number in iterations():
-        if not _is_true(next(iter(cond.run(environment, values)), None)):
-            break
-        values = body.run(environment.in_iteration(number), values)
-    return values
+    return run_while(cond.run, body.run, list(initial), environment)
+
+
+def run_while(condition: Run, body: Run, initial: list[Any], environment: Environment) -> list[Any]:
+    """A traced step cannot change a list. It gives its write as two outputs, to be made later."""
+    written: list[int] = []  # the places of the lists that the last plain step changed
+
+    def test(environment: Environment, state: list[Any]) -> Value:
+        return _as_condition(next(iter(condition(environment, state)), None))
+
+    def step(number: int | Tensor, old: list[Any]) -> tuple[Value, list[Any], list[Any]]:
+        inner = environment.in_iteration(number)
+        if isinstance(number, int):
+            new = body(inner, old)
+            pairs = enumerate(zip(old, new, strict=False))
+            written[:] = [k for k, (a, b) in pairs if isinstance(a, TensorList) and a is not b]
+            return test(inner, new), new, []
+        new = body(inner, [PendingWrite(k) if k in written else x for k, x in enumerate(old)])
+        going = test(inner, new)
+        writes: list[Any] = []
+        for k in written:
+            if not isinstance(write := new[k], PendingWrite) or write.place != k:
+                raise CaptureError("it replaces a list")
+            new[k] = old[k]
+            writes += [write.at, write.value]
+        return going, new, writes
+
+    first = test(environment.in_iteration(-1), initial)
+    state, _, stacks = run_loop(step, initial, first, math.inf, environment)
+    for k, indices, values in zip(written, stacks[::2], stacks[1::2], strict=False):
+        state[k] = state[k].written(integers(indices), rows_of(values))
+    return state
 
 
 @operation("Print")

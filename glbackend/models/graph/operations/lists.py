@@ -10,12 +10,34 @@ import numpy as np
 
 from .... import ops
 from ....common.dtypes import FLOAT32, DType
-from ....common.errors import ArgumentError, LimitError
+from ....common.errors import ArgumentError, CaptureError, LimitError
+from ....engine import as_tensor
+from ....engine.checks import check
+from ....engine.watching import is_stand_in
 from ...runtime import Value, dtype_of, int32, integer, integers, is_small, kernel
 from ..attributes import PartialShape
 from .registry import amend, define
 
 MAX_LENGTH = 1_000_000
+
+
+class _Row(NamedTuple):
+    """An item that is still part of a tensor, so that a long list costs no op for each item."""
+
+    stack: Value
+    place: int
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.stack.shape[1:])
+
+
+class PendingWrite(NamedTuple):
+    """Stands for a list in the traced step of a loop, and takes one write. `place` says which."""
+
+    place: int
+    at: Any = None
+    value: Any = None
 
 
 class TensorList(NamedTuple):
@@ -47,10 +69,35 @@ class TensorList(NamedTuple):
     def read(self, indices: Iterable[int], hint: PartialShape = None) -> list[Any]:
         """Items that were never written are zeros."""
         items = [self.items[self.checked(index)] for index in indices]
+        items = [x.stack[x.place, ...] if isinstance(x, _Row) else x for x in items]
         if any(item is None for item in items):
             zeros = ops.zeros(self.shape(hint), self.dtype or FLOAT32)
             items = [zeros if item is None else item for item in items]
         return items
+
+    def read_one(self, index: Value, hint: PartialShape = None) -> list[Any]:
+        """A list that is just one tensor's rows may be read at an index that has no value yet."""
+        if is_stand_in(index) and index.size == 1 and self.items:
+            first, *others = self._runs(range(len(self.items)))
+            if (
+                not others
+                and isinstance(row := self.items[0], _Row)
+                and len(first) == len(row.stack)
+            ):
+                at, after = index.reshape(()), f" is out of range for a list of {len(first)}"
+                check((at < 0) | (at >= len(first)), ArgumentError, "index ", at, after)
+                return [ops.gather(row.stack, at)]
+        return self.read([integer(index)], hint)
+
+    def _runs(self, indices: Iterable[int]) -> list[list[int]]:
+        """Split indices into those of consecutive rows of one tensor, and those between them."""
+
+        def source(pair: tuple[int, int]) -> tuple[int, int] | None:
+            item = self.items[self.checked(pair[1])]
+            return (id(item.stack), item.place - pair[0]) if isinstance(item, _Row) else None
+
+        groups = itertools.groupby(enumerate(indices), source)
+        return [[index for _, index in group] for _, group in groups]
 
     def shape(self, hint: PartialShape) -> tuple[int, ...]:
         if written := [item for item in self.items if item is not None]:
@@ -62,10 +109,20 @@ class TensorList(NamedTuple):
         return tuple(axis.pop() for axis in sizes)
 
     def stacked(self, indices: Iterable[int] | None = None, hint: PartialShape = None) -> Any:
-        items = self.read(range(len(self.items)) if indices is None else indices, hint)
-        if not items:
+        parts = []
+        for run in self._runs(range(len(self.items)) if indices is None else indices):
+            if isinstance(row := self.items[run[0]], _Row):
+                parts.append(row.stack[row.place : row.place + len(run)])
+            elif all(map(is_small, items := self.read(run, hint))):
+                parts.append(np.stack(items))
+            else:
+                parts.append(kernel("Pack", *items))
+        if not parts:
             return ops.zeros((0, *self.shape(hint)), self.dtype or FLOAT32)
-        return np.stack(items) if all(map(is_small, items)) else kernel("Pack", *items)
+        if len(parts) == 1:
+            return parts[0]
+        is_on_host = all(isinstance(part, np.ndarray) for part in parts)
+        return np.concatenate(parts) if is_on_host else kernel("Concat", *parts, axis=0)
 
     def joined(self, rest: PartialShape) -> list[Any]:
         if not self.items:
@@ -76,13 +133,17 @@ class TensorList(NamedTuple):
         return [kernel("Concat", *items, axis=0), int32([item.shape[0] for item in items])]
 
 
+_WRITABLE = (TensorList, PendingWrite)
+
+
 def _shape(value: Value) -> PartialShape:
     """A scalar -1 stands for an unknown rank."""
     return tuple(None if size < 0 else size for size in integers(value)) if value.ndim else None
 
 
-def _rows(x: Value) -> list[Any]:
-    return [x[i, ...] for i in range(len(x))] if is_small(x) else list(kernel("Unpack", x, axis=0))
+def rows_of(x: Value) -> list[Any]:
+    stack = x if is_small(x) else as_tensor(x)
+    return [_Row(stack, place) for place in range(len(x))]
 
 
 def _pieces(x: Value, lengths: Value) -> list[Any]:
@@ -99,13 +160,23 @@ def _list_of(items: Sequence[Any], shape: Value, source: Value) -> TensorList:
 def _scatter(x: Value, indices: Value, shape: Value, length: Value | None = None) -> TensorList:
     reserved = TensorList((), _shape(shape), dtype_of(x), grows=True)
     reserved = reserved.resized(0 if length is None else max(integer(length), 0))
-    return reserved.written(integers(indices), _rows(x))._replace(grows=False)
+    return reserved.written(integers(indices), rows_of(x))._replace(grows=False)
 
 
 def _set_item(
-    items: TensorList, index: Value, x: Any, *, resize_if_index_out_of_bounds: bool = False
-) -> TensorList:
-    return items._replace(grows=resize_if_index_out_of_bounds).written([integer(index)], [x])
+    items: Any, index: Value, x: Any, *, resize_if_index_out_of_bounds: bool = False
+) -> Any:
+    if isinstance(items, TensorList):
+        items = items._replace(grows=resize_if_index_out_of_bounds)
+    return _write(items, index, x)
+
+
+def _write(items: TensorList | PendingWrite, index: Value, x: Any) -> Any:
+    if isinstance(items, TensorList):
+        return items.written([integer(index)], [x])
+    if items.at is not None:
+        raise CaptureError("a step writes to one list twice")
+    return items._replace(at=index, value=x)
 
 
 def _pop(items: TensorList, shape: Value) -> list[Any]:
@@ -131,7 +202,7 @@ define(
         "TensorListReserve": lambda shape, length, *, element_dtype=FLOAT32: TensorList(
             (), _shape(shape), element_dtype
         ).resized(integer(length)),
-        "TensorListFromTensor": lambda x, shape: _list_of(_rows(x), shape, x),
+        "TensorListFromTensor": lambda x, shape: _list_of(rows_of(x), shape, x),
         "TensorListSplit": lambda x, shape, lengths: _list_of(_pieces(x, lengths), shape, x),
         "TensorListScatter TensorListScatterV2": _scatter,
         "TensorListSetItem": _set_item,
@@ -139,9 +210,7 @@ define(
         "TensorListPopBack": _pop,
         "TensorListResize": lambda items, length: items.resized(integer(length)),
         "TensorListLength": lambda items: int32(len(items.items)),
-        "TensorListGetItem": lambda items, index, shape: items.read(
-            [integer(index)], _shape(shape)
-        ),
+        "TensorListGetItem": lambda items, index, shape: items.read_one(index, _shape(shape)),
         "TensorListGather": lambda items, indices, shape: items.stacked(
             integers(indices), _shape(shape)
         ),
@@ -150,14 +219,14 @@ define(
             items.joined(element_shape and element_shape[1:])
         ),
         "TensorArrayV3": _array,
-        "TensorArrayWriteV3": lambda _, index, x, flow: flow.written([integer(index)], [x]),
+        "TensorArrayWriteV3": lambda _, index, x, flow: _write(flow, index, x),
         "TensorArrayScatterV3": lambda _, indices, x, flow: flow.written(
-            integers(indices), _rows(x)
+            integers(indices), rows_of(x)
         ),
         "TensorArraySplitV3": lambda _, x, lengths, flow: flow.written(
             range(lengths.size), _pieces(x, lengths)
         ),
-        "TensorArrayReadV3": lambda _, index, flow: flow.read([integer(index)]),
+        "TensorArrayReadV3": lambda _, index, flow: flow.read_one(index),
         "TensorArrayGatherV3": lambda _, indices, flow, *, element_shape=None: flow.stacked(
             integers(indices), element_shape
         ),
@@ -174,9 +243,10 @@ amend(
     handles={0: TensorList},
 )
 amend("TensorListPushBack", handles={0: TensorList, 1: object})  # lists may hold lists
-amend("TensorListSetItem", handles={0: TensorList, 2: object})
+amend("TensorListSetItem", handles={0: _WRITABLE, 2: object})
+amend("TensorArrayWriteV3", handles={-1: _WRITABLE})
 amend(
-    """TensorArrayWriteV3 TensorArrayScatterV3 TensorArraySplitV3 TensorArrayReadV3
+    """TensorArrayScatterV3 TensorArraySplitV3 TensorArrayReadV3
     TensorArrayGatherV3 TensorArrayConcatV3 TensorArraySizeV3""",
     handles={-1: TensorList},
 )

@@ -21,7 +21,7 @@ class TensorFlowOp:
     # to `function`, which has the last word on errors and edge cases.
     on_host: Operation | None = None
     # The types of the inputs that are not tensors, by position. None allows anything.
-    handles: Mapping[int, type] | None = field(default_factory=dict)
+    handles: Mapping[int, Any] | None = field(default_factory=dict)
 
 
 OPERATIONS = Registry(TensorFlowOp)

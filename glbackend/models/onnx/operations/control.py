@@ -1,7 +1,8 @@
-"""Branches and loops. A loop whose length is known on the host is unrolled into the capture."""
+"""Branches and loops."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,7 +12,18 @@ from .... import ops
 from ....common.errors import ArgumentError, ModelError
 from ....common.shapes import as_axis
 from ....engine import Tensor
-from ...runtime import Value, check_iterations, integer, integers, is_small, iterations, scalar
+from ....engine.watching import is_stand_in
+from ...runtime import (
+    Environment,
+    Outcome,
+    Value,
+    check_iterations,
+    integer,
+    integers,
+    is_small,
+    run_branch,
+    run_loop,
+)
 from ..elements import Element, on_gpu
 from ..nodes import OnnxNode, Subgraph
 from .registry import keywords_of, operation
@@ -19,11 +31,19 @@ from .shapes import along
 
 Body = Callable[..., list[Any]]
 
+_TRUE = np.array(True)
+
 
 def as_value(value: Any) -> Value:
     if not isinstance(value, (Tensor, np.ndarray)):
         raise ModelError("expected a tensor, got a sequence or nothing")
     return value
+
+
+def _single(value: Any) -> Value:
+    if (single := as_value(value)).size != 1:
+        raise ArgumentError(f"expected a single value, got shape {single.shape}")
+    return single
 
 
 def _branch_types(node: OnnxNode) -> Sequence[Element]:
@@ -34,8 +54,10 @@ def _branch_types(node: OnnxNode) -> Sequence[Element]:
 
 
 @operation("If", types=_branch_types)
-def branch(condition: Value, *, then_branch: Body, else_branch: Body) -> list[Any]:
-    return then_branch() if scalar(condition) else else_branch()
+def branch(
+    condition: Value, *, then_branch: Body, else_branch: Body, environment: Environment
+) -> list[Any]:
+    return run_branch(_single(condition), then_branch, else_branch, environment)
 
 
 def _loop_types(node: OnnxNode) -> Sequence[Element]:
@@ -51,22 +73,30 @@ def _loop_types(node: OnnxNode) -> Sequence[Element]:
 
 @operation("Loop", types=_loop_types, containers=True)
 def loop(
-    count: Value | None = None, going: Any = None, *initial: Any, body: Body, node: OnnxNode
+    count: Value | None = None,
+    going: Any = None,
+    *initial: Any,
+    body: Body,
+    node: OnnxNode,
+    environment: Environment,
 ) -> list[Any]:
-    most = None if count is None else integer(as_value(count))
-    is_while, state = going is not None, list(initial)
-    rows: list[list[Any]] = []
-    may_end_early = is_while and _condition_varies(node.attrs["body"])
-    for number in iterations():
-        if (most is not None and number >= most) or (is_while and not scalar(as_value(going))):
-            break
-        if most is not None and not may_end_early and number == 1:  # now it will run to the end
+    most: Any = math.inf
+    if count is not None:
+        most = count if is_stand_in(_single(count)) else integer(count)
+    runs_to_end = going is None or not _condition_varies(node.attrs["body"])
+
+    def step(number: int | Tensor, state: list[Any]) -> tuple[Value, list[Any], list[Any]]:
+        if runs_to_end and isinstance(number, int) and number == 1 and not is_stand_in(most):
             check_iterations(most)
-        going, *results = body(np.array(number), np.array(True), *state, iteration=number)
-        state, scanned = results[: len(state)], results[len(state) :]
-        rows += [scanned] if scanned else []
-    places = range(len(state), len(node.output_types))
-    return state + [_stacked([row[i] for row in rows], 0, node, p) for i, p in enumerate(places)]
+        counter = number if isinstance(number, Tensor) else np.array(number)
+        more, *results = body(counter, _TRUE, *state, iteration=number)
+        more = _TRUE if going is None else _single(more)
+        return more, results[: len(state)], results[len(state) :]
+
+    first = _TRUE if going is None else _single(going)
+    outcome = run_loop(step, list(initial), first, most, environment)
+    places = range(len(node.output_types) - len(initial))
+    return outcome.state + [_scanned(outcome, place, node) for place in places]
 
 
 def _condition_varies(body: Subgraph) -> bool:
@@ -79,17 +109,21 @@ def _condition_varies(body: Subgraph) -> bool:
     return body.outputs[0] in varying
 
 
-def _stacked(items: Sequence[Any], axis: int, node: OnnxNode, output: int) -> Any:
-    """The steps' values of one output. With no steps, the body's declared shape stands in."""
+def _scanned(outcome: Outcome, place: int, node: OnnxNode) -> Any:
+    """What the steps gave for one output, stacked along a new first axis."""
+    head = _stacked([row[place] for row in outcome.rows], node, len(outcome.state) + place)
+    return ops.concat([head, outcome.stacks[place]]) if outcome.stacks else head
+
+
+def _stacked(items: Sequence[Any], node: OnnxNode, output: int) -> Any:
+    """With no items, the shape that the body declares stands in."""
     values = list(map(as_value, items))
-    declared = node.attrs["body"].output_shapes[output - len(node.output_types)]
-    shape = values[0].shape if values else declared
-    place = as_axis(axis, len(shape) + 1)
     if not values:
-        return ops.zeros((*shape[:place], 0, *shape[place:]), on_gpu(node.output_types[output]))
-    if all(is_small(value) and value.shape == shape for value in values):
-        return np.stack(values, place)
-    return ops.stack(values, place)
+        declared = node.attrs["body"].output_shapes[output - len(node.output_types)]
+        return ops.zeros((0, *declared), on_gpu(node.output_types[output]))
+    if all(is_small(value) and value.shape == values[0].shape for value in values):
+        return np.stack(values)
+    return ops.stack(values)
 
 
 @operation("Scan", types=lambda node: node.attrs["body"].output_types, containers=True)
@@ -103,6 +137,7 @@ def scan(
     scan_output_directions: Sequence[int] = (),
     directions: Sequence[int] = (),
     node: OnnxNode,
+    environment: Environment,
 ) -> list[Any]:
     values = list(map(as_value, inputs[1:] if node.opset < 9 else inputs))
     carried = len(values) - num_scan_inputs
@@ -112,19 +147,22 @@ def scan(
     writing = _walks(scan_output_axes, scan_output_directions, len(node.output_types) - carried)
 
     def run(state: list[Any], sequences: Sequence[Value]) -> list[Any]:
-        for x, (axis, _) in zip(sequences, reading, strict=True):
-            check_iterations(x.shape[as_axis(axis, x.ndim)])
-        columns = [_slices(x, *walk) for x, walk in zip(sequences, reading, strict=True)]
+        columns = [_steps_first(x, *walk) for x, walk in zip(sequences, reading, strict=True)]
         if len(lengths := set(map(len, columns))) != 1:
             raise ArgumentError(f"the scanned inputs have different lengths: {sorted(lengths)}")
-        rows = []
-        for number, items in enumerate(zip(*columns, strict=True)):
+        check_iterations(length := lengths.pop())
+
+        def step(number: int | Tensor, state: list[Any]) -> tuple[Value, list[Any], list[Any]]:
+            items = [
+                x[number] if isinstance(number, int) else ops.gather(x, number) for x in columns
+            ]
             results = body(*state, *items, iteration=number)
-            state = results[:carried]
-            rows.append(results[carried:])
-        return state + [
-            _stacked([row[i] for row in rows][:: -1 if backwards else 1], axis, node, carried + i)
-            for i, (axis, backwards) in enumerate(writing)
+            return _TRUE, results[:carried], results[carried:]
+
+        outcome = run_loop(step, state, _TRUE, length, environment)
+        return outcome.state + [
+            _steps_along(_scanned(outcome, place, node), *walk)
+            for place, walk in enumerate(writing)
         ]
 
     if node.opset >= 9:
@@ -138,10 +176,20 @@ def _walks(axes: Sequence[int], directions: Sequence[int], count: int) -> list[t
     return list(zip(axes or [0] * count, directions or [0] * count, strict=True))
 
 
-def _slices(x: Value, axis: int, backwards: int) -> list[Any]:
+def _steps_first(x: Value, axis: int, backwards: int) -> Tensor:
     place = as_axis(axis, x.ndim)
-    items = ops.unstack(x, place) if x.shape[place] else []
-    return list(items)[:: -1 if backwards else 1]
+    moved = ops.transpose(x, [place, *range(place), *range(place + 1, x.ndim)])
+    return ops.reverse(moved, 0) if backwards else moved
+
+
+def _steps_along(y: Value, axis: int, backwards: int) -> Any:
+    place = as_axis(axis, y.ndim)
+    ordered = y[::-1] if backwards else y
+    return (
+        ordered.transpose([*range(1, place + 1), 0, *range(place + 1, y.ndim)])
+        if place
+        else ordered
+    )
 
 
 def _scan_each_item(
@@ -159,6 +207,4 @@ def _scan_each_item(
             ops.pad(y, [(0, longest - len(y)), *[(0, 0)] * (y.ndim - 1)]) for y in results[carried:]
         ]
         items.append([*results[:carried], *padded])
-    return [
-        _stacked([item[i] for item in items], 0, node, i) for i in range(len(node.output_types))
-    ]
+    return [_stacked([item[i] for item in items], node, i) for i in range(len(node.output_types))]
