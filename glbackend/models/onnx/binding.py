@@ -1,8 +1,9 @@
-"""Makes a node callable: chooses between its op's two forms, and keeps its integers right.
+"""Makes a node callable: chooses between its op's two forms, and keeps its numbers right.
 
 The GPU has only int32. Results of a narrower type are wrapped around as that type would wrap them.
 Results of a wider type are checked, because int32 would wrap where they must not. A constant
 that int32 cannot hold, such as the lowest int64 as a starting value, stays on the host.
+Likewise float64 is computed in float32, and checked for overflow.
 """
 
 from __future__ import annotations
@@ -13,9 +14,11 @@ from typing import Any
 
 import numpy as np
 
+from ... import ops
 from ...common.dtypes import FLOAT32, Array
-from ...common.errors import ArgumentError, ModelError
+from ...common.errors import ArgumentError, LimitError, ModelError
 from ...engine import Tensor, tensor
+from ...engine.checks import check
 from ..runtime import Environment, host, is_small, needs_64_bits
 from ..runtime.ranges import verify_unwrapped
 from .elements import Element, is_narrow, is_wide, on_host
@@ -26,6 +29,7 @@ from .operations.registry import keywords_of
 Bound = Callable[[Environment, list[Any], Mapping[str, Any]], Any]
 
 _ARRAYS = (Tensor, np.ndarray)
+_EXPONENTIALS = ("Exp", "Expm1", "Sinh", "Cosh")
 
 
 def bind(node: OnnxNode) -> Bound:
@@ -60,6 +64,8 @@ def bind(node: OnnxNode) -> Bound:
             ]
             too_large = partial(beyond_int32, node)
             verify_unwrapped(result, function(*floats), element.kind == "u", too_large)
+        if element == np.float64 and (grows or node.op in _EXPONENTIALS):
+            _check_float32_holds(node, result, given)
         return result
 
     return run
@@ -95,6 +101,19 @@ def _run_on_ranks(
     results = function(*given.values())
     first, *rest = results if isinstance(results, list) else [results]
     return [restored(host(first)), *rest]
+
+
+def _check_float32_holds(node: OnnxNode, result: Tensor, inputs: Sequence[Any]) -> None:
+    """An infinity that comes from finite numbers is an overflow, which float64 would not have."""
+    is_lost = ops.any(ops.is_inf(result))
+    for value in inputs:
+        # A constant past float32's range is a number to a product, but a mask to a sum.
+        is_exact = isinstance(value, np.ndarray) and node.op not in ("Add", "Sub")
+        is_lost &= np.isfinite(value).all() if is_exact else ops.all(ops.is_finite(value))
+    if node.op == "Pow":  # 0 to a negative power is infinite in every type
+        is_lost &= ops.all(ops.not_equal(inputs[0], 0))
+    message = f"the float64 result of {node} is too large for float32, the widest float on the GPU"
+    check(is_lost, LimitError, f"{message}; scale the values down")
 
 
 def _as_host(value: Any, element: Element | None) -> Array | None:

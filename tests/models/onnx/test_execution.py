@@ -212,6 +212,13 @@ def test_a_float64_input_that_float32_cannot_hold_is_an_error():
         model.predict(np.array([1e300]))
 
 
+@pytest.mark.parametrize("body", ["y = Exp(x)", "y = Pow(x, x)", "y = Mul(x, k)"])
+def test_a_float64_result_that_float32_cannot_hold_is_an_error(body):
+    model = agrees(body, {"x": np.array([2.0, np.inf])}, weights={"k": np.array(1e37)})
+    with pytest.raises(gb.LimitError, match="too large for float32"):
+        model.predict(np.array([2.0, 100.0]))
+
+
 @pytest.mark.parametrize("code, name", [(10, "float16"), (16, "bfloat16"), (19, "float8_e5m2")])
 def test_a_cast_rounds_as_its_type_does(code, name, rng):
     x = np.float32([*rng.normal(size=200) * 10 ** rng.uniform(-9, 6, 200), 2049, np.nan, -np.inf])
