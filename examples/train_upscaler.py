@@ -1,7 +1,8 @@
-"""Train a 2x upscaler on your pictures, compare it with bicubic, and export it to WebGL and mpv."""
+"""Train a 2x upscaler on your pictures, export it to WebGL and mpv, and enlarge a photo with it."""
 
 import argparse
 import itertools
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +11,14 @@ from tqdm import tqdm, trange
 
 import glbackend as gb
 from glbackend import viz
-from glbackend.pictures import read_picture, to_image, write_picture
+from glbackend.pictures import DEFAULT_PICTURE, Filter, read_picture, to_image, write_picture
 
 CHANNELS = [3, 16, 16, 12]  # the last are RGB for each of the 2 x 2 pixels that one becomes
 CROPS, CROP = 8, 24  # pieces of small pictures in a training step, and their side
 LONGEST_SIDE = 1024  # larger pictures are shrunk, which also hides their noise and JPEG blocks
 SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+RESULTS = ("weights.safetensors", "comparison.png", "small.png", "upscaler.glsl")
+RESULT_FOLDERS = ("web", "enlarged")
 optimizer = gb.optimizers.adam(0.005, epsilon=1e-9)
 
 
@@ -53,13 +56,18 @@ def random_crops(pairs, rng):
     return [np.stack(batch) / np.float32(255) for batch in zip(*crops, strict=True)]
 
 
-def train(pairs, steps):
+def untrained_layers():
     rng = np.random.default_rng(0)
     layers = [
         (gb.tensor(rng.standard_normal((3, 3, m, n)) / (3 * m**0.5)), gb.zeros([n]))
         for m, n in itertools.pairwise(CHANNELS)
     ]
     layers[-1] = gb.tree_map(gb.zeros_like, layers[-1])  # start as plain bicubic
+    return layers
+
+
+def train(layers, pairs, steps):
+    rng = np.random.default_rng(1)
     state = optimizer.init(layers)
     for step in trange(steps, desc="training", disable=None):
         state["learning_rate"] = gb.tensor(optimizer.learning_rate * (1 - step / steps))
@@ -74,16 +82,25 @@ def pair_of(picture):
     return np.asarray(large.resize((width, height), Image.Resampling.BICUBIC)), np.asarray(large)
 
 
-def read_pairs(paths):
-    """The pairs by name. Folders are searched, and a picture that comes twice is kept once."""
-    if not paths:
+def find_pictures(paths, out):
+    """Folders are searched, but not for the results of an earlier run that lie within them."""
+    files = []
+    for path in paths:
+        inside = [file for file in path.rglob("[!.]*") if file.suffix.lower() in SUFFIXES]
+        if path.resolve() in out.resolve().parents:
+            inside = [file for file in inside if out.resolve() not in file.resolve().parents]
+        files += sorted(inside) if path.is_dir() else [path]
+    if paths and not files:
+        raise ValueError(f"there is no picture in {', '.join(map(str, paths))}")
+    return files
+
+
+def read_pairs(files):
+    """The pairs by name. A picture that comes twice is kept once."""
+    if not files:
         print("No pictures were given, so the two halves of the default picture stand in for two.")
         left, right = np.array_split(read_picture(), 2, axis=1)
         return {"left half": pair_of(left), "right half": pair_of(right)}
-    files = []
-    for path in paths:
-        inside = (file for file in path.rglob("[!.]*") if file.suffix.lower() in SUFFIXES)
-        files += sorted(inside) if path.is_dir() else [path]
     pairs = {}
     for file in tqdm(files, desc="reading", leave=False, disable=None):
         picture = read_picture(file, longest_side=LONGEST_SIDE)
@@ -122,34 +139,79 @@ def close_up(picture, side=128):
     return np.pad(piece, [(2, 2 + 3 * side - length) for length in piece.shape[:2]] + [(0, 0)])
 
 
-def main(argv=None):
+def check_results(out, inputs, photos):
+    """Refuse now what would fail only after the training."""
+    out.mkdir(parents=True, exist_ok=True)
+    for name in RESULT_FOLDERS:
+        (out / name).mkdir(exist_ok=True)
+    tempfile.TemporaryFile(dir=out).close()
+    if len({photo.stem.casefold() for photo in photos}) < len(photos):
+        raise ValueError("two of the photos to enlarge have the same name")
+    inputs = {file.resolve() for file in (*inputs, *photos)}
+    for result in (*(out / name for name in RESULTS), *(enlarged(out, p) for p in photos)):
+        if result.is_dir() or result.resolve() in inputs:
+            raise ValueError(f"{result} would be overwritten; choose another --out")
+    for photo in photos:
+        read_picture(photo, longest_side=1)
+
+
+def enlarged(out, photo):
+    return (
+        out / "enlarged" / (photo.name if photo.suffix.lower() in SUFFIXES else f"{photo.stem}.png")
+    )
+
+
+def export_page(layers, size, folder):
+    gb.export_webgl(lambda picture: network(layers, picture), np.zeros((1, *size, 3)), folder)
+
+
+def parser_of_options():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pictures", nargs="*", type=Path, help="files, or folders of them")
-    parser.add_argument("--out", type=Path, default=Path("upscaler"), help="the folder to write")
-    parser.add_argument("--steps", type=viz.positive, default=1500, help="of training")
-    parser.add_argument("--web-size", type=viz.positive, nargs=2, metavar=("HEIGHT", "WIDTH"))
+    add = parser.add_argument
+    add("pictures", nargs="*", type=Path, help="files, or folders of them")
+    add("--out", type=Path, default=Path("upscaler"), help="the folder to write")
+    add("--steps", type=viz.positive, default=1500, help="of training")
+    add("--weights", type=Path, help="use these weights of an earlier run, and do not train")
+    add("--enlarge", type=Path, nargs="+", metavar="PHOTO", help="default: the first picture")
+    add("--web-size", type=viz.positive, nargs=2, metavar=("HEIGHT", "WIDTH"))
+    return parser
+
+
+def main(argv=None):
+    parser = parser_of_options()
     options = parser.parse_args(argv)
+    out, layers = options.out, untrained_layers()
     try:
-        pairs = read_pairs(options.pictures)
-        options.out.mkdir(parents=True, exist_ok=True)
-    except (OSError, ValueError) as error:
+        files = find_pictures(options.pictures, out)
+        pairs = read_pairs(files)
+        photos = options.enlarge or files[:1] or [DEFAULT_PICTURE]
+        check_results(out, files, photos)
+        if options.weights:
+            layers = gb.load_weights(options.weights, like=layers)
+        if options.web_size:
+            with tempfile.TemporaryDirectory() as folder:
+                export_page(layers, options.web_size, folder)
+    except (OSError, MemoryError, ValueError) as error:
         parser.error(str(error))
 
     # Every fourth picture, up to eight, is kept from training to test on.
     unseen = {name: pairs.pop(name) for name in list(pairs)[::4][:8]}
-    print(f"Pictures to train on: {len(pairs)}. Held out: {len(unseen)}.")
-    layers = train(list(pairs.values()), options.steps)
+    if not options.weights:
+        print(f"Pictures to train on: {len(pairs)}. Held out: {len(unseen)}.")
+        layers = train(layers, list(pairs.values()), options.steps)
+        gb.save_weights(layers, out / "weights.safetensors")
+        print(f"Saved {out / 'weights.safetensors'}")
 
-    def upscale(picture):
-        return network(layers, picture)
-
-    write_picture(options.out / "comparison.png", compare(upscale, unseen))
+    upscale = gb.jit(lambda picture: network(layers, picture))
+    write_picture(out / "comparison.png", compare(upscale, unseen))
     small, _ = next(iter(unseen.values()))
-    write_picture(options.out / "small.png", small)
-    size = options.web_size or small.shape[:2]
-    gb.export_webgl(upscale, np.zeros((1, *size, 3)), options.out / "web")
-    gb.export_mpv(upscale, options.out / "upscaler.glsl")
-    print(f"Wrote comparison.png, small.png, web/ and upscaler.glsl in {options.out}")
+    write_picture(out / "small.png", small)
+    export_page(layers, options.web_size or small.shape[:2], out / "web")
+    gb.export_mpv(upscale, out / "upscaler.glsl")
+    print(f"Wrote comparison.png, small.png, web/ and upscaler.glsl in {out}")
+    enlarge = Filter(upscale, drop="frames", progress=True)
+    for photo in photos:
+        print(f"Enlarged {photo} to {enlarge.write(photo, enlarged(out, photo))}")
 
 
 if __name__ == "__main__":

@@ -58,9 +58,9 @@ def best_classes(values: Array, top: int | None, labels: Sequence[str]) -> list[
     if len(filled) == classes:  # so blank lines, if there are any, stand for no class
         labels = filled
     if labels and len(labels) != classes:
-        note = f"  the labels name {len(labels)} classes, and this output has {classes}"
-        notes = [note + ("; a heading would shift the names" if len(labels) > classes else "")]
-        labels = labels if len(labels) > classes else ()
+        # A heading or a background class would shift every name.
+        notes = [f"  the labels name {len(labels)} classes, and this output has {classes}"]
+        labels = ()
     return notes + [
         f"  {f'row {number}  ' if len(rows) > 1 else ''}{row[best]:.4f}  "
         + (f"{labels[best]} ({best})" if labels else f"class {best}")

@@ -57,7 +57,8 @@ def labels_in(content: Any) -> list[str] | None:
         return None
     # Keras's list for ImageNet pairs each name with an identifier: ["n01440764", "tench"].
     names = [item[-1] if isinstance(item, list) and item else item for item in content]
-    return list(map(str, names)) if all(type(name) in (str, int) for name in names) else None
+    are_names = all(type(name) in (str, int) for name in names)
+    return [str(name).strip() for name in names] if are_names else None
 
 
 def _check_numbering(names: dict[str, Any]) -> None:

@@ -180,10 +180,11 @@ def test_labels_that_are_numbered_wrongly_say_how(content, message, capsys):
     assert "names.json" in line and message in line
 
 
-def test_too_many_labels_are_remarked_on(capsys):
+def test_too_many_labels_are_not_used(capsys):
     Path("names").write_text("name\nant\nbee\ncat")
     assert main(["run", "net", "orange.png", "--labels", "names"]) == 0
-    assert "the labels name 4 classes, and this output has 3" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "the labels name 4 classes, and this output has 3" in printed and "bee" not in printed
 
 
 def test_a_zip_from_teachable_machine(tmp_path, capsys):

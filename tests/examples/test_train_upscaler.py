@@ -38,6 +38,32 @@ def test_it_beats_bicubic_on_an_unseen_picture_and_exports(run, tmp_path, capsys
         assert small.size == (32, 25)
     assert "//!HOOK MAIN" in (out / "upscaler.glsl").read_text()
     assert all((out / name).is_file() for name in ("comparison.png", "web/model.js"))
+    with Image.open(out / "enlarged" / "a.JPG") as large:
+        assert large.size == (130, 100)
+
+    weights, photo = out / "weights.safetensors", tmp_path / "b.png"
+    run(tmp_path, "--weights", weights, "--enlarge", photo)  # out/ is no part of the pictures
+    again = capsys.readouterr().out
+    assert "train on" not in again and f"{network}  mean" in again
+    with Image.open(out / "enlarged" / "b.png") as large:
+        assert (large.size, large.mode) == ((100, 130), "L")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--web-size", 4000, 4000], "67,108,864"),
+        (["--enlarge", "absent.jpg"], "cannot read"),
+        (["--enlarge", "out/small.png"], "would be overwritten"),
+        (["--weights", "absent"], "absent"),
+    ],
+)
+def test_options_are_checked_before_training(run, tmp_path, monkeypatch, capsys, options, message):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(SystemExit):
+        run(*options)
+    printed = capsys.readouterr()
+    assert message in printed.err and "train on" not in printed.out
 
 
 @pytest.mark.parametrize(

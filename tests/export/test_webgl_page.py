@@ -6,9 +6,11 @@ import re
 import numpy as np
 import pytest
 from media_files import write_video
+from picture_networks import upscaler
 from PIL import Image
 
 import glbackend as gb
+from glbackend.pictures import read_picture
 
 pytestmark = pytest.mark.ci("a browser")
 
@@ -53,7 +55,9 @@ def colours_on(page):
 
 
 def test_before_and_after_keep_the_pictures_shape(open_page, orange, tmp_path):
-    page = open_page(lambda x: gb.resize_bilinear(1 - x, (32, 32)), np.zeros((1, 16, 16, 3)))
+    page = open_page(
+        lambda x: gb.resize_bilinear(1 - x[:, ::-1], (32, 32)), np.zeros((1, 16, 16, 3))
+    )
     page.locator("[type=file]").set_input_files(orange)
     stage = page.locator("#stage")
     assert colours_on(page) == [ORANGE, BLUE]
@@ -70,6 +74,19 @@ def test_before_and_after_keep_the_pictures_shape(open_page, orange, tmp_path):
     page.locator("[type=file]").set_input_files(tmp_path / "notes.png")
     page.locator(".field .error", has_text="cannot read notes.png").wait_for()
     stage.wait_for(state="hidden")
+
+
+def test_a_photo_runs_at_its_own_size_if_tiles_will_do(open_page, tmp_path, rng):
+    pixels = rng.integers(0, 256, (21, 45, 3), np.uint8)
+    Image.fromarray(pixels).save(tmp_path / "photo.png")
+    page = open_page(upscaler, np.zeros((1, 24, 16, 3)))
+    page.locator("[type=file]").set_input_files(tmp_path / "photo.png")
+    page.get_by_text("at 45 \u00d7 21 pixels").wait_for()
+    with page.expect_download() as download:
+        page.get_by_text("Save").click()
+    padded = np.pad(pixels, [(0, 3), (0, 16), (0, 0)], "edge")
+    wanted = upscaler(gb.tensor(padded[None] / 255)).numpy()[0, :42, :90].clip(0, 1)
+    np.testing.assert_allclose(read_picture(download.value.path()), wanted, atol=0.6 / 255)
 
 
 def test_a_video_plays_through_the_model(open_page, tmp_path):

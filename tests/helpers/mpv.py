@@ -15,7 +15,7 @@ from x_server import x_server
 
 import glbackend as gb
 from glbackend.cli import main
-from glbackend.pictures import read_picture, to_image
+from glbackend.pictures import Filter, read_picture, to_image
 
 TOLERANCE = 1.5  # of 255
 VIDEO_OUTPUTS = ("gpu", "gpu-next")
@@ -69,8 +69,8 @@ def play(shader, frame, size, *, display, output, options=()):
 def check_model(path, white):
     """Export an RGB model whose pictures run from 0 to `white`. Returns its largest error."""
     frame = np.asarray(to_image(read_picture(size=(36, 52))))
-    result = gb.load_model(path).predict(frame[None] * (white / 255)).numpy()[0]
-    wanted, errors = (result * (255 / white)).clip(0, 255), []
+    result = Filter(gb.load_model(path), pixel_range=(0, white))(frame)
+    wanted, errors = 255 * result.clip(0, 1), []
     with tempfile.TemporaryDirectory() as folder, x_server() as display:
         shader = Path(folder) / "model.glsl"
         assert not main(["export", path, "--to=mpv", "--range", "0", str(white), f"--out={shader}"])

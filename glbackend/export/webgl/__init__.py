@@ -18,6 +18,7 @@ from .folder import write_folder
 from .manifest import build_manifest
 from .pictures import PictureSettings
 from .recording import record_for_webgl
+from .tiles import tiling_of
 
 
 def export_webgl(
@@ -51,6 +52,11 @@ def export_webgl(
     if isinstance(labels, (str, os.PathLike, Mapping)):
         raise DTypeError(f"labels must be a list of names, got {type(labels).__name__}")
     is_onnx = getattr(model_or_function, "format", None) == "onnx"
-    recording = record_for_webgl(named_call(model_or_function, example_inputs, outputs), precision)
-    manifest, weights = build_manifest(recording, PictureSettings(levels, bool(crop), is_onnx))
-    return write_folder(destination, manifest | {"labels": list(map(str, labels))}, weights)
+    settings = PictureSettings(levels, bool(crop), is_onnx)
+    call = named_call(model_or_function, example_inputs, outputs)
+    recording = record_for_webgl(call, precision)
+    manifest, weights = build_manifest(recording, settings)
+    manifest["labels"] = list(map(str, labels))
+    if tiling := tiling_of(call, recording, settings):
+        manifest["inputs"][0]["tiling"] = tiling
+    return write_folder(destination, manifest, weights)

@@ -76,7 +76,7 @@ class AnySize:
         network, tiler = self._network, self._tiler
         takes = f"the model takes only {_text(network.fixed)} pixels"
         try:
-            growths = tiler.growths(network.shape_for(network.trial))
+            growths = [cut.growth for cut in tiler.cuts(network.shape_for(network.trial))]
         except NotLocalError as error:
             cause = str(error)
         else:

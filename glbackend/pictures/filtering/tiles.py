@@ -34,6 +34,14 @@ class Growth(NamedTuple):
         return pixels * self.scale + self.extra
 
 
+class Cut(NamedTuple):
+    """Tiles start `step` pixels apart. Later ones' results begin with `skipped` bad ones."""
+
+    growth: Growth
+    step: int
+    skipped: int
+
+
 class Tiler:
     """`declared` is the shape that `call` takes, with None for a size that is free."""
 
@@ -51,10 +59,15 @@ class Tiler:
         self.tile = as_int(tile, "tile", minimum=1)
         self.overlap = None if overlap is None else as_int(overlap, "overlap", minimum=0)
 
-    def growths(self, shape: Shape) -> list[Growth]:
-        """Of the first result's rows and columns."""
-        reaches = [direction.reaches[0] for direction in self._plan(shape)]
-        return [Growth(r.scale, r.extra, (sum(r.spoiled) - r.extra) / r.scale) for r in reaches]
+    def cuts(self, shape: Shape) -> list[Cut]:
+        """Of the rows and of the columns, as they are for the first result."""
+        found = []
+        for direction in self._plan(shape):
+            _, scale, extra, spoiled = direction.reaches[0]
+            growth = Growth(scale, extra, (sum(spoiled) - extra) / scale)
+            second = min(1, len(direction.starts) - 1)
+            found.append(Cut(growth, direction.starts[second], direction.kept(second, 0)[0].start))
+        return found
 
     def whole(self, x: Tensor | Array) -> Any:
         results = tree_map(tensor, self._function.call(tensor(x)))

@@ -26,6 +26,13 @@ export interface LoadOptions {
   gl?: WebGL2RenderingContext;
 }
 
+export interface Tiling {
+  /** How many pixels apart the tiles start. */
+  step: [across: number, down: number];
+  /** How many pixels at the start of a tile's result to take from the tile before instead. */
+  skip: [across: number, down: number];
+}
+
 export interface Description {
   name: string;
   shape: number[];
@@ -38,6 +45,8 @@ export interface Description {
   channels?: number;
   /** Whether a picture is cut to this input's shape, and not stretched. */
   crops?: boolean;
+  /** Present if tiles of a larger picture give just what the whole would. */
+  tiling?: Tiling;
 }
 
 export interface Model<In = Inputs, Out = Record<string, Tensor>> {

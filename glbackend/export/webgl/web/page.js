@@ -5,6 +5,7 @@ import { load } from './model.js';
 const SHOWN_VALUES = 12;
 const SHOWN_CLASSES = 5;
 const LONGEST_SIDE = 8192; // of a canvas
+const MOST_PIXELS = 4096 * 4096; // of a canvas on an iPhone
 const NUMBER = /^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|Infinity)$|^NaN$/i;
 
 const byId = (id) => document.getElementById(id);
@@ -18,6 +19,8 @@ function element(tag, properties, ...children) {
 }
 
 const title = ({ name, dtype, shape }) => `${name}: ${dtype}[${shape.join(', ')}]`;
+
+const letThePageDraw = () => new Promise((resolve) => setTimeout(resolve));
 
 function say(text, isError = false) {
   status.textContent = text;
@@ -161,12 +164,16 @@ function paint(canvas, [width, height], source, part = []) {
 /** The smallest size of that aspect that has all the pixels of an input or output. */
 const unstretched = ({ width, height }, aspect) => [Math.max(width, height * aspect), Math.max(height, width / aspect)];
 
-/** Shows the picture that went in, the one that came out, or both. The model stretches; this undoes that. */
-function showPictures(model, input, source, output) {
+function arrange(source, output) {
   stage.parentElement.hidden = !source && !output;
   stage.classList.toggle('compared', !!(source && output));
   before.hidden = !source;
   after.hidden = byId('save').hidden = !output;
+}
+
+/** Shows the picture that went in, the one that came out, or both. The model stretches; this undoes that. */
+function showPictures(model, input, source, output) {
+  arrange(source, output);
   let stretch = 1;
   if (source) {
     const [width, height] = sidesOf(source);
@@ -184,6 +191,48 @@ function showPictures(model, input, source, output) {
     model.draw();
     paint(after, unstretched(output, aspect), model.canvas);
     stage.style.setProperty('--aspect', aspect);
+  }
+}
+
+/** Fills `tile` from a place in `source`. Beyond its end, the last row and column repeat. */
+function cutTile(tile, source, [x, y]) {
+  const [width, height] = [Math.min(tile.width, source.width - x), Math.min(tile.height, source.height - y)];
+  const context = tile.getContext('2d');
+  context.imageSmoothingEnabled = false;
+  context.clearRect(0, 0, tile.width, tile.height);
+  context.drawImage(source, -x, -y);
+  context.drawImage(tile, width - 1, 0, 1, height, width, 0, tile.width - width, height);
+  context.drawImage(tile, 0, height - 1, tile.width, 1, 0, height, tile.width, tile.height - height);
+}
+
+/** Runs a picture at its own size, and yields the share that is done after each tile. */
+function* showInTiles(model, source) {
+  const [[input], [output]] = [model.inputs, model.outputs];
+  const { step, skip } = input.tiling;
+  const scale = [output.width / input.width, output.height / input.height];
+  const wanted = sidesOf(source).map((side, axis) => side * scale[axis]);
+  const fit = Math.min(1, Math.sqrt(MOST_PIXELS / wanted[0] / wanted[1]), LONGEST_SIDE / Math.max(...wanted));
+  paint(before, sidesOf(source).map((side) => Math.floor(side * fit)), source);
+  Object.assign(after, { width: before.width * scale[0], height: before.height * scale[1] });
+  arrange(source, output);
+  stage.style.setProperty('--aspect', before.width / before.height);
+
+  const [columns, rows] = ['width', 'height'].map(
+    (side, axis) => 1 + Math.max(0, Math.ceil((before[side] - input[side]) / step[axis])),
+  );
+  const tile = element('canvas', { width: input.width, height: input.height });
+  const context = after.getContext('2d');
+  for (let number = 0; number < rows * columns; number++) {
+    const start = [(number % columns) * step[0], Math.floor(number / columns) * step[1]];
+    cutTile(tile, before, start);
+    model.run({ [input.name]: tile });
+    model.draw();
+    const [left, top] = start.map((place, axis) => place && skip[axis]);
+    const size = [output.width - left, output.height - top];
+    const place = [start[0] * scale[0] + left, start[1] * scale[1] + top];
+    context.clearRect(...place, ...size);
+    context.drawImage(model.canvas, left, top, ...size, ...place, ...size);
+    yield (number + 1) / (rows * columns);
   }
 }
 
@@ -270,16 +319,35 @@ function start(model) {
       return say(prompt);
     }
     const inputs = Object.fromEntries(model.inputs.map(({ name }, i) => [name, values[i]]));
-    const size = shown ? `, at ${shown.input.width} × ${shown.input.height} pixels` : '';
+    const at = ({ width, height }) => `, at ${width} × ${height} pixels`;
     if (video) {
       follow(video, inputs, turn);
-      return say(`Running on each frame${size}.`);
+      return say(`Running on each frame${at(shown.input)}.`);
     }
     say('Running…');
-    await new Promise((resolve) => setTimeout(resolve)); // lets the page show that
+    await letThePageDraw();
     const began = performance.now();
-    await run(inputs);
+    if (shown?.input.tiling) await runInTiles(turn);
+    else await run(inputs);
+    const size = shown ? at(shown.input.tiling ? before : shown.input) : '';
     say(`Ran in ${(performance.now() - began).toFixed(0)} ms${size}.`);
+  }
+
+  async function runInTiles(turn) {
+    let drawnAt = performance.now();
+    byId('save').disabled = true;
+    try {
+      for (const share of showInTiles(model, shown.opened)) {
+        results.hidden = false;
+        if (performance.now() - drawnAt < 100) continue;
+        say(`Running: ${Math.floor(100 * share)}%`);
+        await letThePageDraw();
+        drawnAt = performance.now();
+        if (turn !== latest) return clear();
+      }
+    } finally {
+      byId('save').disabled = false;
+    }
   }
 
   form.onsubmit = (event) => {
