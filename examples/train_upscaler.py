@@ -144,15 +144,16 @@ def check_results(out, inputs, photos):
     out.mkdir(parents=True, exist_ok=True)
     for name in RESULT_FOLDERS:
         (out / name).mkdir(exist_ok=True)
-    tempfile.TemporaryFile(dir=out).close()
     if len({photo.stem.casefold() for photo in photos}) < len(photos):
         raise ValueError("two of the photos to enlarge have the same name")
     inputs = {file.resolve() for file in (*inputs, *photos)}
     for result in (*(out / name for name in RESULTS), *(enlarged(out, p) for p in photos)):
         if result.is_dir() or result.resolve() in inputs:
             raise ValueError(f"{result} would be overwritten; choose another --out")
-    for photo in photos:
-        read_picture(photo, longest_side=1)
+    with tempfile.TemporaryDirectory(dir=out) as folder:
+        for photo in photos:
+            trial = Path(folder, enlarged(out, photo).name)
+            Filter(bicubic, size=(8, 8), drop="frames").write(photo, trial)
 
 
 def enlarged(out, photo):

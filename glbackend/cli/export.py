@@ -13,9 +13,10 @@ import numpy as np
 
 from .. import ops
 from ..common.dtypes import STRING, Array
-from ..common.errors import ArgumentError, printable
+from ..common.errors import ArgumentError
 from ..common.files import as_path
 from ..common.levels import as_levels
+from ..common.picture_axes import has_channels_first
 from ..common.shapes import Shape
 from ..common.trees import tree_map
 from ..compiler.function import PRECISIONS
@@ -28,6 +29,7 @@ from ..picture_calls import PictureFunction, picture_function
 from ._destination import check_destination
 from ._labels import read_labels
 from ._levels import add_range_option, add_statistics_options, statistics_in
+from ._progress import say, ticking
 
 _SIZES = re.compile(r"[1-9][0-9]{0,8}([,x][1-9][0-9]{0,8})*")  # nine digits fit in int32
 
@@ -74,7 +76,8 @@ def run(arguments: argparse.Namespace) -> int:
     for option, target in _ONLY_FOR.items():
         if getattr(arguments, option) and target != arguments.to:
             raise ArgumentError(f"--{option.replace('_', '-')} is for --to {target}")
-    print(printable(_TARGETS[arguments.to](load_model(arguments.model), arguments)))
+    with ticking("exporting"):
+        say(_TARGETS[arguments.to](load_model(arguments.model), arguments))
     return 0
 
 
@@ -91,8 +94,9 @@ def _to_mpv(model: Model, arguments: argparse.Namespace) -> str:
         x = ops.round(x).astype(function.dtype) if function.dtype.is_integer else x
         return tree_map(lambda y: (y - low) / (high - low), model.predict(x, arguments.output))
 
-    channels = (function.shape or ())[1::2]  # the two axes where they may be: first or last
-    hook = arguments.hook or ("LUMA" if 1 in channels and 3 not in channels else "MAIN")
+    shape = function.shape or ()
+    is_grey = len(shape) == 4 and shape[1 if has_channels_first(shape) else 3] == 1
+    hook = arguments.hook or ("LUMA" if is_grey else "MAIN")
     export_mpv(
         PictureFunction(in_unit_range, function.shape), out, hook, when_larger=arguments.when_larger
     )

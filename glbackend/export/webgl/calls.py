@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -25,7 +26,7 @@ class NamedCall(NamedTuple):
 
 
 def named_call(source: Any, examples: Any, outputs: str | Sequence[str] | None) -> NamedCall:
-    if any(kind.__module__ == "torch.nn.modules.module" for kind in type(source).__mro__):
+    if (torch := sys.modules.get("torch")) and isinstance(source, torch.nn.Module):
         source = from_torch(source, examples)
     if isinstance(source, Model):
         given = _numeric(source._check_inputs(examples))
