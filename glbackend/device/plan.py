@@ -18,7 +18,6 @@ from .programs import CompiledProgram, ProgramCache
 from .textures import Buffer, Texture
 
 _MOST_GROUPS = 65_535  # along one axis of a dispatch, as OpenGL 4.3 promises
-_DRAWS_WHILE_BORROWING = 100  # by then the slower stage has cost about as much as a compile
 
 
 class Plan:
@@ -41,7 +40,7 @@ class Plan:
         self._aim(profile.target_for(description))
         # Baking in the sizes saves about a tenth, so wait until that would have paid for a compile.
         self._draws_before_baking = 16 + profile.costs.work_before_baking // self.work
-        self._draws_while_borrowing = 0
+        self._is_borrowing = False
         self._uniform_data = b""
 
     def _aim(self, target: Target) -> None:
@@ -61,17 +60,22 @@ class Plan:
     def borrow(self, programs: ProgramCache) -> bool:
         """Run in a nearly as good stage, if earlier work has left a program for that.
 
-        So an input that grows compiles nothing. A plan that is drawn often gets its own after all.
+        So an input that grows compiles nothing. Once the loan has cost as much as a compile,
+        the plan gets its own program after all.
         """
         if (target := self._profile.second_target_for(self.description)) is None:
             return False
         shader = self.shader(target)
-        if not (program := programs.find(shader)) or not program.last_used:
+        program = programs.find(shader)
+        if not program or not program.last_used or not self._may_borrow(program):
             return False
         self._aim(target)
         self.link(shader, program)
-        self._draws_while_borrowing = _DRAWS_WHILE_BORROWING
+        self._is_borrowing = True
         return True
+
+    def _may_borrow(self, program: CompiledProgram) -> bool:
+        return program.lent_work + self.work <= self._profile.costs.most_lent_work
 
     def shader(self, target: Target | None = None, bake: bool = False) -> Shader:
         """The pass's own shader, or else the one that it would have on `target`."""
@@ -91,11 +95,12 @@ class Plan:
     ) -> None:
         self._draws_before_baking -= 1
         program = self.program
-        if self._draws_while_borrowing:
-            self._draws_while_borrowing -= 1
-            if not self._draws_while_borrowing:
+        if program and self._is_borrowing:
+            if self._may_borrow(program):
+                program.lent_work += max(self.work, self._profile.costs.most_vertex_work)
+            else:
                 self._aim(self._profile.target_for(self.description))
-                self.program = program = None
+                self._is_borrowing, program = False, None
         if program is None or program.gl is None or self._draws_before_baking == 0:
             shader = self.shader(bake=self._draws_before_baking <= 0)
             program = programs.compile(shader)

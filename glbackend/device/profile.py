@@ -68,6 +68,7 @@ class Costs:
     big_shader_steps: int = 500_000  # of a product, over all its texels, for a larger shader
     mixed_big_block_steps: int = 2_000_000  # likewise, for big blocks under "mixed" dispatch
     winograd_saving: int = 300_000_000  # multiplications in a replay, for three more shaders
+    most_lent_work: int = 8_000_000  # in the slower of two stages, whose shader exists already
     shares_programs: bool = False  # compiling is so slow that a shader saved is worth a pass
 
     # How shaders are written: see `Target`.
@@ -143,9 +144,9 @@ class DeviceProfile:
         return self._target_in(self.routes.stage_for(description), description)
 
     def second_target_for(self, description: Description) -> Target | None:
-        """For a fairly small pass, the vertex and the fragment stage can replace each other."""
+        """Where vertex shaders run passes, they and fragment shaders can replace each other."""
         routes, stage = self.routes, self.routes.stage_for(description)
-        if not description.is_builtin or description.work > 16 * routes.most_vertex_work:
+        if not description.is_builtin or not routes.most_vertex_work:
             return None
         other = {"vertex": routes.usual, "fragment": "vertex"}.get(stage)
         return self._target_in(other, description) if other in ("vertex", "fragment") else None

@@ -10,7 +10,7 @@ import moderngl
 
 from ..common.errors import ShaderError
 from ..glsl.assemble import Shader
-from ..glsl.includes import generated, load
+from ..glsl.includes import load
 from ..glsl.parameters import UNIFORM_ARRAY
 from ..glsl.target import Target
 from .context import Context
@@ -28,6 +28,7 @@ class CompiledProgram:
         "first_group_row",
         "gl",
         "last_used",
+        "lent_work",
         "parameter_bytes",
         "parameters",
         "vertex_array",
@@ -39,6 +40,7 @@ class CompiledProgram:
         self.gl: Any
         self.vertex_array: Any = None
         self.last_used = 0
+        self.lent_work = 0  # done for passes that would be a little quicker in another stage
         self.first_group_row = 0  # the value of that uniform, in a compute shader
         try:
             if shader.target.stage == "compute":
@@ -115,14 +117,14 @@ def transfer_shader(name: str, dialect: str) -> Shader:
     """One of shaders/interop/, which read a texture as it is and not as a tensor."""
     target = Target("fragment", dialect)
     text = f"{target.preamble}\n{load(f'interop/{name}.glsl').text}"
-    return Shader(target, text, tuple(generated(text)), ("glb_source",), b"", 0)
+    return Shader(target, text, (text,), ("glb_source",), b"", 0)
 
 
 def _explain(log: str, shader: Shader) -> str:
-    messages = []
+    messages, lines = [], shader.lines
     for entry in log.splitlines():
         match = _LOG_LINE.match(entry.strip())
-        if match and "warning" not in match[2][:8] and 0 < int(match[1]) <= len(shader.lines):
-            line = shader.lines[int(match[1]) - 1]
+        if match and "warning" not in match[2][:8] and 0 < int(match[1]) <= len(lines):
+            line = lines[int(match[1]) - 1]
             messages.append(f"{line.file}:{line.number}: {match[2]}\n    {line.text.strip()}")
     return "a shader failed to compile:\n" + ("\n".join(messages[:8]) or log.strip())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Set as AbstractSet
+from functools import lru_cache
 from typing import NamedTuple
 
 from ..common.errors import ArgumentError
@@ -23,6 +24,11 @@ class Input(NamedTuple):
 
 def capitalized(variable: str) -> str:
     return variable[0].upper() + variable[1:]
+
+
+@lru_cache(maxsize=1024)
+def _scale(name: str, width: int, height: int) -> Parameter:
+    return parameter(name, "float", "vector", (1 / width, 1 / height))
 
 
 class Declarations:
@@ -117,8 +123,7 @@ class Declarations:
             declaration = f"{qualifiers} uniform highp {prefix}image{suffix} {texture};"
             fetch = f"imageLoad({texture}, {place})"
         else:
-            scale = (1 / layout.width, 1 / layout.height)
-            self.parameters.append(parameter(f"glb_scale{name}", "float", "vector", scale))
+            self.parameters.append(_scale(f"glb_scale{name}", layout.width, layout.height))
             declaration = f"uniform {prefix}sampler{suffix} {texture};"
             fetch = f"textureLod({texture}, glb_centerOf({place}, glb_scale{name}), 0.0)"
         kind = texel_type(layout.is_integer)

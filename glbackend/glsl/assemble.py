@@ -36,16 +36,22 @@ class Shader(NamedTuple):
 
     target: Target
     text: str
-    lines: tuple[Line, ...]
+    sections: tuple[str | tuple[Line, ...], ...]  # generated text, or the lines of files
     samplers: tuple[str, ...]
     uniform_data: bytes
     passed_slots: int
 
     @property
+    def lines(self) -> list[Line]:
+        parts = (generated(part) if isinstance(part, str) else part for part in self.sections)
+        return [line for part in parts for line in part]
+
+    @property
     def vertex_text(self) -> str:
         if self.target.stage == "patch":  # one source serves both stages
             return self.text.replace("\n", "\n#define GLB_VERTEX_STAGE\n", 1)
-        header = f"{self.lines[0].text}\n#define GLB_PASSED_SLOTS {self.passed_slots}"
+        version = self.text.partition("\n")[0]
+        header = f"{version}\n#define GLB_PASSED_SLOTS {self.passed_slots}"
         return f"{header}\n{load('runtime/vertex.glsl').text}"
 
 
@@ -83,7 +89,7 @@ def assemble(
     expressions = Source("<elementwise>", "\n".join(item.code for item in functions.values()))
     body, division, matrix = description.body, description.division, description.matrix
     defines = body.defines if body else ()
-    code, used = _resolve(
+    code, texts, used = _resolve(
         expressions,
         body.source if body else _NOTHING,
         _DIALECT if division is Texels.BY_ELEMENT else _NOTHING,
@@ -108,23 +114,19 @@ def assemble(
     parameters += [*_entry_parameters(description, output), *declarations.parameters]
     declared = declare(parameters, declarations.inline_names, bake, target.flat_slots)
 
-    prelude, expression_code, dialect, program, entry = code.parts
-    lines = (
-        *generated(_header(description, output, target)),
-        *generated(declared.code),
-        *prelude,
-        *generated("\n".join(declarations.code)),
-        *expression_code,
-        *dialect,
-        *generated("\n".join(f"#define {name} {value}" for name, value in defines)),
-        *program,
-        *generated("\n".join(f"#undef {name}" for name, _ in defines)),
-        *generated(_outputs(description, output, target)),
-        *entry,
+    undefines = [f"#undef {name}" for name, _ in defines]
+    # What is generated before each of the prelude, expressions, dialect, program and entry point.
+    before = (
+        f"{_header(description, output, target)}\n{declared.code}",
+        "\n".join(declarations.code),
+        "",
+        "\n".join([f"#define {name} {value}" for name, value in defines]),
+        "\n".join([*undefines, _outputs(description, output, target)]),
     )
-    text = "\n".join([line.text for line in lines]) + "\n"
+    text = "".join([f"{ours}\n{part}" for ours, part in zip(before, texts, strict=True)])
+    sections = tuple([item for pair in zip(before, code.parts, strict=True) for item in pair])
     samplers = () if target.loads_images else tuple(declarations.samplers)
-    return Shader(target, text, lines, samplers, declared.data, declared.passed_slots)
+    return Shader(target, text, sections, samplers, declared.data, declared.passed_slots)
 
 
 def _expression_functions(
@@ -175,14 +177,15 @@ def _resolve(
     dialect: Source,
     entry: str,
     defines: tuple[tuple[str, str], ...],
-) -> tuple[Code, frozenset[str]]:
-    """Return the code, and the names that it uses but does not declare itself."""
+) -> tuple[Code, tuple[str, ...], frozenset[str]]:
+    """Return the code, its parts as text, and the names that it uses but does not declare."""
     # A Define may name a library function, which must then be kept.
     roots = [*_ROOTS, *(value for _, value in defines if value.isidentifier())]
     prelude = _PRELUDE._replace(text=f"{_PRELUDE.text}\n#define GLB_ROOTS {' '.join(roots)}")
     code = resolve((prelude, expressions, dialect, program, load(entry)))
     declared = re.findall(r"\b(?:int|i?vec[2-6]|float)\s+(\w+Shape)\b", program.text)
-    return code, code.names - set(declared)
+    texts = tuple("".join([f"{line.text}\n" for line in part]) for part in code.parts)
+    return code, texts, code.names - set(declared)
 
 
 def _header(description: Description, output: Layout, target: Target) -> str:
@@ -215,7 +218,7 @@ def _header(description: Description, output: Layout, target: Target) -> str:
         flags["BLOCK_ROWS"], flags["BLOCK_COLUMNS"] = matrix.block
     lines = [
         target.preamble,
-        *(f"#define {name} {int(value)}" for name, value in flags.items()),
+        _flag_lines(tuple(flags.items())),
         f"#define Scalar {'int' if is_integer else 'float'}",
         f"#define Texel {texel_type(is_integer)}",
         f"#define GlbStored {texel_type(output.is_integer)}",
@@ -227,6 +230,11 @@ def _header(description: Description, output: Layout, target: Target) -> str:
     if target.stage == "compute":
         lines.append(f"uniform int {FIRST_GROUP_ROW};")
     return "\n".join(lines)
+
+
+@lru_cache(maxsize=1024)
+def _flag_lines(flags: tuple[tuple[str, int], ...]) -> str:
+    return "\n".join(f"#define {name} {int(value)}" for name, value in flags)
 
 
 def _may_loop_long(description: Description) -> bool:

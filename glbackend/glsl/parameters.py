@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,6 +56,10 @@ def sizes(name: str, values: Iterable[int], form: str = "vector") -> Parameter:
     )
 
 
+# A parameter without its value: the words that are baked in, and None for the others.
+_Outline = tuple[str, str, str, tuple[int | None, ...]]
+
+
 class Declared(NamedTuple):
     code: str
     data: bytes
@@ -72,26 +78,44 @@ def declare(
 
     Each of `inline_names` is a further ivec4, whose value a draw appends to the data.
     """
-    declarations, loads = [], []
+    outline: list[_Outline] = []
     words: list[int] = []
     for name, scalar, form, values, bakeable in parameters:
-        count = len(values)
-        kind = f"{_VECTOR_PREFIX[scalar]}vec{count}" if form == "vector" else scalar
-        declarations.append(f"{kind} {name}{f'[{count}]' if form == 'array' else ''};")
-        for index, word in enumerate(values):
-            if bake and bakeable and not _may_be_infinite(word):
-                bits = str(word) if word > -(2**31) else "(-2147483647 - 1)"
-            else:
-                bits = f"GLB_SLOTS[{len(words) // 4}].{'xyzw'[len(words) % 4]}"
-                words.append(word)
-            target = name if form == "scalar" else f"{name}[{index}]"
-            loads.append(f"  {target} = {_FROM_BITS[scalar].format(bits)};")
+        if bake and bakeable:
+            literals = tuple([None if _may_be_infinite(word) else word for word in values])
+            words += [word for word in values if _may_be_infinite(word)]
+        else:
+            literals = (None,) * len(values)
+            words += values
+        outline.append((name, scalar, form, literals))
     words += [0] * (-len(words) % 4)
-    for slot, name in enumerate(inline_names, len(words) // 4):
-        declarations.append(f"ivec4 {name};")
-        loads.append(f"  {name} = GLB_SLOTS[{slot}];")
     slots = len(words) // 4 + len(inline_names)
     is_passed = slots <= flat_slots
+    code = _declarations(tuple(outline), tuple(inline_names), slots, is_passed)
+    return Declared(code, struct.pack(f"={len(words)}i", *words), slots * is_passed)
+
+
+@lru_cache(maxsize=1024)
+def _declarations(
+    outline: tuple[_Outline, ...], inline_names: tuple[str, ...], slots: int, is_passed: bool
+) -> str:
+    declarations, loads = [], []
+    place = 0
+    for name, scalar, form, literals in outline:
+        count = len(literals)
+        kind = f"{_VECTOR_PREFIX[scalar]}vec{count}" if form == "vector" else scalar
+        declarations.append(f"{kind} {name}{f'[{count}]' if form == 'array' else ''};")
+        for index, word in enumerate(literals):
+            if word is None:
+                bits = f"GLB_SLOTS[{place // 4}].{'xyzw'[place % 4]}"
+                place += 1
+            else:
+                bits = str(word) if word > -(2**31) else "(-2147483647 - 1)"
+            target = name if form == "scalar" else f"{name}[{index}]"
+            loads.append(f"  {target} = {_FROM_BITS[scalar].format(bits)};")
+    for slot, name in enumerate(inline_names, slots - len(inline_names)):
+        declarations.append(f"ivec4 {name};")
+        loads.append(f"  {name} = GLB_SLOTS[{slot}];")
     lines = [
         f"#define GLB_SLOTS {'glb_passed' if is_passed else UNIFORM_ARRAY}",
         f"{'flat in' if is_passed else 'uniform'} ivec4 GLB_SLOTS[{slots}];",
@@ -100,4 +124,4 @@ def declare(
         *loads,
         "}",
     ]
-    return Declared("\n".join(lines), np.array(words, np.int32).tobytes(), slots * is_passed)
+    return "\n".join(lines)

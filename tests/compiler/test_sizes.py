@@ -68,7 +68,7 @@ def test_a_pass_borrows_the_shader_of_another_stage_until_it_has_run_often(lengt
     if not gb.backend().device_profile.capabilities.has_vertex_stores:
         pytest.skip("this driver runs no pass as a vertex shader")
     first, second = (np.arange(length, dtype=np.float32) for length in lengths)
-    with forced_profile(LLVMPIPE, "auto"):
+    with forced_profile(LLVMPIPE, "auto", most_lent_work=500_000):
         gb.square(first).numpy()
         x = gb.tensor(second)
         np.testing.assert_array_equal(gb.square(x), second**2)

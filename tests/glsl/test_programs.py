@@ -150,7 +150,7 @@ def test_an_undeclared_long_loop_is_right_or_nan(dispatch):
     ("code", "inputs", "message"),
     [
         ("void main() {}", {"x; int y": 1.0}, "not a name"),
-        ("void main() {}", {f"x{i}": [1.0] for i in range(16)}, "may read 15"),
+        ("void main() {}", {f"x{i}": [1.0, 2.0] for i in range(16)}, "may read 15"),
         ("void main() {}", {"x": [1j]}, "complex64"),
         ("float other() { return 1.0; }", {}, "must define"),
         ("uniform float k; void main() { setOutput(k); }", {}, "nothing sets the uniforms k"),
