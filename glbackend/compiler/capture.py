@@ -85,7 +85,7 @@ class Capture:
             flags = (*flags, Flag(self._complaints, read))
         for storage in results if flags else ():
             if storage not in lasting and storage.origin is None:  # no argument, and no constant
-                storage.flags = flags
+                storage.flags = merged([flags, storage.flags])
         found = iter(results)
         outputs = [Tensor(next(found), *y) if type(y) is TensorType else y for y in self._outputs]
         return unflatten(self._structure, outputs)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import itertools
+import weakref
+from collections import deque
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -10,6 +12,7 @@ from ..common.dtypes import BOOL
 from ..common.shapes import Shape
 from ..device.plan import Plan
 from ..engine import Tensor
+from ..engine.flags import Flag, merged
 from ..engine.profiler import PassTime
 from ..engine.storage import Storage
 from ..glsl import Description
@@ -17,9 +20,11 @@ from ..glsl.layout import Blocking, Layout
 from ..kernels.primitives.elementwise import IDENTITY, elementwise
 from .graph import Graph, Value
 from .memory import assign_textures
+from .overflow import OverflowFlag, with_alarm
 from .schedule import Schedule
 
 _MOST_PLANS = 8
+_MOST_KEPT_CALLS = 4
 
 
 class _Pass(NamedTuple):
@@ -37,6 +42,10 @@ class Replay:
 
     def __init__(self, graph: Graph) -> None:
         self._backend = graph.backend
+        alarmed = with_alarm(graph)
+        self._half_graph = alarmed and graph
+        self._overflow_flags: deque[weakref.ref[OverflowFlag]] = deque()
+        graph = alarmed or graph
         self._layouts, textures = assign_textures(graph)
         constants, arguments = graph.constants, graph.arguments
         self._constants = list(constants.values())
@@ -92,7 +101,23 @@ class Replay:
             for plan, step in zip(plans, self._passes, strict=True)
         ]
         backend.draw(draws, work, self._labels)
-        return [storages[number] for number in self._results]
+        results = [storages[number] for number in self._results]
+        flagged = [storage.flags for storage in arguments if storage.flags]
+        if self._half_graph:
+            flagged.append((self._overflow_flag(self._half_graph, results.pop(), arguments),))
+        if flagged:
+            flags = merged(flagged)
+            for storage in set(results).intersection(written):
+                storage.flags = flags
+        return results
+
+    def _overflow_flag(self, graph: Graph, alarm: Storage, arguments: list[Storage]) -> Flag:
+        """Results that are never read must not keep the arguments of every call alive."""
+        flag, recent = OverflowFlag(graph, alarm, arguments), self._overflow_flags
+        recent.append(weakref.ref(flag))
+        if len(recent) > _MOST_KEPT_CALLS and (oldest := recent.popleft()()):
+            oldest.forget_arguments()
+        return flag
 
     def _make_plans(self, key: tuple[Layout, ...], buffers: list[Any]) -> tuple[list[Plan], int]:
         """An argument may be stored in several ways: a scalar as a uniform or in a texture."""

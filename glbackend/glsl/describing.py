@@ -78,6 +78,7 @@ def _describe(program: Any, custom_values: Sequence[Any] = ()) -> Description:
             getattr(builtin, "streams", ()),
             getattr(builtin, "gathers", ()),
             bool(getattr(program, "exact", False)),
+            getattr(builtin, "logits", ()),
         ),
     )
     return Description(name, output_shape, body, getattr(builtin, "readers", ()))

@@ -23,6 +23,7 @@ class Promises(NamedTuple):
     streams: tuple[str, ...] = ()  # variables that are read about once, so may be computed instead
     gathers: tuple[str, ...] = ()  # variables that are worth reading through a cheap view
     exact: bool = False  # the output is sums, statistics or bits, which half floats would spoil
+    logits: tuple[str, ...] = ()  # variables that masks may have made too large for half floats
 
 
 _NO_PROMISES = Promises()

@@ -27,7 +27,7 @@ class BatchNormProgram(ElementwiseProgram):
 class SoftmaxSummaryProgram(GPGPUProgram):
     shader = "normalization/softmax_summary.glsl"
     exact = True  # statistics
-    variable_names = ("x",)
+    variable_names = logits = ("x",)
     loop_steps = _CHUNK
     output_shape: Shape
     merge: Define[bool]

@@ -137,10 +137,12 @@ ivec4 glb_divideSmall(ivec4 index, int divisor) {
 ivec2 glb_pixelOf(int position) { return glb_locate(position, glb_outputShift); }
 
 // Rounds to the nearest half float. Left to them, some drivers truncate, and some store 65504 in
-// place of a number that is too large.
+// place of a number that is too large. Here that becomes NaN, which compiler/overflow.py reports.
 vec4 glb_roundToHalf(vec4 x) {
   ivec4 bits = floatBitsToInt(x);
   ivec4 size = ((bits & 0x7fffffff) + 0xfff + ((bits >> 13) & 1)) & ~0x1fff;
-  size = choose(greaterThan(size, ivec4(0x477fe000)), ivec4(0x7f800000), size);
+  bvec4 isFinite = lessThan(bits & 0x7fffffff, ivec4(0x7f800000));
+  bvec4 overflows = both(isFinite, greaterThan(size, ivec4(0x477fe000)));
+  size = choose(overflows, ivec4(0x7fc00000 + glb_zero), size);
   return choose(isNanBits(x), x, intBitsToFloat(size | (bits & (1 << 31))));
 }

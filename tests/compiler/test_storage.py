@@ -104,12 +104,74 @@ def test_half_precision_halves_the_textures_and_keeps_sums_exact(dispatch, rng):
     assert many.item() == 900_004
 
 
-def test_half_precision_rounds_to_nearest_and_overflows_to_infinity(dispatch, rng):
-    special = [65504, 65519, 65520, -1e9, np.inf, np.nan, 2049, 2051]
+def test_half_precision_rounds_to_nearest_and_keeps_infinity_and_nan(dispatch, rng):
+    special = [65504, 65519, -np.inf, np.inf, np.nan, 2049, 2051]
     x = np.concatenate([special, rng.normal(size=200) * 100]).astype(np.float32)
     through = gb.jit(lambda x, at: gb.gather(x * 1, at), precision="float16")
-    with np.errstate(over="ignore"):
-        np.testing.assert_array_equal(through(x, np.arange(x.size)).numpy(), x.astype(np.float16))
+    np.testing.assert_array_equal(through(x, np.arange(x.size)).numpy(), x.astype(np.float16))
+
+
+@pytest.mark.parametrize(
+    "finish",
+    [
+        lambda y: y,
+        gb.sigmoid,
+        lambda y: gb.argmax(y, 1),
+        lambda y: gb.where(y > 0, 1.0, 0.0),
+        lambda y: gb.sum(y),
+        lambda y: [y * n for n in range(6)][::-1],
+    ],
+)
+@pytest.mark.parametrize("sign", [1, -1])
+def test_half_precision_names_the_pass_that_overflows(finish, sign):
+    w = gb.tensor(np.eye(8) / 1024)
+    network = gb.jit(lambda x: finish(gb.square(x) * sign @ w), precision="float16")
+    assert gb.tree_leaves(network(np.ones((4, 8))))[0].numpy() is not None
+    result = gb.tree_leaves(network(np.full((4, 8), 441.78)))[0]  # nothing waits for the check
+    for read in (result.numpy, (result + 1).numpy):
+        with pytest.raises(gb.LimitError, match=r"pass Square.* size 195,1\d\d.*float32"):
+            read()
+
+
+def test_half_precision_reports_a_constant_that_overflows():
+    w = gb.tensor(np.eye(8) * 1e6)
+    with pytest.raises(gb.LimitError, match=r"pass BatchMatMul.* reads a constant"):
+        gb.jit(lambda x: x @ w, precision="float16")(np.ones((16, 8))).numpy()
+
+
+def test_half_precision_reports_an_overflow_in_a_loop_or_an_unread_call():
+    w = gb.tensor(np.eye(8))
+
+    def step(x):
+        return (x * 300) @ w
+
+    looped = gb.jit(lambda x: gb.fori_loop(0, 40, lambda _, x: step(x), x), precision="float16")
+    with pytest.raises(gb.LimitError, match="float16"):
+        looped(np.ones((4, 8))).numpy()
+    captured, x = gb.jit(step, precision="float16"), gb.ones((64, 8))
+    before = bytes_in_use()
+    for _ in range(40):
+        x = captured(x)
+    assert bytes_in_use() - before < 10 * x.size * 4 + 40 * 256  # it keeps only a few arguments
+    with pytest.raises(gb.LimitError, match="read the results of each call"):
+        x.numpy()
+
+
+@pytest.mark.parametrize("length", [3, 8])
+@pytest.mark.parametrize("source", ["computed", "argument", "constant"])
+def test_half_precision_keeps_an_additive_mask_that_hides_a_whole_row(length, source):
+    x = np.float32([[5, 5], *[[1, 2]] * (length - 1)])  # the first token is padding
+    visible = np.tri(length, dtype=bool) & (np.arange(length) > 0)
+    added = np.where(visible, 0, -1e9)
+
+    def two_layers(x, visible, given):
+        masks = {"computed": gb.where(visible, 0.0, -1e9), "argument": given, "constant": added}
+        for _ in range(2):
+            x = gb.softmax(x @ x.T + masks[source]) @ x
+        return x[1:]
+
+    got = gb.jit(two_layers, precision="float16")(x, visible, added)
+    np.testing.assert_allclose(got, x[1:], rtol=0.01)
 
 
 @pytest.mark.parametrize("exact", [False, True])

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import math
+import struct
 from dataclasses import replace
 
 from ...common.dtypes import FLOAT32, INT32
+from ...device.textures import Inline
 from ...glsl import Description
 from ...glsl.expression import Load
 from ..constants import prepared
-from ..formulas import parts_of
+from ..formulas import EPILOGUE, parts_of
 from ..graph import Graph, Node, Operand, Value
 from .rules import with_values
+
+LARGEST_HALF = 65_519.996  # the largest float32 that rounds to a finite half float
 
 
 def arrange_results(graph: Graph) -> Graph:
@@ -29,7 +34,7 @@ def store_halves(graph: Graph) -> Graph:
     """Under float16 precision, store constants and intermediates as half floats."""
     if graph.precision != "float16":
         return graph
-    exact = _values_kept_exact(graph) | _sensitive_values(graph)
+    exact = _values_kept_exact(graph) | _sensitive_values(graph) | _masked_values(graph)
     sizes: dict[Value, int] = {}
     for node in graph.nodes:
         sizes |= {item.value: max(item.size, sizes.get(item.value, 0)) for item in node.inputs}
@@ -75,6 +80,30 @@ def _sensitive_values(graph: Graph) -> set[Value]:
                 value for load, value in part.reads() if not value.storage and load.repeats
             )
     return sensitive | (graph.constants.keys() - matrices)
+
+
+def _masked_values(graph: Graph) -> set[Value]:
+    """Logits, the masks that go into them, and whatever else is given a huge negative number.
+
+    A mask of -1e9 is out of a half float's range, and a row that it hides wholly would be NaN.
+    """
+    masked: set[Value] = set()
+    for node in reversed(graph.nodes):
+        names = node.description.promises.logits
+        if node.output in masked:
+            names = (*names, EPILOGUE)
+        if any(_is_huge_and_negative(value) for value, _ in node.inputs):
+            masked.add(node.output)
+        for name, part in parts_of(node).items() if names else ():
+            masked.update(value for _, value in part.reads() if name in names)
+    return masked
+
+
+def _is_huge_and_negative(value: Value) -> bool:
+    buffer = value.storage and value.storage.buffer
+    if not isinstance(buffer, Inline) or value.dtype is not FLOAT32:
+        return False
+    return bool(-math.inf < struct.unpack_from("=f", buffer.data)[0] < -LARGEST_HALF)
 
 
 def _copy(source: Value, output: Value, kernels: tuple[str, ...]) -> Node:

@@ -49,6 +49,11 @@ class _ReducePassProgram(GPGPUProgram):
     chunk_size: Size[int]
     chunks: Size[int]
 
+    @property
+    def logits(self) -> tuple[str, ...]:
+        """Any spelling of a softmax starts by finding a maximum."""
+        return self.variable_names if self.combine == MAX.function else ()
+
 
 @dataclass(frozen=True)
 class ReduceRowsProgram(_ReducePassProgram):
