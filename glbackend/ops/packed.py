@@ -90,7 +90,8 @@ def quantize_weights(w: TensorLike, bits: int = 4, block: int = 32) -> PackedMat
             "w is being differentiated or captured, but its rounding is done on the CPU and has "
             "no gradient. Quantise it beforehand, and pass the result in"
         )
-    values, _ = to_array(w, FLOAT32)
+    is_bfloat16 = isinstance(w, np.ndarray) and w.dtype.name == "bfloat16"
+    values, _ = to_array(np.asarray(w, np.float32) if is_bfloat16 else w, FLOAT32)
     check_rank(values.shape, "w", 2)
     depth, columns = values.shape
     blocks = ceil_div(depth, block)
