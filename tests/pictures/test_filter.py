@@ -62,6 +62,11 @@ def test_a_picture_is_padded_to_what_the_model_needs(function, tile, rng):
     assert_close(Filter(function, tile=tile)(x), x)
 
 
+def test_a_function_that_reads_its_values_runs_whole(rng):
+    x = rng.random((9, 14, 3))
+    assert_close(Filter(lambda p: p / p.numpy().max(), tile=4)(x), x / x.max())
+
+
 def test_a_fixed_size_with_a_stride_or_with_no_padding(tmp_path, rng):
     body = "a = SpaceToDepth <blocksize = 4> (x) y = DepthToSpace <blocksize = 4> (a)"
     x = rng.random((13, 22, 3))

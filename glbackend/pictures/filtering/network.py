@@ -4,19 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from fractions import Fraction
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from ... import ops
-from ...common.dtypes import FLOAT32, REAL, DType
+from ...common.dtypes import FLOAT32, REAL
 from ...common.errors import ArgumentError, CaptureError, DTypeError, ModelError
 from ...common.levels import Levels
 from ...common.picture_axes import result_layout
 from ...common.shapes import Shape
 from ...common.trees import tree_leaves
-from ...compiler import jit
 from ...engine import Tensor, tensor
+from ...engine.traces import Tracer
 from ...models import InputSpec, Model
 from .inputs import NoPictureError, PictureInput, rearranged
 
@@ -27,11 +25,6 @@ SIZE_ERRORS = (ArgumentError, ModelError)  # how a model refuses a size
 # patches. The first that the model takes is used.
 _TRIAL_UNITS = (128, 96, 112, 80, 32)
 _SMALLEST_SCALE = Fraction(1, 8)  # anything smaller is taken for scores, and not for a picture
-
-
-class _Result(NamedTuple):
-    shape: Shape
-    dtype: DType
 
 
 class Network:
@@ -79,7 +72,7 @@ class Network:
             raise NoPictureError(f"the function gives {len(results)} results, not one picture")
         return tensor(results[0])
 
-    def _first_trial(self) -> tuple[int, _Result]:
+    def _first_trial(self) -> tuple[int, Tensor]:
         errors = []
         for unit in _TRIAL_UNITS[: 1 if all(self.fixed) else None]:
             try:
@@ -90,21 +83,13 @@ class Network:
                 errors.append(error)
         raise NoPictureError(f"the model fails on a blank picture: {errors[0]}")
 
-    def _traced(self, sides: Sides) -> _Result:
-        """The result's shape and dtype. Only a model that `jit` cannot capture runs for this."""
-        found = []
-
-        def note(grey: Tensor) -> Tensor:
-            result = self._result(ops.broadcast_to(grey, self.shape_for(sides)))
-            found.append(_Result(result.shape, result.dtype))
-            return grey
-
-        grey = tensor(np.full(self.input.channels, 0.5, np.float32))
+    def _traced(self, sides: Sides) -> Tensor:
+        """A result, for its shape and dtype. Only a model that needs its values runs for this."""
+        shape, tracer = self.shape_for(sides), Tracer("Filter")
         try:
-            jit(note)(grey)
+            return tracer.follow(self._result, tracer.blank(shape, FLOAT32))
         except CaptureError:
-            note(grey)
-        return found[0]
+            return self._result(ops.fill(shape, 0.5))
 
 
 def _function_of(source: Any, output: str | None) -> tuple[Callable[[Tensor], Any], InputSpec]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ... import ops
 from ...common.dtypes import FLOAT32, INT32, Array
-from ...compiler import jit
+from ...compiler.function import own_jit
 from ...engine import Tensor
 from ..colours import over_white, with_channels
 
@@ -52,13 +52,13 @@ class Coding(NamedTuple):
 @lru_cache(8)
 def decoder(coding: Coding) -> Callable[[Sequence[Tensor]], Tensor]:
     """From three planes of [height, width, 1] to [1, height, width, 3]."""
-    return jit(partial(_to_rgb, coding))
+    return own_jit(partial(_to_rgb, coding))
 
 
 @lru_cache(8)
 def encoder(coding: Coding) -> Callable[[Tensor], list[Tensor]]:
     """From [1, height, width, 1 to 4 channels] to three planes of int32."""
-    return jit(partial(_to_planes, coding))
+    return own_jit(partial(_to_planes, coding))
 
 
 def turned(picture: Tensor, quarters: int) -> Tensor:
