@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from graphs import Graph
 from picture_networks import (
+    across_channels,
     channels_first,
     conv,
     enlarged,
@@ -12,6 +13,8 @@ from picture_networks import (
     kinds_of_convolution,
     kinds_of_padding,
     onnx_model,
+    shrinking,
+    u_net,
     upscaler,
     weights,
     within_a_pixel,
@@ -22,27 +25,14 @@ from support import run_script
 import glbackend as gb
 from glbackend.cli import main
 from glbackend.common.dtypes import FLOAT32
-from glbackend.engine.registry import KERNELS
-from glbackend.picture_calls import picture_function
+from glbackend.tiling.functions import picture_function
 from glbackend.tiling.planning import plan_tiles
-from glbackend.tiling.survey import RULES
 
 
 def assert_same(got, wanted):
     for a, b in zip(gb.tree_leaves(got), gb.tree_leaves(wanted), strict=True):
         assert (a.shape, a.dtype) == (b.shape, b.dtype)
         np.testing.assert_allclose(a.numpy(), b.numpy(), rtol=1e-4, atol=1e-5)
-
-
-def u_net(x):
-    """Any size will do, since the way up is cropped to fit."""
-    low = gb.max_pool(conv(x, 3, 4, strides=2), 3, 2, "same")
-    high = enlarged(conv(low, 3, 4), 4, 4, gb.resize_bilinear, half_pixel_centers=True)
-    return conv(gb.concat([x, high[:, : x.shape[1], : x.shape[2]]], 3), 3, 3)
-
-
-def shrinking(x):
-    return gb.avg_pool(conv(x, 4, 3, pad="valid")[:, 2:-1, 1::2], 3, (3, 1), "valid")
 
 
 def several_results(x):
@@ -83,7 +73,7 @@ def by_a_fraction(x):
     [
         *(upscaler, kinds_of_convolution, kinds_of_padding, enlargements, channels_first),
         *(within_a_pixel, u_net, shrinking, several_results, dense_layers, unshuffled),
-        *(patterned, counting_padding, by_a_fraction),
+        *(patterned, counting_padding, by_a_fraction, across_channels),
     ],
 )
 def test_the_result_is_the_untiled_one(function, rng):
@@ -211,23 +201,25 @@ def test_under_jit_and_grad(rng):
 @pytest.mark.parametrize(
     "function, message",
     [
-        (lambda x: x - x.mean((1, 2), True), "Mean: it works along whole rows"),
-        (lambda x: gb.cumsum(x, 2), "Cumsum"),
+        (lambda x: x - x.mean((1, 2), True), "mean: it works along whole rows"),
+        (lambda x: gb.cumsum(x, 2), "cumsum"),
         (lambda x: x[:, ::-1], "flips the picture"),
-        (lambda x: x[:, -8:], "what StridedSlice does depends on the picture's size"),
-        (lambda x: gb.concat([x[:, 1:], x[:, :1]], 1), "Concat"),
-        (lambda x: gb.resize_bilinear(x, (32, 32)), "what ResizeBilinear does depends"),
+        (lambda x: x[:, -8:], "index: what it does depends on the picture's size"),
+        (lambda x: gb.concat([x[:, 1:], x[:, :1]], 1), "concat"),
+        (lambda x: gb.resize_bilinear(x, (32, 32)), "resize_bilinear: what it does depends"),
         (lambda x: enlarged(x, 2, 2, align_corners=True), "align_corners"),
-        (lambda x: x / x.shape[1], "what RealDiv does depends"),
-        (lambda x: gb.clip_by_value(x, 0, x.shape[1]), "what ClipByValue does depends"),
+        (lambda x: x / x.shape[1], "div: what it does depends"),
+        (lambda x: gb.clip_by_value(x, 0, x.shape[1]), "clip_by_value: what it does depends"),
         (lambda x: x * np.arange(x.shape[2])[:, None], "a constant .* varies"),
         (lambda x: x * np.arange(40)[:, None], "a constant .* varies"),
         (lambda x: x * np.ones((40, 1)), "fails at another size"),
         (lambda x: x + x.transpose(0, 2, 1, 3), "different parts of the picture"),
         (lambda x: gb.gather(x, np.arange(x.shape[1])[::-1], 1), "from anywhere"),
+        (lambda x: x.at[:, 3].set(0), "it works along whole rows"),
         (lambda x: x.reshape(-1, 3), "has no rows and columns"),
-        (lambda x: x * x.numpy().max(), "cannot be captured"),
-        (lambda x: gb.real(gb.fft(gb.complex(x, x))), "Complex: it is not known to be local"),
+        (lambda x: x * x.numpy().max(), "cannot be traced"),
+        (lambda x: gb.real(gb.fft(gb.complex(x, x).transpose(0, 1, 3, 2))), "fft: it works along"),
+        (lambda x: gb.rotate_with_offset(x, 1.0), "RotateWithOffset is not known to be local"),
     ],
 )
 def test_a_function_that_is_not_local_is_refused(function, message):
@@ -235,7 +227,50 @@ def test_a_function_that_is_not_local_is_refused(function, message):
         gb.tiled(function, tile=16)(np.ones((1, 40, 40, 3)))
 
 
-@pytest.mark.parametrize("channels", [1, 256])  # with the latter, past the limit on a tensor
+@pytest.mark.parametrize(
+    "large, small",
+    [
+        (lambda x: x * 2, lambda x: x * 3),
+        (lambda x: x * 2, lambda x: x + 2),
+        (lambda x: x - gb.exp(x), lambda x: gb.exp(x) - x),
+        (lambda x: x[..., :1], lambda x: x[..., 1:2]),
+        (lambda x: x[..., ::-1], lambda x: x[..., :3]),
+        (lambda x: gb.max_pool(x, 3, 1, "same"), lambda x: gb.avg_pool(x, 3, 1, "same")),
+        (lambda x: x.astype("int32"), lambda x: x.astype("bool")),
+        (lambda x: gb.tile(x, (1, 1, 1, 2)), lambda x: gb.tile(x, (1, 1, 1, 3))),
+        (lambda x: [x, -x], lambda x: [-x, x]),
+        (lambda x: {"a": x}, lambda x: {"b": x}),
+    ],
+)
+@pytest.mark.parametrize("is_large", [lambda h, w: h >= 100, lambda h, w: h > w + 70])
+def test_a_tile_may_not_take_another_branch_than_the_picture(large, small, is_large):
+    function = gb.tiled(lambda x: (large if is_large(*x.shape[1:3]) else small)(x), tile=64)
+    with pytest.raises(gb.ArgumentError, match="depends on the picture's size"):
+        function(np.ones((1, 200, 70, 3), np.float32))
+
+
+def test_a_branch_that_the_picture_and_its_tiles_agree_on_is_no_obstacle():
+    function = gb.tiled(lambda x: x * 2 if x.shape[1] < 100 else x * 3, tile=16)
+    assert (function(np.ones((1, 60, 60, 3))).numpy() == 2).all()
+
+
+def test_a_refusal_names_the_layer(tmp_path):
+    graph = Graph()
+    x = graph.input("x", 1, -1, -1, 3)
+    graph.Sub(x, graph.Mean(x, [1, 2], keep_dims=True, name="squeeze_excite"), name="y")
+    with pytest.raises(gb.ArgumentError, match=r"squeeze_excite.* whole rows"):
+        gb.tiled(gb.load_model(graph.write(tmp_path)), tile=16)(np.ones((1, 40, 40, 3)))
+
+
+def test_jit_sees_what_a_tiled_function_reads():
+    factor = 2.0
+    function = gb.jit(gb.tiled(lambda x: x * factor, tile=16))
+    assert function(x := np.ones((1, 20, 20, 1))).numpy().min() == 2
+    factor = 3.0
+    assert function(x).numpy().min() == 3
+
+
+@pytest.mark.parametrize("channels", [1, 512])  # with the latter, past the limit on a tensor
 def test_what_shows_only_at_full_size_is_seen(channels):
     cropping = gb.tiled(lambda x: gb.tile(x, (1, 1, 1, channels))[:, :, :2000])
     with pytest.raises(gb.ArgumentError, match="depends on the picture's size"):
@@ -277,10 +312,6 @@ def test_a_wide_network_gets_smaller_tiles():
 def test_a_limit_on_a_picture_points_to_tiled():
     with pytest.raises(gb.LimitError, match=r"tiled\(f\)"):
         gb.conv2d(np.ones((1, 600, 600, 1)), np.ones((1, 1, 1, 4096)))
-
-
-def test_every_rule_is_for_a_kernel():
-    assert RULES.keys() <= KERNELS.keys()
 
 
 def test_the_command_tiles_large_pictures(tmp_path, monkeypatch, capsys, rng):

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .. import ops
-from ..common.dtypes import STRING, Array
+from ..common.dtypes import FLOAT32, STRING, Array
 from ..common.errors import ArgumentError
 from ..common.files import as_path
 from ..common.levels import as_levels
@@ -21,11 +21,12 @@ from ..common.shapes import Shape
 from ..common.trees import tree_map
 from ..compiler.function import PRECISIONS
 from ..engine import Tensor
-from ..export import export_mpv, export_webgl
+from ..export import export_webgl
+from ..export.mpv import write_shader
 from ..glsl.layout import check_size
 from ..models import InputSpec, Model, load_model
 from ..models.metadata import read_metadata
-from ..picture_calls import PictureFunction, picture_function
+from ..tiling.functions import picture_function
 from ._destination import check_destination
 from ._labels import read_labels
 from ._levels import add_range_option, add_statistics_options, statistics_in
@@ -94,13 +95,15 @@ def _to_mpv(model: Model, arguments: argparse.Namespace) -> str:
         x = ops.round(x).astype(function.dtype) if function.dtype.is_integer else x
         return tree_map(lambda y: (y - low) / (high - low), model.predict(x, arguments.output))
 
-    shape = function.shape or ()
-    is_grey = len(shape) == 4 and shape[1 if has_channels_first(shape) else 3] == 1
-    hook = arguments.hook or ("LUMA" if is_grey else "MAIN")
-    export_mpv(
-        PictureFunction(in_unit_range, function.shape), out, hook, when_larger=arguments.when_larger
+    shape = function.shape if function.shape and len(function.shape) == 4 else (None,) * 4
+    channels = shape[1 if has_channels_first(shape, function.prefers_channels_first) else 3]
+    hook = arguments.hook or ("LUMA" if channels == 1 else "MAIN")
+    scaled = function._replace(call=in_unit_range, dtype=FLOAT32)
+    passes, size = write_shader(scaled, out, hook, arguments.when_larger)
+    return (
+        f"wrote {out}: {passes} {'pass' if passes == 1 else 'passes'}, and {size / 1e6:,.0f} MB of "
+        "textures at 1080p. Play it with mpv's option --glsl-shader"
     )
-    return f"wrote {out}; play it with mpv's option --glsl-shader"
 
 
 def _to_webgl(model: Model, arguments: argparse.Namespace) -> str:

@@ -71,11 +71,15 @@ class Backend(Executor):
         `user_code`. `dtype` is the output's: float32, int32 or bool; by default the first
         input's. To differentiate through it, register a kernel or use `custom_grad`.
         """
-        is_compound = isinstance(program, CompoundProgram)
-        work = program if is_compound else describe(program, custom_uniform_values)
         tensors = list(map(self.adopt, inputs))
         dtype, stack = output_dtype(tensors, dtype), state.stack
-        if stack and isinstance(scope := stack[-1], KernelScope):
+        scope = stack[-1] if stack and isinstance(stack[-1], KernelScope) else None
+        if scope and scope.is_unlimited:
+            blank: Tensor = scope.tracer.blank(tuple(program.output_shape), dtype)
+            return blank
+        is_compound = isinstance(program, CompoundProgram)
+        work = program if is_compound else describe(program, custom_uniform_values)
+        if scope:
             if LIVE_TAPES:
                 scope.check_inputs(tensors)
             return _run_program(self, tensors, work=work, dtype=dtype)

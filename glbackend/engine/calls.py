@@ -86,6 +86,7 @@ class KernelScope(Interpreter):
         self, name: str, tracer: Any, call: Call | None = None, tapes: Sequence[Watcher] = ()
     ) -> None:
         self.kernel_name, self.tracer, self.is_eager = name, tracer, tracer is None
+        self.is_unlimited = isinstance(tracer, Interpreter) and tracer.is_unlimited
         self._call, self._tapes = call, tapes
 
     def handle(self, call: Call, below: Stack) -> Any:

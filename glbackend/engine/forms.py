@@ -7,21 +7,28 @@ A kernel declares one when it is registered, or a function that gives one for ea
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
-from ..common.shapes import Shape
+from ..common.shapes import Shape, as_axes
+from ..common.windows import Geometry
 
 
 @dataclass(frozen=True)
 class Form:
-    pass
+    # The same in simpler kernels, for a reader that must know what is computed, and not only where.
+    expansion: Composite | None = field(default=None, kw_only=True)
 
 
 def form_of(call: Any) -> Form | None:
     """The form of a call in a trace. A user's kernel has none."""
     form = call.kernel.form
     return form(call) if callable(form) else form  # type: ignore[no-any-return]
+
+
+def name_of(call: Any) -> str:
+    """What to call a call's kernel in a message."""
+    return f"the {'program' if 'work' in call.attrs else 'kernel'} {call.kernel.name}"
 
 
 @dataclass(frozen=True)
@@ -53,15 +60,32 @@ class AlongAxes(Form):
 
     attr: str
 
+    def axes(self, call: Any) -> tuple[int, ...]:
+        return as_axes(call.attrs[self.attr], call.tensors[0].ndim)
+
 
 @dataclass(frozen=True)
 class Reduction(AlongAxes):
     """Those axes shrink to one element, or disappear."""
 
+    combine: str | None = None  # the elementwise kernel that does this to two elements
+
 
 @dataclass(frozen=True)
 class Join(AlongAxes):
     """The inputs lie side by side along that axis of the output, which may be a new one."""
+
+    def axes(self, call: Any) -> tuple[int, ...]:
+        return as_axes(call.attrs[self.attr], call.outputs[0].ndim)
+
+    def parts(self, call: Any) -> list[tuple[Any, Shape]]:
+        """The inputs that are not empty, each with its shape in the output."""
+        (axis,), rank = self.axes(call), call.outputs[0].ndim
+        return [
+            (x, (*x.shape[:axis], *[1] * (rank - x.ndim), *x.shape[axis:]))
+            for x in call.tensors
+            if x.size
+        ]
 
 
 @dataclass(frozen=True)
@@ -78,6 +102,15 @@ class LastAxes(Form):
 @dataclass(frozen=True)
 class FirstAxes(Form):
     """Works on the leading axes, and carries any further ones along."""
+
+
+@dataclass(frozen=True)
+class Blocks(FirstAxes):
+    """Pads the axes after the first and moves blocks of them into it, or does the reverse."""
+
+    to_batch: bool
+    block: Shape
+    margins: list[tuple[int, ...]]  # the padding, or what the reverse crops
 
 
 # Moves
@@ -108,6 +141,8 @@ class Padded(Form):
     """Adds (before, after) elements to each axis, as the attr `paddings` says."""
 
     pairs: list[tuple[int, ...]]
+    mirror: Literal["reflect", "symmetric"] | None = None
+    value: Any = 0  # of the new elements, without a mirror
 
 
 @dataclass(frozen=True)
@@ -125,7 +160,7 @@ class LeadingBatch(Form):
     """The first axis of every input and output is a batch."""
 
     # An output that holds flat indices into the first input, whose batch they may count.
-    index_output: int | None = None
+    index_output: int | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -134,7 +169,49 @@ class PerChannel(Form):
 
 
 @dataclass(frozen=True)
-class Convolution(Form):
+class Sliding(Form):
+    """A window slides over a batch of pictures."""
+
+    window: Geometry
+    channels_first: bool
+
+    @property
+    def spatial_axes(self) -> tuple[int, ...]:
+        first = 2 if self.channels_first else 1
+        return tuple(range(first, first + len(self.window.strides)))
+
+    @property
+    def channel_axis(self) -> int:
+        return 1 if self.channels_first else len(self.window.strides) + 1
+
+
+@dataclass(frozen=True)
+class Pool(LeadingBatch, Sliding):
+    """The maximum or the mean of each window, in which padding does not count."""
+
+    is_maximum: bool
+
+
+@dataclass(frozen=True)
+class Morphology(PerChannel, Sliding):
+    """The maximum of each window, once a filter is added to it."""
+
+
+@dataclass(frozen=True)
+class Resize(LeadingBatch):
+    """Resizes axes 1 and 2. A new place reads `reach` old ones to each side of those it covers.
+
+    If it is a plain nearest, linear or cubic resize that repeats the edge, `ratio(old, new)` gives
+    (a, b, c) for an axis of those lengths, such that new place p lies at (p * a + b) / c.
+    """
+
+    reach: int
+    ratio: Callable[[int, int], tuple[int, int, int]] | None = None
+    widens: bool = False  # its reach grows as the picture shrinks
+
+
+@dataclass(frozen=True)
+class Convolution(Sliding):
     """One of the three kernels that relate an image, a filter and their result.
 
     `grouped` is the kernel of the same role that takes a number of `groups`.
@@ -143,7 +220,6 @@ class Convolution(Form):
     role: str  # what it computes: "result", "image" or "filter"
     grouped: str
     groups: int
-    channels_first: bool
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ class Interpreter:
     tracer: Any = None
     # The outermost kernel that is running, for labels and messages.
     kernel_name: str | None = None
+    is_unlimited = False  # only shapes are wanted under it, however large
     is_eager = False  # calls under it simply run, as they do with an empty stack
 
     def handle(self, call: Any, below: Stack) -> Any:

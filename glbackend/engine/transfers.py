@@ -26,7 +26,7 @@ from ..glsl.layout import (
     check_size,
     max_elements,
 )
-from .state import current_tracer
+from .state import current_tracer, state
 from .storage import Recipe, Storage, Strings
 from .tensors import Tensor
 
@@ -42,6 +42,8 @@ class Transfers:
 
     def check_size(self, *shape: int) -> None:
         # For refusing a result before any work goes into it. NumPy's ints could overflow.
+        if (stack := state.stack) and stack[-1].is_unlimited:
+            return
         max_side = self.device.context.profile.capabilities.max_side
         check_size(math.prod(map(int, shape)), max_elements(max_side))
 

@@ -76,7 +76,12 @@ register_elementwise("Gcd", "rounding", ("a", "b"), least=INT32, dtypes=(INT32, 
 register_elementwise("Pow", "power", ("a", "b"), least=INT32)
 
 
-@register_kernel("AddN", dtypes=NUMERIC, form=forms.Elementwise(whole=("tensors",)))
+_IN_PAIRS = forms.Composite(lambda tensors: sum(tensors))
+
+
+@register_kernel(
+    "AddN", dtypes=NUMERIC, form=forms.Elementwise(whole=("tensors",), expansion=_IN_PAIRS)
+)
 def add_n(backend: Backend, tensors: list[Tensor]) -> Tensor:
     if not isinstance(tensors, list) or not tensors:
         raise ArgumentError("expected a list of at least one tensor")

@@ -42,6 +42,23 @@ DEPTHWISE = Family(
 FAMILIES = (CONV_2D, CONV_3D, DEPTHWISE)
 
 
+def _window(
+    family: Family,
+    layout: DataFormat,
+    size: Shape,
+    taps: PerAxis,
+    strides: PerAxis,
+    pad: Padding,
+    dilations: PerAxis | None,
+    rounding: str | None,
+) -> Geometry:
+    if family.depthwise and isinstance(pad, (list, tuple)) and len(pad) == 4:
+        # TF.js never reads the channel axis's pair, and has callers that put numbers there.
+        channel_axis = 1 if layout.channels_first else 3
+        pad = [(0, 0) if axis == channel_axis else pair for axis, pair in enumerate(pad)]
+    return slide_window(size, taps, strides, pad, dilations, rounding, layout.channels_first)
+
+
 class _Convolution:
     """A forward call's checked geometry, and the three computations that share it."""
 
@@ -65,12 +82,8 @@ class _Convolution:
                 f"an input of shape {input_shape} has {channels} channels, but a filter of shape "
                 f"{filter_shape} takes {filter_channels}"
             )
-        if family.depthwise and isinstance(pad, (list, tuple)) and len(pad) == 4:
-            # TF.js never reads the channel axis's pair, and has callers that put numbers there.
-            channel_axis = 1 if self.format.channels_first else 3
-            pad = [(0, 0) if axis == channel_axis else pair for axis, pair in enumerate(pad)]
-        self.window: Geometry = slide_window(
-            size, taps, strides, pad, dilations, dim_rounding_mode, self.format.channels_first
+        self.window = _window(
+            family, self.format, size, taps, strides, pad, dilations, dim_rounding_mode
         )
         self.depthwise = family.depthwise
         self.multiplier = outputs if self.depthwise else 1
@@ -132,10 +145,13 @@ def convolution_form(family: Family, role: str) -> Callable[[Call], forms.Form]:
     def form(call: Call) -> forms.Form:
         layout = DataFormat.parse(call.attrs["data_format"], family.spatial_axes)
         image = call.outputs[0] if role == "image" else call.inputs["x"]
-        channels = layout.split(image.shape, "the input")[2]
+        filters = call.outputs[0] if role == "filter" else call.inputs["filter"]
+        _, size, channels = layout.split(image.shape, "the input")
+        attrs = (call.attrs[name] for name in ("strides", "pad", "dilations", "dim_rounding_mode"))
+        window = _window(family, layout, size, filters.shape[:-2], *attrs)
         groups = max(channels, 1) if family.depthwise else call.attrs.get("groups", 1)
         grouped = f"GroupedConv{family.spatial_axes}D{suffix}"
-        return forms.Convolution(role, grouped, groups, layout.channels_first)
+        return forms.Convolution(window, layout.channels_first, role, grouped, groups)
 
     return form
 

@@ -7,6 +7,7 @@ from ..common.errors import ArgumentError
 from ..common.shapes import check_rank, check_shape
 from ..common.windows import Geometry, Padding, PerAxis, slide_window
 from ..engine import Backend, Tensor, forms, register_kernel
+from ..engine.calls import Call
 from .primitives.pool import Fold, pool
 from .primitives.reduce import SUM, reduce
 from .primitives.scatter import scatter
@@ -30,7 +31,11 @@ def _winners(backend: Backend, x: Tensor, filter: Tensor, window: Geometry) -> T
     return pool(backend, Fold.FIND, x, window, weights=filter, targets=largest)
 
 
-@register_kernel("Dilation2D", dtypes=FLOAT, form=forms.PerChannel())
+def _form(call: Call) -> forms.Form:
+    return forms.Morphology(_window(**call.inputs, **call.attrs), channels_first=False)
+
+
+@register_kernel("Dilation2D", dtypes=FLOAT, form=_form)
 def dilation2d(
     backend: Backend,
     x: Tensor,

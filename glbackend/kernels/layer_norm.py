@@ -59,7 +59,16 @@ def _scaled_afterwards(
     return y if offset is None else y + offset
 
 
-_FORM = forms.LastAxes(shared=("scale", "offset"), otherwise=forms.Composite(_scaled_afterwards))
+def _plain(x: Tensor, epsilon: float, centered: bool, scale: Any = 1.0, offset: Any = 0.0) -> Any:
+    x = x - x.mean(-1, True) if centered else x
+    return x * run_kernel("Rsqrt", [(x * x).mean(-1, True) + epsilon]) * scale + offset
+
+
+_FORM = forms.LastAxes(
+    shared=("scale", "offset"),
+    otherwise=forms.Composite(_scaled_afterwards),
+    expansion=forms.Composite(_plain),
+)
 
 
 @register_kernel("LayerNorm", dtypes=FLOAT, form=_FORM)

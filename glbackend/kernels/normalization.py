@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ..common.dtypes import FLOAT
 from ..common.errors import ArgumentError
 from ..common.shapes import Shape, around_axis, as_axis, as_float, broadcasts_to, ceil_div
-from ..engine import Backend, Tensor, forms, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel, run_kernel
 from ..glsl import Define, GPGPUProgram, Size
 from .primitives.elementwise import ElementwiseProgram, TexelFunction, elementwise
 from .primitives.reduce import MAX, SUM, reduce
@@ -46,7 +46,14 @@ class SoftmaxRowsProgram(GPGPUProgram):
     extent: Size[int]
 
 
-@register_kernel("Softmax", dtypes=FLOAT, form=forms.AlongAxes("dim"))
+def _plain_softmax(logits: Tensor, dim: int) -> Tensor:
+    powers: Tensor = run_kernel("Exp", [logits - logits.max(dim, True)])
+    return powers / powers.sum(dim, True)
+
+
+@register_kernel(
+    "Softmax", dtypes=FLOAT, form=forms.AlongAxes("dim", expansion=forms.Composite(_plain_softmax))
+)
 def softmax(backend: Backend, logits: Tensor, *, dim: int = -1) -> Tensor:
     axis = as_axis(dim, logits.ndim, "dim")
     rows, extent, inner = around_axis(logits.shape, axis)
@@ -66,7 +73,22 @@ def softmax(backend: Backend, logits: Tensor, *, dim: int = -1) -> Tensor:
     return backend.run_webgl_program(program, [logits, summaries])
 
 
-@register_kernel("FusedBatchNorm", dtypes=FLOAT, form=forms.Elementwise(whole=("x",)))
+def _plain_batch_norm(
+    x: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    variance_epsilon: float,
+    offset: Tensor | float = 0.0,
+    scale: Tensor | float = 1.0,
+) -> Tensor:
+    factor: Tensor = run_kernel("Rsqrt", [variance + variance_epsilon]) * scale
+    return (x - mean) * factor + offset
+
+
+_BATCH_NORM_FORM = forms.Elementwise(whole=("x",), expansion=forms.Composite(_plain_batch_norm))
+
+
+@register_kernel("FusedBatchNorm", dtypes=FLOAT, form=_BATCH_NORM_FORM)
 def fused_batch_norm(
     backend: Backend,
     x: Tensor,

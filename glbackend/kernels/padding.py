@@ -50,7 +50,14 @@ def _padded_shape(shape: Shape, pairs: Pairs) -> Shape:
 
 
 def _padding(call: Call) -> forms.Form:
-    return forms.Padded(as_pairs(call.attrs["paddings"], "paddings", call.inputs["x"].ndim))
+    pairs = as_pairs(call.attrs["paddings"], "paddings", call.inputs["x"].ndim)
+    return forms.Padded(pairs, call.attrs.get("mode"), call.attrs.get("constant_value", 0))
+
+
+def _blocks(call: Call) -> forms.Form:
+    name = "paddings" if "paddings" in call.attrs else "crops"
+    block = as_ints(call.attrs["block_shape"], "block_shape")
+    return forms.Blocks(name == "paddings", block, as_pairs(call.attrs[name], name, len(block)))
 
 
 def _spaced_out(x: Tensor) -> Any:
@@ -113,7 +120,7 @@ def diag(backend: Backend, x: Tensor) -> Tensor:
     return pad_to(backend, spaced.view((spaced.size,)), (x.size**2,)).view(x.shape + x.shape)
 
 
-@register_kernel("SpaceToBatchND", dtypes=ANY, form=forms.FirstAxes())
+@register_kernel("SpaceToBatchND", dtypes=ANY, form=_blocks)
 def space_to_batch(
     backend: Backend, x: Tensor, *, block_shape: Sequence[int], paddings: Pairs
 ) -> Tensor:
@@ -128,7 +135,7 @@ def space_to_batch(
     return transpose(backend, x.view(split), perm).view((batch * math.prod(block), *grid, *rest))
 
 
-@register_kernel("BatchToSpaceND", dtypes=ANY, form=forms.FirstAxes())
+@register_kernel("BatchToSpaceND", dtypes=ANY, form=_blocks)
 def batch_to_space(
     backend: Backend, x: Tensor, *, block_shape: Sequence[int], crops: Pairs
 ) -> Tensor:

@@ -9,6 +9,7 @@ from ..common.errors import ArgumentError
 from ..common.shapes import Shape, check_shape
 from ..common.windows import Geometry, Padding, PerAxis, slide_window
 from ..engine import Backend, Tensor, forms, register_kernel
+from ..engine.calls import Call
 from .data_formats import DataFormat
 from .gathering import gather
 from .primitives.elementwise import TexelFunction, elementwise
@@ -102,9 +103,11 @@ def _register_pool(name: str, fold: Fold, spatial_axes: int) -> None:
             raise ArgumentError(f"strides {strides} or dilations {dilations} must be 1")
         return call
 
-    @register_kernel(
-        name, dtypes=NUMBER if fold is Fold.MAXIMUM else FLOAT, form=forms.LeadingBatch()
-    )
+    def form(call: Call) -> forms.Form:
+        found = checked(call.inputs["x"].shape, **call.attrs)
+        return forms.Pool(found.window, found.format.channels_first, fold is Fold.MAXIMUM)
+
+    @register_kernel(name, dtypes=NUMBER if fold is Fold.MAXIMUM else FLOAT, form=form)
     def forward(
         backend: Backend,
         x: Tensor,

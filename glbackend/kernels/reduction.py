@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from ..common.dtypes import BOOL, COMPLEX64, FLOAT32, INT32, NUMERIC, promote
 from ..common.errors import ArgumentError
@@ -19,7 +20,7 @@ from ..common.shapes import (
     in_values,
     reduced_shape,
 )
-from ..engine import Backend, Tensor, forms, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel, run_kernel
 from ..glsl import Define, GPGPUProgram, Size, Uniform
 from .primitives.elementwise import TexelFunction, cast, elementwise
 from .primitives.reduce import MAX, MIN, PRODUCT, SUM, Reducer, reduce
@@ -41,7 +42,7 @@ def multiply_in_parts(
     return elementwise(backend, _RESTORE_ZERO, operands, operand_dtypes=(FLOAT32, INT32))
 
 
-@register_kernel("Sum", dtypes=NUMERIC, form=forms.Reduction("axis"))
+@register_kernel("Sum", dtypes=NUMERIC, form=forms.Reduction("axis", "Add"))
 def sum_kernel(
     backend: Backend, x: Tensor, *, axis: Axes = None, keep_dims: bool = False
 ) -> Tensor:
@@ -52,41 +53,46 @@ def sum_kernel(
     return reduce(backend, cast(backend, x, promote(x.dtype, INT32)), SUM, axes, keep_dims)
 
 
-@register_kernel("Prod", form=forms.Reduction("axis"))
+@register_kernel("Prod", form=forms.Reduction("axis", "Multiply"))
 def prod(backend: Backend, x: Tensor, *, axis: Axes = None, keep_dims: bool = False) -> Tensor:
     axes = as_axes(axis, x.ndim)
     return multiply_in_parts(backend, x, partial(reduce, backend, axes=axes, keep_dims=keep_dims))
 
 
-@register_kernel("All", form=forms.Reduction("axis"))
+@register_kernel("All", form=forms.Reduction("axis", "LogicalAnd"))
 def all_kernel(
     backend: Backend, x: Tensor, *, axis: Axes = None, keep_dims: bool = False
 ) -> Tensor:
     return reduce(backend, cast(backend, x, BOOL), MIN, as_axes(axis, x.ndim), keep_dims)
 
 
-@register_kernel("Any", form=forms.Reduction("axis"))
+@register_kernel("Any", form=forms.Reduction("axis", "LogicalOr"))
 def any_kernel(
     backend: Backend, x: Tensor, *, axis: Axes = None, keep_dims: bool = False
 ) -> Tensor:
     return reduce(backend, cast(backend, x, BOOL), MAX, as_axes(axis, x.ndim), keep_dims)
 
 
-@register_kernel("Min", form=forms.Reduction("axis"))
+@register_kernel("Min", form=forms.Reduction("axis", "Minimum"))
 def min_kernel(
     backend: Backend, x: Tensor, *, axis: Axes = None, keep_dims: bool = False
 ) -> Tensor:
     return reduce(backend, x, MIN, as_axes(axis, x.ndim), keep_dims)
 
 
-@register_kernel("Max", form=forms.Reduction("reduction_indices"))
+@register_kernel("Max", form=forms.Reduction("reduction_indices", "Maximum"))
 def max_kernel(
     backend: Backend, x: Tensor, *, reduction_indices: Axes = None, keep_dims: bool = False
 ) -> Tensor:
     return reduce(backend, x, MAX, as_axes(reduction_indices, x.ndim), keep_dims)
 
 
-@register_kernel("Mean", form=forms.Reduction("axis"))
+def _plain_mean(x: Tensor, **attrs: Any) -> Tensor:
+    total: Tensor = run_kernel("Sum", [x.astype(FLOAT32)], attrs)
+    return total / float(x.size // max(total.size, 1))
+
+
+@register_kernel("Mean", form=forms.Reduction("axis", expansion=forms.Composite(_plain_mean)))
 def mean(backend: Backend, x: Tensor, *, axis: Axes = None, keep_dims: bool = False) -> Tensor:
     axes = as_axes(axis, x.ndim)
     total = reduce(backend, cast(backend, x, FLOAT32), SUM, axes, keep_dims)

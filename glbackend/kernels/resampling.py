@@ -15,10 +15,11 @@ import numpy as np
 from ..common.dtypes import FLOAT, FLOAT32, INT32, Array
 from ..common.shapes import Shape, around_axis, as_choice, ceil_div, in_values
 from ..engine import Backend, Tensor, forms, register_kernel
+from ..engine.calls import Call
 from ..glsl import GPGPUProgram, Size
 from .primitives.elementwise import fill
 from .primitives.reduce import SUM, reduce
-from .resize import axes_to_resize, gradient_sizes, resize_sizes
+from .resize import axes_to_resize, gradient_sizes, resize_form, resize_sizes
 
 _LONGEST_PART = 1024  # a wider band is summed in parts, to stay within the loop budget
 
@@ -51,7 +52,13 @@ class ResizeBandedProgram(GPGPUProgram):
         return self.part_size
 
 
-@register_kernel("ResizeBicubic", dtypes=FLOAT, form=forms.LeadingBatch())
+def _cubic_form(call: Call) -> forms.Form:
+    if (convention := call.attrs["convention"]) == "pytorch":
+        return resize_form(2)(call)
+    return forms.Resize(2, widens=convention == "pillow")
+
+
+@register_kernel("ResizeBicubic", dtypes=FLOAT, form=_cubic_form)
 def resize_bicubic(
     backend: Backend,
     images: Tensor,
@@ -83,7 +90,7 @@ def resize_bicubic_grad(
     return _resize(backend, dy, old, method, transposed=True)
 
 
-@register_kernel("ResizeArea", dtypes=FLOAT, form=forms.LeadingBatch())
+@register_kernel("ResizeArea", dtypes=FLOAT, form=forms.Resize(0))
 def resize_area(
     backend: Backend, images: Tensor, *, size: Sequence[int], convention: str = "pytorch"
 ) -> Tensor:

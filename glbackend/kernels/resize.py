@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from ..common.dtypes import FLOAT, FLOAT32
 from ..common.errors import ArgumentError
@@ -18,6 +19,7 @@ from ..common.shapes import (
     rows_a_texel,
 )
 from ..engine import Backend, Tensor, forms, register_kernel
+from ..engine.calls import Call
 from ..glsl import Define, GPGPUProgram, Size
 from .primitives.elementwise import cast, fill
 from .primitives.reduce import SUM, reduce
@@ -88,7 +90,15 @@ class ResizeLinearGradProgram(_ResizeAxisProgram):
         return self.part_size
 
 
-@register_kernel("ResizeNearestNeighbor", form=forms.LeadingBatch())
+def resize_form(reach: int) -> Callable[[Call], forms.Form]:
+    def form(call: Call) -> forms.Form:
+        flags = {name: call.attrs[name] for name in ("align_corners", "half_pixel_centers")}
+        return forms.Resize(reach, partial(_linear_ratio if reach else _nearest_ratio, **flags))
+
+    return form
+
+
+@register_kernel("ResizeNearestNeighbor", form=resize_form(0))
 def resize_nearest_neighbor(
     backend: Backend,
     images: Tensor,
@@ -151,7 +161,7 @@ def _sum_copies(backend: Backend, dy: Tensor, old: Extents, rows: Ratio, columns
     return reduce(backend, backend.run_webgl_program(program, [dy]), SUM, [0])
 
 
-@register_kernel("ResizeBilinear", form=forms.LeadingBatch())
+@register_kernel("ResizeBilinear", form=resize_form(1))
 def resize_bilinear(
     backend: Backend,
     images: Tensor,

@@ -14,20 +14,21 @@ from ..common.trees import tree_map
 from ..engine import Tensor, TensorLike, tensor
 from ..engine.state import current_tracer
 from ..engine.watching import LIVE_TAPES
-from ..picture_calls import Refusal, picture_function
+from .functions import picture_function
 from .planning import plan_tiles
 from .running import join_on_host, join_with_ops, tile_numbers
+from .tracing import Refusal
 
 __all__ = ["tiled"]
 
 
 def tiled(f: Any, tile: int = 512, overlap: int | None = None) -> Callable[[TensorLike], Any]:
-    """Make a function or a model of one picture work at any size, a tile at a time.
+    """Make a function, a model or a PyTorch module of one picture work in tiles.
 
     The result is the same as `f`'s, but the working memory is that of one tile: at most `tile`
     pixels a side (fewer for a wide network), and a margin. The margin and the scale are worked out
     from the kernels that `f` calls. If a result depends on the whole picture, as after a mean over
-    it, that is an `ArgumentError` that names the kernel. Then give `overlap`, the margin in the
+    it, that is an `ArgumentError` that names the layer. Then give `overlap`, the margin in the
     picture's pixels, and accept a result that differs from `f`'s.
     """
     function, tile = picture_function(f), as_int(tile, "tile", minimum=1)
@@ -43,10 +44,11 @@ def tiled(f: Any, tile: int = 512, overlap: int | None = None) -> Callable[[Tens
             raise ArgumentError(
                 f"tiled: the function is not local, so tiles would leave seams: {error}. "
                 "Give overlap=PIXELS to accept that"
-            ) from None
+            ) from error.__cause__
         tiles = tile_numbers(directions)
         if current_tracer() or LIVE_TAPES or len(tiles) == 1:
             return join_with_ops(function.call, x, directions)
         return tree_map(tensor, join_on_host(function.call, x, directions, tiles))
 
+    in_tiles.__wrapped__ = f  # type: ignore[attr-defined]  # so that jit guards what f reads
     return in_tiles

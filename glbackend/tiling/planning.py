@@ -6,10 +6,12 @@ import math
 from typing import NamedTuple
 
 from ..common.dtypes import DType
-from ..common.errors import ArgumentError
+from ..common.errors import ArgumentError, ModelError
 from ..common.shapes import Shape, ceil_div, round_up
-from ..picture_calls import PictureFunction, Refusal
-from .locality import Reach, Subject, at_least
+from .functions import PictureFunction
+from .locality import Locality, Reach, Subject, at_least
+from .patterns import LONGEST_PATTERN
+from .tracing import Refusal
 
 # A function that holds more values than this for each pixel gets smaller tiles, so that a tile
 # takes about as much memory whatever the function.
@@ -47,22 +49,56 @@ def plan_tiles(
     """Raises `Refusal` if the function is not local, unless there is an `overlap`."""
     subject = Subject(function, shape, dtype)
     try:
-        locality = subject.surveyed()
+        return _proven_tiles(subject, tile, overlap)
     except Refusal:
         if overlap is None:
             raise
-        locality = subject.measured(tile, overlap)
+        return _tiles(subject, subject.measured(tile, overlap), tile, overlap)
+
+
+def _proven_tiles(subject: Subject, tile: int, overlap: int | None) -> list[Direction]:
+    """Tiles for which the function makes the same calls as for the whole picture."""
+    whole = subject.survey(subject.sides)
+
+    def checked(locality: Locality) -> list[Direction]:
+        directions = _tiles(subject, locality, tile, overlap)
+        sides = [direction.length for direction in directions]
+        if sides == subject.sides:  # one tile proves nothing of the scale, which callers may use
+            sides = [side + period for side, period in zip(sides, locality.periods, strict=True)]
+        try:
+            part = subject.survey(sides)
+        except Refusal:
+            raise
+        except (ArgumentError, ModelError) as error:
+            raise Refusal(f"it fails at another size ({error})") from None
+        whole.check_same(part)
+        return directions
+
+    locality = Locality.of(whole)
+    try:
+        return checked(locality)
+    except Refusal:
+        # It may pad its picture to a multiple of some power of two that its strides do not show.
+        pairs = zip(locality.periods, subject.fixed, strict=True)
+        periods = [
+            period if fixed else math.lcm(period, LONGEST_PATTERN) for period, fixed in pairs
+        ]
+    return checked(locality._replace(periods=periods))
+
+
+def _tiles(subject: Subject, locality: Locality, tile: int, overlap: int | None) -> list[Direction]:
     slimming = math.sqrt(_DEPTH_OF_A_FULL_TILE / max(locality.depth, _DEPTH_OF_A_FULL_TILE))
     directions = []
-    for which, (axis, fixed) in enumerate(zip(subject.axes, subject.fixed, strict=True)):
+    for which, axis in enumerate(subject.axes):
+        size, fixed = subject.sides[which], subject.fixed[which]
         period, reaches = locality.periods[which], locality.reaches[which]
         # Neighbours share enough pixels to leave no gap between their unspoiled results.
         gaps = [((sum(r.spoiled) if overlap is None else 0) - r.extra) / r.scale for r in reaches]
         shared = max(math.ceil(max(gaps)), 2 * (overlap or 0))
         side = min(tile, max(math.ceil(tile * slimming), 2 * shared))  # never mostly margin
-        length = fixed or _tile_length(shape[axis], side, shared, period, locality.shortest[which])
-        starts = _starts(shape[axis], length, shared, period)
-        directions.append(Direction(axis, shape[axis], length, starts, reaches))
+        length = fixed or _tile_length(size, side, shared, period, locality.shortest[which])
+        starts = _starts(size, length, shared, period)
+        directions.append(Direction(axis, size, length, starts, reaches))
     return directions
 
 

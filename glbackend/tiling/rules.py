@@ -1,62 +1,59 @@
-"""What each local kernel does to the tracks of a picture. Any other kernel stops `tiled`."""
+"""What each local form of kernel does to the tracks of a picture. Any other stops `tiled`."""
 
 from __future__ import annotations
 
+import functools
+import itertools
 import math
-from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 
-import numpy as np
-
-from ..common.shapes import Shape, as_axis, as_ints, ceil_div, reduced_shape, with_rank
-from ..kernels.equations import parse_equation
-from ..kernels.padding import as_pairs
-from ..kernels.shape import depth_to_space_plan
-from ..picture_calls import KernelCall, Refusal, kinds
-from .survey import Survey, Tracked, rule
-from .tracks import Track, Tracks
-
-_LAST_AXIS = ("LRN", "LayerNorm", "TopK")
-_ONE_AXIS = {"Softmax": "dim", "Cumsum": "axis", "Cumprod": "axis"}
-# How many old places a new one reads, to each side of those that it covers.
-_RESIZE_REACH = {
-    "ResizeNearestNeighbor": 0,
-    "ResizeArea": 0,
-    "ResizeBilinear": 1,
-    "ResizeBicubic": 2,
-}
+from ..common.shapes import ceil_div, reduced_shape, with_rank
+from ..engine import forms
+from ..engine.calls import Call
+from .assignments import assignment_of
+from .patterns import lookup_in
+from .survey import Survey, Tracked
+from .tracing import Refusal
+from .tracks import Track
 
 
-@rule(*kinds.ELEMENTWISE)
-def elementwise(survey: Survey, call: KernelCall) -> Tracked:
+@functools.singledispatch
+def track_rule(form: forms.Form | None, survey: Survey, call: Call) -> Tracked | list[Tracked]:
+    raise Refusal(f"{forms.name_of(call)} is not known to be local")
+
+
+@track_rule.register
+def _elementwise(form: forms.Elementwise, survey: Survey, call: Call) -> Tracked:
     shape = call.outputs[0].shape
-    tracks = survey.aligned([(x, with_rank(x.shape, len(shape))) for x in call.tensors])
-    return tracks, shape
+    survey.note({name: value for name, value in call.attrs.items() if name != form.shape_attr})
+    return survey.aligned([(x, with_rank(x.shape, len(shape))) for x in call.tensors]), shape
 
 
-@rule(*_LAST_AXIS, *_ONE_AXIS)
-def along_one_axis(survey: Survey, call: KernelCall) -> Tracked:
+@track_rule.register
+def _along_axes(form: forms.AlongAxes, survey: Survey, call: Call) -> Tracked:
+    (x,), axes, shape = call.tensors, form.axes(call), call.outputs[0].shape
+    survey.note(call.attrs)
+    if isinstance(form, forms.Reduction):
+        shape = reduced_shape(x.shape, axes, keep_dims=True)
+    return survey.tracks(x, mixed=axes), shape
+
+
+@track_rule.register
+def _last_axes(form: forms.LastAxes, survey: Survey, call: Call) -> Tracked:
     x, *others = call.tensors
     survey.weights(*others)
-    axis = call.attrs[_ONE_AXIS[call.kernel]] if call.kernel in _ONE_AXIS else -1
-    return survey.tracks(x, mixed=[as_axis(axis, x.ndim)]), call.outputs[0].shape
+    survey.note(call.attrs)
+    if any(name not in form.shared for name in call.kernel.inputs[1:] if name in call.inputs):
+        raise Refusal("its other operands vary across the picture")
+    return survey.tracks(x, mixed=range(x.ndim - form.count, x.ndim)), call.outputs[0].shape
 
 
-@rule("Sum", "Mean", "Prod", "Max", "Min", "All", "Any", "ArgMax", "ArgMin")
-def reduction(survey: Survey, call: KernelCall) -> Tracked:
-    x, axes = call.inputs["x"], kinds.reduced_axes(call)
-    return survey.tracks(x, mixed=axes), reduced_shape(x.shape, axes, keep_dims=True)
-
-
-@rule("OneHot")
-def one_hot(survey: Survey, call: KernelCall) -> Tracked:
-    return survey.tracks(call.inputs["indices"]), call.outputs[0].shape
-
-
-@rule("BatchMatMul", "_FusedMatMul")
-def product(survey: Survey, call: KernelCall) -> Tracked:
+@track_rule.register
+def _product(form: forms.MatrixProduct, survey: Survey, call: Call) -> Tracked:
     shape = call.outputs[0].shape
     rows, columns = len(shape) - 2, len(shape) - 1
+    survey.note(call.attrs)
     found, constants = [], []
     # Each operand has one of the result's last two axes, and the axis that is summed over.
     for name, kept, summed in (("a", rows, columns), ("b", columns, rows)):
@@ -68,85 +65,84 @@ def product(survey: Survey, call: KernelCall) -> Tracked:
         else:
             tracks = survey.tracks(x, with_rank(x.shape, len(shape)), mixed=[mixed])
             found.append(tuple(t._replace(axis=kept) if t.axis == own else t for t in tracks))
-    if not found or any(t.axis < rows and c[t.axis] > 1 for t in found[0] for c in constants):
+    if any(t.axis < rows and c[t.axis] > 1 for t in found[0] for c in constants):
         raise Refusal("its matrices vary across the picture")
-    return survey.aligned(
-        [(x, with_rank(x.shape, len(shape))) for x in call.tensors[2:]], *found
-    ), shape
+    return survey.aligned([], *found), shape
 
 
-@rule("Einsum")
-def einsum(survey: Survey, call: KernelCall) -> Tracked:
-    equation = parse_equation(call.attrs["equation"], [x.shape for x in call.tensors])
-    output, found, in_constants = equation.output, [], ""
-    for x, term in zip(call.tensors, equation.terms, strict=True):
+@track_rule.register
+def _contraction(form: forms.Contraction, survey: Survey, call: Call) -> Tracked:
+    output, found, in_constants = form.output, [], ""
+    survey.note(call.attrs)
+    for x, term, shape in zip(call.tensors, form.terms, form.shapes, strict=True):
         if survey.is_constant(x):
             survey.weights(x)
             in_constants += term
             continue
         mixed = [axis for axis, c in enumerate(term) if c not in output or term.count(c) > 1]
-        tracks = survey.tracks(x, equation.shape_of(term), mixed=mixed)
+        tracks = survey.tracks(x, shape, mixed=mixed)
         found.append(tuple(track._replace(axis=output.index(term[track.axis])) for track in tracks))
     if any(output[track.axis] in in_constants for track in found[0]):
         raise Refusal("a constant varies across the picture")
-    return survey.aligned([], *found), equation.shape_of(output)
+    sizes = dict(zip("".join(form.terms), itertools.chain(*form.shapes), strict=True))
+    return survey.aligned([], *found), tuple(sizes[letter] for letter in output)
 
 
-@rule(*kinds.CONVOLUTIONS, *kinds.TRANSPOSED_CONVOLUTIONS, "MaxPool", "AvgPool", "Dilation2D")
-def sliding_window(survey: Survey, call: KernelCall) -> Tracked:
-    (x, *others), shape = call.tensors, call.outputs[0].shape
-    window, spatial_axes, channel_axis = kinds.sliding_of(call)
-    move = Track.spread if call.kernel in kinds.TRANSPOSED_CONVOLUTIONS else Track.slid
-    survey.tracks(x, mixed=[channel_axis])
-    survey.note(window.pad_before)
+@track_rule.register(forms.Convolution)
+@track_rule.register(forms.Pool)
+@track_rule.register(forms.Morphology)
+def _sliding(form: forms.Sliding, survey: Survey, call: Call) -> Tracked:
+    (x, *filters), shape, window = call.tensors, call.outputs[0].shape, form.window
+    role = form.role if isinstance(form, forms.Convolution) else "result"
+    if role == "filter":
+        raise Refusal("it sums over the whole picture")
+    survey.tracks(x, mixed=[form.channel_axis])
+    survey.weights(*filters)
+    survey.note(replace(form, window=replace(window, input_size=(), output_size=())))
+    move = Track.spread if role == "image" else Track.slid
 
     def slide(track: Track) -> Track | None:
-        if track.axis not in spatial_axes:
+        if track.axis not in form.spatial_axes:
             return None
-        side = spatial_axes.index(track.axis)
+        side = form.spatial_axes.index(track.axis)
         span = (window.filter_size[side] - 1) * window.dilations[side] + 1
         stride, pad = window.strides[side], window.pad_before[side]
         return move(track, shape[track.axis], span=span, stride=stride, pad=pad)
 
-    # After the filter come a bias and slopes, which broadcast unless they are vectors.
-    survey.weights(*others[:1], *(item for item in others[1:] if item.ndim == 1))
-    broadcast = [(item, with_rank(item.shape, 4)) for item in others[1:] if item.ndim != 1]
-    return survey.aligned(broadcast, survey.changed(x, slide)), shape
+    return survey.changed(x, slide), shape
 
 
-@rule(*_RESIZE_REACH)
-def resize(survey: Survey, call: KernelCall) -> Tracked:
+@track_rule.register
+def _resize(form: forms.Resize, survey: Survey, call: Call) -> Tracked:
     shape = call.outputs[0].shape
     if call.attrs.get("align_corners"):
         raise Refusal("with align_corners, it depends on the picture's size")
+    survey.note({**call.attrs, "size": None})
 
     def stretch(track: Track) -> Track | None:
         if track.axis not in (1, 2):
             return None
-        places, reach = shape[track.axis], _RESIZE_REACH[call.kernel]
-        if call.attrs.get("convention") == "pillow":  # its filter widens as the picture shrinks
-            reach *= ceil_div(track.places, places)
-        return _stretched(track, places, reach)
+        widening = ceil_div(track.places, shape[track.axis]) if form.widens else 1
+        return _stretched(track, shape[track.axis], form.reach * widening)
 
-    return survey.changed(call.inputs["images"], stretch), shape
+    return survey.changed(call.tensors[0], stretch), shape
 
 
-@rule("Transpose")
-def transpose(survey: Survey, call: KernelCall) -> Tracked:
-    x = call.inputs["x"]
-    order = [as_axis(axis, x.ndim) for axis in as_ints(call.attrs["perm"], "perm")]
-    return _transposed(survey.tracks(x), x.shape, order)
+@track_rule.register
+def _reshaping(form: forms.Reshaping, survey: Survey, call: Call) -> Tracked:
+    return survey.as_made(call.tensors[0])
 
 
-@rule("DepthToSpace")
-def depth_to_space(survey: Survey, call: KernelCall) -> Tracked:
-    x = call.inputs["x"]
-    split, order, _ = depth_to_space_plan(x.shape, **call.attrs)
-    return _transposed(survey.tracks(x, split), split, order)
+@track_rule.register
+def _transposition(form: forms.Transposition, survey: Survey, call: Call) -> Tracked:
+    survey.note(form.order)
+    tracks = survey.tracks(call.tensors[0], form.split)
+    moved = tuple(track._replace(axis=form.order.index(track.axis)) for track in tracks)
+    return moved, tuple(form.split[axis] for axis in form.order)
 
 
-@rule(*kinds.SLICES)
-def slices(survey: Survey, call: KernelCall) -> list[Tracked]:
+@track_rule.register
+def _slices(form: forms.Slices, survey: Survey, call: Call) -> list[Tracked]:
     x = call.tensors[0]
 
     def part(ranges: list[range]) -> Tracked:
@@ -155,94 +151,104 @@ def slices(survey: Survey, call: KernelCall) -> list[Tracked]:
                 return None
             if kept.step < 0:
                 raise Refusal("it flips the picture")
-            survey.note(kept.start)
             return track.slid(len(kept), stride=kept.step, pad=-kept.start)
 
+        survey.note([(kept.start, kept.step) for kept in ranges])
         return survey.changed(x, cut), tuple(map(len, ranges))
 
-    return list(map(part, kinds.kept_ranges(call)))
+    return list(map(part, form.ranges))
 
 
-@rule("PadV2", "MirrorPad")
-def pad(survey: Survey, call: KernelCall) -> Tracked:
-    x, shape = call.inputs["x"], call.outputs[0].shape
-    pairs = as_pairs(call.attrs["paddings"], "paddings", x.ndim)
-    if call.kernel == "MirrorPad":  # what it copies must lie clear of the tile's far, spoiled end
-        for direction, track in enumerate(survey.tracks(x)):
-            before, after = pairs[track.axis]
-            if before or after:
-                mirrored = max(before + track.spoiled[1], after + track.spoiled[0])
-                survey.needs(mirrored + 1, track, direction)
+@track_rule.register
+def _padded(form: forms.Padded, survey: Survey, call: Call) -> Tracked:
+    x, shape = call.tensors[0], call.outputs[0].shape
+    survey.note(call.attrs)
+    for direction, track in enumerate(survey.tracks(x)):
+        before, after = form.pairs[track.axis]
+        if form.mirror and (before or after):  # it must not copy the tile's far, spoiled end
+            mirrored = max(before + track.spoiled[1], after + track.spoiled[0])
+            survey.needs(mirrored + 1, track, direction)
 
     def widen(track: Track) -> Track | None:
-        pair = pairs[track.axis]
+        pair = form.pairs[track.axis]
         return track.slid(shape[track.axis], pad=pair[0]) if any(pair) else None
 
     return survey.changed(x, widen), shape
 
 
-@rule("SpaceToBatchND", "BatchToSpaceND")
-def blocks(survey: Survey, call: KernelCall) -> Tracked:
-    x, shape = call.inputs["x"], call.outputs[0].shape
-    block = as_ints(call.attrs["block_shape"], "block_shape")
-    move, name = (Track.slid, "paddings") if "paddings" in call.attrs else (Track.spread, "crops")
-    pairs = as_pairs(call.attrs[name], name, len(block))
+@track_rule.register
+def _blocks(form: forms.Blocks, survey: Survey, call: Call) -> Tracked:
+    x, shape = call.tensors[0], call.outputs[0].shape
+    move = Track.slid if form.to_batch else Track.spread
     survey.tracks(x, mixed=[0])
+    survey.note(form)
 
     def regroup(track: Track) -> Track | None:
-        if track.axis > len(block):
+        if track.axis > len(form.block):
             return None
-        size, (before, _) = block[track.axis - 1], pairs[track.axis - 1]
+        size, (before, _) = form.block[track.axis - 1], form.margins[track.axis - 1]
         return move(track, shape[track.axis], span=size, stride=size, pad=before)
 
     return survey.changed(x, regroup), shape
 
 
-@rule("Concat", "Pack")
-def join(survey: Survey, call: KernelCall) -> Tracked:
-    shape = call.outputs[0].shape
-    axis, new = as_axis(call.attrs["axis"], len(shape)), (1,) if call.kernel == "Pack" else ()
-    parts = [(x, (*x.shape[:axis], *new, *x.shape[axis:])) for x in call.tensors if x.size]
+@track_rule.register
+def _join(form: forms.Join, survey: Survey, call: Call) -> Tracked:
+    (axis,), parts = form.axes(call), form.parts(call)
+    survey.note(axis)
     for part in parts:
         if not survey.is_constant(part[0]):
             survey.tracks(*part, mixed=[axis])
-    return survey.aligned(parts), shape
+        else:
+            survey.note(part[1][axis])
+    return survey.aligned(parts), call.outputs[0].shape
 
 
-@rule("Tile")
-def tile(survey: Survey, call: KernelCall) -> Tracked:
-    x, shape = call.inputs["x"], call.outputs[0].shape
-    repeated = [axis for axis, extent in enumerate(x.shape) if extent != shape[axis]]
-    return survey.tracks(x, mixed=repeated), shape
+@track_rule.register
+def _repeated(form: forms.Repeated, survey: Survey, call: Call) -> Tracked:
+    repeated = [axis for axis, count in enumerate(form.counts) if count != 1]
+    return survey.tracks(call.tensors[0], mixed=repeated), call.outputs[0].shape
 
 
-@rule("GatherV2")
-def gather(survey: Survey, call: KernelCall) -> Tracked:
-    x, indices, shape = call.inputs["x"], call.inputs["indices"], call.outputs[0].shape
-    axis = as_axis(call.attrs["axis"], x.ndim)
-    if call.attrs["batch_dims"]:
+@track_rule.register
+def _gathering(form: forms.Gathering, survey: Survey, call: Call) -> Tracked:
+    (x, indices), axis, shape = call.tensors, form.axis, call.outputs[0].shape
+    if form.batch_dims:
         raise Refusal("it has batch_dims")
+    survey.note(axis)
     if survey.is_constant(x):  # a lookup table
         survey.weights(x)
         return tuple(t._replace(axis=t.axis + axis) for t in survey.tracks(indices)), shape
     if all(track.axis != axis for track in survey.tracks(x)):
         survey.weights(indices)
-    tracks = survey.changed(x, lambda t: _resampled(survey, call, t) if t.axis == axis else None)
-    shift = indices.ndim - 1
+
+    def resample(track: Track) -> Track | None:
+        if track.axis != axis:
+            return None
+        if not survey.is_constant(indices) or not (found := lookup_in(indices, track.places)):
+            raise Refusal("it picks rows or columns from anywhere")
+        survey.note(found)
+        first, last = min(found.pluses), max(found.pluses)
+        if found.times == found.over:
+            return track.slid(len(indices), span=last - first + 1, pad=-first)
+        return _stretched(track, len(indices), ceil_div(max(-first, last), found.over))
+
+    tracks, shift = survey.changed(x, resample), indices.ndim - 1
     return tuple(t._replace(axis=t.axis + shift) if t.axis > axis else t for t in tracks), shape
 
 
-def _resampled(survey: Survey, call: KernelCall, track: Track) -> Track:
-    """ONNX's repeated edges and cubic resizes are gathers along the picture."""
-    indices = call.inputs["indices"]
-    if margins := kinds.edge_padding(call):
-        return track.slid(indices.size, pad=margins[0])
-    if not survey.is_constant(indices) or not indices.storage.has_value or not indices.ndim:
-        raise Refusal("it picks rows or columns from anywhere")
-    if (pattern := kinds.resize_pattern(indices.numpy(), track.places)) is None:
-        raise Refusal("it picks rows or columns from anywhere")
-    survey.note(pattern)
-    return _stretched(track, len(indices), int(np.abs(pattern).max()))
+@track_rule.register(forms.Coordinates)
+@track_rule.register(forms.DynamicBlock)
+def _assignment(form: forms.Form, survey: Survey, call: Call) -> Tracked:
+    """Some channels of a picture are replaced."""
+    known = next(x for x in call.tensors if not survey.is_constant(x))
+    tracks, shape = survey.as_made(known)
+    old, new, axis, places = assignment_of(form, call, shape, [t.axis for t in tracks])
+    for value, layout in (old, new):
+        if not survey.is_constant(value):
+            survey.tracks(value, layout, mixed=[axis])
+    survey.note(axis, places)
+    return survey.aligned([old, new]), old[1]
 
 
 def _stretched(track: Track, places: int, reach: int) -> Track:
@@ -251,8 +257,3 @@ def _stretched(track: Track, places: int, reach: int) -> Track:
     before, after = (math.ceil((count + reach) * ratio) for count in track.spoiled)
     rounding = int(ratio.denominator > 1)
     return Track(track.axis, places, track.scale * ratio, (before + rounding, after + rounding))
-
-
-def _transposed(tracks: Tracks, shape: Shape, order: Sequence[int]) -> Tracked:
-    moved = tuple(track._replace(axis=order.index(track.axis)) for track in tracks)
-    return moved, tuple(shape[axis] for axis in order)

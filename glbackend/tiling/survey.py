@@ -1,62 +1,51 @@
-"""Takes tracks through a record of kernel calls. The rules for each kernel register here."""
+"""Takes tracks through the trace of a function, and notes all that the function does."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Sequence
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from ..common.dtypes import Array
 from ..common.shapes import Shape
 from ..engine import Tensor
-from ..picture_calls import KernelCall, PictureRecord, Refusal, without_repeats
+from ..engine.calls import Call
+from ..engine.forms import Form, form_of
+from .patterns import pattern_in, without_repeats
+from .tracing import PictureTrace, Refusal
 from .tracks import Track, Tracks, has_own_axis, reshaped
 
 # A result's tracks, and the shape that they are stated for: its own, or a reshape of it.
 Tracked = tuple[Tracks, Shape]
-Rule = Callable[["Survey", KernelCall], Tracked | list[Tracked]]
-
-RULES: dict[str, Rule] = {}
-
-_LONGEST_PATTERN = 64  # in places; a constant with a longer period counts as varying
-
-
-def rule(*kernels: str) -> Callable[[Rule], Rule]:
-    def register(function: Rule) -> Rule:
-        RULES.update(dict.fromkeys(kernels, function))
-        return function
-
-    return register
+Rule = Callable[[Form | None, "Survey", Call], Tracked | list[Tracked]]
 
 
 class Survey:
     """`periods` are the shifts of the picture, along each track, that merely shift the results."""
 
-    def __init__(self, record: PictureRecord, axes: Sequence[int]) -> None:
-        picture = record.picture
+    def __init__(self, trace: PictureTrace, axes: Sequence[int], rule: Rule) -> None:
+        self._trace, picture = trace, trace.picture
         self.size = tuple(picture.shape[axis] for axis in axes)
         self.periods = [1] * len(axes)
         self.shortest = [1] * len(axes)  # the fewest pixels that a tile may have
-        largest = max(x.size for call in record.calls for x in call.outputs) if record.calls else 0
+        largest = max((x.size for call in trace.calls for x in call.outputs), default=0)
         self.depth = largest / math.prod(self.size)  # the most values that it holds for a pixel
-        self._facts: list[tuple[str, Any]] = []  # what must be the same at every size
-        self._values = {picture.storage: (tuple(map(Track, axes, self.size)), picture.shape)}
-        for call in record.calls:
-            self._kernel = call.kernel
-            try:
-                self._follow(call)
-            except Refusal as error:
-                raise Refusal(f"{call.kernel}: {error}") from None
-        self.results = [self.tracks(result) for result in record.results]
-        for tracks, result in zip(self.results, record.results, strict=True):
+        # For each call, and then for the results, what must be the same at every size.
+        self._facts: list[list[Any]] = []
+        self._values = {picture.id: (tuple(map(Track, axes, self.size)), picture.shape)}
+        self._numbers = {picture.id: 0}
+        for call in trace.calls:
+            with trace.blaming(call):
+                self._follow(call, rule)
+        self._facts.append([trace.structure, *(self._numbers[y.id] for y in trace.results)])
+        self.results = [self.tracks(result) for result in trace.results]
+        for tracks, result in zip(self.results, trace.results, strict=True):
             if not all(has_own_axis(track, tracks, result.shape) for track in tracks):
                 raise Refusal(f"its result of shape {result.shape} has no rows and columns")
 
     def is_constant(self, value: Tensor) -> bool:
-        return value.storage not in self._values
+        return value.id not in self._values
 
     def tracks(
         self, value: Tensor, shape: Shape | None = None, *, mixed: Collection[int] = ()
@@ -64,12 +53,23 @@ class Survey:
         """The tracks of `value`, or of `value` reshaped. The kernel mixes the axes in `mixed`."""
         if self.is_constant(value):
             raise Refusal("the picture is not its first operand")
-        tracks = reshaped(*self._values[value.storage], value.shape if shape is None else shape)
+        shape = value.shape if shape is None else shape
+        tracks = reshaped(*self._values[value.id], shape)
         if any(track.axis in mixed for track in tracks):
             raise Refusal("it works along whole rows or columns")
-        for direction, track in enumerate(tracks):
+        others = list(shape)
+        for direction, (track, side) in enumerate(zip(tracks, self.size, strict=True)):
             self.repeats_every(1, track, direction)
+            others[track.axis] //= track.places
+            inner = [t.places for t in tracks if t.axis == track.axis and t.step < track.step]
+            step = track.step // math.prod(inner)  # without the other track, if they share the axis
+            self.note(track.axis, step, len(inner), track.scale, track.places - track.scale * side)
+        self.note(others)
         return tracks
+
+    def as_made(self, value: Tensor) -> Tracked:
+        """The tracks of `value` before any reshapes, which may lose them and find them again."""
+        return self._values[value.id]
 
     def changed(self, value: Tensor, change: Callable[[Track], Track | None]) -> Tracks:
         """Apply `change` to each track. It returns None for an axis that it leaves alone."""
@@ -91,17 +91,17 @@ class Survey:
             tracks.append(alike[0]._replace(spoiled=(before, after)))
         for value, shape in operands:
             if self.is_constant(value):
-                self._check_pattern(value.reshape(shape), tracks)
+                self._check_pattern(value, shape, tracks)
         return tuple(tracks)
 
     def weights(self, *values: Tensor) -> None:
         if not all(map(self.is_constant, values)):
             raise Refusal("its weights depend on the picture")
-        for value in values:
-            self.note(value)
+        self.note(*values)
 
-    def note(self, fact: Any) -> None:
-        self._facts.append((self._kernel, fact))
+    def note(self, *facts: Any) -> None:
+        """A rule must note each setting and constant of its call that the tracks do not show."""
+        self._facts[-1] += facts
 
     def repeats_every(self, places: int, track: Track, direction: int) -> None:
         """Tiles must start at multiples of that many places."""
@@ -116,59 +116,48 @@ class Survey:
 
     def check_same(self, other: Survey) -> None:
         """Refuse a function that does something else at another size."""
-        ours, theirs = ([*survey._facts, ("it", None)] for survey in (self, other))
-        for (kernel, fact), (other_kernel, other_fact) in zip(ours, theirs, strict=False):
-            if kernel != other_kernel or not _same(fact, other_fact):
-                raise Refusal(f"what {kernel} does depends on the picture's size")
+        sizes = " and ".join(f"{columns} x {rows}" for rows, columns in (self.size, other.size))
+        refusal = Refusal(f"what it does depends on the picture's size, as between {sizes}")
+        for call, ours, theirs in zip(self._trace.calls, self._facts, other._facts, strict=False):
+            if not _same(ours, theirs):
+                with self._trace.blaming(call):
+                    raise refusal
+        if len(self._facts) != len(other._facts) or not _same(self._facts[-1], other._facts[-1]):
+            raise refusal
 
-    def _follow(self, call: KernelCall) -> None:
-        if call.kernel not in RULES:
-            raise Refusal("it is not known to be local")
-        made = RULES[call.kernel](self, call)
-        # Only a `size` may follow the picture's, and the tracks account for that.
-        self.note([v for name, v in call.attrs.items() if isinstance(v, Real) and name != "size"])
+    def _follow(self, call: Call, rule: Rule) -> None:
+        self._facts.append([call.kernel.name, [self._numbers.get(x.id) for x in call.tensors]])
+        made = rule(form_of(call), self, call)
         results = made if isinstance(made, list) else [made] * len(call.outputs)
         for output, (tracks, shape) in zip(call.outputs, results, strict=True):
+            self._numbers[output.id] = len(self._numbers)
             if output.size:
-                self._values[output.storage] = tracks, shape
-                pairs = zip(tracks, self.size, strict=True)
-                self.note([(t.scale, t.spoiled, t.places - t.scale * n) for t, n in pairs])
+                self._values[output.id] = tracks, shape
+                self.note([(t.scale, t.spoiled) for t in tracks])
 
-    def _check_pattern(self, constant: Tensor, tracks: list[Track]) -> None:
+    def _check_pattern(self, constant: Tensor, shape: Shape, tracks: list[Track]) -> None:
         """A constant may repeat a short pattern, as a Bayer mask does. It may also differ near
         the picture's edges, as the counts of a padded average do, which spoils those places."""
         varies = Refusal(f"a constant of shape {constant.shape} varies across the picture")
         if not constant.storage.has_value:  # an enclosing jit has yet to compute it
-            if any(constant.shape[track.axis] > 1 for track in tracks):
+            if any(shape[track.axis] > 1 for track in tracks):
                 raise varies
             return
-        values = without_repeats(constant)
+        values = without_repeats(constant.numpy().reshape(shape))
         for direction, track in enumerate(tracks):
             if values.shape[track.axis] == 1:
                 continue
             rows = np.moveaxis(values, track.axis, 0)
-            if (found := _pattern_in(rows)) is None:
+            if (found := pattern_in(rows)) is None:
                 raise varies
             length, before, after = found
             kept = [*range(before + length), *range(len(rows) - after, len(rows))]
             values = values.take(kept, track.axis)
             self.repeats_every(length // math.gcd(length, track.step), track, direction)
+            self.needs(4 * max(found), track, direction)  # for a tile to show the pattern
             spoiled = max(track.spoiled[0], before), max(track.spoiled[1], after)
             tracks[direction] = track._replace(spoiled=spoiled)
         self.note(values)
-
-
-def _pattern_in(rows: Array) -> tuple[int, int, int] | None:
-    """The length of what repeats, and how many rows at each end do not take part."""
-    most = min(_LONGEST_PATTERN, len(rows) // 4)
-    for length in range(1, most + 1):
-        repeats = np.isclose(rows[length:], rows[:-length], rtol=1e-6, atol=0)
-        breaks = np.flatnonzero(~repeats.reshape(len(repeats), -1).all(axis=1))
-        before = breaks[breaks < len(repeats) // 2].max(initial=-1) + 1
-        after = len(repeats) - breaks[breaks >= len(repeats) // 2].min(initial=len(repeats))
-        if max(before, after) <= most:
-            return length, int(before), int(after)
-    return None
 
 
 def _same(a: Any, b: Any) -> bool:
@@ -177,5 +166,9 @@ def _same(a: Any, b: Any) -> bool:
             return a.shape == b.shape
         a, b = a.numpy(), b.numpy()
     if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
-        return np.array_equal(a, b, equal_nan=True)
-    return type(a) is type(b) and bool(a == b)
+        return np.array_equal(a, b, equal_nan=a.dtype.kind in "fc")
+    if isinstance(a, dict) and isinstance(b, dict):
+        a, b = sorted(a.items()), sorted(b.items())
+    if isinstance(a, (list, tuple)) and isinstance(b, (list, tuple)):
+        return len(a) == len(b) and all(map(_same, a, b))
+    return type(a) is type(b) and bool(a == b or (a != a and b != b))

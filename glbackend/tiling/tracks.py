@@ -10,7 +10,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from ..common.shapes import Shape, ceil_div, strides_of
-from ..picture_calls import Refusal
+from .tracing import Refusal
 
 
 class Track(NamedTuple):

@@ -1,24 +1,46 @@
 // What the passes of an exported mpv shader call. Each pass gets only the functions that it names.
-// mpv translates its shaders for many kinds of GPU, so these keep to plain float arithmetic.
+// mpv translates its shaders for many kinds of GPU, so these keep to plain arithmetic.
 
-// Places are in whole pixels of the pass, counted from its first.
+// Places are whole pixels along a picture's rows or columns, counted from its first.
+
+vec2 centre(int x, int y) { return vec2(x, y) + 0.5; }
+
+// GLSL leaves the rounding of a negative quotient open. `dropped` is what rounding down takes off.
+int floorDiv(int a, int b) { return a >= 0 ? a / b : -((b - 1 - a) / b); }
+float dropped(int a, int b) { return float(a - floorDiv(a, b) * b) / float(b); }
 
 // 1 within a picture of this size, and 0 beyond it.
-float isInside(vec2 place, vec2 size) {
-  return float(all(greaterThan(place, vec2(-0.5))) && all(lessThan(place, size - 0.5)));
+float isInside(int place, int size) { return float(place >= 0 && place < size); }
+
+// The pixel that other padding shows: the edge, or a mirror without and with a second copy of it.
+int clampPlace(int place, int size) { return clamp(place, 0, size - 1); }
+int reflectPlace(int place, int size) { return max(min(place, 2 * size - 2 - place), -place); }
+int symmetricPlace(int place, int size) { return max(min(place, 2 * size - 1 - place), -1 - place); }
+
+// `here` and `there` are places within a pattern of at most 64 pixels a side, as fractions of it.
+vec4 pickAt(vec4 here, vec4 there, vec4 yes, vec4 no) {
+  return distance(here.xy, there.xy) < 0.005 ? yes : no;
 }
 
-// The pixel that mirror padding shows at a place, without and with a second copy of the edge.
-vec2 reflectPlace(vec2 place, vec2 size) { return size - 1.0 - abs(size - 1.0 - abs(place)); }
-vec2 symmetricPlace(vec2 place, vec2 size) { return size - 0.5 - abs(size - abs(place + 0.5)); }
-
-// The video's pixel under a place in a pass that is `scale` times as large, and where in it that is.
-vec2 videoPixel(vec2 place, vec2 scale) { return floor((place + 0.5) / scale); }
-ivec2 phaseOf(vec2 place, vec2 scale) { return ivec2(place - videoPixel(place, scale) * scale); }
+// The shares of the pixels around a place that is `t` past one of them: the first two lanes for a
+// line, and all four for Keys's cubic with PyTorch's parameter of -0.75.
+vec4 linearShares(vec4 t) { return vec4(1.0 - t.x, t.x, 0.0, 0.0); }
+vec4 cubicShares(vec4 t) {
+  vec4 gap = abs(t - vec4(-1.0, 0.0, 1.0, 2.0));
+  vec4 near = (1.25 * gap - 2.25) * gap * gap + 1.0;
+  vec4 far = -0.75 * (gap - 1.0) * (gap - 2.0) * (gap - 2.0);
+  return vec4(far.x, near.yz, far.w);
+}
 
 // Elementwise kernels. `opName` makes the kernel `Name` exportable. Booleans are 0 and 1.
+// Parameters after the kernel's inputs get the attrs of their names.
 
 vec4 opIdentity(vec4 x) { return x; }
+vec4 opStopGradient(vec4 x) { return x; }
+vec4 opCast(vec4 x) { return x; }
+vec4 opZerosLike(vec4 x) { return vec4(0.0); }
+vec4 opOnesLike(vec4 x) { return vec4(1.0); }
+vec4 opTruth(vec4 x) { return vec4(notEqual(x, vec4(0.0))); }
 vec4 opSelect(vec4 when, vec4 yes, vec4 no) { return mix(no, yes, greaterThan(when, vec4(0.5))); }
 
 vec4 opEqual(vec4 a, vec4 b) { return vec4(equal(a, b)); }
@@ -40,7 +62,9 @@ vec4 opMaximum(vec4 a, vec4 b) { return max(a, b); }
 vec4 opMinimum(vec4 a, vec4 b) { return min(a, b); }
 vec4 opSquaredDifference(vec4 a, vec4 b) { return (a - b) * (a - b); }
 vec4 opHypot(vec4 a, vec4 b) { return sqrt(a * a + b * b); }
-vec4 opClipByValue(vec4 x, vec4 low, vec4 high) { return clamp(x, low, high); }
+vec4 opClipByValue(vec4 x, vec4 clip_value_min, vec4 clip_value_max) {
+  return clamp(x, clip_value_min, clip_value_max);
+}
 vec4 opNeg(vec4 x) { return -x; }
 vec4 opAbs(vec4 x) { return abs(x); }
 vec4 opSign(vec4 x) { return sign(x); }

@@ -5,7 +5,17 @@ import numpy as np
 import onnx_graphs
 import pytest
 from layer_files import layer, load, sequential, source
-from picture_networks import NETWORKS, graph_model, onnx_model, upscaler, weights
+from picture_networks import (
+    NETWORKS,
+    STRIDED_NETWORKS,
+    even_compact,
+    graph_model,
+    onnx_model,
+    padded_u_net,
+    to_multiples,
+    upscaler,
+    weights,
+)
 
 import glbackend as gb
 from glbackend.cli import main
@@ -31,6 +41,25 @@ def assert_plays(request, display, rng):
 @pytest.mark.parametrize("network", NETWORKS)
 def test_functions(network, assert_plays, tmp_path):
     assert_plays(gb.export_mpv(network, tmp_path / "net.glsl"), network)
+
+
+@pytest.mark.parametrize("network", STRIDED_NETWORKS)
+def test_strides_at_any_size(network, assert_plays, tmp_path):
+    shader = gb.export_mpv(network, tmp_path / "net.glsl")
+    for shape in ((24, 37, 3), (35, 42, 3)):
+        assert_plays(shader, network, shape)
+
+
+def test_a_video_is_padded_to_a_size_that_the_function_takes(assert_plays, tmp_path):
+    shader = gb.export_mpv(even_compact, tmp_path / "net.glsl")
+    assert_plays(shader, to_multiples(even_compact, 2), (23, 38, 3))
+
+
+def test_strides_on_luma(assert_plays, tmp_path):
+    def grey(x):
+        return padded_u_net(x)[..., :1]
+
+    assert_plays(gb.export_mpv(grey, tmp_path / "net.glsl", "LUMA"), grey, (23, 37, 1))
 
 
 def test_other_sizes_and_half_floats(assert_plays, tmp_path):
@@ -99,7 +128,11 @@ def test_the_command_on_a_layers_model(assert_plays, tmp_path):
 def test_every_elementwise_function(assert_plays, tmp_path):
     """Each kernel fills one pixel of a 9 x 9 block, for each pixel of the video."""
     names = sorted(name[2:] for name in library_functions() if name[2:] in KERNELS)
-    settings = {"ClipByValue": {"clip_value_min": -1.0}, "Step": {"alpha": 0.25}}
+    settings = {
+        "Cast": {"dtype": "int32"},
+        "ClipByValue": {"clip_value_min": -1.0},
+        "Step": {"alpha": 0.25},
+    }
 
     def one(name, x):
         # Off the grid of 255ths, so that no value lies right on a step.

@@ -15,7 +15,9 @@ from x_server import x_server
 
 import glbackend as gb
 from glbackend.cli import main
-from glbackend.pictures import Filter, read_picture, to_image
+from glbackend.common.picture_axes import has_channels_first
+from glbackend.pictures import read_picture, to_image
+from glbackend.tiling.functions import picture_function
 
 TOLERANCE = 1.5  # of 255
 VIDEO_OUTPUTS = ("gpu", "gpu-next")
@@ -67,10 +69,18 @@ def play(shader, frame, size, *, display, output, options=()):
 
 
 def check_model(path, white):
-    """Export an RGB model whose pictures run from 0 to `white`. Returns its largest error."""
-    frame = np.asarray(to_image(read_picture(size=(36, 52))))
-    result = Filter(gb.load_model(path), pixel_range=(0, white))(frame)
-    wanted, errors = 255 * result.clip(0, 1), []
+    """Export a model whose pictures run from 0 to `white`. Returns its largest error."""
+    function = picture_function(gb.load_model(path))
+    shape = function.shape or (None,) * 4
+    is_first = has_channels_first(shape, function.prefers_channels_first)
+    _, rows, columns, channels = (shape[0], *shape[2:], shape[1]) if is_first else shape
+    frame = np.asarray(to_image(read_picture(size=(rows or 64, columns or 96))))
+    frame = frame[..., 1:2].copy() if channels == 1 else frame
+    x = frame[None] * (white / 255)
+    x = (x.round() if function.dtype.is_integer else x).astype(function.dtype.numpy)
+    result = function.call(x.transpose(0, 3, 1, 2) if is_first else x).numpy()[0]
+    result = result.transpose(1, 2, 0) if is_first else result
+    wanted, errors = (result * (255 / white)).clip(0, 255), []
     with tempfile.TemporaryDirectory() as folder, x_server() as display:
         shader = Path(folder) / "model.glsl"
         assert not main(["export", path, "--to=mpv", "--range", "0", str(white), f"--out={shader}"])

@@ -104,6 +104,25 @@ def whole_numbers(x):
     return gb.concat([powers, padded], 3) / 6
 
 
+def across_channels(x):
+    """Norms and a softmax, and channels that are assigned in place."""
+    features = gb.layer_norm(conv(x, 3, 10), weights(10) + 1, weights(1, 10)[0])
+    features = gb.rms_norm(features.at[..., 2:4].set(x[..., :2]).at[..., 7].set(0.5))
+    shares = gb.softmax(conv(features, 1, 7) * 2)
+    return shares[..., :3].at[..., 1].add(shares[..., 3:].prod(3) * 50) * 2
+
+
+def patterns(x):
+    """A constant that repeats across the picture, and a border that is not black."""
+    stripes = (np.arange(x.shape[1])[:, None] % 2 + np.arange(x.shape[2]) % 3)[..., None] / 4
+    return gb.pad(x[:, 1:-2, 3:] * (stripes[1:-2, 3:] + 0.2), [(0, 0), (1, 2), (3, 0), (0, 0)], 0.7)
+
+
+def very_wide(x):
+    """So many channels that even shelves leave too many textures, and sums go in parts."""
+    return gb.sigmoid(conv(gb.tanh(conv(x, 1, 250)), 1, 3) * 3)
+
+
 NETWORKS = (
     upscaler,
     wide,
@@ -115,7 +134,73 @@ NETWORKS = (
     channels_first,
     within_a_pixel,
     whole_numbers,
+    across_channels,
+    patterns,
+    very_wide,
 )
+
+
+def u_net(x):
+    """Any size will do, since the way up is cropped to fit."""
+    low = gb.max_pool(conv(x, 3, 4, strides=2), 3, 2, "same")
+    high = enlarged(conv(low, 3, 4), 4, 4, gb.resize_bilinear, half_pixel_centers=True)
+    return conv(gb.concat([x, high[:, : x.shape[1], : x.shape[2]]], 3), 3, 3)
+
+
+def padded_u_net(x):
+    """Pools round down, and the way up is padded to fit."""
+    low = conv(gb.avg_pool(gb.max_pool(conv(x, 3, 5), 2, 2, "valid"), 2, 2, "valid"), 3, 4)
+    high = enlarged(low, 4, 4, gb.resize_bilinear, align_corners=True)
+    gaps = [want - have for want, have in zip(x.shape[1:3], high.shape[1:3], strict=True)]
+    if any(gaps):
+        high = gb.pad(high, [(0, 0), *((gap // 2, gap - gap // 2) for gap in gaps), (0, 0)])
+    return gb.sigmoid(conv(gb.concat([x, high], 3), 3, 3) * 3)
+
+
+def resized_u_net(x):
+    """The way up is resized to fit, or is a transposed convolution that is told its size."""
+    half = gb.avg_pool(x, 3, 2, "same")
+    low = conv(half, 4, 4, strides=(2, 3))
+    up = gb.conv2d_transpose(low, weights(3, 4, 3, 4), half.shape, (2, 3), "same")
+    size = x.shape[1:3]
+    ways = [
+        gb.resize_nearest_neighbor(up, size),
+        gb.resize_bilinear(up, size, half_pixel_centers=True),
+        gb.resize_bicubic(half, size),
+    ]
+    return gb.sigmoid(gb.add_n(ways) * 2 - 1)
+
+
+def even_compact(x):
+    """A compact upscaler that starts with a pixel unshuffle, and so takes only even sides."""
+    features = gb.prelu(conv(gb.space_to_depth(x, 2), 3, 8), weights(8))
+    return gb.depth_to_space(conv(features, 3, 48), 4) * 0.3 + enlarged(x, 2, 2) * 0.7
+
+
+def to_multiples(function, multiple):
+    """Mirror the picture out to a multiple, and crop the result to match."""
+
+    def padded(x):
+        _, rows, columns, _ = x.shape
+        margins = [(0, 0), (0, -rows % multiple), (0, -columns % multiple), (0, 0)]
+        y = function(x := gb.mirror_pad(x, margins, "reflect"))
+        scale = y.shape[1] // x.shape[1]
+        return y[:, : rows * scale, : columns * scale]
+
+    return padded
+
+
+def padded_compact(x):
+    """It pads to a larger multiple than its strides show."""
+    return to_multiples(even_compact, 8)(x)
+
+
+def shrinking(x):
+    return gb.avg_pool(conv(x, 4, 3, pad="valid")[:, 2:-1, 1::2], 3, (3, 1), "valid")
+
+
+# What these do at the edges depends on the remainders of the picture's sides.
+STRIDED_NETWORKS = (u_net, padded_u_net, resized_u_net, padded_compact, shrinking)
 
 
 def graph_model(folder, *sizes):

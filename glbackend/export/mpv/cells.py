@@ -1,187 +1,190 @@
-"""Stands for a tensor of any picture size by its elements over one pixel of the video: a cell.
+"""Stands for a tensor by its elements at one pixel: a cell.
 
-A cell has the tensor's axes, but where that has all the picture's rows or columns, the cell has
-only those that lie over one pixel. Each element is a lane of a vector, or a number. Transposes,
-concatenation, channel slices and pixel shuffles then move elements of a small array, and cost the
-shader nothing.
+A cell has the tensor's axes, but only one place along the picture's rows and columns. Each element
+is a lane of a vector, or a number. Transposes, concatenation and slices of channels then move the
+elements of a small array, and pads, crops and strides change where they read. None of these costs
+the shader a pass.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import reduce
 
 import numpy as np
 
 from ...common.dtypes import Array
-from ...common.shapes import Shape, strides_of
-from ...picture_calls import Refusal
-from .vectors import (
-    LANES,
-    Edge,
-    Formula,
-    Lane,
-    Operand,
-    Operands,
-    Pair,
-    Vector,
-    Weave,
-    WeightedSum,
-    filled,
-    in_batches,
-    total,
-    vectors_in,
-)
+from ...common.shapes import Shape, round_up, strides_of
+from ...tiling.patterns import LONGEST_PATTERN
+from ...tiling.tracing import Refusal
+from .routes import Length, Pair, Route, Step, along, joined
+from .vectors import LANES, Lane, Operand, Read, Remainder, Uniform, WeightedSum, formula, lanes_of
 
-
-@dataclass(frozen=True)
-class Border:
-    """Padding that waits for the convolution that will read it."""
-
-    before: Pair
-    after: Pair
-    edge: Edge
+Extent = tuple[Length, Length]
 
 
 @dataclass(frozen=True, eq=False)
 class Cell:
     elements: Array
     axes: Pair  # the ones that run along the picture's rows and columns
-    size: Pair  # of the stand-in for the video
-    border: Border | None = None
-    dilation: Pair | None = None  # set between SpaceToBatchND and BatchToSpaceND
-    # All cells that descend from one picture share this, so that no shuffle is made twice.
-    weaves: dict[tuple[Pair, tuple[Operands, ...]], Vector] = field(default_factory=dict)
-
-    @property
-    def scale(self) -> Pair:
-        return self.elements.shape[self.axes[0]], self.elements.shape[self.axes[1]]
+    extent: Extent
+    # Between SpaceToBatchND and BatchToSpaceND, the cell stays the whole picture and has this.
+    dilation: Pair | None = None
 
     @property
     def shape(self) -> Shape:
-        """The shape of the tensor that it stands for, without any border."""
-        counts = dict(zip(self.axes, self.size, strict=True))
-        return tuple(n * counts.get(axis, 1) for axis, n in enumerate(self.elements.shape))
+        """The shape of the tensor that it stands for."""
+        sides = dict(zip(self.axes, map(int, self.extent), strict=True))
+        return tuple(sides.get(axis, size) for axis, size in enumerate(self.elements.shape))
 
-    def reshaped(self, shape: Shape) -> Cell:
-        """A reshape keeps the distance in memory from one pixel of the video to the next."""
-        axes, extents = [], list(shape)
-        for old_axis, scale, count in zip(self.axes, self.scale, self.size, strict=True):
-            distance = strides_of(self.shape)[old_axis] * scale
-            for axis, stride in enumerate(strides_of(shape)):
-                if distance % stride == 0 and stride * shape[axis] == distance * count:
-                    axes.append(axis)
-                    extents[axis] //= count
-        if len(axes) != 2:
-            raise Refusal(f"a Reshape to {shape} splits or merges the picture's rows or columns")
-        return replace(self, elements=self.elements.reshape(extents), axes=(axes[0], axes[1]))
+    def holding(self, operands: Sequence[Operand], shape: Sequence[int] | None = None) -> Cell:
+        elements = np.array(operands, object).reshape(shape or self.elements.shape)
+        return replace(self, elements=elements)
+
+    def number(self, value: float) -> Cell:
+        return self.holding([float(value)], (1,) * self.elements.ndim)
 
     def transposed(self, order: Sequence[int]) -> Cell:
         axes = order.index(self.axes[0]), order.index(self.axes[1])
         return replace(self, elements=self.elements.transpose(order), axes=axes)
 
-    def channels(self) -> list[Operand]:
-        """One operand of the cell's own scale for each place on its other axes, in order."""
-        planes = np.moveaxis(self.elements, self.axes, (-2, -1)).reshape(-1, *self.scale)
-        found = [_whole_channel(plane) for plane in planes]
-        scattered = [number for number, channel in enumerate(found) if channel is None]
-        for start in range(0, len(scattered), LANES):
-            group = scattered[start : start + LANES]
-            phases = tuple(filled(tuple(planes[group, y, x])) for y, x in np.ndindex(self.scale))
-            if (woven := self.weaves.get((self.scale, phases))) is None:
-                woven = self.weaves[self.scale, phases] = _weave(self.scale, phases)
-            for index, number in enumerate(group):
-                found[number] = Lane(woven, index)
-        return [channel for channel in found if channel is not None]
+    def moved(self, route: Route, extent: Extent) -> Cell:
+        """A picture of that extent, whose pixels read this one along `route`."""
+        has_zeros = any(step.edge == "zero" for steps in route for step in steps)
 
-    def with_channels(self, channels: Sequence[Operand], shape: Sequence[int]) -> Cell:
-        """The reverse of `channels`, for elements of that shape."""
-        planes = np.empty((len(channels), *self.scale), object)
-        for number, y, x in np.ndindex(planes.shape):
-            item = channels[number]
-            planes[number, y, x] = replace(item, phase=(y, x)) if isinstance(item, Lane) else item
-        others = [extent for axis, extent in enumerate(shape) if axis not in self.axes]
-        elements = np.moveaxis(planes.reshape(*others, *self.scale), (-2, -1), self.axes)
-        return replace(self, elements=elements)
+        def move(item: Operand) -> Operand:
+            if has_zeros and item != 0:
+                item = self._as_lane(item)
+            if not isinstance(item, Lane):
+                return item
+            return Lane(Read(item.read.vector, joined(item.read.route, route)), item.index)
+
+        return replace(self.holding(list(map(move, self.elements.flat))), extent=extent)
+
+    def moved_along(self, direction: int, length: Length, *steps: Step) -> Cell:
+        extent = (self.extent[0], length) if direction else (length, self.extent[1])
+        return self.moved(along(direction, *steps), extent)
+
+    def reshaped(self, shape: Shape) -> Cell:
+        """It may cut the rows or columns into blocks, or merge other axes into them."""
+        if shape == self.shape:
+            return self
+        cell, axes, small = self, [], list(shape)
+        for direction, old_axis in enumerate(self.axes):
+            axis, ratio = _follow(self.shape, old_axis, shape)
+            axes.append(axis)
+            small[axis] = ratio.numerator
+            if (block := ratio.denominator) > 1:
+                old = self.extent[direction]
+                new, steps = (
+                    old.resized(shape[axis], ratio),
+                    [Step(old, block, k) for k in range(block)],
+                )
+                phases = [cell.moved_along(direction, new, step) for step in steps]
+                joint = np.concatenate([phase.elements for phase in phases], old_axis)
+                cell = replace(phases[0], elements=joint)
+        if axes[0] == axes[1] or math.prod(small) != cell.elements.size:
+            raise Refusal(f"a reshape to {shape} mixes the picture's rows and columns")
+        return replace(
+            cell, elements=cell.elements.reshape(small), axes=(axes[0], axes[1])
+        ).shuffled()
+
+    def shuffled(self) -> Cell:
+        """Enlarge a cell that has several elements along its axes, so that each gets a pixel."""
+        factors = [self.elements.shape[axis] for axis in self.axes]
+        rows, columns = (
+            (Step(old, over=factor),) if factor > 1 else ()
+            for old, factor in zip(self.extent, factors, strict=True)
+        )
+        extent = self.extent[0] * factors[0], self.extent[1] * factors[1]
+        return self.moved((rows, columns), extent).patterned()
+
+    def patterned(self) -> Cell:
+        """Make the elements along the cell's axes a pattern that repeats across the picture."""
+        rows, columns = (self.elements.shape[axis] for axis in self.axes)
+        if rows == columns == 1:
+            return self
+        planes = np.moveaxis(self.elements, self.axes, (0, 1))
+        first, *others = (
+            replace(self, elements=np.expand_dims(planes[phase], self.axes))
+            for phase in np.ndindex(rows, columns)
+        )
+        if all((other.elements == first.elements).all() for other in others):
+            return first
+        period = (Step(self.extent[0], over=rows),), (Step(self.extent[1], over=columns),)
+        where = lanes_of(Remainder(self.extent, taps=[period]))
+        chosen = list(first.elements.flat)
+        for start in range(0, len(chosen), LANES):
+            block = slice(start, start + LANES)
+            for (y, x), other in zip([*np.ndindex(rows, columns)][1:], others, strict=True):
+                choices = other.elements.flat[block], chosen[block]
+                vector = formula(self.extent, "pickAt", where, [y / rows, x / columns], *choices)
+                chosen[block] = lanes_of(vector, len(chosen[block]))
+        return first.holding(chosen)
+
+    def as_lanes(self) -> Cell:
+        """With its numbers as vectors, as zero padding makes them at sizes where there is any."""
+        return self.holding(list(map(self._as_lane, self.elements.flat)))
+
+    def _as_lane(self, item: Operand) -> Lane:
+        return item if isinstance(item, Lane) else Lane(Read(Uniform(self.extent, item)), 0)
+
+    def convolved(self, taps: list[Route], weights: Array, extent: Extent, axis: int) -> Cell:
+        """`weights` is [tap, input channel, output channel], for the channels along `axis`."""
+        if self.elements.size != weights.shape[1]:
+            raise Refusal("it works on a batch of pictures")
+        reads: dict[Read, int] = {}
+        lanes = list(self.as_lanes().elements.flat)
+        places = [reads.setdefault(lane.read, len(reads)) * LANES + lane.index for lane in lanes]
+        outputs = weights.shape[2]
+        table = np.zeros((len(taps), len(reads) * LANES, round_up(outputs, LANES)), np.float32)
+        for channel, place in enumerate(places):  # a lane may be several channels
+            table[:, place, :outputs] += weights[:, channel]
+        channels: list[Operand] = []
+        for start in range(0, outputs, LANES):
+            block = table[..., start : start + LANES].reshape(len(taps), -1, LANES, LANES)
+            used = block.any(axis=(0, 2, 3))  # so a depthwise one reads only its own texture
+            sources = [read for read, is_used in zip(reads, used, strict=True) if is_used]
+            vector = WeightedSum(extent, block[:, used], reads=sources, taps=taps)
+            channels += lanes_of(vector, min(LANES, outputs - start))
+        shape = [outputs if other == axis else 1 for other in range(self.elements.ndim)]
+        return replace(self.holding(channels, shape), extent=extent)
+
+    def folded(self, function: str, axis: int) -> Cell:
+        """Combine the elements along `axis`: whole vectors first, and then their lanes."""
+        cell = self
+        while (count := cell.elements.shape[axis]) > 1:
+            half = round_up(count, 2 * LANES) // 2 if count > LANES else (count + 1) // 2
+            parts = np.split(cell.elements, [count - half, half], axis)
+            paired = apply(function, *(replace(cell, elements=part) for part in parts[::2]))
+            cell = replace(cell, elements=np.concatenate([paired.elements, parts[1]], axis))
+        return cell
 
 
 def apply(function: str, *arguments: Cell) -> Cell:
     """Call a function of the shader library on broadcast cells, which have the same axes."""
-    shape = np.broadcast_shapes(*(cell.elements.shape for cell in arguments))
-    spread = [replace(cell, elements=np.broadcast_to(cell.elements, shape)) for cell in arguments]
-    columns = [tuple(cell.channels()) for cell in spread]
+    arrays = np.broadcast_arrays(*(cell.elements for cell in arguments))
+    columns, like = [array.ravel().tolist() for array in arrays], arguments[0]
     channels: list[Operand] = []
     for start in range(0, count := len(columns[0]), LANES):
-        operands = tuple(filled(column[start : start + LANES]) for column in columns)
-        vector = Formula(spread[0].scale, function, operands)
-        channels += [Lane(vector, index) for index in range(min(LANES, count - start))]
-    return spread[0].with_channels(channels, shape)
+        vector = formula(like.extent, function, *(c[start : start + LANES] for c in columns))
+        channels += lanes_of(vector, min(LANES, count - start))
+    return like.holding(channels, arrays[0].shape)
 
 
-def convolve(cell: Cell, taps: Mapping[Pair, Array], edge: Edge, channel_axis: int) -> Cell:
-    """`taps` has a matrix of [input channel, output channel] for each offset."""
-    inputs, outputs = next(iter(taps.values())).shape
-    shape = list(cell.elements.shape)
-    if math.prod(shape) != math.prod(cell.scale) * inputs:
-        raise Refusal("it works on a batch of pictures")
-    # A constant channel needs a texture too, since zero padding makes its sums vary.
-    lanes = [
-        item if isinstance(item, Lane) else Lane(_constant(cell.scale, item), 0)
-        for item in cell.channels()
-    ]
-    channels: list[Operand] = []
-    for start in range(0, outputs, LANES):
-        block = {offset: matrix[:, start : start + LANES] for offset, matrix in taps.items()}
-        vector = _weighted_sum(cell.scale, lanes, block, edge)
-        channels += [Lane(vector, index) for index in range(min(LANES, outputs - start))]
-    shape[channel_axis] = outputs
-    return cell.with_channels(channels, shape)
+def combine(function: str, cells: Sequence[Cell]) -> Cell:
+    return reduce(lambda a, b: apply(function, a, b), cells)
 
 
-def _weave(scale: Pair, phases: tuple[Operands, ...]) -> Vector:
-    """`phases` are in row-major order. Too many textures for one pass make a sum of weaves."""
-
-    def only(batch: set[Vector], operands: Operands, keeps_numbers: bool) -> Operands:
-        return tuple(
-            item if (item.vector in batch if isinstance(item, Lane) else keeps_numbers) else 0.0
-            for item in operands
-        )
-
-    table = {(y, x): phases[y * scale[1] + x] for y, x in np.ndindex(scale)}
-    return total(
-        [
-            Weave(scale, {phase: only(batch, items, not number) for phase, items in table.items()})
-            for number, batch in enumerate(in_batches(vectors_in(*phases)))
-        ]
-    )
-
-
-def _whole_channel(plane: Array) -> Operand | None:
-    """The operand that has just these elements over a cell, if there is one."""
-    first: Operand = plane[0, 0]
-    if not isinstance(first, Lane):
-        return first if all(item == first for item in plane.flat) else None
-    wanted = (Lane(first.vector, first.index, (y, x)) for y, x in np.ndindex(plane.shape))
-    return first if first.vector.scale == plane.shape and list(plane.flat) == [*wanted] else None
-
-
-def _constant(scale: Pair, value: float) -> Vector:
-    return Formula(scale, "opIdentity", (filled((value,)),))
-
-
-def _weighted_sum(scale: Pair, lanes: list[Lane], taps: dict[Pair, Array], edge: Edge) -> Vector:
-    """For at most four outputs. Vectors whose weights are all zero are never read."""
-    matrices: dict[Pair, dict[Vector, Array]] = {offset: {} for offset in taps}
-    for offset, weights in taps.items():
-        for number in np.flatnonzero(weights.any(axis=1)):
-            lane = lanes[number]
-            matrix = matrices[offset].setdefault(lane.vector, np.zeros((LANES, LANES)))
-            matrix[lane.index, : weights.shape[1]] += weights[number]
-    if not (vectors := WeightedSum(scale, matrices, edge).inputs):
-        return _constant(scale, 0.0)
-    terms: list[Vector] = []
-    for batch in in_batches(vectors):
-        part = {at: {v: m for v, m in tap.items() if v in batch} for at, tap in matrices.items()}
-        terms.append(WeightedSum(scale, {at: tap for at, tap in part.items() if tap}, edge))
-    return total(terms)
+def _follow(old: Shape, old_axis: int, new: Shape) -> tuple[int, Fraction]:
+    """The axis that ends where `old_axis` does in memory, and its places for each of that one's."""
+    end = strides_of(old)[old_axis] * old[old_axis]
+    for axis, stride in enumerate(strides_of(new)):
+        ratio = Fraction(new[axis], old[old_axis])
+        smaller, larger = sorted(ratio.as_integer_ratio())
+        if stride * new[axis] == end and new[axis] > 1 == smaller and larger <= LONGEST_PATTERN:
+            return axis, ratio
+    raise Refusal(f"a reshape to {new} loses track of the picture's rows or columns")

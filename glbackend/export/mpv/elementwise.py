@@ -1,76 +1,63 @@
-"""Rules for kernels that work within one pixel."""
+"""Rules for the forms that work within one pixel."""
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
-from functools import partial, reduce
 
 import numpy as np
 
-from ...common.dtypes import BOOL, INT32
+from ...common.dtypes import BOOL, FLOAT32, INT32
 from ...common.shapes import with_rank
-from ...picture_calls import KernelCall
-from ...picture_calls.kinds import ELEMENTWISE, reduced_axes
+from ...engine import forms
+from ...engine.calls import Call
+from ...tiling.tracing import Refusal
 from .cells import Cell, apply
 from .glsl import library_functions
-from .translation import Translation, check_across_channels, number, rule
-
-# The attrs that a kernel's function takes after its inputs.
-_SETTINGS = {
-    "ClipByValue": ("clip_value_min", "clip_value_max"),
-    "LeakyRelu": ("alpha",),
-    "Step": ("alpha",),
-}
-_FOLDS = {"Sum": "opAdd", "Mean": "opAdd", "Max": "opMaximum", "Min": "opMinimum"}
+from .routes import Step
+from .translation import Translation, cell_rule, check_across_channels
 
 
-def _broadcast(translation: Translation, call: KernelCall) -> list[Cell]:
-    rank = call.outputs[0].ndim
-    return translation.operands(call.tensors, [with_rank(x.shape, rank) for x in call.tensors])
+@cell_rule.register
+def _elementwise(form: forms.Elementwise, translation: Translation, call: Call) -> Cell:
+    """The library's function takes the inputs, and then the attrs that its parameters name."""
+    function, output = f"op{call.kernel.name}", call.outputs[0]
+    operands = [(x, with_rank(x.shape, output.ndim)) for x in call.tensors]
+    cells = translation.operands(operands, in_blocks=not form.shape_attr)
+    if form.shape_attr:
+        small = [1 if axis in cells[0].axes else size for axis, size in enumerate(output.shape)]
+        return replace(cells[0], elements=np.broadcast_to(cells[0].elements, small))
+    if (parameters := library_functions().get(function)) is None:
+        raise Refusal(f"a shader cannot hold {forms.name_of(call)}")
+    settings = [cells[0].number(call.attrs[name]) for name in parameters[len(cells) :]]
+    result = apply(function, *cells, *settings)
+    # Integers and booleans are held as floats, which must stay whole.
+    if function == "opCast" and output.dtype is not FLOAT32:
+        return apply("opTruth" if output.dtype is BOOL else "opTruncate", result)
+    return apply("opRound", result) if function == "opPow" and output.dtype is INT32 else result
 
 
-@rule(*(name for name in ELEMENTWISE if f"op{name}" in library_functions()))
-def formula(translation: Translation, call: KernelCall) -> Cell:
-    cells = _broadcast(translation, call)
-    settings = [number(call.attrs[name], cells[0]) for name in _SETTINGS.get(call.kernel, ())]
-    result = apply(f"op{call.kernel}", *cells, *settings)
-    # Integers are held as floats, and a float's power is only nearly whole.
-    is_integer_power = call.kernel == "Pow" and call.outputs[0].dtype is INT32
-    return apply("opRound", result) if is_integer_power else result
-
-
-@rule("AddN")
-def add_n(translation: Translation, call: KernelCall) -> Cell:
-    return reduce(partial(apply, "opAdd"), _broadcast(translation, call))
-
-
-@rule("Cast")
-def cast(translation: Translation, call: KernelCall) -> Cell:
-    """Integers and booleans are held as floats."""
-    (cell,), dtype = _broadcast(translation, call), call.outputs[0].dtype
-    if dtype is BOOL:
-        return apply("opNotEqual", cell, number(0, cell))
-    return apply("opTruncate", cell) if dtype.is_integer else cell
-
-
-@rule("FusedBatchNorm")
-def batch_norm(translation: Translation, call: KernelCall) -> Cell:
-    cells = dict(zip(call.inputs, _broadcast(translation, call), strict=True))
-    x = cells["x"]
-    # The compiler of the shader works out the part that is constant.
-    variance = apply("opAdd", cells["variance"], number(call.attrs["variance_epsilon"], x))
-    x = apply("opMultiply", apply("opSub", x, cells["mean"]), apply("opRsqrt", variance))
-    x = apply("opMultiply", x, cells["scale"]) if "scale" in cells else x
-    return apply("opAdd", x, cells["offset"]) if "offset" in cells else x
-
-
-@rule(*_FOLDS)
-def fold_channels(translation: Translation, call: KernelCall) -> Cell:
-    cell, axes = translation.cell(call.tensors[0]), reduced_axes(call)
+@cell_rule.register
+def _reduction(form: forms.Reduction, translation: Translation, call: Call) -> Cell:
+    cell, axes = translation.cell(call.tensors[0]), form.axes(call)
     check_across_channels(cell, *axes)
+    if not form.combine or not cell.elements.size:
+        raise Refusal(f"a shader cannot hold {forms.name_of(call)}")
+    if call.outputs[0].dtype is BOOL:
+        cell = apply("opTruth", cell)
     for axis in axes:
-        parts = np.split(cell.elements, cell.elements.shape[axis], axis)
-        cells = [replace(cell, elements=part) for part in parts]
-        cell = reduce(partial(apply, _FOLDS[call.kernel]), cells)
-    count = call.tensors[0].size // call.outputs[0].size
-    return apply("opRealDiv", cell, number(count, cell)) if call.kernel == "Mean" else cell
+        cell = cell.folded(f"op{form.combine}", axis)
+    return cell
+
+
+@cell_rule.register
+def _product(form: forms.MatrixProduct, translation: Translation, call: Call) -> Cell:
+    """A dense layer over the channels is a convolution with one tap."""
+    cell, matrix = translation.cell(call.inputs["a"]), translation.weights(call.inputs["b"])
+    check_across_channels(cell, last := cell.elements.ndim - 1)
+    if call.attrs["transpose_a"] or math.prod(matrix.shape[:-2]) > 1:
+        raise Refusal("it is not a product of each pixel's channels with one matrix")
+    matrix = matrix.reshape(matrix.shape[-2:])
+    tap = (Step(cell.extent[0]),), (Step(cell.extent[1]),)
+    weights = matrix.T if call.attrs["transpose_b"] else matrix
+    return cell.convolved([tap], weights[None], cell.extent, last)

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import itertools
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from ...common.dtypes import Array
 from ...glsl.includes import Source, load, resolve
-from ...picture_calls import Refusal
+from ...tiling.tracing import Refusal
 from .passes import HookPass
-from .vectors import LANES, Formula, Lane, Operands, Pair, Vector, Weave, WeightedSum
+from .places import Places, size_directive
+from .routes import HERE, joined
+from .vectors import LANES, Formula, Read, Remainder, Uniform, Vector, WeightedSum
 
 _LIBRARY = "mpv/library.glsl"
 _SWIZZLE = "xyzw"
@@ -21,122 +27,138 @@ _HEADER = (
 )
 
 
-def library_functions() -> set[str]:
-    return set(re.findall(r"^vec4 (\w+)\(", load(_LIBRARY).text, re.MULTILINE))
+class _Home(NamedTuple):
+    """Where a saved vector lies."""
+
+    texture: str
+    shelf: int = 0
+    is_alone: bool = True
 
 
-def shader_text(passes: Sequence[HookPass], *, video: Vector, hook: str, when_larger: bool) -> str:
-    textures = {video: "HOOKED"} | {p.vectors[-1]: f"GLB{n}" for n, p in enumerate(passes, 1)}
+@cache
+def library_functions() -> dict[str, list[str]]:
+    """The names of each elementwise function's parameters."""
+    found = re.findall(r"^vec4 (op\w+)\((.*?)\)", load(_LIBRARY).text, re.MULTILINE)
+    return {name: re.findall(r"vec4 (\w+)", parameters) for name, parameters in found}
+
+
+def shader_text(
+    passes: Sequence[HookPass], *, video: Vector, upright: Vector, hook: str, when_larger: bool
+) -> str:
+    homes = {video: _Home("HOOKED")}
     blocks = [_HEADER]
-    for number, work in enumerate(passes, 1):
-        binds, result = work.binds or [video], work.vectors[-1]
+    for number, (work, name) in enumerate(zip(passes, _names(passes, upright), strict=True), 1):
+        # Until the upright copy is drawn, passes only read the video at their own place.
+        ruler = homes.get(upright, homes[video]).texture
+        body = _pass_body(work, homes, ruler)
+        binds = dict.fromkeys(re.findall(r"\b(HOOKED|GLB\d+)_", "\n".join(body)) or [ruler])
         directives = [f"DESC glbackend {number} of {len(passes)}", f"HOOK {hook}"]
-        directives += [f"BIND {textures[vector]}" for vector in binds]
+        directives += [f"BIND {texture}" for texture in binds]
         if number < len(passes):  # without COMPONENTS, vo=gpu drops channels that the video lacks
-            directives += [f"SAVE {textures[result]}", "COMPONENTS 4"]
-        directives += [
-            f"WIDTH HOOKED.w {result.scale[1]} *",
-            f"HEIGHT HOOKED.h {result.scale[0]} *",
-        ]
+            directives += [f"SAVE {name}", "COMPONENTS 4"]
+        (rows, columns), shelves = work.saves[0].extent, len(work.shelves)
+        directives.append(f"WIDTH {size_directive(columns, 'HOOKED.w')}")
+        directives.append(f"HEIGHT {size_directive(rows, 'HOOKED.h', shelves)}")
         if when_larger:  # not MAIN.w, which a LUMA hook cannot see yet
             directives.append("WHEN OUTPUT.w HOOKED.w >")
-        body = _Body({vector: textures[vector] for vector in binds}, work.vectors)
-        blocks.append("\n".join([*(f"//!{line}" for line in directives), *body.lines(), ""]))
+        blocks.append("\n".join([*(f"//!{line}" for line in directives), *body, ""]))
+        homes.update((v, _Home(name, shelf, shelves == 1)) for shelf, v in enumerate(work.saves))
     return "\n".join(blocks)
 
 
-class _Body:
-    """The GLSL of one pass."""
+def _names(passes: Sequence[HookPass], upright: Vector) -> Iterator[str]:
+    """A name for each pass's texture. It is used again once no later pass reads the texture."""
+    last_read = {vector: place for place, work in enumerate(passes) for vector in work.reads}
+    last_read[upright] = len(passes)
+    taken_until: dict[int, int] = defaultdict(lambda: -1)
+    for place, work in enumerate(passes):
+        number = next(n for n in itertools.count(1) if taken_until[n] < place)
+        taken_until[number] = max(last_read.get(vector, place) for vector in work.saves)
+        yield f"GLB{number}"
 
-    def __init__(self, textures: dict[Vector, str], vectors: list[Vector]) -> None:
-        self._textures, self._vectors = textures, vectors
-        self._variables: dict[tuple[Vector, Pair | None], str] = {}
-        self._statements: list[str] = []
 
-    def lines(self) -> list[str]:
-        for vector in self._vectors:
+def _pass_body(work: HookPass, homes: dict[Vector, _Home], ruler: str) -> list[str]:
+    places = Places(work.saves[0].extent, len(work.shelves), ruler)
+    statements = []
+    for number, vectors in enumerate(work.shelves):
+        shelf = _Shelf(homes, places, vectors).statements
+        if number < len(work.shelves) - 1:
+            shelf = [f"if (shelf == {number}) {{", *(f"  {line}" for line in shelf), "}"]
+        statements += shelf
+    statements = [*places.statements, *statements]
+    # The library's functions that the pass never names are left out.
+    names = " ".join(sorted(set(re.findall(r"\b(\w+)\(", "\n".join(statements)))))
+    (used,) = resolve((Source("<pass>", f'#include "{_LIBRARY}"\n{names}'),)).parts
+    library = [line.text for line in used if line.file != "<pass>"]
+    return [*library, "vec4 hook() {", *(f"  {line}" for line in statements), "}"]
+
+
+class _Shelf:
+    """The statements that compute some vectors, and return the last."""
+
+    def __init__(self, homes: dict[Vector, _Home], places: Places, vectors: list[Vector]) -> None:
+        self._homes, self._places = homes, places
+        self._variables: dict[Read, str] = {}
+        self.statements: list[str] = []
+        for vector in vectors:
             if isinstance(vector, Formula):
-                arguments = ", ".join(self._gather(operands) for operands in vector.arguments)
-                name = self._declare(vector, f"{vector.function}({arguments})")
+                arguments = ", ".join(self._gather(vector, lanes) for lanes in vector.arguments)
+                self._declare(Read(vector), f"{vector.function}({arguments})")
             elif isinstance(vector, WeightedSum):
-                name = self._declare(vector, "vec4(0.0)")
-                self._statements += [f"{name} += {term};" for term in self._terms(vector)]
-            elif isinstance(vector, Weave):
-                name = self._weave(vector)
-        statements = [*self._placing(), *self._statements, f"return {name};"]
-        # The library's functions that the pass never names are left out.
-        names = " ".join(sorted(set(re.findall(r"\b(\w+)\(", "\n".join(statements)))))
-        (used,) = resolve((Source("<pass>", f'#include "{_LIBRARY}"\n{names}'),)).parts
-        library = [line.text for line in used if line.file != "<pass>"]
-        return [*library, "vec4 hook() {", *(f"  {line}" for line in statements), "}"]
+                start = self._read(Read(vector.partial_sum)) if vector.partial_sum else "vec4(0.0)"
+                name = self._declare(Read(vector), start)
+                self.statements += [f"{name} += {term};" for term in self._terms(vector)]
+            elif isinstance(vector, Remainder):
+                self._declare(Read(vector), f"vec4({places.remainders(vector.taps[0])}, 0.0, 0.0)")
+        self.statements.append(f"return {self._variables[Read(vectors[-1])]};")
 
-    def _placing(self) -> list[str]:
-        """`size` is this pass's, and `pixel` is the place in it, in whole numbers."""
-        if all(isinstance(vector, Formula) for vector in self._vectors):
-            return []
-        (first, name), *_ = self._textures.items()  # any texture gives the size, at its own scale
-        size, scale = f"{name}_size", self._vectors[-1].scale
-        if first.scale != scale:
-            size = f"round({size} / {_vec2(first.scale)}) * {_vec2(scale)}"
-        return [f"vec2 size = {size};", f"vec2 pixel = floor({name}_pos * size);"]
-
-    def _declare(self, vector: Vector, value: str, phase: Pair | None = None) -> str:
-        name = self._variables[vector, phase] = f"v{len(self._variables)}"
-        self._statements.append(f"vec4 {name} = {value};")
+    def _declare(self, read: Read, value: str) -> str:
+        name = self._variables[read] = f"v{len(self._variables)}"
+        self.statements.append(f"vec4 {name} = {value};")
         return name
 
-    def _read(self, lane: Lane, from_scale: Pair | None) -> str:
-        """The variable that holds a vector at this pixel or, for a weave, at the lane's phase."""
-        vector, phase = lane.vector, lane.phase if from_scale else None
-        if name := self._variables.get((vector, phase)):
-            return name
-        texture = self._textures[vector]
-        if not from_scale:
-            return self._declare(vector, f"{texture}_tex({texture}_pos)")
-        place = f"videoPixel(pixel, {_vec2(from_scale)})"
-        if vector.scale != (1, 1):
-            place += f" * {_vec2(vector.scale)} + {_vec2(lane.phase)}"
-        offset = f"{place} + 0.5 - {texture}_pos * {texture}_size"
-        return self._declare(vector, f"{texture}_texOff({offset})", phase)
+    def _read(self, read: Read) -> str:
+        return self._variables.get(read) or self._declare(read, "".join(self._fetch(read)))
 
-    def _gather(self, operands: Operands, from_scale: Pair | None = None) -> str:
+    def _fetch(self, read: Read) -> tuple[str, str]:
+        """The factors that make it 0 in zero padding, and the value elsewhere."""
+        vector, route = read
+        row, column, mask = self._places.follow(route) if route != HERE else ("", "", "")
+        if isinstance(vector, Uniform):
+            return mask, f"vec4({_literal(vector.value)})"
+        texture, shelf, is_alone = self._homes[vector]
+        if route == HERE:
+            if is_alone and self._places.are_those_of(vector.extent):
+                return "", f"{texture}_tex({texture}_pos)"
+            row, column, _ = self._places.follow(route)
+        if shelf:
+            row += f" + {shelf} * {self._places.number(vector.extent[0], 0)}"
+        return mask, f"{texture}_tex(centre({column}, {row}) * {texture}_pt)"
+
+    def _gather(self, vector: Formula, lanes: Iterable[tuple[int, int] | float]) -> str:
         runs: list[list[str]] = []  # a variable and some of its lanes, or a number and nothing
-        for item in operands:
-            if not isinstance(item, Lane):
+        for item in lanes:
+            if not isinstance(item, tuple):
                 runs.append([_literal(item), ""])
-            elif (name := self._read(item, from_scale)) in [run[0] for run in runs[-1:]]:
-                runs[-1][1] += _SWIZZLE[item.index]
+            elif (name := self._read(vector.reads[item[0]])) in [run[0] for run in runs[-1:]]:
+                runs[-1][1] += _SWIZZLE[item[1]]
             else:
-                runs.append([name, _SWIZZLE[item.index]])
+                runs.append([name, _SWIZZLE[item[1]]])
         parts = [_swizzled(*run) for run in runs]
         if len(parts) == 1:
             return parts[0]
         is_one_number = len(set(parts)) == 1 and not runs[0][1]
         return f"vec4({parts[0] if is_one_number else ', '.join(parts)})"
 
-    def _weave(self, vector: Weave) -> str:
-        choices = {at: self._gather(items, vector.scale) for at, items in vector.phases.items()}
-        name = self._declare(vector, usual := choices[0, 0])
-        self._statements += [
-            f"if (phaseOf(pixel, {_vec2(vector.scale)}) == i{_vec2(phase)}) {name} = {value};"
-            for phase, value in choices.items()
-            if value != usual
-        ]
-        return name
-
     def _terms(self, vector: WeightedSum) -> Iterator[str]:
-        for tap, matrices in vector.taps.items():
-            offset, mask = _vec2(tap), ""
-            # mpv's fetches clamp at the edge, so any other kind of padding needs code.
-            if tap != (0, 0) and vector.edge == "zero":
-                mask = f"isInside(pixel + {offset}, size) * "
-            elif tap != (0, 0) and vector.edge != "clamp":
-                offset = f"{vector.edge}Place(pixel + {offset}, size) - pixel"
-            products = [
-                _product(matrix, f"{self._textures[source]}_texOff({offset})")
-                for source, matrix in matrices.items()
-            ]
-            yield mask + "(" + "\n    + ".join(products) + ")"
+        for tap, matrices in zip(vector.taps, vector.weights, strict=True):
+            products = defaultdict(list)
+            for (source, route), matrix in zip(vector.reads, matrices, strict=True):
+                if matrix.any():
+                    mask, value = self._fetch(Read(source, joined(route, tap)))
+                    products[mask].append(_product(matrix, value))
+            for mask, terms in products.items():
+                yield mask + "(" + "\n    + ".join(terms) + ")"
 
 
 def _product(matrix: Array, value: str) -> str:
@@ -151,10 +173,6 @@ def _product(matrix: Array, value: str) -> str:
 
 def _swizzled(value: str, lanes: str) -> str:
     return value if lanes in ("", _SWIZZLE) else f"{value}.{lanes}"
-
-
-def _vec2(pair: Pair) -> str:
-    return f"vec2({pair[1]}, {pair[0]})"
 
 
 def _literals(values: Iterable[float]) -> str:

@@ -1,127 +1,132 @@
-"""Rules for kernels that only move elements."""
+"""Rules for the forms that only move elements."""
 
 from __future__ import annotations
 
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 
-from ...common.dtypes import Array, to_array
-from ...common.shapes import as_axis, as_ints, with_rank
-from ...kernels.padding import as_pairs
-from ...kernels.shape import depth_to_space_plan
-from ...picture_calls import KernelCall, Refusal
-from ...picture_calls.kinds import SLICES, edge_padding, kept_ranges, resize_pattern
-from .cells import Border, Cell, convolve
-from .translation import Translation, check_across_channels, rule
-from .vectors import Pair
+from ...common.dtypes import to_array
+from ...engine import Tensor, forms
+from ...engine.calls import Call
+from ...tiling.assignments import assignment_of
+from ...tiling.patterns import lookup_in
+from ...tiling.tracing import Refusal
+from .cells import Cell, apply
+from .routes import Step, padding
+from .translation import Translation, cell_rule, check_across_channels
 
 
-@rule("Transpose")
-def transpose(translation: Translation, call: KernelCall) -> Cell:
-    x = call.inputs["x"]
-    order = [as_axis(axis, x.ndim) for axis in as_ints(call.attrs["perm"], "perm")]
-    return translation.cell(x, waiting=True).transposed(order)
+@cell_rule.register
+def _reshaping(form: forms.Reshaping, translation: Translation, call: Call) -> Cell:
+    x, cell = call.tensors[0], translation.as_made(call.tensors[0])
+    return translation.cell(x) if cell.dilation and x.shape != call.outputs[0].shape else cell
 
 
-@rule("DepthToSpace")
-def depth_to_space(translation: Translation, call: KernelCall) -> Cell:
-    x = call.inputs["x"]
-    split, order, _ = depth_to_space_plan(x.shape, **call.attrs)
-    return translation.cell(x, split).transposed(order)
+@cell_rule.register
+def _transposition(form: forms.Transposition, translation: Translation, call: Call) -> Cell:
+    return translation.cell(call.tensors[0], form.split).transposed(form.order)
 
 
-@rule(*SLICES)
-def slices(translation: Translation, call: KernelCall) -> list[Cell]:
-    cell, parts = translation.cell(call.tensors[0]), []
-    for ranges in kept_ranges(call):
-        cut = [axis for axis, kept in enumerate(ranges) if kept != range(cell.shape[axis])]
-        check_across_channels(cell, *cut)
-        elements = cell.elements
-        for axis in cut:
-            elements = elements.take(np.array(ranges[axis], int), axis)
-        parts.append(replace(cell, elements=elements))
+@cell_rule.register
+def _slices(form: forms.Slices, translation: Translation, call: Call) -> list[Cell]:
+    whole, parts = translation.cell(call.tensors[0]), []
+    for ranges in form.ranges:
+        cell = whole
+        for axis, kept in enumerate(ranges):
+            if axis not in cell.axes:
+                cell = replace(cell, elements=cell.elements.take(np.array(kept, int), axis))
+            elif kept.step < 0 or len(kept) == 1:
+                raise Refusal("it flips the picture, or picks one row or column")
+            elif kept != range(old := cell.extent[direction := cell.axes.index(axis)]):
+                steps = [Step(old, kept.step, kept.start)] if kept.start or kept.step > 1 else []
+                new = old.resized(len(kept), Fraction(1, kept.step))
+                cell = cell.moved_along(direction, new, *steps)
+        parts.append(cell)
     return parts
 
 
-@rule("GatherV2")
-def gather(translation: Translation, call: KernelCall) -> Cell:
-    x, axis = call.inputs["x"], as_axis(call.attrs["axis"], call.inputs["x"].ndim)
-    indices = translation.weights(call.inputs["indices"]).astype(int).ravel()
-    cell = translation.cell(x, waiting=True)
-    if axis in cell.axes and (margins := edge_padding(call)):
-        return _with_repeated_edge(cell, cell.axes.index(axis), margins)
-    cell = translation.cell(x)
-    if axis in cell.axes and not call.attrs["batch_dims"] and call.inputs["indices"].ndim:
-        pattern = resize_pattern(indices.reshape(call.inputs["indices"].shape), x.shape[axis])
-        if pattern is not None and call.outputs[0].shape[axis] == len(pattern) * x.shape[axis]:
-            return _neighbours(cell, axis, pattern)
-    check_across_channels(cell, axis)
-    if call.attrs["batch_dims"] or not all(0 <= index < cell.shape[axis] for index in indices):
+@cell_rule.register
+def _gathering(form: forms.Gathering, translation: Translation, call: Call) -> Cell:
+    (x, indices), axis = call.tensors, form.axis
+    cell, places = translation.cell(x), translation.weights(indices)
+    if form.batch_dims or ((places < 0) | (places >= x.shape[axis])).any():
         raise Refusal("it has batch_dims, or an index out of range")
-    return replace(cell, elements=cell.elements.take(indices, axis))
+    if axis in cell.axes:
+        return _looked_up(cell, axis, indices)
+    return replace(cell, elements=cell.elements.take(places.ravel(), axis))
 
 
-def _neighbours(cell: Cell, axis: int, pattern: Array) -> Cell:
-    """Give each place on `axis` a new place for each row of offsets, and an axis of taps."""
-    planes = np.moveaxis(cell.elements, cell.axes, (0, 1))
-    flat = replace(cell, elements=planes.reshape(*cell.scale, -1), axes=(0, 1))
-    shifted = {}
-    for offset in np.unique(pattern).tolist():
-        tap = (offset, 0) if axis == cell.axes[0] else (0, offset)
-        moved = (
-            convolve(flat, {tap: np.eye(flat.elements.shape[2])}, "clamp", 2) if offset else flat
-        )
-        shifted[offset] = np.moveaxis(moved.elements.reshape(planes.shape), (0, 1), cell.axes)
-    shape = cell.elements.shape
-    elements = np.stack([shifted[offset] for offset in pattern.flat], axis + 1)
-    elements = elements.reshape(*shape[:axis], -1, pattern.shape[1], *shape[axis + 1 :])
+def _looked_up(cell: Cell, axis: int, indices: Tensor) -> Cell:
+    """Gives the rows or columns new places, and the axis after them a place for each tap."""
+    old = cell.extent[direction := cell.axes.index(axis)]
+    if (found := lookup_in(indices, old)) is None:
+        raise Refusal("it picks rows or columns from anywhere")
+    new = old.resized(len(indices), Fraction(found.over, found.times))
+    taps = [
+        cell.moved_along(direction, new, *padding(old, -plus, new, "clamp"))
+        if found.times == found.over
+        else cell.moved_along(direction, new, Step(old, found.times, plus, found.over, "clamp"))
+        for plus in found.pluses
+    ]
     rows, columns = (other + (other > axis) for other in cell.axes)
-    return replace(cell, elements=elements, axes=(rows, columns))
+    elements = np.stack([tap.elements for tap in taps], axis + 1)
+    return replace(taps[0], elements=elements, axes=(rows, columns))
 
 
-def _with_repeated_edge(cell: Cell, direction: int, margins: Pair) -> Cell:
-    border = cell.border or Border((0, 0), (0, 0), "clamp")
-    if border.edge != "clamp" or cell.dilation:
-        raise Refusal("it pads a picture that is padded already")
-    sides = np.array([border.before, border.after])
-    sides[:, direction] += margins
-    before, after = map(tuple, sides.tolist())
-    return replace(cell, border=Border(before, after, "clamp"))
-
-
-@rule("Concat", "Pack")
-def join(translation: Translation, call: KernelCall) -> Cell:
-    axis = as_axis(call.attrs["axis"], call.outputs[0].ndim)
-    parts, new = [x for x in call.tensors if x.size], (1,) if call.kernel == "Pack" else ()
-    cells = translation.operands(parts, [(*x.shape[:axis], *new, *x.shape[axis:]) for x in parts])
-    check_across_channels(cells[0], axis)
+@cell_rule.register
+def _join(form: forms.Join, translation: Translation, call: Call) -> Cell:
+    (axis,), parts = form.axes(call), form.parts(call)
+    for x, shape in parts:
+        if not translation.is_constant(x):
+            check_across_channels(translation.cell(x, shape), axis)
+    cells = translation.operands(parts)
     return replace(cells[0], elements=np.concatenate([cell.elements for cell in cells], axis))
 
 
-@rule("Tile", "BroadcastTo")
-def repeat(translation: Translation, call: KernelCall) -> Cell:
-    x, shape = call.inputs["x"], call.outputs[0].shape
-    cell = translation.cell(x, with_rank(x.shape, len(shape)))
-    counts = [new // old for new, old in zip(shape, cell.shape, strict=True)]
-    check_across_channels(cell, *(axis for axis, count in enumerate(counts) if count > 1))
-    return replace(cell, elements=np.tile(cell.elements, counts))
+@cell_rule.register(forms.Coordinates)
+@cell_rule.register(forms.DynamicBlock)
+def _assignment(form: forms.Form, translation: Translation, call: Call) -> Cell:
+    known = translation.as_made(next(x for x in call.tensors if not translation.is_constant(x)))
+    old, new, axis, places = assignment_of(form, call, known.shape, known.axes)
+    for x, shape in (old, new):
+        if not translation.is_constant(x):
+            check_across_channels(translation.cell(x, shape), axis)
+    before, after = translation.operands([old, new])
+    elements = before.elements.copy()
+    np.moveaxis(elements, axis, 0)[places] = np.moveaxis(after.elements, axis, 0)
+    return replace(before, elements=elements)
 
 
-@rule("PadV2", "MirrorPad")
-def pad(translation: Translation, call: KernelCall) -> Cell:
-    cell = translation.cell(call.inputs["x"])
-    pairs = as_pairs(call.attrs["paddings"], "paddings", cell.elements.ndim)
-    across = [(0, 0) if axis in cell.axes else pair for axis, pair in enumerate(pairs)]
-    constant, _ = to_array(call.attrs.get("constant_value", 0), call.outputs[0].dtype)
-    value, mode = float(constant), call.attrs.get("mode")
+@cell_rule.register
+def _repeated(form: forms.Repeated, translation: Translation, call: Call) -> Cell:
+    cell = translation.cell(call.tensors[0])
+    check_across_channels(cell, *(axis for axis, count in enumerate(form.counts) if count != 1))
+    return replace(cell, elements=np.tile(cell.elements, form.counts))
+
+
+@cell_rule.register
+def _padded(form: forms.Padded, translation: Translation, call: Call) -> Cell:
+    cell = translation.cell(call.tensors[0])
+    value = float(to_array(form.value, call.outputs[0].dtype)[0])
+    across = [(0, 0) if axis in cell.axes else pair for axis, pair in enumerate(form.pairs)]
     # Numbers from 1 on stand for the elements, so that NumPy can pad them. 0 is the constant.
     places = np.arange(1, cell.elements.size + 1).reshape(cell.elements.shape)
     choices = np.array([value, *cell.elements.flat], object)
-    cell = replace(cell, elements=choices[np.pad(places, np.array(across), mode or "constant")])
-    (top, bottom), (left, right) = (pairs[axis] for axis in cell.axes)
-    if not any((top, bottom, left, right)):
-        return cell
-    if value:
-        raise Refusal(f"it surrounds the picture with {value}, not with zeros")
-    return replace(cell, border=Border((top, left), (bottom, right), mode or "zero"))
+    cell = replace(
+        cell, elements=choices[np.pad(places, np.array(across), form.mirror or "constant")]
+    )
+
+    def surrounded(part: Cell) -> Cell:
+        for direction, (old, axis) in enumerate(zip(part.extent, part.axes, strict=True)):
+            new, before = old + sum(form.pairs[axis]), form.pairs[axis][0]
+            part = part.moved_along(
+                direction, new, *padding(old, before, new, form.mirror or "zero")
+            )
+        return part
+
+    if not value or across == list(form.pairs):
+        return surrounded(cell)
+    is_inside = surrounded(cell.number(1).as_lanes())
+    return apply("opSelect", is_inside, surrounded(cell), is_inside.number(value))

@@ -1,100 +1,108 @@
-"""Follows a record of kernel calls, and turns each value into a cell. Rules register here."""
+"""Follows the trace of a function, and turns each value into a cell."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+import functools
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ...common.dtypes import COMPLEX64, Array
 from ...common.shapes import Shape
-from ...engine import Tensor
-from ...picture_calls import KernelCall, PictureRecord, Refusal, without_repeats
+from ...engine import Tensor, forms
+from ...engine.calls import Call
+from ...tiling.patterns import pattern_in, without_repeats
+from ...tiling.tracing import PictureTrace, Refusal
 from .cells import Cell
 
-Rule = Callable[["Translation", KernelCall], Cell | list[Cell]]
-
-RULES: dict[str, Rule] = {}
-
-_WAITING = "padding and SpaceToBatchND can only lead straight into a convolution"
+_IN_BLOCKS = "only a convolution can come between SpaceToBatchND and BatchToSpaceND"
 
 
-def rule(*kernels: str) -> Callable[[Rule], Rule]:
+class TooSmall(Exception):
+    """At this size, a picture on the way has too few pixels to show what the function does."""
+
+
+@functools.singledispatch
+def cell_rule(form: forms.Form | None, translation: Translation, call: Call) -> Cell | list[Cell]:
     """A rule's result needs the right order of elements, but not the output's very shape."""
-
-    def register(function: Rule) -> Rule:
-        RULES.update(dict.fromkeys(kernels, function))
-        return function
-
-    return register
+    raise Refusal(f"a shader cannot hold {forms.name_of(call)}")
 
 
 class Translation:
-    def __init__(self, record: PictureRecord, picture: Cell) -> None:
-        if unknown := dict.fromkeys(c.kernel for c in record.calls if c.kernel not in RULES):
-            raise Refusal(f"it uses {', '.join(unknown)}")
-        self._values = {record.picture.storage: (picture, record.picture.shape)}
-        for call in record.calls:
-            try:
+    def __init__(self, trace: PictureTrace, picture: Cell) -> None:
+        self._made = {trace.picture.id: picture}
+        self._reshaped: dict[tuple[Cell, Shape], Cell] = {}  # so that no shuffle is made twice
+        for call in trace.calls:
+            with trace.blaming(call):
                 if any(item.dtype is COMPLEX64 for item in call.outputs):
                     raise Refusal("it has complex values")
-                made = RULES[call.kernel](self, call)
-            except Refusal as error:
-                raise Refusal(f"{call.kernel}: {error}") from None
+                made = cell_rule(forms.form_of(call), self, call)
             cells = made if isinstance(made, list) else [made]
             for output, cell in zip(call.outputs, cells, strict=True):
-                if output.size:
-                    self._values[output.storage] = cell, output.shape
+                if min(cell.extent) < 2:
+                    raise TooSmall
+                self._made[output.id] = cell
 
-    def cell(self, value: Tensor, shape: Shape | None = None, *, waiting: bool = False) -> Cell:
-        """The cell of `value`, or of `value` reshaped. With `waiting`, it may have a border."""
-        if value.storage not in self._values:
+    def is_constant(self, value: Tensor) -> bool:
+        return value.id not in self._made
+
+    def as_made(self, value: Tensor) -> Cell:
+        """The cell of `value` before any reshapes, which may lose the picture and find it again."""
+        if self.is_constant(value):
             raise Refusal("the picture must be its first operand")
-        cell, made_as = self._values[value.storage]
-        shape = value.shape if shape is None else shape
-        if not (cell.border or cell.dilation):
-            return cell.reshaped(shape)
-        if not waiting or shape != made_as:
-            raise Refusal(_WAITING)
-        return cell
+        return self._made[value.id]
 
-    def operands(self, values: Sequence[Tensor], shapes: Iterable[Shape]) -> list[Cell]:
+    def cell(self, value: Tensor, shape: Shape | None = None, *, in_blocks: bool = False) -> Cell:
+        """The cell of `value`, or of `value` reshaped. With `in_blocks`, it may have a dilation."""
+        cell, shape = self.as_made(value), value.shape if shape is None else shape
+        if cell.dilation:
+            if not in_blocks or len(shape) != 4:
+                raise Refusal(_IN_BLOCKS)
+            return cell
+        if (cell, shape) not in self._reshaped:
+            self._reshaped[cell, shape] = cell.reshaped(shape)
+        return self._reshaped[cell, shape]
+
+    def operands(
+        self, values: Sequence[tuple[Tensor, Shape]], in_blocks: bool = False
+    ) -> list[Cell]:
         """Cells for pictures and constants alike, under shapes of one rank."""
-        pairs = list(zip(values, shapes, strict=True))
-        cells = {
-            place: self.cell(value, shape, waiting=True)
-            for place, (value, shape) in enumerate(pairs)
-            if value.storage in self._values
-        }
-        like = next(iter(cells.values()))
-        if any(cell.border or cell.dilation != like.dilation for cell in cells.values()):
-            raise Refusal(_WAITING)
-        if any(cell.axes != like.axes for cell in cells.values()):
+        cells = [
+            None if self.is_constant(value) else self.cell(value, shape, in_blocks=in_blocks)
+            for value, shape in values
+        ]
+        like, *others = filter(None, cells)
+        if any(cell.dilation != like.dilation for cell in others):
+            raise Refusal(_IN_BLOCKS)
+        if any((cell.axes, cell.extent) != (like.axes, like.extent) for cell in others):
             raise Refusal("its operands have the picture's rows and columns on different axes")
-        return [cells.get(place) or spread(*pair, like) for place, pair in enumerate(pairs)]
+        return [cell or _spread(*pair, like) for cell, pair in zip(cells, values, strict=True)]
 
     def weights(self, value: Tensor) -> Array:
-        if value.storage in self._values:
+        if not self.is_constant(value):
             raise Refusal("its weights depend on the picture")
-        return value.numpy().astype(np.float64)
+        return _values(value)
 
 
-def spread(constant: Tensor, shape: Shape, like: Cell) -> Cell:
-    """The cell of a constant that is the same over every pixel of the video."""
-    values = without_repeats(constant.reshape(shape))
-    scales = dict(zip(like.axes, like.scale, strict=True))
-    for axis, scale in scales.items():
-        rows = np.moveaxis(values, axis, 0)
-        if not np.allclose(rows[scale:], rows[:-scale], rtol=1e-6, atol=0):
-            raise Refusal(f"a constant of shape {constant.shape} varies across the picture")
-        values = np.moveaxis(rows[:scale], 0, axis)
-    small = [scales.get(axis, extent) for axis, extent in enumerate(shape)]
-    return replace(like, elements=np.broadcast_to(values, small).astype(float).astype(object))
+def _values(constant: Tensor) -> Array:
+    if not constant.storage.has_value:
+        raise Refusal("an enclosing transform has yet to compute one of its constants")
+    return constant.numpy()
 
 
-def number(value: float, like: Cell) -> Cell:
-    return replace(like, elements=np.full((1,) * like.elements.ndim, float(value), object))
+def _spread(constant: Tensor, shape: Shape, like: Cell) -> Cell:
+    """The cell of a constant that is the same at every pixel, or repeats every few."""
+    values = without_repeats(_values(constant).reshape(shape))
+    for axis in like.axes:
+        if values.shape[axis] > 1:
+            pattern = pattern_in(np.moveaxis(values, axis, 0))
+            if not pattern or pattern.before or pattern.after or like.dilation:
+                raise Refusal(f"a constant of shape {constant.shape} varies across the picture")
+            values = values.take(range(pattern.length), axis)
+    small = [values.shape[axis] if axis in like.axes else size for axis, size in enumerate(shape)]
+    elements = np.broadcast_to(values, small).astype(float).astype(object)
+    return replace(like, elements=elements).patterned()
 
 
 def check_across_channels(cell: Cell, *axes: int) -> None:

@@ -3,103 +3,119 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Container, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, NamedTuple
 
 from ...common.dtypes import Array
-
-Pair = tuple[int, int]  # along rows, then along columns
-Edge = Literal["zero", "clamp", "reflect", "symmetric"]  # what lies beyond a picture
+from .routes import HERE, Route
 
 LANES = 4
-MAX_BINDS = 15  # mpv states 16 textures a pass, but the last one fails on OpenGL
 
 _serials = itertools.count()
 
 
 @dataclass(eq=False)
 class Vector:
-    """On its own, the video. `scale` is its size as a multiple of the video's."""
+    """On its own, the video. `extent` is its rows and columns."""
 
-    scale: Pair
+    extent: tuple[Any, Any]
+    reads: list[Read] = field(default_factory=list, kw_only=True)
+    taps: list[Route] = field(default_factory=list, kw_only=True)
     serial: int = field(default_factory=_serials.__next__, init=False)  # inputs have lower ones
 
     @property
     def inputs(self) -> list[Vector]:
-        return []
+        return [read.vector for read in self.reads]
+
+    @property
+    def recipe(self) -> Hashable:
+        """What it computes from its reads. This must be the same at every size of video."""
+        return None
 
 
-@dataclass(frozen=True)
-class Lane:
-    """One channel of a vector. A pixel of the video covers `vector.scale` of its pixels, and
-    `phase` picks among those wherever the scale changes."""
-
+class Read(NamedTuple):
     vector: Vector
+    route: Route = HERE
+
+
+@dataclass(frozen=True, slots=True)
+class Lane:
+    """One channel of a vector."""
+
+    read: Read
     index: int
-    phase: Pair = (0, 0)
 
 
 Operand = Lane | float
-Operands = tuple[Operand, ...]  # one for each lane
+
+
+@dataclass(eq=False)
+class Uniform(Vector):
+    """One number everywhere. Unlike a plain number, it can be padded with zeros."""
+
+    value: float
+
+    @property
+    def recipe(self) -> Hashable:
+        return repr(self.value)
+
+
+@dataclass(eq=False)
+class Remainder(Vector):
+    """In its first two lanes, the fractions that its one tap drops: down, and across."""
 
 
 @dataclass(eq=False)
 class Formula(Vector):
-    """Calls a function of shaders/mpv/library.glsl on channels of the same pixel."""
+    """Calls a function of shaders/mpv/library.glsl. A lane is (which read, which of its lanes)."""
 
     function: str
-    arguments: tuple[Operands, ...]
+    arguments: tuple[tuple[tuple[int, int] | float, ...], ...]
 
     @property
-    def inputs(self) -> list[Vector]:
-        return vectors_in(*self.arguments)
+    def recipe(self) -> Hashable:
+        return self.function, repr(self.arguments)  # as text, in which NaN equals NaN
 
 
 @dataclass(eq=False)
 class WeightedSum(Vector):
-    """A convolution. For each offset, a matrix of [input lane, output lane] for each vector."""
+    """A convolution. `weights` is [tap, read, input lane, output lane]."""
 
-    taps: dict[Pair, dict[Vector, Array]]
-    edge: Edge
-
-    @property
-    def inputs(self) -> list[Vector]:
-        return list({vector: None for matrices in self.taps.values() for vector in matrices})
-
-
-@dataclass(eq=False)
-class Weave(Vector):
-    """A pixel shuffle or an enlargement. Each phase takes its channels from a place of its own."""
-
-    phases: dict[Pair, Operands]
+    weights: Array
+    partial_sum: Vector | None = None  # of further reads, for which the pass has no room
 
     @property
     def inputs(self) -> list[Vector]:
-        return vectors_in(*self.phases.values())
+        return super().inputs + ([self.partial_sum] if self.partial_sum else [])
+
+    @property
+    def recipe(self) -> Hashable:
+        return hash(self.weights.tobytes())
 
 
-def vectors_in(*groups: Operands) -> list[Vector]:
-    return list({item.vector: None for group in groups for item in group if isinstance(item, Lane)})
+def formula(extent: tuple[Any, Any], function: str, *arguments: Sequence[Operand]) -> Formula:
+    """Spare lanes get copies of the last, which are finite whenever it is."""
+    reads: dict[Read, int] = {}
+
+    def encoded(item: Operand) -> tuple[int, int] | float:
+        return (reads.setdefault(item.read, len(reads)), item.index) if type(item) is Lane else item  # type: ignore[return-value]
+
+    lanes = [tuple(map(encoded, operands)) for operands in arguments]
+    filled = tuple(items + items[-1:] * (LANES - len(items)) for items in lanes)
+    return Formula(extent, function, filled, reads=list(reads))
 
 
-def lanes_of(vector: Vector) -> Operands:
-    return tuple(Lane(vector, index) for index in range(LANES))
+def lanes_of(vector: Vector, count: int = LANES) -> list[Lane]:
+    read = Read(vector)
+    return [Lane(read, index) for index in range(count)]
 
 
-def filled(operands: Operands) -> Operands:
-    """Fill the spare lanes with copies of the last, which are finite whenever it is."""
-    return operands + operands[-1:] * (LANES - len(operands))
-
-
-def total(terms: list[Vector]) -> Vector:
-    result = terms[0]
-    for term in terms[1:]:
-        result = Formula(term.scale, "opAdd", (lanes_of(result), lanes_of(term)))
-    return result
-
-
-def in_batches(vectors: list[Vector]) -> list[set[Vector]]:
-    """Split evenly, so that a pass can bind one batch and the sum of those before it."""
-    count = 1 if len(vectors) <= MAX_BINDS else -(-len(vectors) // (MAX_BINDS - 1))
-    ends = [len(vectors) * number // count for number in range(count + 1)]
-    return [set(vectors[start:stop]) for start, stop in itertools.pairwise(ends)]
+def reached(last: Vector, stop_at: Container[Vector] = ()) -> list[Vector]:
+    """`last` and what it depends on, inputs first, without looking past `stop_at`."""
+    found, pending = {last}, [last]
+    while pending:
+        new = set(pending.pop().inputs) - found
+        found |= new
+        pending += [vector for vector in new if vector not in stop_at]
+    return sorted(found, key=lambda vector: vector.serial)

@@ -11,9 +11,10 @@ from ...common.errors import ArgumentError, LimitError, OutOfMemoryError
 from ...common.shapes import Shape, as_int
 from ...common.trees import tree_map
 from ...engine import Tensor, tensor
-from ...picture_calls import PictureFunction, Refusal
+from ...tiling.functions import PictureFunction
 from ...tiling.planning import plan_tiles
 from ...tiling.running import join_on_host, join_with_ops, tile_numbers
+from ...tiling.tracing import Refusal
 from ..progress import progress_bar
 
 Runner = Callable[[Tensor | Array], Any]  # arrays give arrays, and tensors give tensors

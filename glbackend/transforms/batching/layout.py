@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ... import ops
-from ...common.shapes import as_axes, with_rank
+from ...common.shapes import with_rank
 from ...engine import Tensor, forms, run_kernel
 from ...engine.calls import as_list
 from .calls import BatchedCall, batch_rule, expanded
@@ -51,9 +51,8 @@ def _elementwise(form: forms.Elementwise, batched: BatchedCall) -> Any:
 
 @batch_rule.register
 def _along_axes(form: forms.AlongAxes, batched: BatchedCall) -> Any:
-    example, given = batched.example, batched.example.attrs[form.attr]
-    rank = (example.outputs if isinstance(form, forms.Join) else example.tensors)[0].ndim
-    axes = [axis + 1 for axis in as_axes(given, rank)]
+    given = batched.example.attrs[form.attr]
+    axes = [axis + 1 for axis in form.axes(batched.example)]
     is_one = given is not None and not np.ndim(given)
     return batched.run(batched.all_full(), **{form.attr: axes[0] if is_one else axes})
 
