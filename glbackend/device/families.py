@@ -83,6 +83,25 @@ APPLE = DeviceProfile(
     Costs(band_work=500_000_000, busy_invocations=16_384),
 )
 
+V3D = DeviceProfile(
+    "V3D",
+    "the limits and register counts of Mesa's driver for the Raspberry Pi 4; nothing was timed",
+    Costs(band_work=10_000_000, tallest_block=4, busy_invocations=1024, largest_team=1),
+)
+
+# No tiles, since Mali's shared memory is ordinary cached memory.
+MALI = DeviceProfile(
+    "Mali",
+    "the limits and register counts of Mesa's driver for the Mali G52; nothing was timed",
+    Costs(band_work=30_000_000, tallest_block=4, busy_invocations=2048, largest_team=1),
+)
+
+ADRENO = DeviceProfile(
+    "Adreno",
+    "the limits of Mesa's driver for the Adreno 630, which compiles its shaders; nothing was timed",
+    Costs(band_work=50_000_000, tallest_block=4, busy_invocations=4096),
+)
+
 # The first pattern that is found decides. zink and Direct3D name the device under them.
 _PATTERNS = {
     "llvmpipe": LLVMPIPE,
@@ -91,6 +110,9 @@ _PATTERNS = {
     r"radeon|amd|\bati\b": AMD,
     "intel": INTEL,
     "apple": APPLE,
+    "v3d|broadcom": V3D,
+    "mali|immortalis|panfrost|^arm$": MALI,
+    r"adreno|freedreno|qualcomm|^fd\d": ADRENO,
 }
 PROFILES = (*_PATTERNS.values(), GENERIC)
 

@@ -27,13 +27,11 @@ class Plan:
         inputs: Sequence[Input],
         output: Layout,
         profile: DeviceProfile,
-        *,
-        always_bake: bool = False,
     ) -> None:
         self.description = description
         self.inputs = inputs
         self.output = output
-        self.always_bake = always_bake
+        self._bakes_at_once = not profile.costs.work_before_baking
         self.program: CompiledProgram | None = None
         self.work = description.work
         self._profile = profile
@@ -79,7 +77,7 @@ class Plan:
 
     def shader(self, target: Target | None = None, bake: bool = False) -> Shader:
         """The pass's own shader, or else the one that it would have on `target`."""
-        target, bake = target or self.target, bake or self.always_bake
+        target, bake = target or self.target, bake or self._bakes_at_once
         return assemble(self.description, self.inputs, self.output, target, bake=bake)
 
     def link(self, shader: Shader, program: CompiledProgram) -> None:

@@ -52,6 +52,7 @@ class Costs:
     band_work: int | None = 200_000_000  # a larger pass is cut up, so no watchdog resets the GPU
 
     # How sums are shared out.
+    tallest_block: int = 8  # in rows; each takes four registers for its sums
     big_blocks: tuple[Block, ...] = ()  # for compute shaders, beside those that fit draw buffers
     depthwise_rows: int = 4  # the pixels that a block of a depthwise convolution takes
     widest_window: int = 1  # the taps of a convolution that a block takes at once
@@ -64,7 +65,9 @@ class Costs:
     winograd_channels: int | None = None  # 3x3 convolutions with so many use Winograd's method
 
     # What repays a compile.
-    work_before_baking: int = 2_000_000_000  # by one pass, before it gets its sizes as constants
+    work_before_baking: int = (
+        2_000_000_000  # by one pass, until its sizes are baked in; 0 for at once
+    )
     big_shader_steps: int = 500_000  # of a product, over all its texels, for a larger shader
     mixed_big_block_steps: int = 2_000_000  # likewise, for big blocks under "mixed" dispatch
     winograd_saving: int = 300_000_000  # multiplications in a replay, for three more shaders
@@ -131,6 +134,11 @@ class DeviceProfile:
             for tile in self.costs.tiles
             if tile.invocations <= can.largest_group and tile.shared_bytes <= can.shared_bytes
         )
+
+    @property
+    def tallest_block(self) -> int:
+        """The rows that a product's block may have in any stage."""
+        return min(self.costs.tallest_block, self.capabilities.draw_buffers)
 
     @property
     def max_block_texels(self) -> int:

@@ -30,9 +30,14 @@ CHOICES: dict[str, tuple[Any, ...]] = {
     "widest_window": (1, 3, 5),
     "depthwise_rows": (4, 8),
     "shortest_chunk": (8, 32, 128, 512),
+    "tallest_block": (4, 8),
+    "winograd_channels": (None, 32, 64, 128),
+    "most_vertex_work": (0, 8192),
+    "most_image_loads": (0, 16),
+    "flat_slots": (0, 6),
 }
 # The "tiles" setting is a list of any of these. A work group's invocations must be able to share
-# out its slices of both operands evenly, and the slices must fit 32 KB: see matmul/tile.glsl.
+# out its slices of both operands evenly: see matmul/tile.glsl.
 TILES = (
     Tile(Block(8, 2), 16, 16),
     Tile(Block(8, 2), 16, 8),

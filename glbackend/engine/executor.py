@@ -41,7 +41,6 @@ class Executor(Transfers):
         self.plan = lru_cache(maxsize=_CACHED_PLANS)(self._make_plan)
         self.captures = 0  # made so far
         self.submissions = 0  # of draws
-        self._always_bake = False
         self._realising = threading.RLock()
         dispatch = os.environ.get("GLBACKEND_DISPATCH") or "auto"
         self.device_profile = tuned_profile(context).with_dispatch(dispatch)
@@ -62,16 +61,6 @@ class Executor(Transfers):
     @property
     def routes(self) -> Routes:
         return self.device_profile.routes
-
-    @property
-    def always_bake(self) -> bool:
-        """Whether new plans build their sizes into the shader at once, as busy ones do in time."""
-        return self._always_bake
-
-    @always_bake.setter
-    def always_bake(self, value: bool) -> None:
-        self._always_bake = value
-        self.plan.cache_clear()
 
     def execute(
         self,
@@ -140,7 +129,7 @@ class Executor(Transfers):
     ) -> Plan:
         operands = [Input(*item) for item in inputs]
         profile = self._device_profile
-        plan = Plan(description, operands, output, profile, always_bake=self._always_bake)
+        plan = Plan(description, operands, output, profile)
         self.device.prepare(plan)
         if self.on_new_plan:
             self.on_new_plan(plan)

@@ -231,7 +231,7 @@ def _multiply_words(backend: Backend, left: Tensor, b: _Matrix) -> Tensor:
         result, block = (1, column_texels, 4), Block(2, 1)
     else:
         result = (1, rows, b.columns)
-        block = Block(min(4 if rows <= 4 else 8, profile.capabilities.draw_buffers), 1)
+        block = Block(min(4 if rows <= 4 else 8, profile.tallest_block), 1)
     program = PackedProductProgram(
         **share_sums(profile, result, block, b.stored_depth * b.bits // _TEXEL_BITS),
         bits=b.bits,

@@ -2,6 +2,7 @@
 
 from . import rows  # noqa: F401 - importing it fills the table
 from .check import TOLERANCES, Result, check_kernel
+from .routes import check_route, routes_of
 from .table import ROWS
 
-__all__ = ["ROWS", "TOLERANCES", "Result", "check_kernel"]
+__all__ = ["ROWS", "TOLERANCES", "Result", "check_kernel", "check_route", "routes_of"]

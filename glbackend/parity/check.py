@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -15,6 +16,7 @@ import numpy as np
 from ..common.dtypes import Array, to_array
 from ..common.trees import flatten, unflatten
 from ..compiler import jit
+from ..device.profile import DeviceProfile
 from ..engine import Tensor, backend, run_kernel, tensor
 from ..engine.autodiff import vjp
 from ..engine.registry import GRADIENTS, KERNELS
@@ -49,36 +51,38 @@ class Result:
 
 def check_kernel(kernel: str) -> Result:
     """Compare a kernel's values and gradients with its reference, on the backend in use."""
-    result, current = Result(kernel), backend()
-    check_cases(result)
-    if not current.routes.most_vertex_work:
-        check_baked(result)
-        return result
-    try:  # the cases are small, so few of them took the fragment path
-        current.dispatch = "fragment"
+    result, profile = Result(kernel), backend().device_profile
+    if profile.routes.most_vertex_work:  # the cases are small, so they take that route alone
+        check_cases(result)
+        profile = profile.with_costs(most_vertex_work=0)
+    with using_profile(profile):
         check_cases(result)
         check_baked(result)
-    finally:
-        current.dispatch = "auto"
     return result
+
+
+@contextmanager
+def using_profile(profile: DeviceProfile) -> Iterator[None]:
+    current = backend()
+    before = current.device_profile
+    try:
+        current.device_profile = profile
+        yield
+    finally:
+        current.device_profile = before
 
 
 def check_cases(result: Result) -> None:
     for trial in _trials(result.kernel):
         for name, measure in trial.checks():
-            _note(result, trial, name, measure)
+            note_error(result, trial, name, measure)
 
 
 def check_baked(result: Result, most_cases: int | None = None) -> None:
     """Check the values again with the sizes built into the shaders, as busy passes have them."""
-    current = backend()
-    before = current.always_bake
-    try:
-        current.always_bake = True
+    with using_profile(backend().device_profile.with_costs(work_before_baking=0)):
         for trial in islice(_trials(result.kernel), most_cases):
-            _note(result, trial, "baked", trial.value_error)
-    finally:
-        current.always_bake = before
+            note_error(result, trial, "baked", trial.value_error)
 
 
 def _trials(kernel: str) -> Iterator[Trial]:
@@ -86,7 +90,7 @@ def _trials(kernel: str) -> Iterator[Trial]:
         yield Trial(ROWS[kernel], case, zlib.crc32(kernel.encode()) + index)
 
 
-def _note(result: Result, trial: Trial, name: str, measure: Callable[[], float]) -> None:
+def note_error(result: Result, trial: object, name: str, measure: Callable[[], float]) -> None:
     try:
         with np.errstate(all="ignore"):
             error = measure()

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from time import monotonic
 from typing import NamedTuple
 
 from ..device.tuned import Tuning
-from ..engine import Backend, backend
+from ..engine import backend
+from ..parity.check import using_profile
 from .search import Search, describe
 from .trials import sized_trial
 from .workloads import Workload, ladders
 
 _SAMPLES = 5
+_NEVER = 1 << 62
 _SEARCH_SHARE = 0.9  # of the time; the rest is for confirming the result and for the table
 
 
@@ -54,10 +55,11 @@ class Outcome(NamedTuple):
 def tune(seconds: float, on_step: Callable[[str], None] = lambda _: None) -> Outcome:
     """Tune the backend in use, starting from its built-in profile. It is left as it was found."""
     deadline = monotonic() + _SEARCH_SHARE * seconds
-    current = backend()
-    built_in = current.device.context.profile
-    before = built_in.with_dispatch("auto")
-    with _borrowed(current):
+    # Baking and Winograd's method wait until they repay a compile, which must not be mid-timing.
+    # Unbaked, the workloads also share their shaders, so that a candidate costs few compiles.
+    own = backend().device.context.profile
+    before = own.with_costs(work_before_baking=_NEVER, winograd_saving=0)
+    with using_profile(before):
         trials, numpy_times = [], []
         for ladder in ladders():
             on_step("sizing the workloads")
@@ -65,7 +67,7 @@ def tune(seconds: float, on_step: Callable[[str], None] = lambda _: None) -> Out
             numpy_times.append(trial.numpy_seconds())
             trial.check(before)
 
-        search = Search(built_in, trials, deadline=deadline, on_step=on_step)
+        search = Search(before, trials, deadline=deadline, on_step=on_step)
         tuning = search.run()
         after, speeds = search.profile(tuning), []
         for trial, numpy_time in zip(trials, numpy_times, strict=True):
@@ -77,14 +79,3 @@ def tune(seconds: float, on_step: Callable[[str], None] = lambda _: None) -> Out
             times = (medians[0], medians[-1], numpy_time)
             speeds.append(Speeds(trial.workload, *(trial.workload.amount / t / 1e9 for t in times)))
     return Outcome(tuning, speeds, search.dropped, search.ran_out_of_time)
-
-
-@contextmanager
-def _borrowed(current: Backend) -> Iterator[None]:
-    profile, always_bake = current.device_profile, current.always_bake
-    try:
-        # Busy passes get their sizes baked in sooner or later, and that must not happen mid-timing.
-        current.always_bake = True
-        yield
-    finally:
-        current.device_profile, current.always_bake = profile, always_bake

@@ -32,8 +32,9 @@ class Trial:
         self.workload = workload
         rng = np.random.default_rng(0)
         self._arrays = [rng.random(shape, np.float32) - 0.5 for shape in workload.shapes]
-        self._tensors = [tensor(array) for array in self._arrays]
-        self._function = jit(workload.function, _MOST_CAPTURES)
+        tensors, count = list(map(tensor, self._arrays)), len(self._arrays) - workload.constants
+        self._tensors, weights = tensors[:count], tensors[count:]
+        self._function = jit(lambda *given: workload.function(*given, *weights), _MOST_CAPTURES)
         self._passes: dict[DeviceProfile, Hashable] = {}
         self._faults: dict[Hashable, str | None] = {}
         self._expected: np.ndarray | None = None

@@ -29,6 +29,7 @@ class Workload(NamedTuple):
     reference: Callable[..., Array]
     amount: int  # of operations, two to a multiply-add, or of bytes read and written
     unit: str = "GFLOP/s"
+    constants: int = 0  # the last so many arguments are weights, which a capture holds
 
 
 class Ladder(NamedTuple):
@@ -52,6 +53,7 @@ def ladders() -> list[Ladder]:
         Ladder([_scores((heads, 197, 64)) for heads in (3, 12, 96)]),
         Ladder([_convolution((1, 14, 14, n), 3, _LAYERS) for n in (32, 128)], 0.002),
         Ladder([_convolution((batch, 56, 56, 64), 3) for batch in (1, 4, 16, 64)]),
+        Ladder([_convolution((batch, 14, 14, 128), 3) for batch in (1, 8, 64)]),
         Ladder([_convolution((batch, 56, 56, 32), 5) for batch in (1, 4, 16)]),
         Ladder([_convolution((batch, 28, 28, 96), 1, _LAYERS) for batch in (1, 8)], 0.001),
         Ladder([_depthwise((batch, 56, 56, 96)) for batch in (1, 4, 16, 64)]),
@@ -120,6 +122,7 @@ def _convolution(shape: Shape, size: int, layers: int = 1) -> Workload:
         lambda x, filters: ops.conv2d(x, filters, 1, "same"),
         reference,
         2 * math.prod(shape) * size**2 * channels,
+        constants=1,
     )
     return _stacked(workload, layers)
 

@@ -86,4 +86,7 @@ def test_parity_reports_errors_and_fails_with_a_kernel(tmp_path, monkeypatch, ca
     assert kernels["Expm1"]["passed"] and 0 < kernels["Expm1"]["errors"]["values"] < 1e-5
     assert not kernels["Neg"]["passed"]
     assert main(["parity", "--kernel", "Expm"]) == 1
-    assert "try Expm1" in capsys.readouterr().err
+    printed = capsys.readouterr()
+    assert "try Expm1" in printed.err
+    summary = " ".join(printed.out.split("For a report:")[-1].split())
+    assert gb.backend().renderer in summary and summary.endswith("failed Neg 1 passed, 1 failed")

@@ -1,4 +1,4 @@
-"""Which profile a renderer gets, and that every profile's programs give the right values here."""
+"""Which profile a renderer gets, and that every size that tuning tries gives right values."""
 
 import itertools
 from contextlib import contextmanager
@@ -11,14 +11,17 @@ from passes import forced_profile
 
 import glbackend as gb
 from glbackend.device.families import (
+    ADRENO,
     AMD,
     APPLE,
     GENERIC,
     INTEL,
     LLVMPIPE,
+    MALI,
     NVIDIA,
     PROFILES,
     SOFTWARE,
+    V3D,
     profile_for,
 )
 from glbackend.device.profile import Capabilities
@@ -54,8 +57,11 @@ RENDERERS = {
     "zink Vulkan 1.3(AMD Radeon RX 6800 (RADV NAVI21) (MESA_RADV))": AMD,
     "D3D12 (Intel(R) UHD Graphics 630)": INTEL,
     "D3D12 (NVIDIA GeForce RTX 4070 Laptop GPU)": NVIDIA,
-    "Mali-G610 (Panfrost)": GENERIC,
-    "V3D 7.1": GENERIC,
+    "Mali-G610 (Panfrost)": MALI,
+    "V3D 7.1": V3D,
+    "FD630": ADRENO,
+    "Adreno (TM) 650": ADRENO,
+    "PowerVR Rogue GE8320": GENERIC,
     "": GENERIC,
 }
 
@@ -209,9 +215,9 @@ def compute():
         pytest.skip("this driver has no compute shaders")
 
 
-@pytest.mark.parametrize("profile", PROFILES, ids=lambda profile: profile.name)
-def test_values_under_each_profile(profile):
-    with forced_profile(profile, "fragment" if profile is APPLE else "auto", fewest_tiles=1):
+def test_values_on_the_fragment_path():
+    """tests/parity/test_routes.py runs each profile's own routes."""
+    with forced_profile(APPLE, "fragment"):
         for name in CASES:
             checked_plans(name)
 

@@ -94,7 +94,7 @@ def test_uniforms_and_shapes_do_not_recompile():
 
 def test_a_hot_pass_is_baked_and_gives_the_same(monkeypatch):
     program, backend = Affine((5,), 0.25, (0, -31)), gb.backend()
-    eager_to_bake = backend.device_profile.with_costs(work_before_baking=0)
+    eager_to_bake = backend.device_profile.with_costs(work_before_baking=1)
     monkeypatch.setattr(backend, "device_profile", eager_to_bake)
     backend.device.call(backend.device.programs.clear)
     results = [backend.run_webgl_program(program, [np.ones(5)]).tolist() for _ in range(20)]

@@ -83,7 +83,7 @@ def test_a_fault_that_only_baking_shows_is_caught(monkeypatch):
     monkeypatch.setattr(assemble, "declare", declare_wrongly)
     result = check_kernel("Slice")
     assert {failure.split()[0] for failure in result.failures} == {"baked"}
-    assert not gb.backend().always_bake
+    assert gb.backend().device_profile.costs.work_before_baking
 
 
 def test_a_small_wrong_element_among_large_ones_is_caught(monkeypatch):

@@ -9,6 +9,8 @@ from . import checks
 PARTS = {
     "glslang": checks.glslang,
     "spills": checks.spills,
+    "es": checks.es,
+    "arm": checks.arm,
     "zink": checks.zink,
     "wine": checks.wine,
 }

@@ -31,8 +31,8 @@ def succeeds(*command, **environment):
     return subprocess.run(list(map(str, command)), cwd=ROOT, env=settings).returncode == 0
 
 
-def parity(quick):
-    return ["-m", "glbackend", "parity", *(["--kernel", SAMPLE_KERNELS] if quick else [])]
+def parity(quick, sample=SAMPLE_KERNELS):
+    return ["-m", "glbackend", "parity", *(["--kernel", sample] if quick else [])]
 
 
 def glslang(quick):
@@ -50,6 +50,24 @@ def spills(quick):
         # Mesa gives no figures for a shader from its cache, or from a driver on another thread.
         environment |= {"MESA_SHADER_CACHE_DISABLE": "true", "GALLIUM_THREAD": "0"}
         results.append(succeeds(*launcher, *script, **environment))
+    return all(results)
+
+
+def es(quick):
+    """llvmpipe as a board has it: no desktop OpenGL to speak of, and ES 3.0 or 3.1."""
+    results = []
+    for level, dispatch in (("3.0", "auto"), ("3.1", "compute")):
+        environment = {"MESA_GL_VERSION_OVERRIDE": "3.1", "MESA_GLES_VERSION_OVERRIDE": level}
+        command = [sys.executable, *parity(quick, "Add,Sum,GatherV2,BatchMatMul,TopK")]
+        results.append(succeeds(*command, **environment, GLBACKEND_DISPATCH=dispatch))
+    return all(results)
+
+
+def arm(quick):
+    """The compilers of the Raspberry Pi, Mali and Adreno, under emulation."""
+    script = [sys.executable, "-m", "tests.platforms.arm"]
+    names = ["V3D"] if quick else ["V3D", "Mali", "Adreno"]
+    results = [succeeds(*script, name, *["--quick"] * quick) for name in names]
     return all(results)
 
 

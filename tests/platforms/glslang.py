@@ -3,16 +3,15 @@
 import subprocess
 import sys
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import glbackend as gb
-from glbackend.device.families import PROFILES
 from glbackend.device.programs import transfer_shader
 from glbackend.glsl.includes import load
 from glbackend.glsl.target import Target
+from tests.helpers.hardware import HARDWARE
 
-from .programs import large_workloads, small_workloads
+from .programs import large_workloads, small_workloads, watch_plans
 
 FILES_A_CALL = 200
 
@@ -33,12 +32,9 @@ def generate(quick):
             for _, workload in workloads():
                 workload()
 
-    backend.on_new_plan = keep
-    backend.device.prepare = backend.device.submit = lambda *_: None  # only the text is needed
+    watch_plans(keep)
     run(small_workloads, "fragment", "compute", *["auto"] * (not quick))
-    actual = backend.device_profile
-    for other in [actual] if quick else PROFILES:
-        backend.device_profile = replace(other, capabilities=actual.capabilities)
+    for backend.device_profile in [HARDWARE["Intel"]] if quick else HARDWARE.values():
         run(large_workloads, "fragment", "auto")
 
     for name in ("from_texture", "to_texture", "measure"):

@@ -54,7 +54,7 @@ def cached(name, build, key=""):
     return folder
 
 
-def private_apt(folder, kind, release):
+def private_apt(folder, kind, release, *options):
     """Return an apt-get command that knows only this release, and keeps its state in `folder`."""
     query = ["indextargets", "--no-release-info", "--format", "$(REPO_URI)", "Release: bookworm"]
     mirror = run("apt-get", *query).split()[0]
@@ -70,6 +70,7 @@ def private_apt(folder, kind, release):
         "Cache": ".",
     }
     apt = ["apt-get", "-y", *(f"-oDir::{key}={folder / path}" for key, path in places.items())]
+    apt += options
     run(*apt, "update")
     return apt
 
@@ -89,11 +90,12 @@ def _build_intel(folder):
     shutil.rmtree(work)
 
 
-def _unpack_amd(folder):
-    """AMD's stand-in comes with Debian 13's Mesa, so unpack that beside the system's."""
+def _unpack_mesa(folder, architecture="amd64", others=()):
+    """The other stand-ins come with Debian 13's Mesa, so unpack that beside the system's."""
     work = folder / "work"
-    wanted = ["mesa-drm-shim", "libegl1", "libgl1", "libgl1-mesa-dri"]
-    apt = private_apt(work, "deb", "trixie")
+    wanted = ["mesa-drm-shim", "libegl1", "libgl1", "libgl1-mesa-dri", *others]
+    options = [f"-oAPT::{key}={architecture}" for key in ("Architecture", "Architectures")]
+    apt = private_apt(work, "deb", "trixie", *options)
     run(*apt, "install", "--download-only", "--no-install-recommends", *wanted)
     for package in (work / "archives").glob("*.deb"):
         run("dpkg-deb", "--extract", package, folder)
@@ -107,7 +109,7 @@ def intel_stand_in(chip):
 
 
 def amd_stand_in(chip):
-    usr = cached("amd", _unpack_amd) / "usr"
+    usr = cached("amd", _unpack_mesa) / "usr"
     lib = usr / "lib" / "x86_64-linux-gnu"
     # That Mesa needs its own release's C library, and so its loader.
     loader = [lib / "ld-linux-x86-64.so.2", "--library-path", lib]
@@ -117,6 +119,29 @@ def amd_stand_in(chip):
 
 
 STAND_INS = {"intel": intel_stand_in, "amd": amd_stand_in}
+
+
+def arm_python(driver):
+    """Return the command that runs a bare Python for Arm, on that driver with no GPU under it."""
+    packages("qemu-user")
+
+    def unpack(folder):
+        _unpack_mesa(folder, "arm64", ["python3"])
+        (folder / "lib").symlink_to("usr/lib")
+
+    root = cached("arm", unpack)
+    lib = root / "usr" / "lib" / "aarch64-linux-gnu"
+    environment = {
+        "LD_PRELOAD": lib / f"lib{driver}_noop_drm_shim.so",
+        "LD_LIBRARY_PATH": lib,
+        "PYTHONHOME": root / "usr",
+        "__EGL_VENDOR_LIBRARY_FILENAMES": root / "usr/share/glvnd/egl_vendor.d/50_mesa.json",
+        "MESA_SHADER_CACHE_DISABLE": "true",
+        # Each driver then finishes a program when it is linked, and two print its figures.
+        **dict.fromkeys(("V3D_DEBUG", "BIFROST_MESA_DEBUG", "FD_MESA_DEBUG"), "shaderdb"),
+    }
+    settings = [word for pair in environment.items() for word in ("-E", "{}={}".format(*pair))]
+    return ["qemu-aarch64", "-L", root, *settings, root / "usr/bin/python3", "-S"]
 
 
 def windows_python(project):

@@ -10,7 +10,7 @@ from glbackend.common.windows import Geometry
 from glbackend.engine.registry import KERNELS
 from glbackend.kernels.primitives.winograd import WinogradProgram
 from glbackend.parity import ROWS
-from glbackend.parity.check import Trial
+from glbackend.parity.check import Trial, using_profile
 
 # Products and convolutions choose their programs by size, and the parity table's are all small.
 PRODUCTS = [  # batch, rows, depth, columns
@@ -45,6 +45,13 @@ OTHERS = {
     "lrn": (gb.local_response_normalization, (1, 55, 55, 96)),
     "transpose": (lambda x: x.transpose(0, 3, 1, 2), (1, 128, 128, 64)),
 }
+
+
+def watch_plans(keep):
+    """From now on, give each new plan to `keep`, and neither compile nor draw it."""
+    backend = gb.backend()
+    backend.on_new_plan = keep
+    backend.device.prepare = backend.device.submit = lambda *_: None
 
 
 def small_workloads():
@@ -95,9 +102,6 @@ def _run_large(function, shapes):
 
     inputs = [gb.zeros(shape) for shape in shapes]
     both_ways(*inputs)
-    try:
-        gb.backend().always_bake = True
+    with using_profile(gb.backend().device_profile.with_costs(work_before_baking=0)):
         gb.jit(both_ways)(*inputs)
         gb.synchronize()
-    finally:
-        gb.backend().always_bake = False

@@ -9,7 +9,7 @@ import pytest
 import glbackend as gb
 from glbackend.cli import main
 from glbackend.device.families import GENERIC
-from glbackend.device.tuned import TILES, read_tuning
+from glbackend.device.tuned import CHOICES, TILES, read_tuning
 from glbackend.tuning import outcome, workloads
 from glbackend.tuning.search import Search
 from glbackend.tuning.trials import Trial, UnfitProfile, sized_trial
@@ -80,6 +80,29 @@ def test_it_stops_at_the_deadline():
     assert found.run() == {} and found.ran_out_of_time
 
 
+def test_every_candidate_is_tried_within_the_time_however_slow_the_workloads(monkeypatch):
+    clock, tried = [0.0], set()
+
+    def seconds(profile):
+        clock[0] += 0.05
+        tried.add(profile.costs)
+        return 0.5 if profile.costs.winograd_channels == 64 else 1
+
+    monkeypatch.setattr("glbackend.tuning.search.monotonic", lambda: clock[0])
+    found = Search(GENERIC, [MadeUpTrial(seconds)] * 15, deadline=100)
+    assert found.run() == {"winograd_channels": 64}
+    assert clock[0] < 100 and not found.ran_out_of_time
+    for name in CHOICES.keys() - {"dispatch"}:
+        assert {getattr(costs, name) for costs in tried} == set(CHOICES[name])
+
+
+def test_a_workload_can_show_what_winograd_gains(own):
+    trial = Trial(workloads._convolution((1, 14, 14, 32), 3))
+    winograd = own.with_costs(winograd_channels=32, winograd_saving=0)
+    assert trial.passes_under(winograd) != trial.passes_under(own)
+    trial.check(winograd)
+
+
 @pytest.fixture
 def own():
     profile = gb.backend().device_profile
@@ -130,7 +153,7 @@ def test_the_command_prints_and_stores_the_winner(monkeypatch, capsys, cache, ow
     assert "column sums, 250x4 GB/s 2.00 4.00" in " ".join(printed.split())
     assert gb.backend().renderer in printed and "shortest_chunk = 8" in printed
     assert read_tuning(gb.backend().device.context) == {"shortest_chunk": 8}
-    assert gb.backend().device_profile is own and not gb.backend().always_bake
+    assert gb.backend().device_profile is own
 
 
 @pytest.mark.parametrize("seconds", ["0", "-1", "nan", "inf"])

@@ -46,7 +46,7 @@ def run_depthwise(backend: Backend, x: Tensor, filters: Tensor, window: Geometry
     profile = backend.device_profile
     overlap = Overlap.along(volume, 1)
     _, height, width = volume.output_size
-    tallest = min(profile.costs.depthwise_rows, profile.capabilities.draw_buffers)
+    tallest = min(profile.costs.depthwise_rows, profile.tallest_block)
     block = Block(min(tallest, overlap.most_rows), 1)
     result = (batch, height, width * channels)
     program = DepthwiseProgram(

@@ -48,7 +48,7 @@ def filter_gradient(
     x_texels, dy_texels = ceil_div(x.shape[-1], 4), ceil_div(dy.shape[-1], 4)
     profile = backend.device_profile
     if depthwise:
-        overlap = Overlap.along(volume, 2, profile.capabilities.draw_buffers)
+        overlap = Overlap.along(volume, 2, profile.tallest_block)
         pixels = profile.costs.depthwise_rows
         rows, block = overlap.window, Block(1 << (overlap.window - 1).bit_length(), 1)
     else:
@@ -80,4 +80,4 @@ def _dense_block(profile: DeviceProfile, x_texels: int, dy_texels: int) -> Block
     big_blocks = profile.costs.big_blocks
     if profile.routes.usual == "compute" and big_blocks and min(x_texels, dy_texels) >= 4:
         return big_blocks[0]
-    return Block(profile.capabilities.draw_buffers if x_texels > 1 else 4, 1)
+    return Block(profile.tallest_block if x_texels > 1 else 4, 1)

@@ -117,7 +117,7 @@ class Product:
 
     def _blocked(self, profile: DeviceProfile) -> tuple[SumProgram, Shape]:
         stack, rows, overlap = self.stack, self.rows, Overlap(1, 1, 1)
-        costs, draw_buffers = profile.costs, profile.capabilities.draw_buffers
+        costs, most_rows = profile.costs, profile.tallest_block
         is_large = self._work >= costs.big_shader_steps
         if volume := self.volume:  # each row of pixels is a matrix of its own
             depth, height, rows = volume.output_size
@@ -133,9 +133,9 @@ class Product:
 
         # Where teams would have to share the sums, shorter blocks give more invocations, and leave
         # the team its registers.
-        is_starved = self._work // self.steps < draw_buffers * costs.busy_invocations
+        is_starved = self._work // self.steps < most_rows * costs.busy_invocations
         in_teams = profile.routes.usual == "compute" and costs.largest_team > 1 and is_starved
-        tallest = min(4 if in_teams else draw_buffers, overlap.most_rows)
+        tallest = min(4 if in_teams else most_rows, overlap.most_rows)
         blocks = [Block(tallest, 1), Block(1, 1)]
         if is_large:
             blocks += [Block(4, 1), *self._big_blocks(profile, overlap)]
