@@ -217,6 +217,8 @@ def test_a_float64_result_that_float32_cannot_hold_is_an_error(body):
     model = agrees(body, {"x": np.array([2.0, np.inf])}, weights={"k": np.array(1e37)})
     with pytest.raises(gb.LimitError, match="too large for float32"):
         model.predict(np.array([2.0, 100.0]))
+    with pytest.raises(gb.LimitError, match="too large for float32"):
+        gb.jit(model.predict)(np.array([2.0, 100.0])).numpy()
 
 
 @pytest.mark.parametrize("code, name", [(10, "float16"), (16, "bfloat16"), (19, "float8_e5m2")])
