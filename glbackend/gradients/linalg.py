@@ -7,10 +7,10 @@ from functools import cache
 import numpy as np
 
 from .. import ops
-from ..engine import Tensor, register_gradient
+from ..engine import Tensor
 from ..kernels.linalg import LARGEST_SMALL
 from ..ops.base import run
-from .base import Gradients
+from .base import Gradients, register_gradient
 
 
 def _transposed(a: Tensor) -> Tensor:

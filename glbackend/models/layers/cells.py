@@ -1,12 +1,14 @@
-"""The cells of recurrent layers: what happens in one step."""
+"""The cells of recurrent layers: their settings and weights, and the step that they take."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 
 from ... import ops
 from ...engine import Tensor
+from ..runtime.recurrent import Step, Unary, gru_step, lstm_step, simple_step
 from .activations import activation_of
 from .config import Config
 from .convolution import WindowSettings
@@ -14,12 +16,8 @@ from .core import project
 from .layer import LayerCall, fold_steps
 from .noise import rate_of
 
-Drop = Callable[[Tensor], Tensor]
-# From a step's projected input and the states to the new states. The first is the output.
-Advance = Callable[[Tensor, list[Tensor]], list[Tensor]]
 
-
-class Cell(ABC):
+class RecurrentCell(ABC):
     """Inputs are projected for all steps in one product; only the rest runs step by step."""
 
     gates = 1
@@ -45,18 +43,20 @@ class Cell(ABC):
     def project(self, call: LayerCall, x: Tensor) -> Tensor:
         return call.biased(project(x, call[self.kernel]), self.bias)
 
+    def _recall(self, call: LayerCall, drop: Unary) -> Unary:
+        return lambda state: drop(state) @ call[self.recurrent]
+
     @abstractmethod
-    def stepper(self, call: LayerCall, drop: Drop) -> Advance:
+    def step(self, call: LayerCall, drop: Unary) -> Step:
         """`drop` applies recurrent dropout to the state that enters a product."""
 
 
-class SimpleCell(Cell):
-    def stepper(self, call: LayerCall, drop: Drop) -> Advance:
-        recurrent = call[self.recurrent]
-        return lambda x, states: [self.activation(call, x + drop(states[0]) @ recurrent)]
+class SimpleCell(RecurrentCell):
+    def step(self, call: LayerCall, drop: Unary) -> Step:
+        return simple_step(self._recall(call, drop), partial(self.activation, call))
 
 
-class GRUCell(Cell):
+class GRUCell(RecurrentCell):
     gates = 3
 
     def __init__(self, config: Config) -> None:
@@ -72,45 +72,20 @@ class GRUCell(Cell):
             return project(x, call[self.kernel]) + call[self.bias][0]
         return super().project(call, x)
 
-    def stepper(self, call: LayerCall, drop: Drop) -> Advance:
-        widths = [2 * self.units, self.units]
-        gate_kernel, candidate_kernel = ops.split(call[self.recurrent], widths, -1)
-        gate_bias: Tensor | float = 0.0
-        candidate_bias: Tensor | float = 0.0
-        if self.reset_after and self.bias is not None:
-            gate_bias, candidate_bias = ops.split(call[self.bias][1], widths, -1)
-
-        def step(x: Tensor, states: list[Tensor]) -> list[Tensor]:
-            (to_gates, to_candidate), seen = ops.split(x, widths, -1), drop(states[0])
-            update, reset = ops.split(
-                self.gate(call, seen @ gate_kernel + gate_bias + to_gates), 2, -1
-            )
-            if self.reset_after:
-                recalled = reset * (seen @ candidate_kernel + candidate_bias)
-            else:
-                recalled = (reset * seen) @ candidate_kernel
-            candidate = self.activation(call, recalled + to_candidate)
-            return [update * states[0] + (1.0 - update) * candidate]
-
-        return step
+    def step(self, call: LayerCall, drop: Unary) -> Step:
+        bias = call[self.bias][1] if self.reset_after and self.bias is not None else None
+        gate, activate = partial(self.gate, call), partial(self.activation, call)
+        kernel = call[self.recurrent]
+        return gru_step(kernel, bias, gate, activate, reset_after=self.reset_after, drop=drop)
 
 
-class LSTMCell(Cell):
+class LSTMCell(RecurrentCell):
     gates = 4
     states = 2
 
-    def _recur(self, hidden: Tensor, kernel: Tensor) -> Tensor:
-        return hidden @ kernel
-
-    def stepper(self, call: LayerCall, drop: Drop) -> Advance:
-        def step(x: Tensor, states: list[Tensor]) -> list[Tensor]:
-            sums = self._recur(drop(states[0]), call[self.recurrent]) + x
-            admit, retain, candidate, emit = ops.split(sums, 4, -1)
-            retained = self.gate(call, retain) * states[1]
-            carry = retained + self.gate(call, admit) * self.activation(call, candidate)
-            return [self.gate(call, emit) * self.activation(call, carry), carry]
-
-        return step
+    def step(self, call: LayerCall, drop: Unary) -> Step:
+        gate, activate = partial(self.gate, call), partial(self.activation, call)
+        return lstm_step(self._recall(call, drop), "ifco", gate, activate, activate)
 
 
 class ConvLSTMCell(LSTMCell):
@@ -126,11 +101,11 @@ class ConvLSTMCell(LSTMCell):
         y = call.biased(self.window.convolve(fold_steps(x), call[self.kernel]), self.bias)
         return y.reshape(x.shape[:2] + y.shape[1:])
 
-    def _recur(self, hidden: Tensor, kernel: Tensor) -> Tensor:
-        return ops.conv2d(hidden, kernel, 1, "same")
+    def _recall(self, call: LayerCall, drop: Unary) -> Unary:
+        return lambda state: ops.conv2d(drop(state), call[self.recurrent], 1, "same")
 
 
-CELLS: dict[str, Callable[[Config], Cell]] = {
+CELLS: dict[str, Callable[[Config], RecurrentCell]] = {
     "SimpleRNNCell": SimpleCell,
     "GRUCell": GRUCell,
     "LSTMCell": LSTMCell,

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ... import ops
-from ...common.dtypes import FLOAT32
+from ...common.dtypes import FLOAT32, INT32
 from ...common.errors import ArgumentError, ModelError
 from ...common.shapes import check_rank, check_shape
 from ...engine import Tensor, tensor
+from ..runtime.recurrent import Unary, run_steps
 from .calls import taking
-from .cells import CELLS, Cell, Drop
+from .cells import CELLS, RecurrentCell
 from .config import Config, positions
 from .layer import (
     LAYERS,
@@ -43,7 +44,7 @@ _MERGES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
 }
 
 
-def _cells_of(config: Config) -> list[Cell]:
+def _cells_of(config: Config) -> list[RecurrentCell]:
     if config.kind != "RNN":
         config.place = replace(config.place, position=(*config.place.position, "cell"))
         return [CELLS[f"{config.kind}Cell"](config)]
@@ -63,7 +64,7 @@ def _swap_time_and_batch(x: Tensor) -> Tensor:
     return ops.transpose(x, (1, 0, *range(2, x.ndim)))
 
 
-def _dropper(call: LayerCall, shape: tuple[int, ...], rate: float) -> Drop:
+def _dropper(call: LayerCall, shape: tuple[int, ...], rate: float) -> Unary:
     """The same units drop out at every step."""
     if not (call.training and rate):
         return lambda x: x
@@ -71,32 +72,22 @@ def _dropper(call: LayerCall, shape: tuple[int, ...], rate: float) -> Drop:
     return lambda x: x * factors
 
 
-def _scan(
-    call: LayerCall, cell: Cell, x: Tensor, live: list[Tensor] | None, states: list[Tensor]
-) -> tuple[list[Tensor], list[Tensor]]:
-    """Run `cell` along x [time, batch, ...]. Return each step's output, and the last states."""
+def _run_cell(
+    call: LayerCall,
+    cell: RecurrentCell,
+    x: Tensor,
+    live: Mask,
+    states: list[Tensor],
+    every_output: bool,
+) -> tuple[Tensor, list[Tensor]]:
+    """Run `cell` along x [time, batch, ...]. Return its outputs and its last states."""
     projected = cell.project(call, _dropper(call, x.shape[1:], cell.dropout)(x))
     shape = (*projected.shape[1:-1], cell.units)
     for state in states:
         check_shape(state.shape, "an initial state", shape)
     states = states or [ops.zeros(shape)] * cell.states
-    step = cell.stepper(call, _dropper(call, shape, cell.recurrent_dropout))
-    outputs = []
-    for time, item in enumerate(ops.unstack(projected)):
-        fresh = step(item, states)
-        if live is not None:
-            fresh = [ops.where(live[time], *pair) for pair in zip(fresh, states, strict=True)]
-        states = fresh
-        outputs.append(states[0])
-    return outputs, states
-
-
-def _masked_outputs(outputs: list[Tensor], live: list[Tensor], zeros: bool) -> list[Tensor]:
-    """What Keras gives at a masked step: zeros, or else the output before, which starts at zero."""
-    results: list[Tensor] = []
-    for y, on in zip(outputs, live, strict=True):
-        results.append(ops.where(on, y, results[-1] if results and not zeros else 0.0))
-    return results
+    step = cell.step(call, _dropper(call, shape, cell.recurrent_dropout))
+    return run_steps(step, projected, states, live, every_output=every_output)
 
 
 @layer(*RECURRENT)
@@ -124,10 +115,11 @@ def rnn(config: Config) -> Layer:
             x, given = to_channels_last(x, 2), [to_channels_last(state) for state in given]
         # Keras 3 hands a layer its input's mask only if no other argument is a tensor.
         unmasked = given and config.keras >= (3, 0) and "mask" not in call.kwargs
-        live = None if unmasked else _live_steps(call.masks[0], x)
+        mask = None if unmasked else call.masks[0]
+        live = None if mask is None else _swap_time_and_batch(spread_mask(mask, x))
         x = _swap_time_and_batch(x)
         if backwards:
-            x, live = ops.reverse(x, 0), live and live[::-1]
+            x, live = ops.reverse(x, 0), None if live is None else ops.reverse(live, 0)
 
         # Lists of states start with the first cell's in Keras, and with the last cell's in TF.js.
         waiting, final = given or call.run.states.get(key, []), list[Tensor]()
@@ -137,25 +129,20 @@ def rnn(config: Config) -> Layer:
                 start, waiting = waiting[: cell.states], waiting[cell.states :]
             else:
                 start, waiting = waiting[-cell.states :], waiting[: -cell.states]
-            outputs, states = _scan(call, cell, x, live, start)
+            x, states = _run_cell(call, cell, x, live, start, sequences or cell is not cells[-1])
             final = final + states if config.by_keras else states + final
-            if cell is not cells[-1]:
-                x = ops.stack(outputs)
-        if live and config.by_keras and (zeros or not starts_from_zeros):
-            outputs = _masked_outputs(outputs, live, zeros)
+        if live is not None and config.by_keras and (zeros or not starts_from_zeros):
+            # At a masked step Keras gives zeros, or else the output before, which starts at zero.
+            shown = live if zeros else ops.cumsum(tensor(live, INT32), 0) > 0
+            x = ops.where(shown[-len(x) :], x, 0.0)
         if stateful:
             call.run.states[key] = final
-        results = [ops.stack(outputs, 1) if sequences else outputs[-1]]
+        results = [_swap_time_and_batch(x) if sequences else ops.squeeze(x, 0)]
         results += final if returns_state else []
         return [to_channels_first(y, y.ndim - 3) for y in results] if channels_first else results
 
     keeps_mask = sequences and config.keras < SEQUENCES_LOSE_MASKS
     return Layer(compute, same_mask if keeps_mask else None, 1 + count * returns_state, bind=_BIND)
-
-
-def _live_steps(mask: Mask, x: Tensor) -> list[Tensor] | None:
-    """For each step, which sequences of the batch advance, shaped to broadcast against states."""
-    return None if mask is None else ops.unstack(spread_mask(mask, x), 1)
 
 
 @layer("Bidirectional")

@@ -1,4 +1,4 @@
-"""RNN, GRU and LSTM. The inputs of all steps are projected at once, and the steps unrolled."""
+"""RNN, GRU and LSTM: their inputs and settings, around the steps that all formats share."""
 
 from __future__ import annotations
 
@@ -7,17 +7,16 @@ from functools import partial
 from typing import Any
 
 from .... import ops
+from ....common.dtypes import INT32
 from ....common.errors import ArgumentError
 from ....common.shapes import as_choice, check_rank, check_shape
 from ....engine import Tensor, tensor
 from ...runtime import Value
+from ...runtime.recurrent import Step, Unary, gru_step, lstm_step, run_steps, simple_step
 from ..nodes import OnnxNode
 from .activations import elu, hard_sigmoid
 from .indexing import as_lengths
 from .registry import operation
-
-Activation = Callable[[Tensor], Tensor]
-Cell = Callable[[Tensor, list[Tensor]], list[Tensor]]  # of a step's projected input and the states
 
 # Each activation, and the defaults of the alpha and the beta that it takes.
 _ACTIVATIONS: dict[str, tuple[Callable[..., Any], tuple[float, ...]]] = {
@@ -48,7 +47,7 @@ SHARED: dict[str, Any] = {
 
 
 class _Layer:
-    """Checks a recurrent node's inputs, and runs a cell over time in each direction."""
+    """Checks a recurrent node's inputs, and runs a step over time in each direction."""
 
     def __init__(
         self, node: OnnxNode, inputs: Sequence[Any], *, gates: int, activations: Sequence[str]
@@ -77,11 +76,18 @@ class _Layer:
     def _time_first(self, x: Value) -> Tensor:
         return ops.transpose(x, [1, 0, 2]) if self.batch_first else tensor(x)
 
-    def clipped(self, x: Tensor) -> Tensor:
-        return x if self.clip is None else ops.clip_by_value(x, -self.clip, self.clip)
+    def clipped(self, function: Unary) -> Unary:
+        bound = self.clip
+        return (
+            function if bound is None else lambda x: function(ops.clip_by_value(x, -bound, bound))
+        )
+
+    def recall(self, direction: int, coarsen: Unary = tensor) -> Unary:
+        weights = ops.transpose(self.r[direction])
+        return lambda state: coarsen(state) @ weights
 
     def run(
-        self, make_cell: Callable[[int], Cell], initial: Sequence[Value | None], bias: Tensor
+        self, make_step: Callable[[int], Step], initial: Sequence[Value | None], bias: Tensor
     ) -> list[Any]:
         """Return every step's output, and then the last of each state."""
         shape = (len(self.backwards), self.x.shape[1], self.size)
@@ -89,7 +95,7 @@ class _Layer:
         for start in starts:
             check_shape(start.shape, "an initial state", shape)
         results = [
-            self._direction(d, make_cell(d), [start[d] for start in starts], bias[d])
+            self._direction(d, make_step(d), [start[d] for start in starts], bias[d])
             for d in range(shape[0])
         ]
         outputs, *finals = zip(*results, strict=True)
@@ -98,27 +104,21 @@ class _Layer:
             steps = steps.transpose(2, 0, 1, 3)
         return [steps, *(ops.stack(final, int(self.batch_first)) for final in finals)]
 
-    def _direction(self, d: int, cell: Cell, states: list[Tensor], bias: Tensor) -> list[Tensor]:
-        if not len(self.x):
-            return [ops.zeros((0, *states[0].shape)), *states]
-        projected = ops.unstack(ops.matmul(self.x, self.w[d], transpose_b=True) + bias)
-        ends, outputs = self.ends, {}
-        for time in range(len(projected))[:: -1 if self.backwards[d] else 1]:
-            new = cell(projected[time], states)
-            outputs[time] = new[0]
-            if ends is not None:  # past its end, a sequence gives zeros and keeps its states
-                outputs[time] = ops.where(ends > time, new[0], 0.0)
-                new = [ops.where(ends > time, *pair) for pair in zip(new, states, strict=True)]
-            states = new
-        if ends is not None:
-            states = [ops.where(ends > 0, state, 0.0) for state in states]
-        return [ops.stack([outputs[time] for time in sorted(outputs)]), *states]
+    def _direction(self, d: int, step: Step, states: list[Tensor], bias: Tensor) -> list[Tensor]:
+        projected = ops.matmul(self.x, self.w[d], transpose_b=True) + bias
+        ends, count = self.ends, len(self.x)
+        live = None if ends is None else ops.range(count, dtype=INT32).reshape(count, 1, 1) < ends
+        outputs, states = run_steps(step, projected, states, live, reverse=self.backwards[d])
+        if live is None or ends is None or not count:
+            return [outputs, *states]
+        # A sequence gives zeros past its end, and an empty one has zeros for states too.
+        return [ops.where(live, outputs, 0.0), *(ops.where(ends > 0, s, 0.0) for s in states)]
 
 
-def _activations(names: Sequence[str], node: OnnxNode) -> list[Activation]:
+def _activations(names: Sequence[str], node: OnnxNode) -> list[Unary]:
     """Those that take an alpha or a beta use up the node's lists of them in turn."""
     given = {key: iter(node.attrs.get(f"activation_{key}", ())) for key in ("alpha", "beta")}
-    functions: list[Activation] = []
+    functions: list[Unary] = []
     for name in names:
         function, defaults = _ACTIVATIONS[as_choice(name.lower(), "activation", _ACTIVATIONS)]
         pairs = zip(given, defaults, strict=False)
@@ -142,11 +142,10 @@ def simple(
 ) -> list[Any]:
     layer = _Layer(node, [x, w, r, bias, lengths], gates=1, activations=["tanh"])
 
-    def make_cell(d: int) -> Cell:
-        weights, activate = ops.transpose(r[d]), layer.activations[d][0]
-        return lambda given, states: [activate(layer.clipped(states[0] @ weights + given))]
+    def make_step(d: int) -> Step:
+        return simple_step(layer.recall(d), layer.clipped(layer.activations[d][0]))
 
-    return layer.run(make_cell, [initial], layer.input_bias + layer.state_bias)
+    return layer.run(make_step, [initial], layer.input_bias + layer.state_bias)
 
 
 @operation("GRU", **SHARED)
@@ -163,27 +162,15 @@ def gated(
     node: OnnxNode,
 ) -> list[Any]:
     layer = _Layer(node, [x, w, r, bias, lengths], gates=3, activations=["sigmoid", "tanh"])
-    parts = [2 * layer.size, layer.size]
+    reset_after = bool(linear_before_reset)
 
-    def make_cell(d: int) -> Cell:
-        gate, activate = layer.activations[d][:2]
-        weights, bias = ops.transpose(r[d]), layer.state_bias[d]
-        for_gates, for_new = ops.split(weights, parts, 1)
-        gate_bias, new_bias = ops.split(bias, parts)
+    def make_step(d: int) -> Step:
+        gate, activate = map(layer.clipped, layer.activations[d][:2])
+        bias = layer.state_bias[d] if reset_after else None
+        return gru_step(ops.transpose(r[d]), bias, gate, activate, reset_after=reset_after)
 
-        def cell(given: Tensor, states: list[Tensor]) -> list[Tensor]:
-            (state,), (gates, new) = states, ops.split(given, parts, 1)
-            if linear_before_reset:  # as PyTorch has it: one product serves all three
-                to_gates, to_new = ops.split(state @ weights + bias, parts, 1)
-            else:
-                to_gates = state @ for_gates + gate_bias
-            update, reset = ops.split(gate(layer.clipped(gates + to_gates)), 2, 1)
-            to_new = reset * to_new if linear_before_reset else (reset * state) @ for_new + new_bias
-            return [(1.0 - update) * activate(layer.clipped(new + to_new)) + update * state]
-
-        return cell
-
-    return layer.run(make_cell, [initial], layer.input_bias)
+    outer_bias = layer.input_bias if reset_after else layer.input_bias + layer.state_bias
+    return layer.run(make_step, [initial], outer_bias)
 
 
 @operation("LSTM", **SHARED)
@@ -210,32 +197,19 @@ def run_lstm(
     initial: Sequence[Value | None],
     peepholes: Value | None,
     *,
-    coarsen: Activation = tensor,
+    coarsen: Unary = tensor,
 ) -> list[Any]:
     """A quantised LSTM gives `coarsen`, which rounds the state on its way into the product."""
     layer = _Layer(node, inputs, gates=4, activations=["sigmoid", "tanh", "tanh"])
-    r, input_forget = layer.r, node.attrs.get("input_forget")
+    coupled = bool(node.attrs.get("input_forget"))
     if peepholes is not None:
-        check_shape(peepholes.shape, "P", (len(r), 3 * layer.size))
+        check_shape(peepholes.shape, "P", (len(layer.r), 3 * layer.size))
 
-    def make_cell(d: int) -> Cell:
-        weights, (gate, squash, activate) = ops.transpose(r[d]), layer.activations[d][:3]
-        peeps = None if peepholes is None else ops.split(peepholes[d], 3)
+    def make_step(d: int) -> Step:
+        gate, squash, activate = layer.activations[d][:3]
+        functions = layer.clipped(gate), layer.clipped(squash), activate
+        peeps = () if peepholes is None else ops.split(peepholes[d], 3)
+        recall = layer.recall(d, coarsen)
+        return lstm_step(recall, "iofc", *functions, peepholes=peeps, coupled=coupled)
 
-        def cell(given: Tensor, states: list[Tensor]) -> list[Tensor]:
-            hidden, memory = states
-            # The input gate, the output gate, the forget gate and the candidate.
-            sums = ops.split(coarsen(hidden) @ weights + given, 4, 1)
-
-            def opened(which: int, seen: Tensor) -> Tensor:
-                total = sums[which] if peeps is None else sums[which] + peeps[which] * seen
-                return gate(layer.clipped(total))
-
-            admitted = opened(0, memory)
-            kept = 1.0 - admitted if input_forget else opened(2, memory)
-            memory = kept * memory + admitted * squash(layer.clipped(sums[3]))
-            return [opened(1, memory) * activate(memory), memory]
-
-        return cell
-
-    return layer.run(make_cell, initial, layer.input_bias + layer.state_bias)
+    return layer.run(make_step, initial, layer.input_bias + layer.state_bias)
