@@ -79,6 +79,7 @@ def _describe(program: Any, custom_values: Sequence[Any] = ()) -> Description:
             getattr(builtin, "gathers", ()),
             bool(getattr(program, "exact", False)),
             getattr(builtin, "logits", ()),
+            getattr(builtin, "copies", False),
         ),
     )
     return Description(name, output_shape, body, getattr(builtin, "readers", ()))

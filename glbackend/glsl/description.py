@@ -24,6 +24,7 @@ class Promises(NamedTuple):
     gathers: tuple[str, ...] = ()  # variables that are worth reading through a cheap view
     exact: bool = False  # the output is sums, statistics or bits, which half floats would spoil
     logits: tuple[str, ...] = ()  # variables that masks may have made too large for half floats
+    copies: bool = False  # each output element is one of its inputs'
 
 
 _NO_PROMISES = Promises()

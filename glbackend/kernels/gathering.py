@@ -26,6 +26,7 @@ class OneHotProgram(ElementwiseProgram):
 @dataclass(frozen=True)
 class GatherProgram(GPGPUProgram):
     shader = "gather/gather.glsl"
+    copies = True
     variable_names = ("x", "indices")
     output_shape: Shape
     depth: Define[int]

@@ -133,6 +133,17 @@ def test_half_precision_names_the_pass_that_overflows(finish, sign):
             read()
 
 
+def test_half_precision_does_not_round_what_it_only_copies():
+    def picked(places, first, second):
+        return gb.gather(gb.concat([gb.gather(places, first), places[::2]]), second)
+
+    places, first = np.arange(10_001, 10_101, dtype=np.float32), np.arange(40)[::-1]
+    arguments = places, first, np.arange(0, 90, 7)
+    np.testing.assert_array_equal(
+        gb.jit(picked, precision="float16")(*arguments), picked(*arguments)
+    )
+
+
 def test_half_precision_reports_a_constant_that_overflows():
     w = gb.tensor(np.eye(8) * 1e6)
     with pytest.raises(gb.LimitError, match=r"pass BatchMatMul.* reads a constant"):

@@ -9,13 +9,14 @@ from dataclasses import replace
 from ...common.dtypes import FLOAT32, INT32
 from ...device.textures import Inline
 from ...glsl import Description
-from ...glsl.expression import Load
+from ...glsl.expression import Apply, Load
 from ..constants import prepared
 from ..formulas import EPILOGUE, parts_of
 from ..graph import Graph, Node, Operand, Value
 from .rules import with_values
 
 LARGEST_HALF = 65_519.996  # the largest float32 that rounds to a finite half float
+_COPYING = ("opIdentity", "opSelect")
 
 
 def arrange_results(graph: Graph) -> Graph:
@@ -35,6 +36,7 @@ def store_halves(graph: Graph) -> Graph:
     if graph.precision != "float16":
         return graph
     exact = _values_kept_exact(graph) | _sensitive_values(graph) | _masked_values(graph)
+    _add_copies(graph, exact)
     sizes: dict[Value, int] = {}
     for node in graph.nodes:
         sizes |= {item.value: max(item.size, sizes.get(item.value, 0)) for item in node.inputs}
@@ -60,6 +62,17 @@ def _values_kept_exact(graph: Graph) -> set[Value]:
     """Arguments, results, and the outputs of programs that declare themselves `exact`."""
     declared = [n.output for n in graph.nodes if n.description.promises.exact or n.overwrites]
     return {*graph.arguments, *graph.results, *declared}
+
+
+def _add_copies(graph: Graph, exact: set[Value]) -> None:
+    """A slice, join or gather of exact values is exact too: it may hold indices or coordinates."""
+    for node in graph.nodes:
+        work = node.description
+        computes = any(type(t) is Apply and t.function not in _COPYING for t in work.epilogue)
+        if not computes and (node.is_map or work.promises.copies):
+            floats = [v for v, _ in node.inputs if v.dtype is FLOAT32 and not v.is_inline]
+            if exact.issuperset(floats):
+                exact.add(node.output)
 
 
 def _sensitive_values(graph: Graph) -> set[Value]:
