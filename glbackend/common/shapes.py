@@ -45,6 +45,12 @@ def as_ints(
     value: Any, name: str, length: int | None = None, minimum: int | None = None
 ) -> tuple[int, ...]:
     """Check a list of integers. A lone integer stands for `length` copies of itself."""
+    if type(value) in (tuple, list) and length in (None, len(value)):
+        for item in value:  # the common case, kept short
+            if type(item) is not int or (minimum is not None and item < minimum):
+                break
+        else:
+            return tuple(value)
     # A class such as np.float32 has an `ndim` too, which is not a number.
     if not isinstance(value, (list, tuple, range)) and (
         isinstance(value, type) or not getattr(value, "ndim", 0)

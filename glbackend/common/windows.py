@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from .errors import ArgumentError
@@ -62,6 +63,21 @@ def slide_window(
     taps = as_ints(filter_size, "filter_size", rank, minimum=1)
     steps = as_ints(strides, "strides", rank, minimum=1)
     gaps = as_ints(1 if dilations is None else dilations, "dilations", rank, minimum=1)
+    is_hashable = isinstance(pad, (str, int)) and isinstance(dim_rounding_mode, (str, type(None)))
+    place = _placed_once if is_hashable else _placed
+    return place(tuple(input_size), taps, steps, gaps, pad, dim_rounding_mode, channels_first)
+
+
+def _placed(
+    input_size: Shape,
+    taps: Shape,
+    steps: Shape,
+    gaps: Shape,
+    pad: Any,
+    dim_rounding_mode: str | None,
+    channels_first: bool,
+) -> Geometry:
+    rank = len(input_size)
     spans = [(count - 1) * gap + 1 for count, gap in zip(taps, gaps, strict=True)]
     mode = "floor" if dim_rounding_mode is None else dim_rounding_mode
     rounding = _ROUNDING[as_choice(mode, "dim_rounding_mode", _ROUNDING)]
@@ -77,6 +93,9 @@ def slide_window(
         for size, pair, span, step in zip(input_size, pairs, spans, steps, strict=True)
     )
     return Geometry(input_size, taps, steps, gaps, tuple(pair[0] for pair in pairs), output_size)
+
+
+_placed_once = lru_cache(maxsize=4096)(_placed)
 
 
 def _same_padding(size: int, span: int, stride: int) -> tuple[int, ...]:

@@ -71,7 +71,10 @@ class Backend(Executor):
         `user_code`. `dtype` is the output's: float32, int32 or bool; by default the first
         input's. To differentiate through it, register a kernel or use `custom_grad`.
         """
-        tensors = list(map(self.adopt, inputs))
+        tensors = [
+            item if type(item) is Tensor and item.storage.backend is self else self.adopt(item)
+            for item in inputs
+        ]
         dtype, stack = output_dtype(tensors, dtype), state.stack
         scope = stack[-1] if stack and isinstance(stack[-1], KernelScope) else None
         if scope and scope.is_unlimited:
@@ -119,11 +122,14 @@ def _kernel_for(program_name: str) -> Kernel:
 
 def output_dtype(inputs: Sequence[Tensor], wanted: Any) -> DType:
     """Settle a pass's dtype, and check that programs can handle it and those of the inputs."""
-    dtypes = [item.dtype for item in inputs] or [FLOAT32]
-    dtype = wanted if type(wanted) is DType else dtypes[0] if wanted is None else as_dtype(wanted)
-    for kind in (dtype, *dtypes):
-        if kind is COMPLEX64 or kind is STRING:
-            raise DTypeError(f"programs read and write float32, int32 and bool, not {kind}")
+    if wanted is None:
+        wanted = inputs[0].dtype if inputs else FLOAT32
+    kind = dtype = wanted if type(wanted) is DType else as_dtype(wanted)
+    for item in inputs:
+        if item.dtype is COMPLEX64 or item.dtype is STRING:
+            kind = item.dtype
+    if kind is COMPLEX64 or kind is STRING:
+        raise DTypeError(f"programs read and write float32, int32 and bool, not {kind}")
     return dtype
 
 

@@ -77,6 +77,8 @@ def _has_picture(inputs: dict[str, Any]) -> bool:
 
 
 def _check_inputs(current: Backend, kernel: Kernel, inputs: Any) -> dict[str, Any]:
+    if type(inputs) is list and _need_no_conversion(current, kernel, inputs):
+        return dict(zip(kernel.inputs, inputs, strict=True))
     if not isinstance(inputs, (dict, Mapping)):
         if not isinstance(inputs, (list, tuple)):
             raise DTypeError(f"inputs must be a dict or a list, got {type(inputs).__name__}")
@@ -98,6 +100,21 @@ def _check_inputs(current: Backend, kernel: Kernel, inputs: Any) -> dict[str, An
     return named
 
 
+def _need_no_conversion(current: Backend, kernel: Kernel, inputs: list[Any]) -> bool:
+    """The common case, kept short: a tensor for each input, of the kernel's first dtype."""
+    if len(inputs) != len(kernel.inputs) or kernel.indices or kernel.convert:
+        return False
+    dtype = kernel.dtypes[0]
+    for item in inputs:
+        if (
+            type(item) is not Tensor
+            or item.dtype is not dtype
+            or item.storage.backend is not current
+        ):
+            return False
+    return kernel.inputs != (VARIADIC,)
+
+
 def _check_input(current: Backend, kernel: Kernel, key: str, value: Any) -> Tensor:
     if kernel.convert:
         value = kernel.convert(value)
@@ -115,11 +132,12 @@ def _refuse_watched_attrs(name: str, attrs: Mapping[str, Any]) -> None:
 
 
 def _check_attrs(kernel: Kernel, known: frozenset[str], attrs: Mapping[str, Any]) -> None:
-    if unknown := attrs.keys() - known:
-        raise ArgumentError(f"unknown attrs {sorted(unknown)}; the attrs are {sorted(known)}")
-    if missing := known - attrs.keys() - kernel.defaults.keys():
-        raise ArgumentError(f"missing attrs {sorted(missing)}")
-    for key in kernel.flags & attrs.keys():
+    if attrs.keys() != known:
+        if unknown := attrs.keys() - known:
+            raise ArgumentError(f"unknown attrs {sorted(unknown)}; the attrs are {sorted(known)}")
+        if missing := known - attrs.keys() - kernel.defaults.keys():
+            raise ArgumentError(f"missing attrs {sorted(missing)}")
+    for key in kernel.flags:
         # Truthiness would read the string "false" as true.
-        if not isinstance(attrs[key], (int, np.bool_, np.integer, type(None))):
+        if not isinstance(attrs.get(key), (int, np.bool_, np.integer, type(None))):
             raise ArgumentError(f"{key} must be True or False, got {attrs[key]!r}")

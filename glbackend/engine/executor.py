@@ -18,7 +18,7 @@ from ..device.tuned import tuned_profile
 from ..glsl import Description
 from ..glsl.accessors import Input
 from ..glsl.expression import Load
-from ..glsl.layout import Layout
+from ..glsl.layout import Blocking, Layout
 from .calls import KernelScope
 from .compound import CompoundProgram, signature_of, steps_of
 from .flags import merged
@@ -39,6 +39,7 @@ class Executor(Transfers):
         super().__init__(context)
         self.on_new_plan: Callable[[Plan], None] | None = None
         self.plan = lru_cache(maxsize=_CACHED_PLANS)(self._make_plan)
+        self._eager_plan = lru_cache(maxsize=_CACHED_PLANS)(self._plan_with_output)
         self.captures = 0  # made so far
         self.submissions = 0  # of draws
         self._realising = threading.RLock()
@@ -55,12 +56,15 @@ class Executor(Transfers):
     @device_profile.setter
     def device_profile(self, profile: DeviceProfile) -> None:
         self._device_profile = profile
-        self._output_of = lru_cache(maxsize=_CACHED_PLANS)(profile.output_of)
-        self.plan.cache_clear()
+        self.forget_plans()
 
     @property
     def routes(self) -> Routes:
         return self.device_profile.routes
+
+    def forget_plans(self) -> None:
+        self.plan.cache_clear()
+        self._eager_plan.cache_clear()
 
     def execute(
         self,
@@ -78,9 +82,8 @@ class Executor(Transfers):
             signature.append((item.shape, buffer.layout, source.blocking))
             if source.flags:
                 flagged.append(source.flags)
-        layout, blocking = self._output_of(description, dtype.is_integer, is_half=is_half)
-        plan = self.plan(description, tuple(signature), layout)
-        texture = self.device.acquire(layout)
+        plan, blocking = self._eager_plan(description, tuple(signature), dtype.is_integer, is_half)
+        texture = self.device.acquire(plan.output)
         storage = Storage(self, texture)
         storage.blocking = blocking
         if flagged:
@@ -123,6 +126,16 @@ class Executor(Transfers):
 
     def synchronize(self) -> None:
         self.device.finish()
+
+    def _plan_with_output(
+        self,
+        description: Description,
+        inputs: tuple[tuple[Any, ...], ...],
+        is_integer: bool,
+        is_half: bool,
+    ) -> tuple[Plan, Blocking | None]:
+        layout, blocking = self._device_profile.output_of(description, is_integer, is_half=is_half)
+        return self.plan(description, inputs, layout), blocking
 
     def _make_plan(
         self, description: Description, inputs: tuple[tuple[Any, ...], ...], output: Layout

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..common.dtypes import BOOL, FLOAT32, STRING, Array, DType, to_array
+from ..common.dtypes import BOOL, FLOAT32, INT32, STRING, Array, DType, to_array
 from ..common.errors import DeviceError
 from ..common.shapes import Shape
 from ..device.context import Context
@@ -66,6 +66,8 @@ class Transfers:
         # A short cut for every `x * 0.5`. The bound keeps out floats that `pack` would refuse.
         if type(value) is float and abs(value) < 1e38 and (dtype is None or dtype is FLOAT32):
             return self.inline(struct.pack("=f", value), (), FLOAT32)
+        if type(value) is int and abs(value) < 2**31 and (dtype is FLOAT32 or dtype is INT32):
+            return self.inline(struct.pack("=f" if dtype is FLOAT32 else "=i", value), (), dtype)
         with reporting_exhaustion("uploading a tensor"):
             if isinstance(value, np.ndarray):  # refuse before a huge view is copied
                 self.check_size(value.size)

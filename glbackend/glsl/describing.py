@@ -31,15 +31,18 @@ _GLSL_TYPE = re.compile(r"(float|int|bool)|(i?)vec([234])")
 
 def describe(program: Any, custom_values: Sequence[Any] = ()) -> Description:
     """Check a `GPGPUProgram`, or any object with TF.js's three attributes, and snapshot it."""
-    options = getattr(program, "__dataclass_params__", None)
-    if options and options.frozen and options.eq and not len(custom_values):
+    if not len(custom_values) and _is_frozen(type(program)):
         try:
-            hash(program)
-        except TypeError:  # a field holds a list or an array
-            pass
-        else:
             return _describe_frozen(program)
+        except TypeError:  # a field may hold a list or an array; any other error comes again
+            pass
     return _describe(program, custom_values)
+
+
+@lru_cache(maxsize=1024)
+def _is_frozen(program_class: Any) -> bool:
+    options = getattr(program_class, "__dataclass_params__", None)
+    return bool(options and options.frozen and options.eq)
 
 
 def _describe(program: Any, custom_values: Sequence[Any] = ()) -> Description:

@@ -18,6 +18,7 @@ Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
 _TWIN_KEYWORDS = {"axis": "dim", "keepdims": "keep_dims"}
+_ONLY_TENSORS = {Tensor}
 
 
 def op(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
@@ -66,12 +67,16 @@ def run_many(kernel: str, inputs: dict[str, Any] | list[Any], **attrs: Any) -> t
 
 def as_float_tensor(x: TensorLike) -> Tensor:
     """Convert to a tensor, and turn int32 and bool into float32."""
+    if type(x) is Tensor and x.dtype is FLOAT32:
+        return x
     value = as_tensor(x) if isinstance(x, Tensor) or not _is_int(x) else tensor(x, FLOAT32)
     return tensor(value, FLOAT32) if value.dtype in (INT32, BOOL) else value
 
 
 def operands(*values: TensorLike) -> list[Tensor]:
     """Convert to tensors. Python ints beside floats become floats, so that any size of int fits."""
+    if set(map(type, values)) == _ONLY_TENSORS:
+        return list(values)  # type: ignore[arg-type]
     tensors = [None if _is_int(value) else as_tensor(value) for value in values]
     has_floats = any(item is not None and item.dtype.is_inexact for item in tensors)
     dtype: DType = FLOAT32 if has_floats else INT32

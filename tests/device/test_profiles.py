@@ -190,7 +190,7 @@ def data_of(name):
 @contextmanager
 def new_plans():
     backend, plans = gb.backend(), []
-    backend.plan.cache_clear()
+    backend.forget_plans()
     backend.on_new_plan = plans.append
     try:
         yield plans

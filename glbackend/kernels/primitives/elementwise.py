@@ -99,8 +99,8 @@ def elementwise(
     wanted = operand_dtypes or dtype
     targets = wanted if isinstance(wanted, tuple) else (wanted,) * len(operands)
     tensors = [
-        operand if isinstance(operand, Tensor) else backend.upload(operand, target)
-        for operand, target in zip(operands, targets, strict=True)
+        operand if isinstance(operand, Tensor) else backend.upload(operand, targets[place])
+        for place, operand in enumerate(operands)
     ]
     signature = tuple([(item.shape, item.dtype) for item in tensors])
     # A capture needs views that it can compose, which those of repeated rows are not.
@@ -156,7 +156,7 @@ def in_row_major_order(backend: Backend, x: Tensor) -> Tensor:
 def cast(backend: Backend, x: Tensor, dtype: DType) -> Tensor:
     """Convert among float32, int32 and bool."""
     if x.dtype is dtype or (x.dtype is BOOL and dtype is INT32):
-        return x.view(x.shape, dtype)
+        return Tensor(x.storage, x.shape, dtype)
     return elementwise(backend, IDENTITY, [x], dtype)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -114,14 +115,24 @@ def reduce(
     backend: Backend, x: Tensor, reducer: Reducer, axes: Collection[int], keep_dims: bool = False
 ) -> Tensor:
     """Reduce over `axes`, which count from the front."""
-    shape = reduced_shape(x.shape, axes, keep_dims)
+    shape, program = _reduction_of(x.shape, x.dtype, reducer, tuple(axes), bool(keep_dims))
     if not x.size:
         return fill(backend, shape, reducer.identity(x.dtype), x.dtype)
-    if math.prod(shape) == x.size:
-        return x.view(shape)
-    marked = [(axis in axes, extent) for axis, extent in enumerate(x.shape)]
-    program = ReduceProgram.over(reducer, x.dtype, marked)
-    return backend.run_webgl_program(program, [x]).view(shape)
+    return Tensor(
+        (backend.run_webgl_program(program, [x]) if program else x).storage, shape, x.dtype
+    )
+
+
+@lru_cache(maxsize=4096)
+def _reduction_of(
+    shape: Shape, dtype: DType, reducer: Reducer, axes: tuple[int, ...], keep_dims: bool
+) -> tuple[Shape, ReduceProgram | None]:
+    """The result's shape, and the program, unless no elements are combined."""
+    result = reduced_shape(shape, axes, keep_dims)
+    if math.prod(result) >= math.prod(shape):
+        return result, None
+    marked = [(axis in axes, extent) for axis, extent in enumerate(shape)]
+    return result, ReduceProgram.over(reducer, dtype, marked)
 
 
 def _reduce_once(

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,7 @@ def remap(
     program: type[MoveProgram] = MoveProgram,
 ) -> Tensor:
     """Read `x` along `axes`, from the flat index `offset` on. Works for every dtype."""
-    shape = tuple(axis.extent for axis in axes)
+    shape = tuple([axis.extent for axis in axes])
     if x.dtype is STRING:
         return _remap_strings(backend, x, axes, offset, fill)
     if x.dtype is COMPLEX64:
@@ -73,16 +74,20 @@ def remap(
     view = view_of(axes, offset)
     if not view.size:
         return backend.upload(np.zeros(shape, x.dtype.numpy))
-    if view.size == x.size and view.keeps_places and not view.is_padded:
+    if view.is_identity and view.size == x.size:
         return x.view(shape)
     move = Move(view, bits_of(fill, x.dtype) if view.is_padded else 0)
     return backend.run_webgl_program(program(shape, move, x.dtype), [x])
 
 
 def transpose(backend: Backend, x: Tensor, perm: Sequence[int]) -> Tensor:
-    strides = strides_of(x.shape)
-    axes = [Axis(x.shape[axis], strides[axis]) for axis in perm]
-    return remap(backend, x, axes, program=TransposeProgram)
+    return remap(backend, x, _transposed_axes(x.shape, tuple(perm)), program=TransposeProgram)
+
+
+@lru_cache(maxsize=4096)
+def _transposed_axes(shape: Shape, perm: tuple[int, ...]) -> tuple[Axis, ...]:
+    strides = strides_of(shape)
+    return tuple([Axis(shape[axis], strides[axis]) for axis in perm])
 
 
 def pad_to(
