@@ -1,8 +1,10 @@
 """GPU compute and autodiff on OpenGL: TensorFlow.js's WebGL backend, rebuilt for Python."""
 
+import sys as _sys
 import typing as _typing
 
 from . import gradients, kernels, ops, optimizers, pictures  # noqa: F401 - these fill the registries
+from .common import dtypes as _dtypes
 from .common.errors import (
     ArgumentError,
     CaptureError,
@@ -16,6 +18,7 @@ from .common.errors import (
     OutOfMemoryError,
     ShaderError,
 )
+from .common.pickling import unpickle
 from .common.trees import register_tree, tree_leaves, tree_map
 from .common.version import __version__ as __version__
 from .compiler import jit, trace
@@ -111,12 +114,15 @@ __all__ = [
     "trace",
     "tree_leaves",
     "tree_map",
+    "unpickle",
     "value_and_grad",
     "vjp",
     "vmap",
     "while_loop",
 ]
 __all__ += sorted(name for name in _OPS if hasattr(ops, name))
+
+_sys.modules[f"{__name__}.dtypes"] = _dtypes  # where pickles of versions 1 and 2 look for a dtype
 
 if _typing.TYPE_CHECKING:
     from . import numpy as numpy

@@ -11,8 +11,8 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from .. import __version__
 from ..common.errors import DeviceError, GLBackendError, ShaderError
+from ..common.version import __version__
 from ._progress import report
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from .. import __version__
+from ..common.version import __version__
 from ..device.context import Context
 from ..device.headless import devices
 from ..device.tuned import read_tuning, tuning_file, tuning_files

@@ -10,8 +10,8 @@ from time import monotonic
 import numpy as np
 from tqdm import tqdm
 
-from .. import __version__
 from ..common.errors import ArgumentError
+from ..common.version import __version__
 from ..device.context import Context
 from ..device.tuned import store_tuning, tuning_file, tuning_files
 from ..engine import backend

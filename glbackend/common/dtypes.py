@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .errors import ArgumentError, DTypeError, GLBackendError
+from .pickling import reduced
 
 Array = NDArray[Any]
 
@@ -39,7 +40,7 @@ class DType(str):
         return not self == other
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return as_dtype, (self.name,)
+        return reduced(as_dtype, self.name)
 
 
 BOOL = DType("bool")

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .dtypes import Array
+from .pickling import reduced_by_fields
 from .shapes import Shape, round_up
 
 LARGEST_EXPANDED = 1024  # elements; a weight up to this size is not worth keeping packed
@@ -58,6 +59,8 @@ class PackedArray:
     bits: int
     affine: tuple[float, float] | None = None
     is_bfloat16: bool = False
+
+    __reduce__ = reduced_by_fields
 
     @property
     def shape(self) -> Shape:

@@ -13,7 +13,7 @@ from ..engine import Backend, Tensor
 from ..engine.flags import Complaint, Flag, merged
 from ..engine.storage import Donated, Storage
 from .recorder import Recorder
-from .replay import mark_shared, replay_of
+from .replay import copied, mark_shared, replay_of
 from .schedule import Schedule, scheduled
 
 
@@ -65,6 +65,7 @@ class Capture:
     def __init__(self, backend: Backend, compiled: Compiled, donated: Collection[int] = ()) -> None:
         schedule, self._outputs, self._structure, self._complaints = compiled
         self._backend, self._replay, self._donated = backend, replay_of(schedule), donated
+        self._results = schedule.results
         backend.captures += 1
 
     def run(self, leaves: Sequence[Any]) -> Any:
@@ -83,9 +84,12 @@ class Capture:
         if self._complaints:
             read = partial(self._backend.download, results.pop(), (len(self._complaints),), INT32)
             flags = (*flags, Flag(self._complaints, read))
-        for storage in results if flags else ():
-            if storage not in lasting and storage.origin is None:  # no argument, and no constant
-                storage.flags = merged([flags, storage.flags])
+        for place, storage in enumerate(results) if flags else ():
+            if storage in lasting or storage.origin is not None:  # an argument, or a constant
+                if not self._complaints:
+                    continue
+                storage = results[place] = copied(storage, self._results[place])
+            storage.flags = merged([flags, storage.flags])
         found = iter(results)
         outputs = [Tensor(next(found), *y) if type(y) is TensorType else y for y in self._outputs]
         return unflatten(self._structure, outputs)

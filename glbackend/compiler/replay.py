@@ -88,8 +88,7 @@ class Replay:
             storage = arguments[number]
             is_wanted = storage.is_shared or storage in lasting or arguments.count(storage) > 1
             if is_wanted or storage.require_buffer().layout.planes > 1:
-                source = Tensor(storage, value.shape, value.dtype)
-                arguments[number] = elementwise(backend, IDENTITY, [source], value.dtype).storage
+                arguments[number] = copied(storage, value)
         key = tuple([storage.require_buffer().layout for storage in arguments])
         # The storages that are not returned hand their textures back when this call ends.
         written = [Storage(backend, backend.device.acquire(layout)) for layout in self._layouts]
@@ -172,6 +171,11 @@ class ScheduleReplay:
 
 def replay_of(schedule: Schedule) -> Replay | ScheduleReplay:
     return Replay(graph) if (graph := schedule.graph) else ScheduleReplay(schedule)
+
+
+def copied(storage: Storage, like: Value) -> Storage:
+    source = Tensor(storage, like.shape, like.dtype)
+    return elementwise(storage.backend, IDENTITY, [source], like.dtype).storage
 
 
 def mark_shared(results: Iterable[Storage], lasting: set[Storage]) -> None:

@@ -10,6 +10,7 @@ from ..common.shapes import ceil_div
 from ..glsl import Description
 from ..glsl.accessors import Input
 from ..glsl.assemble import FIRST_GROUP_ROW, Shader, assemble, group_shape
+from ..glsl.division import Patches
 from ..glsl.layout import Layout
 from ..glsl.target import Target
 from .context import Context
@@ -138,11 +139,11 @@ class Plan:
     ) -> None:
         if context.profile.bugs.stages_overtake_draws:
             context.gl.finish()
-        if self.stage == "patch":
+        if isinstance(patches := self.description.division, Patches):
             output.bind_as_target()
             context.viewport(0, 0, *output.layout[:2])
             context.scissor(0, 0, *output.layout[:2])
-            program.vertex_array.render(moderngl.TRIANGLES, 3 * self.description.invocations)
+            program.vertex_array.render(moderngl.TRIANGLES, patches.vertices)
             return
         if context.has_drawn:  # an image store may overtake an earlier draw's fetches
             context.gl.memory_barrier()

@@ -9,8 +9,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..common.dtypes import STRING, Array, DType, as_dtype, is_exact_dtype
+from ..common.dtypes import INT32, STRING, Array, DType, as_dtype, is_exact_dtype
 from ..common.errors import ArgumentError, DTypeError, GradientError, LimitError
+from ..common.pickling import reduced
 from ..common.shapes import MAX_RANK, Axes, infer_shape
 from ..device.host_objects import HostBuffer, HostTexture
 from .numpy_members import NumPyMembers, numpy_namespace
@@ -44,7 +45,7 @@ def _reduction(name: str) -> Callable[..., Tensor]:
         dtype = given.get("dtype", float)
         if "out" in given or not (dtype is float or dtype is int or is_exact_dtype(dtype)):
             raise ArgumentError(f"{name}: out, and a dtype that tensors lack, are not supported")
-        if given:
+        if given or (name == "sum" and self.dtype is INT32):  # which must not wrap around
             result: Tensor = getattr(numpy_namespace(), name)(
                 self, axis, keepdims=keep_dims, **given
             )
@@ -258,7 +259,7 @@ class Tensor(NumPyMembers):
     def __reduce__(self) -> tuple[Any, ...]:
         values = self._read("pickle")
         check_leaving(self, "pickle")
-        return OPS["tensor"], (values, self.dtype.name)
+        return reduced(OPS["tensor"], values, self.dtype.name)
 
     def __copy__(self) -> Tensor:
         # A tensor never changes, so under grad and jit it can serve as its own copy.

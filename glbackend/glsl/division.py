@@ -68,9 +68,13 @@ class MatrixBlocks:
 
 @dataclass(frozen=True)
 class Patches:
-    """An invocation overwrites one texel of an existing texture, and the others stay."""
+    """It overwrites `count` runs of texels in an existing texture, and the others stay."""
 
     count: int
+
+    @property
+    def vertices(self) -> int:
+        return 18 * self.count  # three rectangles; see runtime/patch_entry.glsl
 
 
 Division = Texels | Blocks | MatrixBlocks | Patches

@@ -85,7 +85,7 @@ class SlicePatchProgram(CompoundProgram):
         texels = math.prod(outer) * (run if fields["aligned"] else ceil_div(3 + run, 4))
         values = backend.run_webgl_program(PatchValuesProgram((texels, 4), **fields), inputs)
         return backend.run_webgl_program(
-            PatchProgram(x.shape, **fields, patches=texels), [values, starts]
+            PatchProgram(x.shape, **fields, patches=math.prod(outer)), [values, starts]
         )
 
 

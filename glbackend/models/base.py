@@ -17,6 +17,7 @@ from ..common.dtypes import FLOAT32, STRING, DType, promote, to_array
 from ..common.errors import ArgumentError, DTypeError, printable
 from ..common.files import as_path
 from ..common.packing import StoredArray
+from ..common.pickling import reduced
 from ..common.shapes import as_choice, fits_declared
 from ..compiler.function import PRECISIONS
 from ..engine import Tensor, TensorLike, tensor
@@ -209,7 +210,7 @@ class Model(ABC):
 
     def __reduce__(self) -> tuple[Any, ...]:
         settings = {"_precision": self._precision}
-        return type(self), (self._document, self._arrays()), settings
+        return *reduced(type(self), self._document, self._arrays()), settings
 
     def __repr__(self) -> str:
         return f"<{self.format} from {[spec.name for spec in self.inputs]} to {self.outputs}>"

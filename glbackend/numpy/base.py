@@ -21,11 +21,12 @@ from ..common.dtypes import (
     promote,
     requested_dtype,
 )
-from ..common.errors import BLAMED, ArgumentError, DTypeError, ReadbackError
+from ..common.errors import BLAMED, ArgumentError, DTypeError, LimitError, ReadbackError
 from ..common.shapes import Axes, as_axes, as_axis
 from ..engine import Tensor, TensorLike, as_tensor, tensor
+from ..engine.checks import check
 from ..engine.numpy_members import DEVICE
-from ..ops.base import operands, run
+from ..ops.base import operands, run, sparing
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -55,7 +56,7 @@ def public(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
             if options and not takes_any:
                 for key in options.keys() - parameters.keys():
                     _check_neutral(key, options.pop(key))
-            return function(*arguments, **options)
+            return sparing(function(*arguments, **options), arguments)
         except BLAMED as error:
             error.blame(name)
             raise
@@ -116,6 +117,19 @@ def real_only(x: TensorLike) -> Tensor:
     if (x := as_tensor(x)).dtype is COMPLEX64:
         raise DTypeError("complex64 is not supported")
     return x
+
+
+def unwrapped(combine: Callable[[Tensor], Tensor], x: Tensor, dtype: Any, name: str) -> Tensor:
+    """A sum or product of `x`. NumPy would widen int32 for it, so here it must not wrap around."""
+    result = combine(x)
+    if x.dtype is INT32 and (dtype is None or np.dtype(dtype) != np.int32):
+        # In float32 it is too coarse to be the result, but a wrap moves that by 2^32 or more.
+        check(
+            ops.abs(combine(tensor(x, FLOAT32)) - result) > 2.0**30,
+            LimitError,
+            f"the {name} does not fit in int32, the widest integer on the GPU; give dtype=float",
+        )
+    return result
 
 
 def by_parts(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:

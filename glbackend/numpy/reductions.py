@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from .. import ops
@@ -24,6 +25,7 @@ from .base import (
     public,
     real_only,
     truth,
+    unwrapped,
 )
 
 __all__ = [
@@ -62,7 +64,8 @@ def sum(
     where: TensorLike | None = None,
 ) -> Tensor:
     x = converted(a, dtype)
-    total = ops.sum(_masked(x, where, 0), axes_of(x, axis), keepdims)
+    combine = partial(ops.sum, axis=axes_of(x, axis), keep_dims=keepdims)
+    total = unwrapped(combine, _masked(x, where, 0), dtype, "sum")
     return converted(total if initial is None else total + tensor(initial, total.dtype), dtype)
 
 
@@ -77,7 +80,8 @@ def prod(
     where: TensorLike | None = None,
 ) -> Tensor:
     x = real_only(converted(a, dtype))
-    total = ops.prod(_masked(x, where, 1), axes_of(x, axis), keepdims)
+    combine = partial(ops.prod, axis=axes_of(x, axis), keep_dims=keepdims)
+    total = unwrapped(combine, _masked(x, where, 1), dtype, "product")
     return converted(total if initial is None else total * tensor(initial, total.dtype), dtype)
 
 

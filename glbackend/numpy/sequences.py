@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from .. import ops
@@ -23,6 +24,7 @@ from .base import (
     public,
     real_only,
     sliced,
+    unwrapped,
 )
 from .logic import isfinite
 
@@ -35,12 +37,14 @@ __all__ = [
 @public
 def cumsum(a: TensorLike, axis: int | None = None, dtype: Any = None) -> Tensor:
     x, index = flat_or_along(converted(a, dtype), axis)
-    return converted(by_parts(lambda part: ops.cumsum(part, index), x), dtype)
+    combine = partial(by_parts, partial(ops.cumsum, axis=index))
+    return converted(unwrapped(combine, x, dtype, "sum"), dtype)
 
 
 @public
 def cumprod(a: TensorLike, axis: int | None = None, dtype: Any = None) -> Tensor:
-    return converted(ops.cumprod(*flat_or_along(real_only(converted(a, dtype)), axis)), dtype)
+    x, index = flat_or_along(real_only(converted(a, dtype)), axis)
+    return converted(unwrapped(partial(ops.cumprod, axis=index), x, dtype, "product"), dtype)
 
 
 def _cumulative(

@@ -38,13 +38,20 @@ def op(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
         try:
             if options and twins:
                 _respell(options, twins)
-            return function(*arguments, **options)
+            return sparing(function(*arguments, **options), arguments)
         except BLAMED as error:
             error.blame(function.__name__)
             raise
 
     OPS[function.__name__] = named
     return named
+
+
+def sparing(result: Result, arguments: tuple[Any, ...]) -> Result:
+    """An op with nothing to do may return its argument. Donating one must then spare the other."""
+    if arguments and result is arguments[0] and isinstance(result, Tensor):
+        result.storage.is_shared = True
+    return result
 
 
 def _respell(options: dict[str, Any], twins: dict[str, str]) -> None:

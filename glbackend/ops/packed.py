@@ -10,6 +10,7 @@ import numpy as np
 from ..common.dtypes import FLOAT32, Array, to_array
 from ..common.errors import ArgumentError, LimitError
 from ..common.packing import to_words
+from ..common.pickling import reduced_by_fields
 from ..common.shapes import as_axis, as_int, ceil_div, check_rank
 from ..engine import Tensor, TensorLike, as_tensor, tensor
 from ..engine.tensors import is_traced
@@ -42,6 +43,7 @@ class PackedMatrix:
     block: int = _static()
     is_transposed: bool = _static(default=False)
 
+    __reduce__ = reduced_by_fields
     ndim: ClassVar[int] = 2
     __array_ufunc__: ClassVar[None] = None  # makes `ndarray @ packed` come here
 

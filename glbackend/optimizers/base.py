@@ -9,6 +9,7 @@ from typing import Any
 from .. import ops
 from ..common.dtypes import FLOAT32, INT32
 from ..common.errors import ArgumentError, DTypeError
+from ..common.pickling import reduced_by_fields
 from ..common.shapes import check_shape
 from ..common.trees import flatten, leaves_like, tree_map, unflatten
 from ..engine import Tensor, as_tensor, tensor
@@ -26,6 +27,8 @@ class Optimizer(ABC):
     """
 
     learning_rate: float | Schedule
+
+    __reduce__ = reduced_by_fields
 
     def init(self, params: Any) -> State:
         """Return the first state for `params`, which is any tree of floats.

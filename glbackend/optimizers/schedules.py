@@ -9,9 +9,11 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from .. import ops
 from ..common.errors import ArgumentError
+from ..common.pickling import reduced
 from ..common.shapes import as_float, as_int
 from ..engine import Tensor, TensorLike
 from ..ops.base import as_float_tensor
@@ -19,9 +21,19 @@ from ..ops.base import as_float_tensor
 Schedule = Callable[[TensorLike], Tensor]
 
 
+class _Schedule(partial[Tensor]):
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reduced(_named_schedule, self.func.__name__.lstrip("_"), self.keywords)
+
+
+def _named_schedule(name: str, settings: dict[str, Any]) -> Schedule:
+    forms: dict[str, Any] = {"linear": _linear, "cosine": _cosine, "joined": _joined}
+    return _Schedule(forms[name], **settings)
+
+
 def linear_schedule(init_value: float, end_value: float, transition_steps: int) -> Schedule:
     """Go in a straight line from `init_value` to `end_value`, and stay there: a warm-up."""
-    return partial(
+    return _Schedule(
         _linear,
         start=as_rate(init_value, "init_value"),
         end=as_rate(end_value, "end_value"),
@@ -33,7 +45,7 @@ def cosine_decay_schedule(init_value: float, decay_steps: int, alpha: float = 0.
     """Fall along half a cosine from `init_value` to `alpha * init_value`, and stay there."""
     start = as_rate(init_value, "init_value")
     steps = as_int(decay_steps, "decay_steps", minimum=1)
-    return partial(_cosine, start=start, end=as_rate(alpha, "alpha") * start, steps=steps)
+    return _Schedule(_cosine, start=start, end=as_rate(alpha, "alpha") * start, steps=steps)
 
 
 def warmup_cosine_decay_schedule(
@@ -49,10 +61,10 @@ def warmup_cosine_decay_schedule(
     """
     peak, boundary = as_rate(peak_value, "peak_value"), as_int(warmup_steps, "warmup_steps", 0)
     steps = as_int(decay_steps, "decay_steps", minimum=boundary + 1) - boundary
-    return partial(
+    return _Schedule(
         _joined,
         first=linear_schedule(init_value, peak, boundary),
-        second=partial(_cosine, start=peak, end=as_rate(end_value, "end_value"), steps=steps),
+        second=_Schedule(_cosine, start=peak, end=as_rate(end_value, "end_value"), steps=steps),
         boundary=boundary,
     )
 

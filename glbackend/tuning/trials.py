@@ -8,10 +8,10 @@ from time import perf_counter
 
 import numpy as np
 
-from .. import jit, tensor, trace
 from ..common.errors import GLBackendError, LimitError, OutOfMemoryError, ShaderError
+from ..compiler import jit, trace
 from ..device.profile import DeviceProfile
-from ..engine import backend
+from ..engine import backend, tensor
 from .workloads import Ladder, Workload
 
 _TOLERANCE = 2e-4  # of the largest value; float32 sums in another order differ by far less

@@ -22,11 +22,13 @@ int blockStart(int axis) {
   return clamp(start, 0, extents[axis] - sizes[axis]) * units[axis];
 }
 
-// Numbers the texels that the block touches. A run along the last axis that is not ALIGNED gets
-// as many numbers as it could need, and the spare ones repeat its last texel.
+// The texels that one run of the block along its last axis can touch.
+int patchLength() { return ALIGNED == 1 ? blockExtent(RANK - 1) : (blockExtent(RANK - 1) + 6) / 4; }
+
+// Numbers the texels that the block touches. A run that is not ALIGNED gets as many numbers as it
+// could need, and the spare ones repeat its last texel.
 int patchedTexel(int index) {
-  int run = blockExtent(RANK - 1);
-  int along = splitIndex(index, ALIGNED == 1 ? run : (run + 6) / 4);
+  int run = blockExtent(RANK - 1), along = splitIndex(index, patchLength());
   int first = blockStart(RANK - 1), stride = 1;
   for (int axis = RANK - 2; axis >= 0; axis--) {
     stride *= tensorExtent(axis + 1);

@@ -337,3 +337,56 @@ def test_bad_settings():
         gb.jit(abs, precision="bfloat16")
     with pytest.raises(gb.ArgumentError, match="donate names argument 1"):
         gb.jit(abs, donate=1)(np.ones(2))
+
+
+@pytest.mark.parametrize(
+    "alias", [gb.Tensor.flatten, lambda t: gb.numpy.roll(t, 0), lambda t: t[:], gb.stop_gradient]
+)
+def test_donation_spares_the_tensors_that_share_its_memory(alias):
+    cache = gb.tensor(np.zeros((3, 4)))
+    other = alias(cache)
+    assert gb.jit(write, donate=0)(cache, gb.ones((1, 4)), np.int32(1)).sum().item() == 4
+    assert not other.numpy().any()
+
+
+@pytest.mark.parametrize("draws", [False, True])
+def test_an_interrupt_never_leaves_a_donated_tensor_readable_but_changed(draws, monkeypatch):
+    step, row, at = gb.jit(write, donate=0), gb.ones((1, 4)), np.int32(1)
+    cache, device = step(gb.tensor(np.zeros((3, 4))), 0 * row, at), gb.backend().device
+    name = "submit" if draws else "acquire"
+    real = getattr(device, name)
+
+    def interrupted(*arguments):
+        if draws:
+            real(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(device, name, interrupted)
+        step(cache, row, at)
+    if draws:
+        with pytest.raises(gb.CaptureError, match="donated"):
+            cache.numpy()
+    else:
+        assert not cache.numpy().any()
+
+
+def test_a_long_run_of_texels_is_written_in_place(dispatch, rng):
+    step = gb.jit(write, donate=0)
+    for shape, block in (((40, 3001), (7, 3001)), ((50_000,), (20_001,))):
+        want = gb.tensor(rng.normal(size=shape))
+        cache = gb.tensor(want.numpy())
+        for at in map(np.int32, (0, 13, 99_999)):
+            update = gb.tensor(rng.normal(size=block))
+            cache, want = step(cache, update, at), write(want, update, at)
+            np.testing.assert_array_equal(cache.numpy(), want.numpy())
+
+
+@pytest.mark.parametrize(("outer", "inner"), [(None, "float16"), ("float16", "float32")])
+def test_a_nested_function_keeps_its_own_precision(outer, inner, rng):
+    w, x = gb.tensor(rng.normal(size=(8, 8))), rng.normal(size=(3, 4, 8))
+    alone = gb.jit(lambda x: gb.tanh(x @ w) @ w, precision=inner)
+    exact = (gb.tanh(x @ w) @ w).numpy()
+    assert (np.abs(alone(x).numpy() - exact).max() > 1e-4) == (inner == "float16")
+    for nested in (lambda x: alone(x), gb.vmap(alone)):
+        np.testing.assert_allclose(gb.jit(nested, precision=outer)(x), alone(x), atol=1e-5)

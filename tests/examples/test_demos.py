@@ -145,3 +145,8 @@ def test_a_demo_fails_with_a_message(tmp_path, options, message):
     done = run_python(script, *options, cwd=tmp_path, DISPLAY="", WAYLAND_DISPLAY="")
     assert done.returncode != 0
     assert message in done.stderr and "Traceback" not in done.stderr
+
+
+def test_steer_fluid(demo):
+    errors, frame = demo("steer_fluid", "--size", 24, "--blocks", 3, "--frames", 12)
+    assert errors[-1] < 0.7 * errors[0] and frame.shape[1] == 5 * frame.shape[0]

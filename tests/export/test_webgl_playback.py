@@ -204,3 +204,36 @@ def test_it_runs_in_a_worker(browser):
         });
     """
     assert browser.run(browser.export(gb.square, SCALAR), script) == 9
+
+
+def test_a_scan_and_its_gradient_are_loops_of_a_fixed_size(browser, rng, tmp_path):
+    w = gb.tensor(rng.normal(size=(6, 6)) / 3)
+
+    def total(xs):
+        def step(pair, x):
+            new = gb.tanh(pair[0] @ w + x)
+            return (pair[1], new), new
+
+        ys = gb.scan(step, (xs[0], xs[1]), xs)[1]
+        return (ys * ys).sum(), ys
+
+    both, xs = gb.grad(total, has_aux=True), rng.normal(size=(211, 1, 6)).astype("f")
+    found = browser.predict(browser.export(both, xs * 0), {"xs": xs})
+    for got, wanted in zip(found.values(), both(xs), strict=True):
+        assert_close(got, wanted, 1e-4)
+
+    def size(length):
+        folder = gb.export_webgl(both, np.zeros((length, 1, 6), "f"), tmp_path / str(length)).parent
+        return sum(path.stat().st_size for path in folder.iterdir())
+
+    assert size(20_000) < 1.3 * size(500)
+
+
+def test_a_check_fails_in_the_browser_too(browser):
+    def totals(x):
+        return gb.fori_loop(0, 100, lambda i, total: gb.numpy.sum([total, x]), 0)
+
+    module = browser.export(totals, np.int32(0))
+    assert browser.predict(module, {"x": np.int32(3)})["output"] == 300
+    script = "const model = await load(); return failure(() => model.predict({ x: 2 ** 25 }));"
+    assert "the sum does not fit in int32" in browser.run(module, script)

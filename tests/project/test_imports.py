@@ -1,43 +1,53 @@
-"""Each layer imports only from the layers above it."""
+"""The packages are in one order, each importing only those before it, and no files in a circle."""
 
 import ast
+import graphlib
 from pathlib import Path
 
 import pytest
 
 PACKAGE = Path(__file__).parents[2] / "glbackend"
-LAYERS = [
-    {"common"},
-    {"glsl"},
-    {"device"},
-    {"engine"},
-    {"kernels"},
-    {"ops"},
-    {"gradients"},
-    {"compiler", "numpy"},
-]
-ONLY_IMPORTER = {"moderngl": {"device"}, "glfw": {"viz"}}
+ORDER = """common glsl device engine kernels ops gradients compiler transforms numpy optimizers
+interop models tiling pictures export parity tuning viz cli""".split()  # noqa: SIM905
+ONLY_IMPORTER = {"moderngl": "device", "glfw": "viz"}
 
 
-def layer_of(name):
-    return next((depth for depth, names in enumerate(LAYERS) if name in names), len(LAYERS))
+def name_of(path):
+    parts = path.relative_to(PACKAGE.parent).with_suffix("").parts
+    return ".".join(parts[:-1] if parts[-1] == "__init__" else parts)
+
+
+FILES = {name_of(path): path for path in PACKAGE.rglob("*.py")}
 
 
 def imports_of(path):
+    """The modules that a file imports: anywhere in it, even for type checkers alone."""
     package = ["glbackend", *path.relative_to(PACKAGE).parts[:-1]]
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.Import):
-            yield from (alias.name.split(".") for alias in node.names)
+            yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             base = package[: len(package) - node.level + 1] if node.level else []
-            base += node.module.split(".") if node.module else []
-            yield from ([*base, alias.name] for alias in node.names)
+            module = ".".join(base + ([node.module] if node.module else []))
+            for alias in node.names:
+                yield name if (name := f"{module}.{alias.name}") in FILES else module
 
 
-@pytest.mark.parametrize("name", sorted({p.stem for p in PACKAGE.glob("[!_]*")} - {"py"}))
-def test_import_order(name):
-    for path in [*PACKAGE.glob(f"{name}.py"), *PACKAGE.glob(f"{name}/**/*.py")]:
-        for top, *rest in imports_of(path):
-            assert name in ONLY_IMPORTER.get(top, {name}), f"{path} imports {top}"
-            if top == "glbackend" and rest:
-                assert layer_of(rest[0]) <= layer_of(name), f"{path} imports {rest[0]}"
+def test_every_package_has_its_place():
+    assert sorted(ORDER) == sorted(
+        {name.split(".")[1] for name in FILES if "." in name} - {"__main__"}
+    )
+
+
+@pytest.mark.parametrize("package", ORDER)
+def test_a_package_imports_only_earlier_ones(package):
+    allowed = ORDER[: ORDER.index(package) + 1]
+    for path in (PACKAGE / package).rglob("*.py"):
+        for top, *rest in (name.split(".") for name in imports_of(path)):
+            assert ONLY_IMPORTER.get(top, package) == package, f"{path} imports {top}"
+            assert top != "glbackend" or (rest and rest[0] in allowed), f"{path} imports {rest}"
+
+
+def test_no_files_import_each_other_in_a_circle():
+    graph = {name: set(imports_of(path)) & FILES.keys() - {name} for name, path in FILES.items()}
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(FILES)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from passes import passes_of
 
 import glbackend as gb
 
@@ -91,3 +92,22 @@ def test_argnums_may_be_any_integers(transform):
     for bad in (None, "x", [0.5]):
         with pytest.raises(gb.ArgumentError, match="argnums must be an integer"):
             transform(gb.mul, bad)
+
+
+@pytest.mark.parametrize("run", [lambda f: f, gb.jit], ids=["eager", "jit"])
+def test_jvp_refuses_a_pullback_that_it_cannot_transpose(run):
+    def slope(pullback):
+        f = gb.custom_grad(lambda x: (2 * x, pullback))
+        return run(lambda x: gb.jvp(f, (x,), (x,))[1])(np.float32([1, 2])).tolist()
+
+    assert slope(lambda dy: 2 * dy) == [2, 4]
+    for opaque in (lambda dy: 2 * dy.numpy(), lambda dy: gb.relu(2 * dy), gb.sign):
+        with pytest.raises((gb.GradientError, gb.CaptureError), match=r"linear in dy|read tensors"):
+            slope(opaque)
+
+
+def test_a_jacobian_takes_no_pass_for_each_element():
+    def passes(size):
+        return passes_of(gb.jacobian(lambda x: gb.cumsum(gb.sin(x))), gb.ones(size))
+
+    assert passes(200) <= 2 * passes(10) < 30

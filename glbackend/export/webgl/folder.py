@@ -14,7 +14,7 @@ from pathlib import Path
 
 from ...common.errors import ArgumentError
 from ...common.files import replace_with_parts, replacing
-from .manifest import Json
+from .passes import Json
 
 WEB = Path(__file__).with_name("web")
 
@@ -65,8 +65,8 @@ def _source(name: str) -> str:
 
 
 def _player() -> str:
-    """Without its comments, most of which name types in files that an export lacks."""
-    return re.sub(r"(?ms)/\*\*.*?\*/\s*|^\t+// .*?\n", "", _source("player.js"))
+    """Without its indents, and its comments, which name types in files that an export lacks."""
+    return re.sub(r"(?ms)/\*\*.*?\*/\s*|^\t*// .*?\n|^\s+|(?<=;) // .*?$", "", _source("player.js"))
 
 
 def _page() -> str:

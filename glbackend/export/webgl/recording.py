@@ -1,8 +1,7 @@
-"""Captures a call as a graph within WebGL 2's limits, or says why it cannot."""
+"""Captures a call within WebGL 2's limits, or says why it cannot."""
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from ...common.errors import ArgumentError, CaptureError, ReadbackError, ShaderError
@@ -10,13 +9,12 @@ from ...common.shapes import as_choice
 from ...common.trees import flatten, unflatten
 from ...compiler.capture import TensorType, compile_call
 from ...compiler.function import PRECISIONS
-from ...compiler.graph import Graph, Node, Operand
 from ...compiler.recorder import Recorder
+from ...compiler.schedule import Schedule
 from ...device.profile import Capabilities, Costs, DeviceProfile
 from ...engine import Backend
-from ...glsl import Description
+from ...engine.flags import Complaint
 from ...glsl.assemble import Shader
-from ...glsl.expression import Load
 from .calls import NamedCall
 
 # WebGL 2 promises four draw buffers. It promises textures of only 2048, but phones have 4096.
@@ -35,19 +33,20 @@ _ADVICE = (
 )
 
 
-class NamedGraph(NamedTuple):
-    """The graph's arguments and results, in order, with the shapes that a page sees."""
+class NamedSchedule(NamedTuple):
+    """The schedule's arguments and results, in order, with the shapes that a page sees."""
 
-    graph: Graph
+    schedule: Schedule
+    complaints: list[Complaint]
     inputs: dict[str, TensorType]
     outputs: dict[str, TensorType]
 
 
-def record_for_webgl(call: NamedCall, precision: str | None) -> NamedGraph:
+def record_for_webgl(call: NamedCall, precision: str | None) -> NamedSchedule:
     recorder = Recorder(WEBGL, as_choice(precision or call.precision, "precision", PRECISIONS))
     recorder.keeps_precision = precision is not None
     try:
-        schedule, leaves, structure, _ = compile_call(
+        schedule, leaves, structure, complaints = compile_call(
             recorder, call.function, flatten(((call.examples,), {}))
         )
     except CaptureError as error:
@@ -55,12 +54,13 @@ def record_for_webgl(call: NamedCall, precision: str | None) -> NamedGraph:
         if isinstance(error, ReadbackError):
             reason = f"{error.cause}, and an export has only shaders. {_ADVICE}"
         raise ArgumentError(f"cannot export this for WebGL: {reason}") from None
-    assert schedule.graph
-    graph = _with_plain_results(
-        replace(schedule.graph, results=schedule.graph.results[: len(leaves)])
-    )
+    if _has_while_loop(schedule):
+        raise ArgumentError(
+            "cannot export this for WebGL: while_loop reads its condition back in every round. "
+            "Use scan or fori_loop, for as many rounds as it could need"
+        )
     inputs = {name: TensorType(item.shape, item.dtype) for name, item in call.examples.items()}
-    return NamedGraph(graph, inputs, unflatten(structure, leaves))
+    return NamedSchedule(schedule, complaints, inputs, unflatten(structure, leaves))
 
 
 def check_compiles(owner: Backend, shader: Shader, name: str) -> None:
@@ -78,12 +78,8 @@ def check_compiles(owner: Backend, shader: Shader, name: str) -> None:
         ) from None
 
 
-def _with_plain_results(graph: Graph) -> Graph:
-    """Copy each result that would have several planes, since the player reads back only one."""
-    copies = {}
-    for node in graph.nodes:
-        if (value := node.output) in graph.results and graph.output_of(node)[0].planes > 1:
-            copy = Description("Copy", value.shape, epilogue=(Load(0),))
-            copies[value] = Node(copy, (Operand(value, value.shape),), replace(value), node.kernels)
-    results = tuple(copies[value].output if value in copies else value for value in graph.results)
-    return replace(graph, nodes=(*graph.nodes, *copies.values()), results=results)
+def _has_while_loop(schedule: Schedule) -> bool:
+    return any(
+        repeats is None or (isinstance(work, Schedule) and _has_while_loop(work))
+        for work, _, _, repeats in schedule.parts
+    )

@@ -10,12 +10,12 @@ from ...pictures.filtering.tiles import Tiler
 from .calls import NamedCall
 from .manifest import Json
 from .pictures import PictureSettings, picture_shape
-from .recording import NamedGraph
+from .recording import NamedSchedule
 
 _STRIDES = 384  # a multiple of the usual ones, so that tiles can cover the trial picture
 
 
-def tiling_of(call: NamedCall, named: NamedGraph, settings: PictureSettings) -> Json | None:
+def tiling_of(call: NamedCall, named: NamedSchedule, settings: PictureSettings) -> Json | None:
     """`Tiling` in api.d.ts. It is None unless tiles give the same as a whole picture would."""
     if len(named.inputs) != 1 or len(named.outputs) != 1 or settings.crops:
         return None

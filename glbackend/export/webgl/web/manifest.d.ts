@@ -14,6 +14,10 @@ export interface Manifest {
   programs: { stages: number[]; samplers: string[] }[];
   textures: Layout[];
   passes: Pass[];
+  /** The passes from `start` up to `end` run `count` times. An inner loop comes before its outer one. */
+  loops: [start: number, end: number, count: number][];
+  /** For each check, the lowest int32 or else a value at which it failed, which goes between the texts. */
+  checks?: Port & { messages: [before: string, after: string | null][] };
   inputs: Port[];
   outputs: Port[];
   labels: string[];
@@ -42,6 +46,8 @@ export interface Pass {
   extent: [number, number];
   viewport: [number, number];
   firstVertex: number;
+  /** Three, unless the pass overwrites only some runs of its output. */
+  vertices?: number;
   /** Of a pass to or from a picture. */
   range?: Range;
 }

@@ -17,7 +17,7 @@ export async function loadModel(manifestUrl, weightsUrl, { gl } = {}) {
 
 /** @param {GL} gl @param {Manifest} manifest @param {Promise<ArrayBuffer>} arriving @param {boolean} isGuest */
 async function createModel(gl, manifest, arriving, isGuest) {
-	const { inputs, outputs, labels, passes } = manifest;
+	const { inputs, outputs, labels, passes, loops, checks } = manifest;
 	const floats = gl.getExtension(FLOATS);
 	const vertexArray = gl.createVertexArray();
 	const pixels = gl.createTexture();
@@ -40,10 +40,11 @@ async function createModel(gl, manifest, arriving, isGuest) {
 			// The copies are queued at once, so a later call cannot overwrite these results.
 			const buffers = borrow(() => {
 				compute(values, options?.range);
-				return outputs.map((port) => startReading(gl, textures[port.texture], port));
+				return (checks ? [...outputs, checks] : outputs).map((port) => startReading(gl, textures[port.texture], port));
 			});
 			try {
 				await finished();
+				verify(buffers[outputs.length]);
 				return Object.fromEntries(outputs.map((port, i) => [port.name, finishReading(gl, buffers[i], port)]));
 			} finally {
 				for (const buffer of buffers) gl.deleteBuffer(buffer);
@@ -56,6 +57,14 @@ async function createModel(gl, manifest, arriving, isGuest) {
 			if (!picture) throw new TypeError(`the outputs that can be drawn are ${namesOf(ports)}`);
 			if (!hasRun) throw new Error('there is nothing to draw before run() or predict()');
 			borrow(() => {
+				if (checks) {
+					const buffer = startReading(gl, textures[checks.texture], checks);
+					try {
+						verify(buffer);
+					} finally {
+						gl.deleteBuffer(buffer);
+					}
+				}
 				if (!isGuest) {
 					[gl.canvas.width, gl.canvas.height] = picture.extent;
 					gl.bindFramebuffer(gl.FRAMEBUFFER, null);
@@ -117,8 +126,27 @@ async function createModel(gl, manifest, arriving, isGuest) {
 				render(port.picture, range);
 			}
 		}
-		for (const pass of passes) render(pass);
+		const rounds = loops.map(() => 0);
+		for (let next = 0; next < passes.length; ) {
+			render(passes[next++]);
+			for (const [loop, [start, end, count]] of loops.entries()) {
+				if (next !== end || start === end) continue;
+				rounds[loop] = (rounds[loop] + 1) % count;
+				if (!rounds[loop]) continue;
+				next = start;
+				break;
+			}
+		}
 		hasRun = true;
+	}
+
+	/** Throws the error of the first check that has failed. @param {WebGLBuffer} buffer */
+	function verify(buffer) {
+		if (!checks) return;
+		for (const [number, witness] of finishReading(gl, buffer, checks).data.entries()) {
+			const [before, after] = checks.messages[number];
+			if (witness !== -(2 ** 31)) throw new RangeError(after === null ? before : before + witness + after);
+		}
 	}
 
 	/** Redraws a picture that is too large, or whose alpha WebGL cannot tell. @param {Port} port @param {any} source */
@@ -149,7 +177,7 @@ async function createModel(gl, manifest, arriving, isGuest) {
 		gl.viewport(0, 0, ...pass.viewport);
 		gl.enable(gl.SCISSOR_TEST);
 		gl.scissor(0, 0, ...pass.extent);
-		gl.drawArrays(gl.TRIANGLES, pass.firstVertex, 3);
+		gl.drawArrays(gl.TRIANGLES, pass.firstVertex, pass.vertices ?? 3);
 	}
 
 	/** @param {Pass} pass @param {Range} [range] */
