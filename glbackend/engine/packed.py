@@ -24,7 +24,8 @@ class PackedStorage(Storage):
     __slots__ = ("_arranged", "_fields", "_whole", "array")
 
     def __init__(self, backend: Backend, array: PackedArray) -> None:
-        super().__init__(backend, Recipe(lambda: backend.upload(np.asarray(array)).storage))
+        recipe = Recipe(lambda: backend.upload(np.asarray(array)).storage, on_host=array)
+        super().__init__(backend, recipe)
         self.array = array
         self.is_shared = True
         self._whole = _upload_later(backend, array, ())

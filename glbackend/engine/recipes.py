@@ -16,7 +16,7 @@ def follow_recipes(wanted: Sequence[Storage]) -> None:
     uses = Counter(source for recipe in recipes.values() for source in recipe.sources)
     passing: dict[Storage, Storage] = {}
     dropped_bytes = 0
-    for storage, (make, sources) in recipes.items():
+    for storage, (make, sources, _) in recipes.items():
         passing[storage] = make(*[passing.get(source, source) for source in sources])
         if storage in kept:
             passing.pop(storage).hand_over(storage)

@@ -29,6 +29,7 @@ class Recipe(NamedTuple):
 
     make: Callable[..., Storage]
     sources: tuple[Storage, ...] = ()
+    on_host: Any = None  # an array-like of the value, so that reading it makes no texture
 
 
 class StandIn:

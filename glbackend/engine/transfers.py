@@ -120,6 +120,8 @@ class Transfers:
         with reporting_exhaustion("reading a tensor"):
             if isinstance(storage.content, Strings):
                 return storage.content.values.reshape(shape).copy()
+            if isinstance(storage.content, Recipe) and storage.content.on_host is not None:
+                return np.array(storage.content.on_host, dtype.numpy).reshape(shape)
             buffer = storage.require_buffer()
             count = math.prod(shape) * dtype.words
             if isinstance(buffer, Texture):

@@ -69,7 +69,7 @@ def test_every_rewrite_has_a_test():
 
 def test_keep_weights_packed_unpacks_in_a_product_of_few_rows_and_before_one_of_many():
     codes = packed_tensor(gb.backend(), PackedArray(np.ones((64, 64), np.int8), 8))
-    for rows, passes in [(1, ["BatchMatMul"]), (128, ["Unpack", "BatchMatMul"])]:
+    for rows, passes in [(1, ["BatchMatMul"]), (512, ["Unpack", "BatchMatMul"])]:
         graph = lowered(lambda x: x @ (codes * 0.5), (rows, 64))
         graph = fold_constants(after(keep_weights_packed, graph))
         assert list(dict.fromkeys(labels(graph))) == passes

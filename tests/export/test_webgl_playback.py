@@ -1,6 +1,7 @@
 """Exports, run in Chromium. test_webgl_parity.py covers the kernels one by one."""
 
 import numpy as np
+import onnx_graphs
 import pytest
 from browser import as_array, assert_close
 from graphs import classifier
@@ -36,6 +37,23 @@ def test_models_match(browser, rng, tmp_path, make, shape):
     assert list(found) == model.outputs
     for name, wanted in model.predict(inputs).items():
         assert_close(found[name], wanted)
+
+
+def test_packed_weights_match(browser, rng):
+    weights = {
+        "half": rng.normal(size=(32, 64)).astype(np.float16),
+        "bytes": rng.integers(-128, 128, (64, 64), np.int8),
+        "nibbles": rng.integers(0, 256, (70, 2, 16), np.uint8),
+        "scale": np.float32(0.01),
+        "scales": rng.random(140, np.float32),
+    }
+    body = """a = Cast<to=1>(half) b = DequantizeLinear(bytes, scale) p = MatMul(x, a)
+        q = MatMul(p, b)
+        y = com.microsoft.MatMulNBits<K=64, N=70, bits=4, block_size=32>(q, nibbles, scales)"""
+    inputs = {"x": rng.random((1, 32), np.float32)}
+    message = onnx_graphs.build(body, inputs, weights=weights)
+    found = browser.predict(browser.export(onnx_graphs.load(message), inputs), inputs)
+    assert_close(found["y"], onnx_graphs.reference(message, inputs)["y"])
 
 
 @pytest.mark.ci("torch")

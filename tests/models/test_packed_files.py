@@ -72,6 +72,22 @@ def narrow_floats(dtype, use, inputs, *shape):
     return build(f"f = Cast<to=1>(w) {use}", inputs, weights=weights), inputs
 
 
+def recurrent():
+    weights = {name: codes(np.uint8, 1, 192, 768) for name in "wr"}
+    weights |= {"s": np.float32([0.001]), "z": np.uint8([128])}
+    body = "y = com.microsoft.DynamicQuantizeLSTM<hidden_size=192>(x, w, r, , , , , , s, z, s, z)"
+    return build(body, {"x": floats(1, 1, 1)}, weights=weights), {"x": floats(2, 1, 192)}
+
+
+def looped():
+    weights = {"w": codes(np.int8, K, K), "s": np.float32(0.0005), "n": np.array(40)}
+    body = """f = DequantizeLinear(w, s)
+        y = Loop<body = step (int64 i, bool c, float[1, 384] h) => (bool d, float[1, 384] g) {
+            d = Identity(c) p = MatMul(h, f) g = Tanh(p)
+        }>(n, , x)"""
+    return build(body, ROW, weights=weights), ROW
+
+
 MATMUL, CONV, PICTURE = "y = MatMul(x, f)", "y = Conv(x, f)", {"x": floats(1, 126, 5, 5)}
 FILTERS = (170, 126, 3, 3)
 ONNX_FILES = {
@@ -89,6 +105,8 @@ ONNX_FILES = {
     "QDQ table": lambda: qdq("y = Gather(f, ids)", IDS, np.int16, (N, K), (), "axis=0"),
     "dynamic product": lambda: dynamic("MatMulInteger", ROW, K, N),
     "dynamic filters": lambda: dynamic("ConvInteger", PICTURE, *FILTERS),
+    "dynamic LSTM": recurrent,
+    "in a loop": looped,
     "half product": lambda: narrow_floats(np.float16, MATMUL, ROW, K, N),
     "half filters": lambda: narrow_floats(np.float16, CONV, PICTURE, *FILTERS),
     "bfloat16": lambda: narrow_floats(ml_dtypes.bfloat16, MATMUL, ROW, K, N),
@@ -99,13 +117,13 @@ def bytes_in(folder, pattern="*"):
     return sum(path.stat().st_size for path in folder.glob(pattern))
 
 
-def predict_packed(path, inputs, file_bytes):
+def predict_packed(path, inputs, file_bytes, activations=ACTIVATIONS):
     """The model's answers, once it has given them twice within the limit on memory."""
     with peak_memory() as peak:
         model = gb.load_model(path)
         model.predict(inputs)
         results = model.predict(inputs)
-    assert peak.bytes <= 1.5 * file_bytes + ACTIVATIONS
+    assert peak.bytes <= 1.5 * file_bytes + activations
     return model, results
 
 
@@ -133,6 +151,16 @@ def test_webgl_exports_download_the_packed_bits(kind, tmp_path):
     assert 0.9 < bytes_in(tmp_path / "web", "*.bin") / path.stat().st_size < 1.05
 
 
+@pytest.mark.parametrize("kind", ["4 bits", "half product"])
+def test_they_stay_packed_at_half_precision(kind, tmp_path):
+    message, inputs = ONNX_FILES[kind]()
+    onnx.save(message, path := tmp_path / "given.onnx")
+    with peak_memory() as peak:
+        results = gb.load_model(path, "float16").predict(inputs)
+    assert peak.bytes <= 1.5 * path.stat().st_size + ACTIVATIONS
+    assert_same(results, reference(message, inputs), 0.01)
+
+
 def test_new_input_sizes_share_the_weights(tmp_path):
     onnx.save(n_bits(4, 32)[0], path := tmp_path / "given.onnx")
     with peak_memory() as peak:
@@ -143,12 +171,12 @@ def test_new_input_sizes_share_the_weights(tmp_path):
 
 
 def test_layers_that_read_their_weights_often_share_one_expanded_copy(tmp_path):
-    layers, x = range(20), {"x": floats(32, 128)}
+    layers, x = range(20), {"x": floats(256, 128)}
     weights = {f"w{i}": codes(np.int8, 128, 128) for i in layers} | {"s": np.float32(0.001)}
     steps = (f"f{i} = DequantizeLinear(w{i}, s) x{i + 1} = MatMul(x{i}, f{i})" for i in layers)
     message = build(f"x0 = Identity(x) {' '.join(steps)}", x, "x20", weights=weights)
     onnx.save(message, path := tmp_path / "given.onnx")
-    _, results = predict_packed(path, x, path.stat().st_size)
+    _, results = predict_packed(path, x, path.stat().st_size, 5 * x["x"].nbytes)
     assert_same(results, reference(message, x))
 
 
@@ -156,7 +184,9 @@ def test_packed_weights_can_be_read_replaced_and_differentiated_through(tmp_path
     message, inputs = n_bits(4, 32, zeros=True)
     onnx.save(message, path := tmp_path / "given.onnx")
     model, given = gb.load_model(path), onnx.numpy_helper.to_array(message.graph.initializer[0])
-    np.testing.assert_array_equal(model.weights["w"].numpy(), given)
+    with peak_memory() as peak:
+        np.testing.assert_array_equal(model.weights["w"].numpy(), given)
+    assert not peak.bytes
     direction = floats(N)
     slopes = gb.grad(lambda x: gb.sum(model.apply({}, x) * direction))(inputs["x"])
     matrix = reference(message, {"x": np.eye(K, dtype=np.float32)})["y"]

@@ -26,6 +26,7 @@ from .rules import with_nodes, with_values
 _LEAST_SAVING = 0.2  # of the expanded constant's room
 _LEAST_FILLED = 0.75  # a weight is not stored in an order that is mostly padding
 _MOST_TEMPORARY = 0.25  # of the room that all the packed weights take
+_MOST_WORK_UNPACKING = 8  # for each weight, which is a product of about 128 rows
 _SHADER = "packed/values.glsl"
 
 
@@ -84,7 +85,8 @@ def _merged(node: Node, known: dict[Value, Formula]) -> Formula | None:
 
 def _is_read_often(node: Node, value: Value) -> bool:
     """As a convolution reads its filters, or a product of many rows its weights."""
-    return node.is_program and not node.output.is_constant and node.description.work > value.size
+    is_replayed = node.is_program and not node.output.is_constant
+    return is_replayed and node.description.work > _MOST_WORK_UNPACKING * value.size
 
 
 def _map(formula: Formula, output: Value, kernels: tuple[str, ...]) -> Node:

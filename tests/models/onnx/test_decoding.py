@@ -8,6 +8,7 @@ from texture_memory import peak_memory
 import glbackend as gb
 
 HEADS, SHARED, DEPTH, WIDTH = 4, 2, 16, 64
+SLOW = pytest.mark.ci("minutes of compiling")
 NAMES = ("k0", "v0", "k1", "v1")
 
 
@@ -58,6 +59,13 @@ def follow(message, counts, past=None, prompt_mask=None, checked=NAMES):
     return model
 
 
+def test_tokens_match_and_share_a_capture():
+    before = gb.memory().captures
+    follow(decoder(), [1] * 18)
+    assert gb.memory().captures - before == 2  # one of them only finds the query's shape
+
+
+@SLOW
 def test_the_loop_matches_across_merges_and_further_prompts():
     follow(decoder(), [20, *[1] * 18, 3, 1, 12, 1])
 
@@ -69,10 +77,12 @@ def test_the_loop_matches_across_merges_and_further_prompts():
         ("smooth_softmax=1, rotary_interleaved=1", "", {}),
     ],
 )
+@SLOW
 def test_the_loop_matches_with_other_settings(attrs, extra, weights):
     follow(decoder(attrs, extra, **weights), [9, 1, 1])
 
 
+@SLOW
 def test_a_bias_may_grow_with_the_mask():
     prologue = """f = Cast<to=1>(mask) ramp = CumSum(f, one) row = Unsqueeze(ramp, front)
         ids_shape = Shape(ids) sides = Concat<axis=0>(axes, ids_shape, axes)
@@ -82,21 +92,25 @@ def test_a_bias_may_grow_with_the_mask():
     assert gb.memory().captures - before <= 4
 
 
+@SLOW
 def test_a_batch_may_have_prompts_of_several_lengths():
     lengths = np.arange(9) < np.array([[9], [4]])
     follow(decoder(), [9, 1, 1], empty(2), lengths.astype(int), checked=())
 
 
+@SLOW
 def test_the_past_may_be_a_buffer_of_fixed_length():
     follow(decoder(), [9, 1, 1], empty(slots=16))
 
 
+@SLOW
 def test_a_sliding_cache_evicts_as_onnx_runtime_does():
     message = decoder(last_attrs="local_window_size=4, sliding_window_cache=1")
     past = empty() | {name: empty(slots=6)[name] for name in NAMES[2:]}
     follow(message, [9, *[1] * 6], past, checked=NAMES[:2])
 
 
+@SLOW
 def test_a_past_that_was_kept_can_be_continued_or_cut_short():
     message = decoder()
     model, pasts = load(message), {0: empty()}
@@ -110,6 +124,7 @@ def test_a_past_that_was_kept_can_be_continued_or_cut_short():
         assert_same({name: x[:, :, :end] if x.ndim == 4 else x for name, x in got.items()}, want)
 
 
+@SLOW
 def test_tokens_share_a_capture_in_level_memory_and_do_not_copy_the_cache():
     model, copied = load(decoder()), []
     _, past = step(model.predict, empty(), np.ones((1, 400), int), 400)
@@ -146,6 +161,7 @@ def attention(attrs, inputs, **weights):
     return build(body, {"x": floats(1, 1, 1)}, weights=weights)
 
 
+@SLOW
 def test_padded_chunks_and_attention_in_both_directions():
     past, x = floats(2, SHARED, 8, DEPTH), {"x": floats(2, 3, 2 * WIDTH)}
     given = {"k": past, "v": -past, "n": np.int32([6, 2]), "t": np.int32(8), "q": np.int32([3, 1])}
@@ -158,11 +174,21 @@ def test_padded_chunks_and_attention_in_both_directions():
     assert_same(load(both_ways).predict(x), reference(with_presents(both_ways), x))
 
 
+@SLOW
+def test_gradients_reach_the_input_and_the_sinks():
+    lengths = {"n": np.int32([2]), "t": np.int32(3)}
+    model = load(
+        attention(", softcap=2.0", "x, , , , , n, t, , , , , z", z=floats(HEADS), **lengths)
+    )
+    gb.check_gradient(lambda x, z: model.apply({"z": z}, x), floats(1, 3, 2 * WIDTH), floats(HEADS))
+
+
 def with_presents(message):
     message.graph.node[0].output.extend(["new_k", "new_v"])
     return message
 
 
+@SLOW
 def test_queries_and_keys_are_normalised_by_head():
     """ONNX Runtime's CPU provider lacks this, so it gets them normalised."""
     x, scales = floats(1, 3, 2 * WIDTH), np.abs(floats(2, DEPTH))
