@@ -21,7 +21,7 @@ Content = bytes | memoryview
 _LONGEST_PATH = 4096
 
 
-def as_path(path: str | os.PathLike[str]) -> Path:
+def as_path(path: str | bytes | os.PathLike[str]) -> Path:
     """Expand `~`. Unlike `Path.expanduser`, this leaves an unknown `~user` as it is."""
     if not isinstance(path, (str, bytes, os.PathLike)):
         raise DTypeError(f"expected a path, got {type(path).__name__}")
@@ -29,7 +29,7 @@ def as_path(path: str | os.PathLike[str]) -> Path:
     if (
         len(text) > _LONGEST_PATH
         or "\0" in text
-        or (type(path) is bytes and not text.isprintable())
+        or (isinstance(path, bytes) and not text.isprintable())
     ):
         raise DTypeError(
             f"expected a path, got {len(text):,} characters of data; write them to a file first"

@@ -58,7 +58,7 @@ def _cofactors(a: Tensor) -> Tensor:
     places = others[:, None, :, None] * size + others[None, :, None, :]
     minors = ops.gather(a.reshape(*batch, size * size), places.ravel(), -1)
     signs = 1.0 - 2 * (np.indices((size, size)).sum(0) % 2)
-    return run("MatrixDeterminant", [minors.reshape(*batch, *places.shape)]) * signs
+    return ops.mul(run("MatrixDeterminant", [minors.reshape(*batch, *places.shape)]), signs)
 
 
 @register_gradient("LogMatrixDeterminant", inputs_to_save=("a",))

@@ -62,7 +62,7 @@ def find_onnx(source: FileSource, given: str | None) -> str | None:
     """The ONNX file that was given, or the one in a folder or archive with no TF.js model."""
     if given and given.lower().endswith(".onnx"):
         return given
-    if given:  # under another name, it is known by its first field, the version of the format
+    if given:  # every ONNX file starts with byte 8, the tag of its ir_version field
         if source.read(given, 1) != b"\x08":
             return None
         check_not_mistaken(names=[given])

@@ -20,7 +20,7 @@ from .sources import FileSource, open_source
 
 Parts = tuple[type[Model], Document, dict[str, StoredArray]]
 
-_MOST_READS = 100  # of a model that saves keep replacing
+_MOST_READS = 100  # attempts to load a model that is being saved again and again
 
 
 def load_model(path: str | os.PathLike[str], precision: str = "float32") -> Model:
@@ -57,7 +57,8 @@ def _read_files(path: Path) -> Parts:
                 manifest = document.pop("weightsManifest", None) or []
                 return _kind_of(document), document, read_weights(manifest, source, beside=name)
             except (MissingShardError, FileNotFoundError):
-                # The same version must fail twice: two quick saves can leave the same time stamp.
+                # Give up only when the same version fails twice. Once is not enough, since two
+                # quick saves can leave the same time stamp.
                 if failures[-1:] == [version] or len(failures) == _MOST_READS:
                     raise
                 failures.append(version)

@@ -22,7 +22,7 @@ _LENGTH_BYTES = 4  # each string is stored after its length
 _QUANTIZED = ("uint8", "uint16", "float16")
 
 
-class _Entry(NamedTuple):
+class _ManifestEntry(NamedTuple):
     name: str
     shape: Shape
     dtype: DType
@@ -87,7 +87,7 @@ def encode_weights(arrays: Mapping[str, StoredArray]) -> tuple[list[dict[str, An
     return entries, b"".join(parts)
 
 
-def _parse_manifest(manifest: Any) -> list[tuple[list[str], list[_Entry]]]:
+def _parse_manifest(manifest: Any) -> list[tuple[list[str], list[_ManifestEntry]]]:
     """Each group's paths and entries."""
     if not isinstance(manifest, list):
         raise ModelError("weightsManifest must be a list of groups")
@@ -108,7 +108,7 @@ def _read_shard(source: FileSource, name: str) -> bytes:
 
 
 def _decode_group(
-    data: memoryview, entries: list[_Entry], sizes: Mapping[str, int]
+    data: memoryview, entries: list[_ManifestEntry], sizes: Mapping[str, int]
 ) -> Iterator[tuple[str, StoredArray]]:
     offset = 0
     for entry in entries:
@@ -143,7 +143,7 @@ def _too_short(sizes: Mapping[str, int], needed: int) -> ModelError:
     )
 
 
-def _parse_entry(entry: Any) -> _Entry:
+def _parse_entry(entry: Any) -> _ManifestEntry:
     if not isinstance(name := entry["name"], str):
         raise ModelError(f"a weight's name must be text, got {reprlib.repr(name)}")
     with malformed(f"weight {name}"):
@@ -159,7 +159,7 @@ def _parse_entry(entry: Any) -> _Entry:
                     as_float(quantization["scale"], "scale"),
                     as_float(quantization["min"], "min"),
                 )
-        return _Entry(name, shape, dtype, np.dtype(stored).newbyteorder("<"), affine)
+        return _ManifestEntry(name, shape, dtype, np.dtype(stored).newbyteorder("<"), affine)
 
 
 def _split_strings(data: memoryview, count: int) -> tuple[list[bytes], int]:
@@ -171,7 +171,7 @@ def _split_strings(data: memoryview, count: int) -> tuple[list[bytes], int]:
     return strings, end
 
 
-def _stored_bytes(entry: _Entry, rest: memoryview) -> int:
+def _stored_bytes(entry: _ManifestEntry, rest: memoryview) -> int:
     if entry.dtype is STRING:
         return _split_strings(rest, math.prod(entry.shape))[1]
     return entry.least_bytes
@@ -183,7 +183,7 @@ def _stays_finite(affine: tuple[float, float] | None) -> bool:
     return abs(scale) * 2**16 + abs(minimum) < 1e38
 
 
-def _decode(entry: _Entry, data: memoryview) -> StoredArray:
+def _decode(entry: _ManifestEntry, data: memoryview) -> StoredArray:
     if entry.dtype is STRING:
         strings, _ = _split_strings(data, math.prod(entry.shape))
         return np.array(strings, object).reshape(entry.shape)

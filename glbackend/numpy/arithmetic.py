@@ -70,7 +70,7 @@ def divmod(x1: TensorLike, x2: TensorLike, /) -> tuple[Tensor, Tensor]:
 @public
 def fmod(x1: TensorLike, x2: TensorLike, /) -> Tensor:
     a, b = promoted(x1, x2, least=INT32)
-    if a.dtype is INT32:  # the lowest int32 has no magnitude, so the floored remainder is mended
+    if a.dtype is INT32:  # abs overflows for the lowest int32, so start from mod
         floored = a % b
         return ops.where((floored != 0) & ((a < 0) != (b < 0)), floored - b, floored)
     rest = magnitude(a) % magnitude(b)

@@ -23,13 +23,13 @@ __all__ = [
 _NORMS = {"backward": 0.0, "ortho": 0.5, "forward": 1.0}
 
 
-class AlongAxis(Protocol):
+class OneAxisTransform(Protocol):
     def __call__(
         self, a: TensorLike, n: int | None = None, axis: int = -1, norm: str | None = None
     ) -> Tensor: ...
 
 
-class AlongAxes(Protocol):
+class ManyAxisTransform(Protocol):
     def __call__(
         self, a: TensorLike, s: Any = None, axes: Any = ..., norm: str | None = None
     ) -> Tensor: ...
@@ -42,7 +42,7 @@ def _resized(x: Tensor, length: int) -> Tensor:
 
 def _along_axis(
     name: str, of_rows: Callable[[Tensor, int], Tensor], *, inverse: bool, from_half: bool = False
-) -> AlongAxis:
+) -> OneAxisTransform:
     """`of_rows(x, n)` transforms the last axis. `from_half` says that it takes half a spectrum."""
 
     def transform(
@@ -69,8 +69,11 @@ ihfft = _along_axis("ihfft", lambda x, n: conjugate(ops.rfft(x, n)) / n, inverse
 
 
 def _along_axes(
-    name: str, of_last: AlongAxis, of_others: AlongAxis, default_axes: Sequence[int] | None
-) -> AlongAxes:
+    name: str,
+    of_last: OneAxisTransform,
+    of_others: OneAxisTransform,
+    default_axes: Sequence[int] | None,
+) -> ManyAxisTransform:
     def transform(
         a: TensorLike, s: Any = None, axes: Any = default_axes, norm: str | None = None
     ) -> Tensor:

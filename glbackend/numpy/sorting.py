@@ -19,7 +19,7 @@ _KINDS = ("stable", "quicksort", "mergesort", "heapsort")
 
 def _to_sort(a: TensorLike, axis: int | None, kind: str | None) -> tuple[Tensor, int]:
     if kind is not None:
-        as_choice(kind, "kind", _KINDS)  # a stable sort keeps the promises of each
+        as_choice(kind, "kind", _KINDS)  # a stable sort is valid for every kind
     return flat_or_along(real_only(a), axis)
 
 

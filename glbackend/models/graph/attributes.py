@@ -50,7 +50,7 @@ def decode_dtype(name: Any) -> DType | None:
 
 def integer_type(attr: Any) -> np.dtype[Any] | None:
     """The integer type that an attr names, at its own width."""
-    return _INTEGERS.get((attr or {}).get("type"))
+    return _INTEGERS.get((attr or {}).get("type", ""))
 
 
 def decode_shape(shape: Any) -> PartialShape:

@@ -16,7 +16,7 @@ from ..weights import Weights
 from .compiler import Compiler
 from .nodes import parse_nodes, resolve
 from .operations.tables import TABLE_WRITERS
-from .signature import Signature, listed
+from .signature import GraphSignature, listed
 from .training import reached_by_gradients, training_switches
 
 
@@ -31,7 +31,7 @@ class GraphModel(DataflowModel):
                 Compiler(parse_nodes(graph.get("node") or []), graph.get("library"), arrays)
                 for graph in graphs
             )
-            self._signature = signature = Signature(document, self._compiler.nodes)
+            self._signature = signature = GraphSignature(document, self._compiler.nodes)
         self.inputs, self.outputs = signature.inputs, signature.outputs
         self._optional_inputs = signature.optional_inputs
         self._tables = {}

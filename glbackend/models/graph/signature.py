@@ -19,7 +19,7 @@ _NEVER_OUTPUTS = {"NoOp", "TensorArrayCloseV3", *TABLE_WRITERS}
 _SOURCES = {"Const", "Placeholder"}
 
 
-class Signature:
+class GraphSignature:
     def __init__(self, document: Document, nodes: Nodes) -> None:
         metadata = document.get("userDefinedMetadata")
         written = metadata.get("signature") if isinstance(metadata, dict) else None
@@ -35,7 +35,8 @@ class Signature:
             structured = dict(zip(keys, _in_traced_order(self.outputs), strict=True))
             self.output_aliases = structured | self.output_aliases
 
-        # Freezing leaves former variables in the signature, and tables come from the initializer.
+        # Two kinds of entry are no inputs for the user: hash tables, which the initializer makes,
+        # and variables that the converter has turned into constants.
         self.resources = {s: info["resourceId"] for s, info in inputs.values() if _is_table(info)}
         declared = {edge: info for edge, info in inputs.values() if nodes[edge.node].op != "Const"}
         fetches = [resolve(nodes, name) for name in self.outputs]
@@ -46,7 +47,8 @@ class Signature:
         defaulted = [Edge(n.name) for n in nodes.values() if n.op == "PlaceholderWithDefault"]
         declared = declared or {edge: {} for edge in defaulted}
         self.inputs = [_spec(nodes, *item) for item in declared.items() if not _is_table(item[1])]
-        # A placeholder that only dead nodes read may be fed, so that they can be asked for.
+        # A placeholder that no output needs is an optional input, so that `predict` can still
+        # return an inner node that reads it.
         read = {edge.node for node in nodes.values() for edge in node.inputs}
         idle = [Edge(n.name) for n in nodes.values() if n.op == "Placeholder" and n.name in read]
         optional = [e for e in (*defaulted, *idle) if e not in declared]

@@ -157,7 +157,7 @@ def random_size(config: Config) -> Layer:
 def other_augmentation(config: Config) -> Layer:
     config.ignore(*config.values)  # they say what happens in training, which is refused
     fitted = None
-    if config.kind == "RandomCrop" and config.keras < (3, 0):  # later it passes its input on
+    if config.kind == "RandomCrop" and config.keras < (3, 0):  # Keras 3 passes its input on
         size = config.integer("height"), config.integer("width")
         fitted = spatial(config, 2, lambda _, x: fit_to(x, *size))
 

@@ -97,7 +97,7 @@ def read_call(call: Any) -> Arguments:
         return Arguments(list(_decoded(call["positional"])), dict(_decoded(call["keywords"])))
     if is_keras3_call(call):
         args, kwargs = list(_decoded(call["args"])), dict(_decoded(call.get("kwargs", {})))
-        kwargs.pop("training", None)  # Keras 3 records it, and overrides it whenever it runs
+        kwargs.pop("training", None)  # Keras 3 saves this argument, but never obeys it
         first = [name for name in ("inputs", "sequences", "query", "data") if name in kwargs]
         return Arguments(args or [kwargs.pop(name) for name in first], kwargs)
     keywords: dict[str, Any] = {}

@@ -21,7 +21,7 @@ Release = tuple[int, int]  # of the Keras that wrote the file
 
 TFJS: Release = (0, 0)  # stands for a file that TF.js wrote, and comes before every Keras
 
-KERAS_EPSILON = 1e-7  # what Keras and TF.js keep a divisor from zero with
+KERAS_EPSILON = 1e-7  # Keras and TF.js use this to keep a divisor above zero
 
 _LARGEST_SETTING = 2**31 - 1
 # Settings that any layer may have, and that change no prediction.

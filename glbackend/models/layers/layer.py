@@ -88,10 +88,10 @@ class Layer:
     mask: Callable[[LayerCall], Mask] | None = None  # of its results; without it, masking ends here
     outputs: int | None = 1  # None: as many as the model uses
     masked_outputs: int = 1  # how many of the outputs, from the first, have the mask
-    size: int = 1  # the layer calls that one call makes
+    size: int = 1  # how many layer calls it counts as: more than one if it wraps a model
     bind: Binder = field(default_factory=taking)
     stateful: bool = False  # whether it, or a layer inside it, remembers between predictions
-    takes_arrays: bool = False  # shapes come as arrays, and so only in the call's arguments
+    takes_arrays: bool = False  # it reads `args`, where shapes stay NumPy arrays, not `inputs`
     takes_masks_away: bool = False  # later readers of its inputs find them without masks
     # A zero padding, and a convolution's way to take it over: this saves a pass.
     padding: tuple[Margins, bool] | None = None

@@ -67,7 +67,8 @@ def _new_names(inventory: Inventory, arrays: Mapping[str, StoredArray]) -> dict[
 def _by_position(inventory: Inventory, arrays: Mapping[str, StoredArray]) -> dict[Weight, str]:
     """The weights of a .keras file, or nothing if the file's names are not positions."""
     names = {path: name for name in arrays if _POSITIONAL.fullmatch(path := _position(name))}
-    # Where a folder is no position but is a layer's name, the writer went by names after all.
+    # Some writers use the same form with layers' own names, as in "layers/my_head/vars/0".
+    # One such folder shows that the file goes by name.
     places = {config.place.position[1] for config in inventory.configs if config.place.position}
     if not names or not (inventory.scopes - places).isdisjoint(it.split("/")[1] for it in names):
         return {}
@@ -152,7 +153,7 @@ class _Index:
         for part in set(parts) - self._scopes:
             if direction := _DIRECTION.match(part):
                 mentions.add(direction[0])
-        if parts and mentions.isdisjoint(self._scopes):  # Keras numbered a scope that it reopened
+        if parts and mentions.isdisjoint(self._scopes):  # Keras may write "dense_1" for "dense"
             mentions.add(_COUNTER.sub("", parts[0]))
         return mentions
 

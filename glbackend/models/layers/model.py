@@ -33,7 +33,7 @@ from .config import Config, Inventory, Place, some
 from .execution import Ref, compile_placements
 from .layer import Run, States
 from .matching import match_weights
-from .network import Network
+from .network import LayerNetwork
 from .schema import normalize, refuse, writer_of
 
 
@@ -50,7 +50,7 @@ class LayersModel(DataflowModel):
             root = topology.get("model_config", topology)
             self._inventory = Inventory(writer_of(topology))
             place = Place((root["config"]["name"],))
-            self._network = Network(Config(root, place, self._inventory))
+            self._network = LayerNetwork(Config(root, place, self._inventory))
         unsupported = defaultdict(list)
         for config in self._inventory.configs:
             for setting in config.not_understood():

@@ -27,7 +27,7 @@ CallId = tuple[str, int]  # a layer's name, and which of its calls
 _BIND_MODEL = taking("training", "mask")
 
 
-class Network:
+class LayerNetwork:
     """`placements` are in an order that can be run, and start with one for each input."""
 
     def __init__(self, config: Config) -> None:
@@ -48,7 +48,7 @@ class Network:
         parts = [_part(member) for member in members[first.kind == "InputLayer" :]]
         if first.kind == "InputLayer":
             spec = _input_spec(members.pop(0), first.name)
-        elif isinstance(parts[0], Network):
+        elif isinstance(parts[0], LayerNetwork):
             spec = parts[0].inputs[0]
         else:
             spec = _input_spec(first, f"{first.name}_input")
@@ -81,7 +81,9 @@ class Network:
         calls = {
             (name, number): read_call(call)
             for name, part in parts.items()
-            for number, call in enumerate(entries[name]["inbound_nodes"], isinstance(part, Network))
+            for number, call in enumerate(
+                entries[name]["inbound_nodes"], isinstance(part, LayerNetwork)
+            )
         }
         outputs = read_links(config.get("output_layers"))
         used: Counter[CallId] = Counter()
@@ -104,7 +106,7 @@ class Network:
     def _add(
         self,
         config: Config,
-        part: Layer | Network,
+        part: Layer | LayerNetwork,
         given: Arguments,
         refs: dict[Link, Ref],
         outputs_used: int = 1,
@@ -112,11 +114,11 @@ class Network:
         kwargs = dict(given.kwargs)
         with malformed(label(config)):
             training = _fixed_mode(config, kwargs.pop("training", None))
-            bind = _BIND_MODEL if isinstance(part, Network) else part.bind
+            bind = _BIND_MODEL if isinstance(part, LayerNetwork) else part.bind
             arguments = bind(Arguments(given.args, kwargs))
             if not arguments.links:
                 raise ModelError("it is called on no tensor")
-        if isinstance(part, Network):
+        if isinstance(part, LayerNetwork):
             outputs = self._inline(config, part, arguments, refs, training)
         else:
             placement = Placement(
@@ -126,7 +128,7 @@ class Network:
                 sources=tuple(refs[link] for link in arguments.links),
                 outputs=part.outputs or min(max(outputs_used, 1), MAX_LAYER_OUTPUTS),
                 training=training,
-                # These releases work out a result's mask from the input's, and not the argument.
+                # In these releases a `mask` argument does not travel on with the result.
                 passes_given_mask=not (3, 0) <= config.keras < (3, 11),
             )
             outputs = self._append(placement)
@@ -136,7 +138,7 @@ class Network:
     def _inline(
         self,
         config: Config,
-        inner: Network,
+        inner: LayerNetwork,
         arguments: Arguments,
         refs: dict[Link, Ref],
         training: bool | None,
@@ -181,7 +183,7 @@ class Network:
 @layer(*MODELS)
 def wrapped_model(config: Config) -> Layer:
     """A model inside a wrapper cannot be inlined, and runs as one layer."""
-    network = Network(config)
+    network = LayerNetwork(config)
     routine = compile_placements(network.placements, network.outputs, takes_masks=True)
 
     def compute(call: LayerCall) -> list[Tensor]:
@@ -227,16 +229,16 @@ def _fixed_mode(config: Config, training: Any) -> bool | None:
     return None if training is None or (training and not config.by_keras) else bool(training)
 
 
-def _part(config: Config) -> Layer | Network:
+def _part(config: Config) -> Layer | LayerNetwork:
     if config.kind not in MODELS:
         return build(config)
     with malformed(label(config)):
-        return Network(config)
+        return LayerNetwork(config)
 
 
 def _input_spec(config: Config, name: str) -> InputSpec:
     with malformed(label(config)):
-        config.ignore("sparse", "optional")  # such an input may be dense, and given, all the same
+        config.ignore("sparse", "optional")  # we take such an input as a dense, required one
         config.require(ragged=False)
         shape = config.sizes("batch_input_shape") if config.has("batch_input_shape") else None
         return InputSpec(name, shape, dtype_named(config.get("dtype", "float32")))

@@ -70,7 +70,7 @@ def category_encoding(config: Config) -> Compute:
         indices = tensor(call.input, INT32)
         if mode == "int":
             return indices
-        if config.keras < (3, 0):  # later, a token out of range counts as none
+        if config.keras < (3, 0):  # Keras 3 leaves out a token that is out of range
             verify_indices(indices, tokens, label(config))
         hot = tensor(ops.one_hot(indices, tokens), FLOAT32)
         if mode == "one_hot" and indices.shape[-1:] != (1,):

@@ -198,7 +198,7 @@ def time_distributed(config: Config) -> Layer:
         return y.reshape(call.input.shape[:2] + y.shape[1:])
 
     def mask(call: LayerCall) -> Mask:
-        if config.keras >= (3, 0):  # it never asks the inner layer
+        if config.keras >= (3, 0):  # Keras 3 ignores the inner layer's mask
             return call.masks[0] if config.keras < SEQUENCES_LOSE_MASKS else None
         if inner.mask is not None and (own := inner.mask(folded(call))) is not None:
             return unfold(call, own)

@@ -33,7 +33,7 @@ _CLASSES = {
     "GroupQueryAttention": "GroupedQueryAttention",
 }
 _ACTIVATIONS = {
-    "relu6_sigmoid": "hard_sigmoid",  # as 0.2 saved Keras 3's
+    "relu6_sigmoid": "hard_sigmoid",  # 0.2 saved Keras 3's hard_sigmoid under this name
     "silu": "swish",
     "hard_silu": "hard_swish",
     "softmax_v2": "softmax",
@@ -123,7 +123,8 @@ class _Rewriter:
             ]
             return
         layers = config["layers"] = [self.layer(it, depth + 1) for it in config["layers"]]
-        # A model that was built by its first call keeps the input's shape for itself.
+        # A Sequential with no Input stores the shape in its own config. TF.js wants it in the
+        # first layer's.
         if layers and (shape := config.pop("build_input_shape", None)):
             first = layers[0]
             if first["class_name"] not in MODELS and not first["config"].get("batch_input_shape"):
@@ -141,7 +142,7 @@ class _Rewriter:
             if key in ("activation", "recurrent_activation") and value is not None:
                 config[key] = self._activation(value, config["name"], depth)
             elif key.endswith("_initializer") and isinstance(value, dict):
-                # The weights replace its values, but TF.js refuses a class that it lacks.
+                # No initialiser is ever run, but TF.js refuses a file with one that it lacks.
                 if value.get("class_name") not in _TFJS_INITIALIZERS or "module" in value:
                     config[key] = {"class_name": "Zeros", "config": {}}
             elif key.endswith("_regularizer") and isinstance(value, dict):

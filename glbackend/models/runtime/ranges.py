@@ -23,7 +23,7 @@ def wrap(x: Value, low: int, high: int) -> Any:
 
 
 def verify_unwrapped(
-    result: Value, estimate: Value, is_unsigned: bool, error: Callable[[], GLBackendError]
+    result: Any, estimate: Any, is_unsigned: bool, error: Callable[[], GLBackendError]
 ) -> None:
     """Raise `error()` if int32 has wrapped a result that a wider type would hold.
 

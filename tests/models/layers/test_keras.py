@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from layer_files import assert_close, called, functional, layer, load, sequential, source
 
+import glbackend as gb
+
 rng = np.random.default_rng(2)
 X = rng.normal(size=(2, 5, 4))
 PICTURES = rng.normal(size=(2, 4, 6, 3))
@@ -140,3 +142,20 @@ def test_masks_pass_through_merges(tmp_path):
     x = np.where(X[..., :1] > 0, 7, X)
     model = load(tmp_path, functional(layers, ["x", 0, 0], ["sum", 0, 0]), SUMMER_WEIGHTS)
     assert_close(model.predict(x), x.sum(1))
+
+
+def test_a_long_masked_sequence_and_its_gradient(tmp_path):
+    x, start = rng.normal(size=(2, 301, 4)), rng.normal(size=(2, 4))
+    live = rng.random((2, 301)) < 0.7
+    live[:, :2] = [False, True]
+    options = {"mask": ["live", 0, 0], "initial_state": [["start", 0, 0]]}
+    summer = {**SUMMER, "config": SUMMER["config"] | {"return_sequences": True}}
+    inputs = [source([None, 4]), source([None], "live", dtype="bool"), source([4], "start")]
+    layers = [*map(called, inputs), called(summer, [["x", 0, 0, options]])]
+    links = [[name, 0, 0] for name in ("x", "live", "start")]
+    model = load(tmp_path, functional(layers, links, ["sum", 0, 0]), SUMMER_WEIGHTS)
+    expected = start[:, None] + (x * live[..., None]).cumsum(1)
+    expected[:, 0] = 0  # a masked step repeats the output before it, which starts at zero
+    assert_close(model.predict([x, live, start]), expected)
+    gradient = gb.grad(lambda x: model.apply({}, [x, live, start])[..., 0].sum())(x)
+    assert_close(gradient[..., 0], live * np.arange(301, 0, -1))
