@@ -24,7 +24,7 @@ from ..runtime.ranges import verify_unwrapped
 from .elements import Element, is_narrow, is_wide, on_host
 from .nodes import OnnxNode
 from .operations.integers import beyond_int32, ranked, wrapped
-from .operations.registry import keywords_of
+from .operations.registry import Definition, keywords_of
 
 Bound = Callable[[Environment, list[Any], Mapping[str, Any]], Any]
 
@@ -32,10 +32,8 @@ _ARRAYS = (Tensor, np.ndarray)
 _EXPONENTIALS = ("Exp", "Expm1", "Sinh", "Cosh")
 
 
-def bind(node: OnnxNode) -> Bound:
+def bind(node: OnnxNode, definition: Definition) -> Bound:
     """Return a function of the environment, the inputs, and the subgraphs as functions."""
-    definition = node.definition
-    assert definition
     function = _with_attrs(definition.function, node)
     numpy_form = definition.on_host and _with_attrs(definition.on_host, node)
     takes_environment = "environment" in keywords_of(definition.function)

@@ -10,8 +10,9 @@ from typing import Any
 from ...common.errors import ModelError
 from ..runtime import WEIGHT, Edge, Environment, Instruction, Routine, dependencies_first
 from .binding import bind
-from .fusion import fuse
+from .fusion import FUSED, fuse
 from .nodes import OnnxNode, Subgraph
+from .operations import OPERATIONS
 
 
 def compile_graph(graph: Subgraph, fed_weights: Sequence[Edge] = ()) -> Routine:
@@ -59,7 +60,7 @@ def _instruction(node: OnnxNode, renamed: Mapping[Edge, Edge]) -> Instruction:
     bodies = {name: _compile(graph, renamed) for name, graph in node.subgraphs.items()}
     outer = {name: body.feeds[len(node.attrs[name].inputs) :] for name, body in bodies.items()}
     edges = [*inputs, *dict.fromkeys(edge for feeds in outer.values() for edge in feeds)]
-    function = bind(node)
+    function = bind(node, OPERATIONS.get(node.op, FUSED))
 
     def run(environment: Environment, *values: Any) -> Any:
         given = iter(values)

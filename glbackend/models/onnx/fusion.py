@@ -229,7 +229,7 @@ def _fused(node: OnnxNode, makers: Mapping[Edge, OnnxNode], uses: Counter[Edge])
                     "fused": function,
                     "match": match,
                 }
-                fused = replace(node, op=f"fused {name}", definition=_DEFINITION, attrs=attrs)
+                fused = replace(node, op=f"fused {name}", attrs=attrs)
                 return replace(fused, inputs=inputs, input_types=[None] * len(inputs))
     return None
 
@@ -239,4 +239,4 @@ def _run(*values: Value, pieces: Callable[[], Any], fused: Fused, match: Match) 
     return pieces() if result is None else result
 
 
-_DEFINITION = Definition(_run)
+FUSED = Definition(_run)  # of every fused node

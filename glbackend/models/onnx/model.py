@@ -35,6 +35,7 @@ from .elements import (
     on_host,
 )
 from .files import write_model
+from .operations import OPERATIONS
 from .parser import Parser, is_sequence, tensor_type
 
 _FIRST_IR_WITH_DEFAULTS = 4  # before it, every initializer had to be listed as an input
@@ -141,8 +142,8 @@ class OnnxModel(DataflowModel):
             if edge is None or edge in reached or not is_float(self._types[edge]):
                 continue
             reached.add(edge)
-            if (node := makers.get(edge)) and node.definition:
-                fixed = node.definition.fixed
+            if (node := makers.get(edge)) and node.op in OPERATIONS:
+                fixed = OPERATIONS[node.op].fixed
                 pending += [item for place, item in enumerate(node.inputs) if place not in fixed]
                 pending += [item for graph in node.subgraphs.values() for item in graph.outputs]
         return reached

@@ -5,14 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...common.shapes import Shape
 from ..runtime import Edge
 from .elements import Element
-
-if TYPE_CHECKING:
-    from .operations.registry import Definition
 
 
 @dataclass(eq=False)
@@ -27,7 +24,6 @@ class OnnxNode:
     input_types: Sequence[Element | None]
     outputs: Sequence[Edge | None] = ()
     output_types: Sequence[Element] = ()
-    definition: Definition | None = None
     attr_types: dict[str, Element] = field(default_factory=dict)  # of the attrs that are arrays
     unsupported: list[str] = field(default_factory=list)  # why it cannot run, if it cannot
 

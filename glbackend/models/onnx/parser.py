@@ -122,7 +122,7 @@ class Parser:
         elif definition := _definition_for(node, attrs):
             graphs = {key: attr.g for key, attr in attrs.items() if attr.type == attr.GRAPH}
             node.attrs |= {key: self._subgraph(graph, node, scope) for key, graph in graphs.items()}
-            node.definition, node.unsupported = definition, definition.check(node)
+            node.unsupported = definition.check(node)
         elif schema and (body := schemas.function_body(schema, proto, attrs, node)):
             defaults = {attr.name: attr for attr in schemas.defaults_of(schema)}
             return self._inline(body, proto, node, scope, {**defaults, **attrs})
@@ -137,7 +137,7 @@ class Parser:
         if not proto.output:
             raise ModelError("it has no outputs")
         node.outputs = [None] * len(proto.output)  # type rules need only their number
-        rule = node.definition.types if node.definition and not node.unsupported else None
+        rule = None if node.unsupported else OPERATIONS[node.op].types
         node.output_types = rule(node) if rule else schemas.result_types(node, schema)
         if len(node.output_types) < len(node.outputs):
             raise ModelError(f"it has only {len(node.output_types)} outputs")

@@ -26,7 +26,7 @@ from ...runtime import (
 )
 from ..elements import Element, on_gpu
 from ..nodes import OnnxNode, Subgraph
-from .registry import keywords_of, operation
+from .registry import OPERATIONS, keywords_of, operation
 from .shapes import along
 
 Body = Callable[..., list[Any]]
@@ -103,7 +103,8 @@ def _condition_varies(body: Subgraph) -> bool:
     """Whether a loop's condition follows from its counter, its state or a random draw."""
     varying = {body.inputs[0], *body.inputs[2:]}
     for node in body.nodes:
-        is_random = node.definition and "environment" in keywords_of(node.definition.function)
+        definition = OPERATIONS.get(node.op)
+        is_random = definition and "environment" in keywords_of(definition.function)
         if is_random or node.subgraphs or not varying.isdisjoint(node.reads):
             varying.update(filter(None, node.outputs))
     return body.outputs[0] in varying
