@@ -140,8 +140,8 @@ def bits_of(value: Any, dtype: DType) -> int:
 
 def _readable(value: Any) -> Any:
     """NumPy refuses a PyTorch tensor that requires a gradient, is on a GPU or is bfloat16."""
-    torch: Any = sys.modules.get("torch")  # without it, there are no such tensors
-    if not isinstance(value, getattr(torch, "Tensor", ())):
+    torch = sys.modules.get("torch")  # without it, there are no such tensors
+    if torch is None or not hasattr(torch, "Tensor") or not isinstance(value, torch.Tensor):
         return value
     is_small_float = value.is_floating_point() and value.itemsize < 4
     return (value.float() if is_small_float else value).numpy(force=True)

@@ -28,6 +28,7 @@ from .elements import BOOL, INT64, Element, decode_tensor, element_of, name_of
 from .files import weight_name
 from .nodes import OnnxNode, Subgraph
 from .operations import OPERATIONS
+from .operations.gradients import DOMAIN
 from .operations.registry import Definition
 from .scopes import Attrs, Scope, check_depth, domain_of, in_order, opsets_of, resolved_attrs
 
@@ -111,7 +112,8 @@ class Parser:
             inputs.pop()
         types = [edge and self.types[edge] for edge in inputs]
         node = OnnxNode(op, name, scope.opsets.get(domain, 1), {}, inputs, types)
-        if function := self._functions.get((domain, proto.op_type, proto.overload)):
+        function = self._functions.get((domain, proto.op_type, proto.overload))
+        if function and not (domain == DOMAIN and op in OPERATIONS):  # those are for other runtimes
             defaults = {attr.name: attr for attr in function.attribute_proto}
             return self._inline(function, proto, node, scope, {**defaults, **attrs})
         if not domain and domain not in scope.opsets:

@@ -1,0 +1,133 @@
+"""Traces a module with `torch.export`, and notes what that would lose or cannot follow."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+from unittest import mock
+
+import torch
+from torch.export import Dim, ExportedProgram
+from torch.fx.experimental import _config as shape_config
+from torch.overrides import TorchFunctionMode
+from torch.utils import _pytree as pytree
+
+from ...common.errors import ModelError
+from .examples import Example
+from .markers import refusing_gradient
+from .recurrent import RECURRENT_OPS, recurrent_layers
+
+
+def trace(module: torch.nn.Module, example: Example) -> ExportedProgram:
+    # Without the first setting, a free axis is taken never to be 0 or 1, and no guard says so.
+    with (
+        exporting(),
+        shape_config.patch(backed_size_oblivious=True),
+        _marking_custom_functions(),
+        _Interceptor(),
+    ):
+        return torch.export.export(
+            module,
+            example.arguments,
+            example.keywords,
+            dynamic_shapes=pytree.tree_map(_without_promises, example.dynamic_shapes),
+            strict=False,
+            prefer_deferred_runtime_asserts_over_guards=True,
+        )
+
+
+def graph_modules(program: ExportedProgram) -> list[torch.fx.GraphModule]:
+    """The program's graph, and the bodies of its branches, loops and regions."""
+    parts = program.graph_module.modules()
+    return [part for part in parts if isinstance(part, torch.fx.GraphModule)]
+
+
+def graph_text(program: ExportedProgram) -> str:
+    """The same for two traces that compute the same."""
+    constants = {name: c.tolist() for name, c in program.constants.items() if _is_lifted(name)}
+    return "".join(part.code for part in graph_modules(program)) + repr(constants)
+
+
+def _is_lifted(name: str) -> bool:
+    """Whether `forward` made this constant itself, so that it may differ between the modes."""
+    return name.rpartition(".")[2].startswith("lifted_tensor")
+
+
+@contextmanager
+def exporting() -> Iterator[None]:
+    """Report a failure by its first cause. The module's own code may raise anything."""
+    try:
+        yield
+    except Exception as error:
+        cause: BaseException = error
+        while isinstance(cause, torch.onnx.OnnxExporterError) and cause.__cause__:
+            cause = cause.__cause__
+        line = str(cause).strip().partition("\n")[0] or type(cause).__name__
+        raise ModelError(f"PyTorch cannot export the module: {line}") from error
+
+
+def _without_promises(axis: Any) -> Any:
+    """A named `Dim` fails the export unless its range meets every guard. The model checks those."""
+    if isinstance(axis, str):
+        return Dim.DYNAMIC
+    return Dim.AUTO if isinstance(axis, Dim) else axis
+
+
+class _Interceptor(TorchFunctionMode):  # type: ignore[misc]
+    def __torch_function__(
+        self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if function == torch.Tensor.data.__get__:
+            return args[0].detach()
+        if function == torch.Tensor.data.__set__:
+            return _assign_data(*args)
+        if function is torch.Tensor.register_hook:
+            args[0].copy_(refusing_gradient(args[0], args[:1], "a tensor has a hook"))
+        if function in RECURRENT_OPS and (result := recurrent_layers(function, *args)):
+            return result
+        if not _is_unseen_no_grad():
+            return function(*args, **(kwargs or {}))
+        detached, kwargs = pytree.tree_map_only(torch.Tensor, torch.detach, (args, kwargs or {}))
+        result = function(*detached, **kwargs)
+        return args[0] if args and result is detached[0] else result
+
+
+def _is_unseen_no_grad() -> bool:
+    """A trace does not record inference mode, nor `no_grad` inside an `autocast` region."""
+    if torch.is_grad_enabled() or torch.compiler.is_dynamo_compiling():
+        return False
+    torch.autocast_increment_nesting()  # there is no other way to read it
+    return bool(torch.autocast_decrement_nesting() or torch.is_inference_mode_enabled())
+
+
+def _assign_data(target: torch.Tensor, value: torch.Tensor) -> None:
+    """`target.data = value`, which would crash the tracer."""
+    if target.shape != value.shape or target.dtype != value.dtype:
+        raise ModelError("it assigns a tensor's `data` another shape or dtype")
+    target.detach().copy_(value.detach())
+
+
+@contextmanager
+def _marking_custom_functions() -> Iterator[None]:
+    """The tracer follows an `autograd.Function`'s `forward`, and forgets its `backward`.
+
+    The base class is patched since modules often keep `Function.apply` in a variable.
+    """
+    base: Any = torch.autograd.Function.__base__
+    thread = threading.current_thread()
+
+    def apply(kind: Any, *args: Any, **kwargs: Any) -> Any:
+        results = super(base, kind).apply(*args, **kwargs)
+        inputs = [arg for arg in args if isinstance(arg, torch.Tensor)]
+        is_pytorchs = kind.__module__.startswith("torch._")  # those behind `cond` and its like
+        if threading.current_thread() is not thread or is_pytorchs:
+            return results
+        cause = f"{kind.__name__} is an autograd.Function, whose backward cannot be converted"
+        return pytree.tree_map_only(
+            torch.Tensor, lambda result: refusing_gradient(result, inputs, cause), results
+        )
+
+    with mock.patch.object(base, "apply", classmethod(apply), create=True):
+        yield
