@@ -15,6 +15,7 @@ ENCODER, DECODER = "Transformer encoder, 64 tokens", "Decoder step, cache of 256
 LAYERS, WIDTH, HEADS, TOKENS, CACHE = 6, 384, 12, 64, 256
 POSITION = 100
 Calls = dict[str, Callable[[], np.ndarray]]
+Encoder = Callable[[np.ndarray], np.ndarray]
 
 
 class Library(NamedTuple):
@@ -76,29 +77,47 @@ def _calls(library: Library, encode: Any, step: Any, caches: Any, read: Any) -> 
     return {ENCODER: lambda: read(encode(library.array(tokens))), DECODER: decode}
 
 
-def in_glbackend() -> Calls:
+def _glbackend_library() -> Library:
     def write(cache: gb.Tensor, row: gb.Tensor, position: gb.Tensor) -> gb.Tensor:
         return gb.dynamic_update_slice(cache, row, [0, position, 0])
 
-    library = Library(gb.tensor, gb.layer_norm, gb.gelu, gb.attention, write)
+    return Library(gb.tensor, gb.layer_norm, gb.gelu, gb.attention, write)
+
+
+def encoder_in_glbackend() -> Encoder:
+    encode = gb.jit(Transformer(_glbackend_library()).encode)
+    return lambda tokens: encode(tokens).numpy()
+
+
+def in_glbackend() -> Calls:
+    library = _glbackend_library()
     model = Transformer(library)
     compiled = gb.jit(model.encode), gb.jit(model.step, donate=0)
     return _calls(library, *compiled, model.caches(), gb.Tensor.numpy)
 
 
-def in_torch(torch: Any, device: str) -> Calls:
+def _torch_library(torch: Any, device: str) -> Library:
     functional = torch.nn.functional
 
     def write(cache: Any, row: Any, position: int) -> Any:
         cache[:, position] = row[:, 0]
         return cache
 
-    library = Library(
+    return Library(
         lambda array: torch.tensor(array, device=device),
         lambda x: functional.layer_norm(x, (WIDTH,)),
         functional.gelu,
         functional.scaled_dot_product_attention,
         write,
     )
+
+
+def encoder_in_torch(torch: Any) -> Encoder:
+    model = Transformer(_torch_library(torch, "cpu"))
+    return lambda tokens: model.encode(torch.tensor(tokens)).numpy()
+
+
+def in_torch(torch: Any, device: str) -> Calls:
+    library = _torch_library(torch, device)
     model = Transformer(library)
     return _calls(library, model.encode, model.step, model.caches(), lambda x: x.cpu().numpy())

@@ -9,9 +9,12 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
+import numpy as np
+
+from .dtypes import Array
 from .shapes import Shape, broadcast_strides, strides_of
 
 
@@ -121,6 +124,17 @@ def padded_view(source: Shape, shape: Shape, before: Sequence[int] | None = None
     """Place `source` at `before` in `shape`. What sticks out at either end is cut off."""
     parts = zip(shape, strides_of(source), before or (0,) * len(shape), source, strict=True)
     return view_of(Axis(extent, stride, at, at + size) for extent, stride, at, size in parts)
+
+
+def read_through(view: View, source: Array, fill: Any = 0) -> Array:
+    """What `view` reads from a contiguous vector on the host, as a new vector."""
+    result = np.full(view.shape, fill, source.dtype)
+    if not view.is_all_padding:
+        inside = result[tuple(slice(axis.start, axis.stop) for axis in view.axes)]
+        strides = [axis.stride * source.itemsize for axis in view.axes]
+        offset = view.offset * source.itemsize
+        inside[...] = np.ndarray(inside.shape, source.dtype, source.data, offset, strides)
+    return result.reshape(-1)
 
 
 def join(outer: Chain, inner: Chain) -> Chain:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import weakref
 from collections.abc import Hashable, Sequence
 
+from ..common.dtypes import NUMBER
 from ..device.textures import Inline
 from ..engine import Backend
 from ..engine.storage import Recipe, Storage
+from ..engine.transfers import LateUpload
 from .graph import Node
 
 
@@ -29,6 +31,14 @@ def origin_of(storage: Storage) -> Hashable:
 
 
 def recipe_for(backend: Backend, node: Node, sources: Sequence[Storage]) -> Recipe:
+    """A weight that is still on the host is uploaded in the order that a move would give it.
+
+    That saves a shader for each sort of move, and a copy on the GPU.
+    """
+    if (move := node.move) and isinstance(lazy := sources[0].content, Recipe):
+        upload, dtype = lazy.make, node.output.dtype
+        if isinstance(upload, LateUpload) and upload.dtype is dtype and dtype in NUMBER:
+            return Recipe(upload._replace(moves=(*upload.moves, move)))
     return Recipe(lambda *storages: node.run(backend, storages).storage, tuple(sources))
 
 

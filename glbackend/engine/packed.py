@@ -6,10 +6,10 @@ import weakref
 
 import numpy as np
 
-from ..common.dtypes import FLOAT32, INT32, Array, as_dtype
+from ..common.dtypes import FLOAT32, INT32, as_dtype
 from ..common.packing import PackedArray, from_bytes, to_words
 from ..common.shapes import ceil_div
-from ..common.views import Chain, View
+from ..common.views import Chain, read_through
 from .backends import Backend
 from .storage import Recipe, Storage
 from .tensors import Tensor
@@ -62,7 +62,7 @@ def _upload_later(backend: Backend, array: PackedArray, views: Chain) -> Storage
     def upload() -> Storage:
         codes = np.ascontiguousarray(array.codes).reshape(-1)
         for view in reversed(views):
-            codes = _through(view, codes)
+            codes = read_through(view, codes)
         if array.packing:
             return backend.upload(to_words(codes, array.bits)).storage
         layout = backend.device_profile.layout_for(len(codes), False, is_half=True)
@@ -71,13 +71,3 @@ def _upload_later(backend: Backend, array: PackedArray, views: Chain) -> Storage
         return storage
 
     return Storage(backend, Recipe(upload))
-
-
-def _through(view: View, source: Array) -> Array:
-    result = np.zeros(view.shape, source.dtype)
-    if not view.is_all_padding:
-        inside = result[tuple(slice(axis.start, axis.stop) for axis in view.axes)]
-        strides = [axis.stride * source.itemsize for axis in view.axes]
-        offset = view.offset * source.itemsize
-        inside[...] = np.ndarray(inside.shape, source.dtype, source.data, offset, strides)
-    return result.reshape(-1)

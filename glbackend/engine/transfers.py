@@ -6,18 +6,20 @@ import hashlib
 import math
 import struct
 import weakref
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..common.dtypes import BOOL, FLOAT32, INT32, STRING, Array, DType, to_array
 from ..common.errors import DeviceError
 from ..common.shapes import Shape
+from ..common.views import read_through
 from ..device.context import Context
 from ..device.device import Device
 from ..device.memory import reporting_exhaustion
 from ..device.process import check_process
 from ..device.textures import Inline, Texture
+from ..glsl.expression import Move
 from ..glsl.layout import (
     INLINE_FLOAT,
     INLINE_INTEGER,
@@ -29,6 +31,21 @@ from ..glsl.layout import (
 from .state import current_tracer, state
 from .storage import Recipe, Storage, Strings
 from .tensors import Tensor
+
+
+class LateUpload(NamedTuple):
+    """Uploads a host array when it is called, in the order that `moves` leave its elements in."""
+
+    backend: Transfers
+    array: Array
+    dtype: DType
+    moves: tuple[Move, ...] = ()
+
+    def __call__(self) -> Storage:
+        values = to_array(self.array, self.dtype)[0].reshape(-1)
+        for view, fill_bits in self.moves:
+            values = read_through(view, values, np.int32(fill_bits).view(values.dtype))
+        return self.backend.upload(values, self.dtype).storage
 
 
 class Transfers:
@@ -106,8 +123,7 @@ class Transfers:
         if dtype is STRING or array.size <= 1:
             return self.upload(array, dtype)
         self.check_size(array.size)
-        recipe = Recipe(lambda: self.upload(array, dtype).storage)
-        return Tensor(Storage(self, recipe), array.shape, dtype)
+        return Tensor(Storage(self, Recipe(LateUpload(self, array, dtype))), array.shape, dtype)
 
     def inline(self, data: bytes, shape: Shape, dtype: DType) -> Tensor:
         """Make a scalar or an empty tensor. It has no texture, and reaches shaders as a uniform."""

@@ -9,6 +9,7 @@ from support import bytes_in_use
 
 import glbackend as gb
 import glbackend.numpy as gnp
+from glbackend.common.dtypes import as_dtype
 
 
 def test_captures_share_prepared_weights(rng):
@@ -60,6 +61,17 @@ def test_a_product_with_few_rows_reads_its_weight_where_it_lies(shape, rows, dis
         x = rng.normal(size=(rows, depth))
         checked_passes(product, x)
         assert list(gb.trace(product, x).constants.values()) == [w.storage]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int32"])
+def test_a_weight_on_the_host_is_moved_as_it_is_uploaded(dtype, no_programs):
+    array = np.arange(60).reshape(3, 4, 5)
+    w = gb.backend().upload_later(array, as_dtype(dtype))
+
+    moved = gb.jit(lambda: gb.pad(w.transpose(2, 0, 1)[::-1, 1:], [[1, 2]] * 3, -7))()
+    expected = np.pad(array.transpose(2, 0, 1)[::-1, 1:], (1, 2), constant_values=-7)
+    np.testing.assert_array_equal(moved, expected)
+    assert moved.dtype == dtype and gb.memory().programs == 0 and w.storage.buffer is None
 
 
 def test_a_constant_can_be_read_and_kept_while_capturing():

@@ -5,7 +5,7 @@ import pytest
 from support import ROOT, run_python
 
 import glbackend as gb
-from benchmarks import transformer
+from benchmarks import overheads, transformer
 from benchmarks.soak import Usage, is_level
 from benchmarks.timing import check
 from benchmarks.workloads import WORKLOADS
@@ -36,6 +36,15 @@ def test_the_transformer_is_pytorch_s():
     theirs = transformer.in_torch(torch, "cpu")
     for name, call in transformer.in_glbackend().items():
         np.testing.assert_allclose(call(), theirs[name](), atol=1e-4)
+
+
+@pytest.mark.ci("torch")
+def test_the_eager_calls_are_pytorch_s():
+    import torch
+
+    theirs = overheads.eager_in_torch(torch)
+    for name, call in overheads.eager_in_glbackend().items():
+        check(name, call().numpy(), theirs[name]().numpy())
 
 
 def test_a_wrong_result_stops_the_benchmark():
