@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 
 from ..common.dtypes import NUMBER
 from ..device.textures import Inline
@@ -38,7 +39,7 @@ def recipe_for(backend: Backend, node: Node, sources: Sequence[Storage]) -> Reci
     if (move := node.move) and isinstance(lazy := sources[0].content, Recipe):
         upload, dtype = lazy.make, node.output.dtype
         if isinstance(upload, LateUpload) and upload.dtype is dtype and dtype in NUMBER:
-            return Recipe(upload._replace(moves=(*upload.moves, move)))
+            return Recipe(replace(upload, moves=(*upload.moves, move)))
     return Recipe(lambda *storages: node.run(backend, storages).storage, tuple(sources))
 
 

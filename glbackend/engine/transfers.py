@@ -6,7 +6,8 @@ import hashlib
 import math
 import struct
 import weakref
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -33,7 +34,8 @@ from .storage import Recipe, Storage, Strings
 from .tensors import Tensor
 
 
-class LateUpload(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class LateUpload:
     """Uploads a host array when it is called, in the order that `moves` leave its elements in."""
 
     backend: Transfers

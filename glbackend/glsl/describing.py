@@ -31,7 +31,7 @@ _GLSL_TYPE = re.compile(r"(float|int|bool)|(i?)vec([234])")
 
 def describe(program: Any, custom_values: Sequence[Any] = ()) -> Description:
     """Check a `GPGPUProgram`, or any object with TF.js's three attributes, and snapshot it."""
-    if not len(custom_values) and _is_frozen(type(program)):
+    if not len(custom_values) and _is_frozen(program.__class__):
         try:
             return _describe_frozen(program)
         except TypeError:  # a field may hold a list or an array; any other error comes again

@@ -14,15 +14,17 @@ Value computeValue(int index) {
   int column = splitIndex(index, inner);
   int entry = at_ends ? readEnds(index) : (index + 1) * spacing - 1;
   int first = max(entry, 0) & -CHUNK_SIZE;
-  int slot = pairOfEntry(entry).x;
+  ivec2 pair = pairOfEntry(entry);
+  int slot = pair.x;
 
+  // Each turn fetches the pair before, which also tells whether the segment has a carry.
   Value total = Value(0);
-  for (; entry >= first; entry--) {
-    ivec2 pair = pairOfEntry(entry);
-    if (pair.x != slot) break;
-    total += readEntriesValue((span == 1 ? pair.y : entry) * inner + column);
-  }
-  if (has_carries && first > 0 && pairOfEntry(first - 1).x == slot) {
+  do {
+    Value value = readEntriesValue((span == 1 ? pair.y : entry) * inner + column);
+    total += entry >= 0 ? value : Value(0);
+    pair = pairOfEntry(--entry);
+  } while (entry >= first && pair.x == slot);
+  if (has_carries && first > 0 && pair.x == slot) {
     total += readCarriesValue((divideIndex(first, CHUNK_SIZE) - 1) * inner + column);
   }
   return total;
