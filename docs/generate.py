@@ -112,7 +112,7 @@ def _entry(name: str, item: Any) -> str:
 
 def _section_of(name: str, item: Any) -> str:
     package = item.__module__.split(".")[1:]
-    if package[0] == "ops":
+    if package[:1] == ["ops"]:
         return f"Ops: {package[1].replace('_', ' ')}"
     return "Errors" if name.endswith(("Error", "Warning")) else "Core"
 

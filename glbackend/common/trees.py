@@ -8,7 +8,6 @@ from __future__ import annotations
 import dataclasses
 import enum
 import functools
-from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -186,8 +185,7 @@ def _build(structure: Structure, leaves: Iterator[Any]) -> Any:
             object.__setattr__(instance, name, value)
         return instance
     if issubclass(kind, dict):
-        pairs = zip(keys, items, strict=True)
-        return OrderedDict(pairs) if kind is OrderedDict else dict(pairs)
+        return dict(zip(keys, items, strict=True))
     return kind(*items) if hasattr(kind, "_fields") else kind(items)
 
 

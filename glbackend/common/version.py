@@ -1,3 +1,3 @@
 """The library's version, where the lowest layers can read it."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -6,7 +6,7 @@ which is read when a result is (see `flags`).
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -29,14 +29,14 @@ def check(is_wrong: Any, kind: type[GLBackendError], *message: Any) -> None:
     `message` is a text, or else a text, integers that broadcast against `is_wrong`, and another
     text. The message then shows one of those integers that is wrong.
     """
-    before, values, after = message if len(message) > 1 else (*message, 0, None)
+    before, values, after = message if len(message) > 1 else cast(Any, (*message, 0, None))
     complaint = Complaint(kind, before, after)
     if not isinstance(is_wrong, Tensor):
         if not np.any(is_wrong):
             return
         if not guards() and not isinstance(values, Tensor):  # they may need 64 bits
-            wrong, shown = np.broadcast_arrays(is_wrong, values)
-            complaint.raise_if_failed(max(int(shown[wrong][0]), PASSED + 1))
+            wrong, numbers = np.broadcast_arrays(is_wrong, values)
+            complaint.raise_if_failed(max(int(numbers[wrong][0]), PASSED + 1))
     for guard in guards():
         is_wrong = run_kernel("LogicalAnd", [is_wrong, guard])
     shown = as_tensor(values) if after is None else run_kernel("Maximum", [values, PASSED + 1])

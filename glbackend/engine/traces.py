@@ -122,7 +122,7 @@ class Tracer(Interpreter):
         self._calls: list[Call] = []
 
     @property
-    def tracer(self) -> Tracer:  # type: ignore[override]
+    def tracer(self) -> Tracer:
         return self  # an attribute would make a cycle, and keep constants alive
 
     def blank(self, shape: Shape, dtype: DType) -> Tensor:

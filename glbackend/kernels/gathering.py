@@ -38,7 +38,8 @@ class GatherProgram(GPGPUProgram):
 
 
 def _gathering(call: Call) -> forms.Form:
-    return forms.Gathering(*gather_axes(*(item.shape for item in call.tensors), **call.attrs))
+    x, indices = call.tensors
+    return forms.Gathering(*gather_axes(x.shape, indices.shape, **call.attrs))
 
 
 @register_kernel("GatherV2", dtypes=ANY, indices=("indices",), form=_gathering)

@@ -173,7 +173,7 @@ def _unpacked(
     return weights.reshape(blocks * block, columns)[:depth].astype(FLOAT32)
 
 
-def _product_of_unpacked(a: Tensor, transpose_b: bool, **matrix: Any) -> Tensor:
+def _product_of_unpacked(a: Tensor, transpose_b: bool, **matrix: Any) -> Any:
     b = _unpacked(**matrix)
     return a.astype(FLOAT32) @ (b.T if transpose_b else b)
 

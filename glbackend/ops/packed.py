@@ -13,7 +13,7 @@ from ..common.packing import to_words
 from ..common.pickling import reduced_by_fields
 from ..common.shapes import as_axis, as_int, ceil_div, check_rank
 from ..engine import Tensor, TensorLike, as_tensor, tensor
-from ..engine.tensors import is_traced
+from ..engine.watching import is_traced
 from ..kernels.packed import as_bits
 from .base import op, run
 

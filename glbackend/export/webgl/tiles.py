@@ -8,7 +8,7 @@ from ...engine import Tensor
 from ...pictures.filtering.inputs import rearranged
 from ...pictures.filtering.tiles import Tiler
 from .calls import NamedCall
-from .manifest import Json
+from .passes import Json
 from .pictures import PictureSettings, picture_shape
 from .recording import NamedSchedule
 

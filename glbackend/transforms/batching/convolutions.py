@@ -24,8 +24,8 @@ def _convolution(form: forms.Convolution, batched: BatchedCall) -> Any:
     shapes[output_name] = shape = example.outputs[0].shape
     if form.role != "filter" and not batched.has_batch("filter"):
         (name,) = example.inputs.keys() - {"filter"}
-        attrs = {shape_attr: (size * shape[0], *shape[1:])} if shape_attr else {}
-        return batched.run({name: joined(batched.full(name), 0)}, **attrs)
+        larger = {shape_attr: (size * shape[0], *shape[1:])} if shape_attr else {}
+        return batched.run({name: joined(batched.full(name), 0)}, **larger)
 
     last = len(shape) - 1
     channels = 1 if form.channels_first else last
@@ -38,7 +38,7 @@ def _convolution(form: forms.Convolution, batched: BatchedCall) -> Any:
         for name, x in batched.all_full().items()
     }
     shape, axis = shapes[output_name], axes[output_name]
-    attrs = {**example.attrs, "groups": size * form.groups}
+    attrs: dict[str, Any] = {**example.attrs, "groups": size * form.groups}
     if shape_attr:
         attrs[shape_attr] = (*shape[:axis], size * shape[axis], *shape[axis + 1 :])
     return parted(run_kernel(form.grouped, wide, attrs), axis, size, shape)
