@@ -27,17 +27,17 @@ from .graph import Node, Operand, Value
 ListFunction = Callable[[list[Tensor]], list[Tensor]]
 
 
-class Block(NamedTuple):
+class Recording(NamedTuple):
     """A function or a loop's body, as recorded. It may also read the values of outer blocks."""
 
     arguments: tuple[Value, ...]
     nodes: list[Node]
-    steps: list[Step]
+    steps: list[Subroutine]
     results: tuple[Value, ...]
     precision: str
 
 
-class Step(NamedTuple):
+class Subroutine(NamedTuple):
     """A block that is compiled on its own. It runs after the first `place` nodes around it.
 
     When it repeats, its results become its arguments. With `repeats` None, it does so for as long
@@ -45,7 +45,7 @@ class Step(NamedTuple):
     """
 
     place: int
-    body: Block
+    body: Recording
     inputs: tuple[Value, ...]
     outputs: tuple[Value, ...]
     repeats: int | None
@@ -63,7 +63,7 @@ class Recorder(Tracer):
         self.precision = precision
         self.keeps_precision = False  # even in a nested function that has its own
         self.nodes: list[Node] = []
-        self.steps: list[Step] = []
+        self.steps: list[Subroutine] = []
         self.constant_nodes: list[Node] = []  # of every block
         self._checks: list[tuple[Tensor, Sequence[Complaint]]] = []
         self._values: dict[Storage | Inline, Value] = {}
@@ -127,10 +127,10 @@ class Recorder(Tracer):
         complaints = [complaint for _, group in checks for complaint in group]
         return [run_kernel("Concat", vectors)] if checks else [], complaints
 
-    def block(self, arguments: Sequence[Tensor], results: Sequence[Tensor]) -> Block:
+    def block(self, arguments: Sequence[Tensor], results: Sequence[Tensor]) -> Recording:
         """What has been recorded, between these tensors."""
         values = [tuple(map(self.value_of, tensors)) for tensors in (arguments, results)]
-        return Block(values[0], self.nodes, self.steps, values[1], self.precision)
+        return Recording(values[0], self.nodes, self.steps, values[1], self.precision)
 
     def step(
         self,
@@ -140,7 +140,7 @@ class Recorder(Tracer):
         repeats: int | None = 1,
         precision: str | None = None,
     ) -> list[Tensor]:
-        """Record `function` as a `Step`, and return stand-ins for its last results."""
+        """Record `function` as a `Subroutine`, and return stand-ins for its last results."""
         outer = self.nodes, self.steps, self._checks, self.precision
         try:
             self.nodes, self.steps, self._checks = [], [], []
@@ -157,7 +157,7 @@ class Recorder(Tracer):
             self.nodes, self.steps, self._checks, self.precision = outer
         outputs = [self.blank(item.shape, item.dtype) for item in (*witnesses, *results)]
         values = [tuple(map(self.value_of, tensors)) for tensors in (inputs, outputs)]
-        self.steps.append(Step(len(self.nodes), body, values[0], values[1], repeats))
+        self.steps.append(Subroutine(len(self.nodes), body, values[0], values[1], repeats))
         if complaints:
             self._checks.append((outputs.pop(0), complaints))
         return outputs

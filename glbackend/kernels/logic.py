@@ -6,7 +6,7 @@ import numpy as np
 
 from ..common.dtypes import ANY, BOOL, COMPLEX64, INT32, NUMERIC, STRING, promote
 from ..common.errors import DTypeError
-from ..common.shapes import broadcast_shapes
+from ..common.shapes import broadcast_shapes, broadcasts_to
 from ..engine import Backend, Tensor, forms, register_kernel
 from .complex import imaginary_part, pairs_of, real_part
 from .primitives.elementwise import (
@@ -58,6 +58,9 @@ def select(backend: Backend, condition: Tensor, t: Tensor, e: Tensor) -> Tensor:
     if condition.dtype is not BOOL:
         raise DTypeError(f"condition must be bool, got {condition.dtype}")
     dtype = promote(t.dtype, e.dtype)
+    is_one_value = t.storage is e.storage and (t.shape, t.dtype) == (e.shape, e.dtype)
+    if is_one_value and broadcasts_to(condition.shape, t.shape):  # as `cond` guards its inputs
+        return t.view(t.shape)
     if dtype is COMPLEX64:
         shape = broadcast_shapes(condition.shape, t.shape, e.shape)
         operands = condition.view((*condition.shape, 1)), pairs_of(backend, t), pairs_of(backend, e)

@@ -13,7 +13,7 @@ from ..engine.tape import TensorInfo
 from ..engine.traces import Trace, Tracer
 
 
-class Body(NamedTuple):
+class LoopBody(NamedTuple):
     """The trace takes the carry, the other arguments and `closed`. The new carry comes first."""
 
     trace: Trace
@@ -27,7 +27,7 @@ def trace_body(
     step: Callable[[Any, list[Tensor]], tuple[Any, list[Any]]],
     init: Any,
     others: Sequence[Tensor | TensorInfo],
-) -> Body:
+) -> LoopBody:
     """`step` takes the carry and tensors like `others`. It returns the carry and further leaves."""
     leaves, structure = flatten(init)
     carry, count = list(map(as_tensor, leaves)), len(leaves)
@@ -55,7 +55,7 @@ def trace_body(
         f"{transform}: carry",
         "{name} goes in as {first} and comes out as {second}; it must keep its shape and dtype",
     )
-    return Body(trace, closed, carry, structure)
+    return LoopBody(trace, closed, carry, structure)
 
 
 def matching(structure: Structure, tree: Any, name: str, other: str) -> list[Any]:

@@ -21,7 +21,7 @@ Function = Callable[..., Any]
 LinearMap = Callable[[list[Any]], list[Tensor]]  # None in the argument stands for zeros
 
 _MOST_BATCHED_ELEMENTS = 1 << 24  # in any one value, while `jacobian` maps over unit vectors
-_PROBE_SCALE, _PROBE_TOLERANCE = 1000.0, 1e-3
+_PROBE_SCALE, _PROBE_TOLERANCE, _PROBE_ROUNDING = 1000.0, 1e-3, 1e-3
 
 
 def jvp(
@@ -116,8 +116,13 @@ def _check_transposed(call: _Linearized, tangents: list[Any], changes: list[Tens
     left = [_products(*pair) for pair in zip(call.backward(probes), tangents, strict=True)]
     right = [-_products(*pair) for pair in zip(changes, probes, strict=True)]
     terms = stop_gradient(ops.concat([*left, *right]))
+    # Where the derivative is 0, the terms are nothing but rounding.
+    sizes = stop_gradient(
+        ops.concat([_products(t, t) for t in tangents if t is not None] or [[0.0]])
+    )
+    rounding = _PROBE_ROUNDING * ops.sqrt(sizes.sum())
     check(
-        ops.abs(terms.sum()) > _PROBE_TOLERANCE * ops.norm(terms),
+        ops.abs(terms.sum()) > _PROBE_TOLERANCE * ops.norm(terms) + rounding,
         GradientError,
         "jvp differentiates a gradient of your own with respect to dy, so it must be linear in dy "
         "and written with ops. This one may clip dy or read it back. Use vjp or jacobian",

@@ -84,6 +84,8 @@ def _differentiate(call: Call, wanted: list[bool]) -> tuple[Any, Any]:
     live, primals = settled(body, wanted, carried, by_gradient=True), call.tensors
 
     def pullback(dys: list[Tensor | None]) -> list[Tensor | None]:
+        if all(dy is None for dy in compress(dys, live)):  # only a counter, say, has been used
+            return [None] * len(live)
         if not any(isinstance(item, Tape) and item.transposes for item in state.stack):
             raise GradientError(
                 "while_loop has no reverse gradient, since the number of its rounds is not known. "

@@ -111,3 +111,8 @@ def test_a_jacobian_takes_no_pass_for_each_element():
         return passes_of(gb.jacobian(lambda x: gb.cumsum(gb.sin(x))), gb.ones(size))
 
     assert passes(200) <= 2 * passes(10) < 30
+
+
+def test_jvp_takes_a_linear_pullback_where_the_derivative_is_zero(rng):
+    double, x = gb.custom_grad(lambda x: (2 * x, lambda dy: 2 * dy)), rng.normal(size=50)
+    assert abs(gb.jvp(lambda x: gb.softmax(double(x)).sum(), (x,), (x,))[1].item()) < 1e-5

@@ -161,6 +161,11 @@ def test_while_loop_has_a_jvp_and_no_grad(run):
         run(gb.grad(root))(np.float32(4))
 
 
+def test_a_count_from_while_loop_needs_no_gradient():
+    slope = gb.grad(lambda a: a * gb.while_loop(lambda count: count < a, lambda c: c + 1, 0.0))
+    assert slope(2.5).item() == 3
+
+
 def test_cond_runs_one_side_if_it_can():
     assert gb.cond(X[0] > 0, gb.neg, lambda x: 1 / 0, X).tolist() == (-X).tolist()
 
