@@ -14,7 +14,7 @@ LIMITS = {
     families.AMD: _DESKTOP,
     families.INTEL: _DESKTOP,
     families.APPLE: Capabilities(max_side=16_384),
-    families.V3D: Capabilities("es", 4096, 4, True, largest_group=256, shared_bytes=16_384),
+    families.V3D: Capabilities("es", 4096, 4, True, largest_group=256),
     families.MALI: Capabilities("es", 16_384, 8, True, largest_group=256),
     families.ADRENO: Capabilities("es", 16_384, 8, True),
     families.GENERIC: Capabilities("es", 2048, 4, True, largest_group=128, shared_bytes=16_384),

@@ -65,10 +65,10 @@ def main():
     driver, _ = next(answers)
     can = profile.capabilities
     limits = {limit: getattr(can, limit) for limit in driver["limits"]}
-    if profile_for(driver["renderer"], "", can) != profile or driver["limits"] != limits:
-        sys.exit(f"expected {name} with {limits}, got {driver}")
-
     faults = figures = 0
+    if profile_for(driver["renderer"], "", can) != profile or driver["limits"] != limits:
+        faults += 1
+        print(f"  expected {name} with {limits}, got {driver}", flush=True)
     for answer, printed in answers:
         spills = list(map(int, SPILLS.findall(printed)))
         figures += bool(spills)
