@@ -22,7 +22,6 @@ from .process import note_driver_use
 from .queries import is_compatibility
 
 _ARRAY_BUFFER, _FLOAT = 0x8892, 0x1406
-_MOST_ERROR_FLAGS = 16  # a lost context may report errors for ever
 _GONE = "the attached context has gone, with its window or in a reset of the GPU"
 
 
@@ -143,11 +142,6 @@ class AttachedContext(Context):
     def _report_loss(self, cause: str) -> NoReturn:
         self.loss = cause
         raise self.loss_error() from None
-
-    def _clear_errors(self) -> None:
-        for _ in range(_MOST_ERROR_FLAGS):
-            if self.gl.error == "GL_NO_ERROR":
-                return
 
 
 def borrow_context(host: HostContext) -> AttachedContext:

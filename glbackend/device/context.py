@@ -18,6 +18,7 @@ from .queries import RENDERER, VENDOR, query_capabilities, query_text, query_ver
 GL_FRAMEBUFFER = 0x8D40
 GL_SCISSOR_TEST = 0x0C11
 GL_TEXTURE0, GL_TEXTURE_2D = 0x84C0, 0x0DE1
+_MOST_ERROR_FLAGS = 16  # a lost context may report errors for ever
 _RESET = "the OpenGL context was lost in a reset of the GPU (a driver's crash, or a long pass)"
 
 
@@ -51,6 +52,12 @@ class Context:
         self.enable_scissor = partial(self.load("glEnable", c_uint), GL_SCISSOR_TEST)
         self.disable_scissor = partial(self.load("glDisable", c_uint), GL_SCISSOR_TEST)
         self._reset_status = self._find_reset_status()
+        self._clear_errors()  # moderngl asks for more than a strict driver knows
+
+    def _clear_errors(self) -> None:
+        for _ in range(_MOST_ERROR_FLAGS):
+            if self.gl.error == "GL_NO_ERROR":
+                return
 
     def _find_reset_status(self) -> Callable[[], int]:
         suffixes = [

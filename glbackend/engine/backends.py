@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -12,6 +13,7 @@ from ..common.dtypes import COMPLEX64, FLOAT32, STRING, DType, as_dtype
 from ..common.errors import DTypeError
 from ..device.headless import open_context
 from ..device.process import check_process
+from ..device.profile import DeviceProfile
 from ..glsl import Description, describe
 from .calls import Call, KernelScope, send
 from .compound import CompoundProgram
@@ -147,6 +149,18 @@ def backend() -> Backend:
         if _Current.backend is None:
             _Current.backend = Backend(open_context())
         return _Current.backend
+
+
+@contextmanager
+def using_profile(profile: DeviceProfile) -> Iterator[None]:
+    """Build programs for another profile meanwhile, on every thread."""
+    current = backend()
+    before = current.device_profile
+    try:
+        current.device_profile = profile
+        yield
+    finally:
+        current.device_profile = before
 
 
 def backend_in_use() -> Backend | None:

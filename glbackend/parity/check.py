@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -16,9 +15,9 @@ import numpy as np
 from ..common.dtypes import Array, to_array
 from ..common.trees import flatten, unflatten
 from ..compiler import jit
-from ..device.profile import DeviceProfile
 from ..engine import Tensor, backend, run_kernel, tensor
 from ..engine.autodiff import vjp
+from ..engine.backends import using_profile
 from ..engine.registry import GRADIENTS, KERNELS
 from .numeric import (
     error_between,
@@ -59,17 +58,6 @@ def check_kernel(kernel: str) -> Result:
         check_cases(result)
         check_baked(result)
     return result
-
-
-@contextmanager
-def using_profile(profile: DeviceProfile) -> Iterator[None]:
-    current = backend()
-    before = current.device_profile
-    try:
-        current.device_profile = profile
-        yield
-    finally:
-        current.device_profile = before
 
 
 def check_cases(result: Result) -> None:

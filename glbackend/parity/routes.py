@@ -15,8 +15,9 @@ from ..common.dtypes import Array
 from ..compiler import jit, trace
 from ..device.profile import DeviceProfile
 from ..engine import tensor
+from ..engine.backends import using_profile
 from ..glsl import Description
-from .check import Result, note_error, using_profile
+from .check import Result, note_error
 from .numeric import error_between, largest, widen
 from .route_cases import CASES, RouteCase
 

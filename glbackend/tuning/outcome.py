@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..device.tuned import Tuning
 from ..engine import backend
-from ..parity.check import using_profile
+from ..engine.backends import using_profile
 from .search import Search, describe
 from .trials import sized_trial
 from .workloads import Workload, ladders

@@ -6,7 +6,7 @@ from dataclasses import replace
 import glbackend as gb
 from glbackend.device import families
 from glbackend.device.profile import Capabilities
-from glbackend.parity.check import using_profile
+from glbackend.engine.backends import using_profile
 
 _DESKTOP = Capabilities(max_side=16_384, has_compute=True)
 LIMITS = {

@@ -136,12 +136,13 @@ def arm_python(driver):
         "LD_LIBRARY_PATH": lib,
         "PYTHONHOME": root / "usr",
         "__EGL_VENDOR_LIBRARY_FILENAMES": root / "usr/share/glvnd/egl_vendor.d/50_mesa.json",
-        "MESA_SHADER_CACHE_DISABLE": "true",
-        # Each driver then finishes a program when it is linked, and two print its figures.
-        **dict.fromkeys(("V3D_DEBUG", "BIFROST_MESA_DEBUG", "FD_MESA_DEBUG"), "shaderdb"),
     }
+    # Each driver then finishes a program when it is linked, and two print its figures.
+    debugging = ["V3D_DEBUG=shaderdb,precompile", "BIFROST_MESA_DEBUG=shaderdb"]
+    debugging += ["FD_MESA_DEBUG=shaderdb", "MESA_SHADER_CACHE_DISABLE=true"]
     settings = [word for pair in environment.items() for word in ("-E", "{}={}".format(*pair))]
-    return ["qemu-aarch64", "-L", root, *settings, root / "usr/bin/python3", "-S"]
+    emulator = ["env", *debugging, "qemu-aarch64", "-L", root, *settings]
+    return [*emulator, root / "usr/bin/python3", "-S"]
 
 
 def windows_python(project):

@@ -7,10 +7,11 @@ import numpy as np
 
 import glbackend as gb
 from glbackend.common.windows import Geometry
+from glbackend.engine.backends import using_profile
 from glbackend.engine.registry import KERNELS
 from glbackend.kernels.primitives.winograd import WinogradProgram
 from glbackend.parity import ROWS
-from glbackend.parity.check import Trial, using_profile
+from glbackend.parity.check import Trial
 
 # Products and convolutions choose their programs by size, and the parity table's are all small.
 PRODUCTS = [  # batch, rows, depth, columns

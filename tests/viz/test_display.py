@@ -1,5 +1,6 @@
 """Real windows on a virtual X server. Each runs in a process of its own."""
 
+import sys
 import textwrap
 
 import numpy as np
@@ -188,3 +189,16 @@ def test_our_window_inside_someone_elses_program(run_host):
         still_draws(ctx)
         glfw.swap_buffers(window)
     """)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Mesa's overrides")
+def test_a_window_takes_opengl_es_where_desktop_opengl_is_too_old(run_host):
+    script = """
+        from glbackend import viz
+        with viz.Window(size=(32, 32), frames=1) as window:
+            for _ in window.frames():
+                window.draw(gb.ones((4, 4, 3)) * [1.0, 0.0, 0.2])
+                print(gb.backend().device.context.dialect, window.screenshot().getpixel((16, 16)))
+    """
+    printed = run_host(script, MESA_GL_VERSION_OVERRIDE="3.1")
+    assert "es (255, 0, 51)" in printed
