@@ -169,7 +169,7 @@ def _unpacked(
     fields = (words.reshape(-1, 1) >> np.arange(0, 32, bits)) & (2**bits - 1)
     codes = fields.reshape(-1)[: scales.size * block].reshape(columns, blocks, block)
     middle = 2 ** (bits - 1) if zeros is None else zeros.reshape(blocks, 1, columns)
-    weights = (codes.transpose(1, 2, 0) - middle) * scales.reshape(blocks, 1, columns)
+    weights: Tensor = (codes.transpose(1, 2, 0) - middle) * scales.reshape(blocks, 1, columns)
     return weights.reshape(blocks * block, columns)[:depth].astype(FLOAT32)
 
 

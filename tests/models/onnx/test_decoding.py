@@ -147,6 +147,20 @@ def test_tokens_share_a_capture_in_level_memory_and_do_not_copy_the_cache():
     assert np.mean(copied) < cache / 2
 
 
+def test_a_session_hands_arrays_back_and_still_shares_a_capture():
+    message, past = decoder(), empty()
+    session, before = gb.InferenceSession(message.SerializeToString()), gb.memory().captures
+    names = [output.name for output in session.get_outputs()]
+    for end in range(1, 5):
+        mask = np.ones((1, end), int)
+        want, _ = step(lambda inputs: reference(message, inputs), past, mask, 1)
+        got, past = step(
+            lambda x: dict(zip(names, session.run(None, x), strict=True)), past, mask, 1
+        )
+        assert_same(gb.tree_map(gb.tensor, got), want)
+    assert gb.memory().captures - before == 2
+
+
 def test_a_mask_that_does_not_count_the_past_is_refused():
     model = load(decoder())
     with pytest.raises(gb.ArgumentError, match="does not fit its past"):
