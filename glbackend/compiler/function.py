@@ -93,8 +93,9 @@ def jit(
     `clone` one that you want to keep.
 
     With `precision="float16"`, constants and intermediates are stored as half floats. Arithmetic,
-    sums, inputs and results stay float32. So do constant vectors, converted integers and
-    intermediates that are broadcast. The default is "float32" or, inside another `jit`, that one's.
+    sums, inputs and results stay float32, as do the values that docs/performance.md lists. If a
+    value is too large for a half float, reading a result raises `LimitError`. The default is
+    "float32" or, inside another `jit`, that one's.
     """
     capacity = as_int(max_captures, "max_captures", minimum=1)
     chosen = None if precision is None else as_choice(precision, "precision", PRECISIONS)

@@ -32,7 +32,7 @@ class CompoundProgram(GPGPUProgram):
         raise NotImplementedError
 
 
-class Step(NamedTuple):
+class CompoundStep(NamedTuple):
     """One pass. A source counts the compound program's inputs, and then the earlier steps."""
 
     description: Description
@@ -44,7 +44,7 @@ class Step(NamedTuple):
 @lru_cache(maxsize=4096)
 def steps_of(
     program: CompoundProgram, signature: Signature, backend: Any, profile: DeviceProfile
-) -> tuple[Step, ...]:
+) -> tuple[CompoundStep, ...]:
     """The passes that carry out `program` on a device with this profile."""
     notes = _StepNotes(backend, profile)
     inputs = [notes.stand_in(shape, dtype) for shape, dtype in signature]
@@ -55,7 +55,7 @@ def steps_of(
 class _StepNotes:
     def __init__(self, backend: Any, profile: DeviceProfile) -> None:
         self.device_profile = profile
-        self.steps: list[Step] = []
+        self.steps: list[CompoundStep] = []
         self._backend = backend
         self._placeholder = StandIn("jit", may_be_differentiated=False)
         self._numbers: dict[Storage, int] = {}
@@ -75,7 +75,7 @@ class _StepNotes:
         if isinstance(work, CompoundProgram):
             return Tensor(work.run(self._backend, *inputs).storage, shape, dtype)
         sources = tuple([self._numbers.get(item.storage, item.storage) for item in inputs])
-        self.steps.append(Step(work, sources, signature_of(inputs), dtype))
+        self.steps.append(CompoundStep(work, sources, signature_of(inputs), dtype))
         return self.stand_in(shape, dtype)
 
 

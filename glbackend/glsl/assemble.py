@@ -10,10 +10,10 @@ from typing import NamedTuple
 from ..common.errors import ArgumentError, LimitError
 from .accessors import Declarations, Input, capitalized
 from .description import MAX_INPUTS, Description
-from .division import Blocks, MatrixBlocks, Patches, Texels
+from .division import MatrixBlocks, Patches, TexelBlocks, Texels
 from .expression import Head
 from .expression_code import WrittenFunction, texel_type, write_function
-from .includes import Code, Line, Source, generated, load, resolve
+from .includes import Code, Source, SourceLine, generated, load, resolve
 from .layout import Layout
 from .parameters import Parameter, declare, sizes
 from .target import Target
@@ -36,13 +36,13 @@ class Shader(NamedTuple):
 
     target: Target
     text: str
-    sections: tuple[str | tuple[Line, ...], ...]  # generated text, or the lines of files
+    sections: tuple[str | tuple[SourceLine, ...], ...]  # generated text, or the lines of files
     samplers: tuple[str, ...]
     uniform_data: bytes
     passed_slots: int
 
     @property
-    def lines(self) -> list[Line]:
+    def lines(self) -> list[SourceLine]:
         parts = (generated(part) if isinstance(part, str) else part for part in self.sections)
         return [line for part in parts for line in part]
 
@@ -204,7 +204,7 @@ def _header(description: Description, output: Layout, target: Target) -> str:
         "GLB_ELEMENT": division is Texels.BY_ELEMENT,
         "GLB_SCALAR": division is Texels.BY_SCALAR,
         "GLB_VECTOR": division is Texels.BY_VECTOR,
-        "GLB_BLOCK": isinstance(division, Blocks),
+        "GLB_BLOCK": isinstance(division, TexelBlocks),
         "GLB_EPILOGUE": bool(description.epilogue),
         "GLB_WATCH_LOOPS": _may_loop_long(description),
         "GLB_GROUP_WIDTH": group_width,

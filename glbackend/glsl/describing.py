@@ -16,7 +16,7 @@ import numpy as np
 from ..common.errors import ArgumentError, DTypeError, LimitError, ShaderError
 from ..common.shapes import as_int, as_ints
 from .description import Body, Description, Promises
-from .division import Blocks, Division, MatrixBlocks, Patches, Texels
+from .division import Division, MatrixBlocks, Patches, TexelBlocks, Texels
 from .includes import Source, load, resolve
 from .layout import check_size
 from .parameters import Parameter, parameter
@@ -114,7 +114,7 @@ def _division_of(program: Any, entry_point: str) -> Division:
         case "computePatch":
             return Patches(program.patches)
         case "computeBlock":
-            return Blocks(_block_texels(program))
+            return TexelBlocks(_block_texels(program))
         case "computeTexel":
             return Texels.WHOLE
         case "computeValue":

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ..common.shapes import Shape, ceil_div
-from .division import Blocks, Division, MatrixBlocks, Patches, Texels
+from .division import Division, MatrixBlocks, Patches, TexelBlocks, Texels
 from .expression import Expression, Move, loads_of, move_in
 from .includes import Source
 from .layout import Blocking
@@ -108,7 +108,7 @@ class Description:
         """The texels that one invocation computes."""
         if self.matrix:
             return math.prod(self.matrix.block)
-        return self.division.texels if isinstance(self.division, Blocks) else 1
+        return self.division.texels if isinstance(self.division, TexelBlocks) else 1
 
     @property
     def block_counts(self) -> tuple[int, int]:

@@ -17,7 +17,7 @@ class Texels(Enum):
 
 
 @dataclass(frozen=True)
-class Blocks:
+class TexelBlocks:
     """An invocation computes consecutive texels."""
 
     texels: int
@@ -77,4 +77,4 @@ class Patches:
         return 18 * self.count  # three rectangles; see runtime/patch_entry.glsl
 
 
-Division = Texels | Blocks | MatrixBlocks | Patches
+Division = Texels | TexelBlocks | MatrixBlocks | Patches

@@ -31,7 +31,7 @@ class Source(NamedTuple):
     is_builtin: bool = False
 
 
-class Line(NamedTuple):
+class SourceLine(NamedTuple):
     text: str
     file: str
     number: int
@@ -40,7 +40,7 @@ class Line(NamedTuple):
 class Code(NamedTuple):
     """Resolved sources, one run of lines each, and the identifiers in them all."""
 
-    parts: tuple[tuple[Line, ...], ...]
+    parts: tuple[tuple[SourceLine, ...], ...]
     names: frozenset[str]
 
 
@@ -48,12 +48,12 @@ class _Chunk(NamedTuple):
     """Some lines; `function` is set if they define a library function, which may be dropped."""
 
     function: str | None
-    lines: tuple[Line, ...]
+    lines: tuple[SourceLine, ...]
     names: frozenset[str]
 
 
-def generated(text: str, name: str = "<generated>") -> list[Line]:
-    return [Line(line, name, number) for number, line in enumerate(text.split("\n"), 1)]
+def generated(text: str, name: str = "<generated>") -> list[SourceLine]:
+    return [SourceLine(line, name, number) for number, line in enumerate(text.split("\n"), 1)]
 
 
 def load(name: str, folder: Path | None = None) -> Source:
@@ -143,12 +143,12 @@ def _expand(source: Source, seen: set[str], depth: int) -> Iterator[_Chunk]:
 
 
 @lru_cache(maxsize=1024)
-def _split(source: Source, is_library: bool) -> tuple[_Chunk | tuple[Line, str], ...]:
+def _split(source: Source, is_library: bool) -> tuple[_Chunk | tuple[SourceLine, str], ...]:
     """Cut a file into includes, library functions and single other lines, without comments."""
     text = source.text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     bare = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n") or " ", text)
     lines = iter(generated(bare, source.name))
-    pieces: list[_Chunk | tuple[Line, str]] = []
+    pieces: list[_Chunk | tuple[SourceLine, str]] = []
     for line in lines:
         if include := _INCLUDE.match(line.text):
             pieces.append((line, include[1]))
@@ -159,7 +159,7 @@ def _split(source: Source, is_library: bool) -> tuple[_Chunk | tuple[Line, str],
     return tuple(pieces)
 
 
-def _until_closed(first: Line, rest: Iterator[Line]) -> Iterator[Line]:
+def _until_closed(first: SourceLine, rest: Iterator[SourceLine]) -> Iterator[SourceLine]:
     yield first
     if first.text.rstrip().endswith(("}", ");")):
         return
@@ -169,6 +169,6 @@ def _until_closed(first: Line, rest: Iterator[Line]) -> Iterator[Line]:
             return
 
 
-def _chunk(function: str | None, lines: Iterable[Line]) -> _Chunk:
+def _chunk(function: str | None, lines: Iterable[SourceLine]) -> _Chunk:
     kept = tuple(line for line in lines if line.text.strip())
     return _Chunk(function, kept, frozenset(n for line in kept for n in _NAME.findall(line.text)))

@@ -5,9 +5,11 @@ import pytest
 from passes import forced_profile
 
 import glbackend as gb
+from glbackend.common.packing import PackedArray
 from glbackend.compiler import formulas, rewrites
 from glbackend.compiler.rewrites import budgets, cleanup, constants, maps, winograd
 from glbackend.device.families import LLVMPIPE
+from glbackend.engine.packed import packed_tensor
 
 SIZES = [0, 1, 1, 2, 3, 4, 4, 5, 8, 8, 12]
 SEEDS = range(30)
@@ -23,6 +25,11 @@ def fitted(value, shape):
 
 def weights(*shape):
     return gb.tensor(np.cos(np.arange(np.prod(shape))).reshape(shape) / 4)
+
+
+def packed(*shape):
+    codes = np.arange(np.prod(shape)).reshape(shape) % 7 - 3
+    return packed_tensor(gb.backend(), PackedArray(codes.astype(np.int8), 8)) * 0.5
 
 
 def convolved(a):
@@ -59,6 +66,7 @@ STEPS = [
     lambda a, b: convolved(a),
     lambda a, b: filtered(a),
     lambda a, b: gb.relu(fitted(a, (3, 4)) @ weights(4, 4) + 1) @ weights(4, 4) + 1,
+    lambda a, b: fitted(a, (2, 40)) @ packed(40, 28) / 16,
     written,
 ]
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from ..graph import Graph
 from .alike import unify_epilogues
-from .cleanup import drop_unused, share_repeats
+from .cleanup import share_repeats
 from .constants import compute_constants, fold_constants, inline_scalars
 from .epilogues import fuse_epilogues
 from .lowering import lower_operations, lower_updates
@@ -20,7 +20,6 @@ from .winograd import use_winograd
 
 REWRITES: tuple[Callable[[Graph], Graph], ...] = (
     # While nodes still say what they are.
-    drop_unused,
     share_repeats,
     fuse_chains,
     sink_moves,
@@ -50,6 +49,7 @@ REWRITES: tuple[Callable[[Graph], Graph], ...] = (
 
 
 def optimise(graph: Graph) -> Graph:
+    """`graph` must have no unused nodes: see `cleanup.drop_unused`."""
     for rewrite in REWRITES:
         graph = rewrite(graph)
     return graph

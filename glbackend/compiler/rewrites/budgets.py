@@ -25,13 +25,14 @@ Read = tuple[Value, Chain]
 class Budget:
     """An upper bound on a pass's size. `reads` are those of values that it does not compute."""
 
-    __slots__ = ("lines", "reads", "reserved", "selections", "terms")
+    __slots__ = ("axes", "lines", "reads", "reserved", "selections", "terms")
 
     def __init__(self) -> None:
         self.reads: set[Read] = set()
         self.selections: list[Chain] = []
         self.terms = 0  # other than loads
         self.lines = 0
+        self.axes = 0  # of all the views that it has met, with repeats
         self.reserved = 0  # texture units
 
     @classmethod
@@ -50,6 +51,7 @@ class Budget:
         new = Budget()
         new.reads, new.selections = self.reads.copy(), self.selections.copy()
         new.terms, new.lines, new.reserved = self.terms, self.lines, self.reserved
+        new.axes = self.axes
         for views in ways:
             new.reads.discard((producer.output, views))
             new._add(producer.description.epilogue, producer.inputs, views)
@@ -67,15 +69,22 @@ class Budget:
     def _add(self, expression: Expression, inputs: tuple[Operand, ...], views: Chain) -> None:
         for term in expression:
             if type(term) is Load:
-                self.reads.add((inputs[term.operand].value, seen_through(views, term.views)))
+                seen = seen_through(views, term.views)
+                self.reads.add((inputs[term.operand].value, seen))
+                for view in seen:
+                    self.axes += len(view.axes)
                 continue
             self.terms += 1
             if type(term) is Apply:
                 self.lines += length_of(term.function, term.shader)
             elif type(term) is Within:
-                self.selections.append(join(views, term.views))
+                self.selections.append(seen := join(views, term.views))
+                self.axes += sum([len(view.axes) for view in seen])
 
     def _fits(self) -> bool:
+        reads = self.reserved + len(self.reads)
+        if within_limits(self.terms + reads, reads, reads, self.axes):  # even with every repeat
+            return True
         values: set[Value] = set()
         views: set[View] = set()
         for value, chain in self.reads:

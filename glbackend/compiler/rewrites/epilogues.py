@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...glsl.division import Blocks
+from ...glsl.division import TexelBlocks
 from ...glsl.expression import Apply, Head
 from ...glsl.includes import library_names, resolve
 from ..formulas import (
@@ -39,7 +39,7 @@ def fuse_epilogues(graph: Graph) -> Graph:
 
 def _append(graph: Graph, program: Node, node: Node) -> Node | None:
     head, formula = program.output, formula_of(node)
-    if isinstance(program.description.division, Blocks) or head.size != node.output.size:
+    if isinstance(program.description.division, TexelBlocks) or head.size != node.output.size:
         return None
     if not all(load.keeps_places for load, value in formula.reads() if value is head):
         return None

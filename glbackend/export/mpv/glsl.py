@@ -17,7 +17,7 @@ from ...tiling.tracing import Refusal
 from .passes import HookPass
 from .places import Places, size_directive
 from .routes import HERE, joined
-from .vectors import LANES, Formula, Read, Remainder, Uniform, Vector, WeightedSum
+from .vectors import LANES, LaneFunction, Read, Remainder, Uniform, Vector, WeightedSum
 
 _LIBRARY = "mpv/library.glsl"
 _SWIZZLE = "xyzw"
@@ -101,7 +101,7 @@ class _Shelf:
         self._variables: dict[Read, str] = {}
         self.statements: list[str] = []
         for vector in vectors:
-            if isinstance(vector, Formula):
+            if isinstance(vector, LaneFunction):
                 arguments = ", ".join(self._gather(vector, lanes) for lanes in vector.arguments)
                 self._declare(Read(vector), f"{vector.function}({arguments})")
             elif isinstance(vector, WeightedSum):
@@ -135,7 +135,7 @@ class _Shelf:
             row += f" + {shelf} * {self._places.number(vector.extent[0], 0)}"
         return mask, f"{texture}_tex(centre({column}, {row}) * {texture}_pt)"
 
-    def _gather(self, vector: Formula, lanes: Iterable[tuple[int, int] | float]) -> str:
+    def _gather(self, vector: LaneFunction, lanes: Iterable[tuple[int, int] | float]) -> str:
         runs: list[list[str]] = []  # a variable and some of its lanes, or a number and nothing
         for item in lanes:
             if not isinstance(item, tuple):

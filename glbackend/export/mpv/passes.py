@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from .routes import HERE
-from .vectors import Formula, Read, Remainder, Uniform, Vector, WeightedSum, reached
+from .vectors import LaneFunction, Read, Remainder, Uniform, Vector, WeightedSum, reached
 
 # mpv states 16 textures a pass, but the last fails on OpenGL, and one gives the video's size.
 _MOST_TEXTURES = 14
@@ -60,7 +60,7 @@ def _save_shared(vectors: list[Vector], saved: set[Vector]) -> None:
         parts = [{read} if read.vector in saved else fetches[read.vector] for read in vector.reads]
         found = {read for part in parts for read in part or ()}
         is_cheap = None not in parts and len(found) <= _MOST_FETCHES_TO_REPEAT
-        is_plain = isinstance(vector, (Formula, Remainder, Uniform))
+        is_plain = isinstance(vector, (LaneFunction, Remainder, Uniform))
         fetches[vector] = found if is_cheap and is_plain else None
     readers: dict[Vector, set[Vector]] = defaultdict(set)
     for vector in reversed(vectors):

@@ -67,7 +67,7 @@ class Remainder(Vector):
 
 
 @dataclass(eq=False)
-class Formula(Vector):
+class LaneFunction(Vector):
     """Calls a function of shaders/mpv/library.glsl. A lane is (which read, which of its lanes)."""
 
     function: str
@@ -94,7 +94,7 @@ class WeightedSum(Vector):
         return hash(self.weights.tobytes())
 
 
-def formula(extent: tuple[Any, Any], function: str, *arguments: Sequence[Operand]) -> Formula:
+def formula(extent: tuple[Any, Any], function: str, *arguments: Sequence[Operand]) -> LaneFunction:
     """Spare lanes get copies of the last, which are finite whenever it is."""
     reads: dict[Read, int] = {}
 
@@ -103,7 +103,7 @@ def formula(extent: tuple[Any, Any], function: str, *arguments: Sequence[Operand
 
     lanes = [tuple(map(encoded, operands)) for operands in arguments]
     filled = tuple(items + items[-1:] * (LANES - len(items)) for items in lanes)
-    return Formula(extent, function, filled, reads=list(reads))
+    return LaneFunction(extent, function, filled, reads=list(reads))
 
 
 def lanes_of(vector: Vector, count: int = LANES) -> list[Lane]:
