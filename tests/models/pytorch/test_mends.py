@@ -3,7 +3,9 @@
 import math
 
 import pytest
-from pytorch import assert_cases_convert
+from pytorch import as_module, assert_cases_convert
+
+import glbackend as gb
 
 pytestmark = pytest.mark.ci("torch")
 
@@ -91,3 +93,14 @@ def test_windows_attention_and_losses(torch):
         "certain": (lambda x: F.binary_cross_entropy(x, chances), torch.tensor([0, 1, 0.3, 0])),
     }
     assert_cases_convert(cases)
+
+
+def test_mended_activations_still_fit_in_a_shader(torch, tmp_path):
+    def forward(self, x):
+        y = self.layers(x)
+        return torch.maximum(y.abs() * y.detach(), y) + y.max(1, keepdim=True).values
+
+    nn = torch.nn
+    layers = nn.Sequential(nn.Conv2d(3, 3, 3, 1, 1), nn.PReLU(3), nn.Hardswish(), nn.ReLU6())
+    path = gb.export_mpv(as_module(forward, layers=layers), tmp_path / "shader.glsl")
+    assert "//!HOOK MAIN" in path.read_text("utf-8")

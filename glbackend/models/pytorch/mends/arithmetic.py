@@ -83,8 +83,9 @@ def add(x: Any, y: Any, *, alpha: Any = 1) -> Tensor | None:
 
 
 @mends(aten.abs, aten.abs_, aten.absolute)
-def absolute(x: Tensor) -> Tensor | None:
-    return x * x.sign() if x.is_floating_point() else None
+def absolute(x: Tensor) -> Tensor:
+    """Its gradient at 0 is 0."""
+    return torch.where(x == 0, 0, x.abs()) if x.is_floating_point() else x.abs()
 
 
 @mends(aten.fmod.Scalar, aten.fmod.Tensor)

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from ..markers import first_of_ties
-from .arithmetic import logaddexp
+from .arithmetic import absolute, logaddexp
 from .registry import aten, mends
 
 
@@ -38,7 +38,7 @@ def norm(
     """Its gradient at 0 is 0."""
     if ord == 2 or ord < 1 or x.is_complex():
         return None
-    sizes = (x * x.sign()).to(dtype or x.dtype)
+    sizes = absolute(x).to(dtype or x.dtype)
     if ord == math.inf:
         return sizes.amax(dim or (), keepdim)
     return sizes.sum(dim, keepdim) if ord == 1 else _root((sizes**ord).sum(dim, keepdim), ord)

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ..markers import refusing_gradient, stop_gradient
+from .arithmetic import absolute
 from .registry import aten, mends
 
 _MEAN, _SUM = 1, 2  # a loss's reductions
@@ -186,9 +187,8 @@ def cross_entropy_of_chances(
 
 
 @mends(aten.l1_loss)
-def absolute_error(x: Tensor, target: Tensor, reduction: int = _MEAN) -> Tensor | None:
-    gaps = x - target
-    return _reduced(gaps * gaps.sign(), reduction) if gaps.is_floating_point() else None
+def absolute_error(x: Tensor, target: Tensor, reduction: int = _MEAN) -> Tensor:
+    return _reduced(absolute(x - target), reduction)
 
 
 def _reduced(losses: Tensor, reduction: int) -> Tensor:

@@ -93,8 +93,10 @@ def _antialiased(
     sizes: list[int] | None,
     align_corners: bool,
     factors: list[float] | None,
-) -> Tensor:
+) -> Tensor | None:
     """Each axis is resized by a matrix, with the kernel stretched over the pixels that merge."""
+    if not factors and not align_corners:
+        return None
     for axis in (-1, -2):
         old = x.shape[axis]
         new = torch.sym_int(old * factors[axis]) if factors else (sizes or [])[axis]
