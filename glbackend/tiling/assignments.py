@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..common.dtypes import Array
-from ..common.shapes import Shape
+from ..common.shapes import Shape, strides_of
 from ..engine import Tensor, forms
 from ..engine.calls import Call
 from .tracing import Refusal
@@ -57,7 +57,7 @@ def _planes(shape: Shape, indices: Array, size: int) -> list[int]:
     depth = indices.shape[-1] if indices.ndim > 1 else 1
     coordinates, width = indices.reshape(-1, depth), math.prod(shape[depth:])
     if ((coordinates >= 0) & (coordinates < shape[:depth])).all():
-        starts = np.ravel_multi_index(tuple(coordinates.T), shape[:depth]) * width
+        starts = coordinates @ np.array(strides_of(shape)[:depth])
         if width % size == 0:
             return list(map(int, (starts[:, None] // size + np.arange(width // size)).flat))
         places = starts[:: max(size // width, 1)] // size

@@ -40,7 +40,7 @@ def without_repeats(values: Array) -> Array:
 def pattern_in(rows: Array) -> Pattern | None:
     """Along the first axis. The pattern must be there at least twice."""
     most = min(LONGEST_PATTERN, len(rows) // 2)
-    found = []
+    found: list[Pattern] = []
     for length in range(1, most + 1):
         repeats = np.isclose(rows[length:], rows[:-length], rtol=1e-6, atol=0)
         breaks = np.flatnonzero(~repeats.reshape(len(repeats), -1).all(axis=1))

@@ -120,7 +120,7 @@ class Cell:
         for start in range(0, len(chosen), LANES):
             block = slice(start, start + LANES)
             for (y, x), other in zip([*np.ndindex(rows, columns)][1:], others, strict=True):
-                choices = other.elements.flat[block], chosen[block]
+                choices = list(other.elements.flat[block]), chosen[block]
                 vector = formula(self.extent, "pickAt", where, [y / rows, x / columns], *choices)
                 chosen[block] = lanes_of(vector, len(chosen[block]))
         return first.holding(chosen)
@@ -146,7 +146,7 @@ class Cell:
         channels: list[Operand] = []
         for start in range(0, outputs, LANES):
             block = table[..., start : start + LANES].reshape(len(taps), -1, LANES, LANES)
-            used = block.any(axis=(0, 2, 3))  # so a depthwise one reads only its own texture
+            used: Array = np.asarray(block.any(axis=(0, 2, 3)))  # few, if it is depthwise
             sources = [read for read, is_used in zip(reads, used, strict=True) if is_used]
             vector = WeightedSum(extent, block[:, used], reads=sources, taps=taps)
             channels += lanes_of(vector, min(LANES, outputs - start))

@@ -164,7 +164,7 @@ class Sampler:
             )
         rows, columns = (n - int(n.slope * pad) for n, pad in zip(cell.extent, spare, strict=True))
         if self._hook == "LUMA" and any(
-            abs(n - n.slope * side) > max(n.slope, 1)
+            abs(n - n.slope * side) > math.ceil(n.slope)
             for n, side in zip((rows, columns), size, strict=True)
         ):
             raise Refusal("it crops or pads the brightness, which would no longer fit the colour")
