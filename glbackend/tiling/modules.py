@@ -29,14 +29,17 @@ class AnySizeModule:
     """Converts the module when it is first called.
 
     A conversion holds only for sizes at which `forward` takes the same branches. For another size
-    that the module accepts, it is converted again.
+    that the module accepts, it is converted again. So it is after its weights have changed.
     """
 
     def __init__(self, module: Any) -> None:
         self._module = module
         self._models: list[Model] = []
+        self._versions: list[tuple[int, int]] = []
 
     def __call__(self, picture: Tensor) -> Any:
+        if (versions := self._weight_versions()) != self._versions:
+            self._models, self._versions = [], versions
         if (model := self._model_for(picture)) is None:
             self._check_size(picture.shape)
             # Checking a conversion runs the module, so a large picture is first tried in small.
@@ -45,7 +48,12 @@ class AnySizeModule:
                 if model is None and self._takes(shape):
                     self._models.append(run_with((), self._converted, shape))
                     model = self._model_for(picture)
+            self._versions = self._weight_versions()  # converting may have touched them
         return (model or self._models[-1]).predict(picture)
+
+    def _weight_versions(self) -> list[tuple[int, int]]:
+        weights = (*self._module.parameters(), *self._module.buffers())
+        return [(w.data_ptr(), 0 if w.is_inference() else w._version) for w in weights]
 
     def _model_for(self, picture: Tensor) -> Model | None:
         for model in self._models:

@@ -11,6 +11,8 @@ from ...common.shapes import Shape
 from ..runtime import Edge
 from .elements import Element
 
+LAYERS_KEY = "pkg.torch.onnx.name_scopes"  # in the metadata of a node from PyTorch
+
 
 @dataclass(eq=False)
 class OnnxNode:
@@ -26,9 +28,11 @@ class OnnxNode:
     output_types: Sequence[Element] = ()
     attr_types: dict[str, Element] = field(default_factory=dict)  # of the attrs that are arrays
     unsupported: list[str] = field(default_factory=list)  # why it cannot run, if it cannot
+    layer: str = ""  # of the PyTorch module that it was exported from
 
     def __str__(self) -> str:
-        return f"{self.op} node {self.name}"
+        place = f" in the layer {self.layer}" if self.layer else ""
+        return f"{self.op} node {self.name}{place}"
 
     @property
     def output_type(self) -> Element:

@@ -26,7 +26,7 @@ from . import schemas
 from .attributes import decode_attr, decode_constant, decode_sparse
 from .elements import BOOL, INT64, Element, decode_tensor, element_of, name_of
 from .files import weight_name
-from .nodes import OnnxNode, Subgraph
+from .nodes import LAYERS_KEY, OnnxNode, Subgraph
 from .operations import OPERATIONS
 from .operations.gradients import DOMAIN
 from .operations.registry import Definition
@@ -112,6 +112,7 @@ class Parser:
             inputs.pop()
         types = [edge and self.types[edge] for edge in inputs]
         node = OnnxNode(op, name, scope.opsets.get(domain, 1), {}, inputs, types)
+        node.layer = _layer_of(proto)
         function = self._functions.get((domain, proto.op_type, proto.overload))
         if function and not (domain == DOMAIN and op in OPERATIONS):  # those are for other runtimes
             defaults = {attr.name: attr for attr in function.attribute_proto}
@@ -232,3 +233,9 @@ def is_sequence(declared: TypeProto) -> bool:
 
 def _unwrapped(declared: TypeProto) -> TypeProto:
     return declared.optional_type.elem_type if declared.HasField("optional_type") else declared
+
+
+def _layer_of(proto: NodeProto) -> str:
+    """PyTorch's exporter lists the layers around a node, outermost first, and then the op."""
+    notes = {note.key: note.value for note in proto.metadata_props}
+    return "".join(notes.get(LAYERS_KEY, "").split("'")[-4:-3])

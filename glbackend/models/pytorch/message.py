@@ -23,6 +23,7 @@ from onnx import GraphProto, ModelProto, TensorProto, ValueInfoProto, helper
 from onnxscript import ir
 
 from ...common.errors import ModelError
+from ..onnx.nodes import LAYERS_KEY
 from ..onnx.operations.gradients import DOMAIN, MARKERS
 from .model import NOTES_KEY
 from .translation import Translation
@@ -84,7 +85,9 @@ def _without_state(translation: Translation, state: Mapping[str, str]) -> ModelP
     for graph in _graphs(message.graph):
         del graph.value_info[:], graph.metadata_props[:]
         for node in graph.node:
-            del node.metadata_props[:]  # stack traces, with the paths of the user's files
+            layers = [note for note in node.metadata_props if note.key == LAYERS_KEY]
+            del node.metadata_props[:]  # the rest has stack traces, with the user's paths
+            node.metadata_props.extend(layers)
     return message
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -63,22 +62,10 @@ def _pool(name: str, x: Value, window: Sliding) -> Any:
     return y.reshape(x.shape[0], *y.shape[2:]) if x.ndim == 3 else y
 
 
-def _taps_inside(window: Sliding, size: Shape, margins: Sequence[tuple[int, int]]) -> Array:
-    """How many taps of each window fall on the input or within `margins` of it: [..., 1]."""
-    counts = [
-        ((-before <= places) & (places < n + after)).sum(1)
-        for places, n, (before, after) in zip(window.coordinates(size), size, margins, strict=True)
-    ]
-    return np.asarray(functools.reduce(np.multiply.outer, counts), np.float32)[..., None]
-
-
-def _scaled_mean(x: Value, window: Sliding, divisors: Array | float) -> Any:
-    """Each window's sum over `divisors`. The kernel divides by the taps that are not padding."""
-    inside = _taps_inside(window, x.shape[2:], [(0, 0)] * len(window.pads))
-    means, factors = _pool("AvgPool", x, window), inside / divisors
-    if not inside.all():
-        means = ops.where(inside > 0, means, 0.0)
-    return channels_first(means if (factors == 1).all() else means * factors)
+def _window_sums(x: Value, window: Sliding) -> Any:
+    padded = ops.pad(x, [(0, 0), (0, 0), *window.pads])
+    means = _pool("AvgPool", padded, window._replace(pads=[(0, 0)] * len(window.pads)))
+    return channels_first(means * float(math.prod(window.taps)))
 
 
 @operation("AveragePool", **WINDOW)
@@ -98,7 +85,10 @@ def average_pool(
     # The standard also counts the padding that ceil_mode adds, and PyTorch does not. Most files
     # come from PyTorch, so this follows it, except with dilations, which PyTorch does not have.
     counted = window.pads if max(window.dilations) > 1 else declared.pads
-    return _scaled_mean(x, window, _taps_inside(window, x.shape[2:], counted))
+    counted = np.minimum(counted, window.pads).tolist()  # ceil_mode may drop a last window
+    rest = np.subtract(window.pads, counted).tolist()
+    padded = ops.pad(x, [(0, 0), (0, 0), *counted]) if np.any(counted) else x
+    return channels_first(_pool("AvgPool", padded, window._replace(pads=list(map(tuple, rest)))))
 
 
 @operation("LpPool", **WINDOW)
@@ -112,7 +102,7 @@ def norm_pool(
     node: OnnxNode,
 ) -> Any:
     window = _rounded_up(sliding(x.shape, kernel_shape, node.attrs), x.shape[2:], ceil_mode)
-    return root(_scaled_mean(ops.abs(x) ** float(p), window, 1.0), p)
+    return root(_window_sums(ops.abs(x) ** float(p), window), p)
 
 
 @operation("MaxPool", **WINDOW)
