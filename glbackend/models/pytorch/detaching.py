@@ -64,7 +64,9 @@ def written_inputs(module: GraphModule) -> list[Node]:
     parts = [part for part in module.modules() if isinstance(part, GraphModule)]
     written = set()
     for node in (node for part in parts for node in part.graph.nodes):
-        if _writes(node):
+        if node.target is aten.copy_.default:  # for `self.buffer = value`, its `meta` is value's
+            written.add(_memory(node.args[0]))
+        elif _writes(node):
             written.add(_memory(node))
         elif node.target in _NORMALIZING and node.args[5]:
             written.update(_memory(running) for running in node.args[3:5] if running)

@@ -26,7 +26,7 @@ from ...common.errors import ModelError
 from ..onnx.nodes import LAYERS_KEY
 from ..onnx.operations.gradients import DOMAIN, MARKERS
 from .model import NOTES_KEY
-from .translation import Translation
+from .translation import STATE, Translation
 
 _TRAINING = "training/"  # in front of the names of that graph's values
 
@@ -37,9 +37,9 @@ def build_message(
     tensors = _state_of(module)
     first_names: dict[int, str] = {}
     for name, tensor in itertools.chain(module.named_parameters(), tensors.items()):
-        first_names.setdefault(id(tensor), name)
+        first_names.setdefault(id(tensor), STATE + name if name in main.sizes.shapes else name)
     state = {name: first_names[id(tensor)] for name, tensor in tensors.items()}
-    stored = {key: _serialize(key, tensors[key]) for key in dict.fromkeys(state.values())}
+    stored = {key: tensors[name] for name, key in state.items()}
 
     message = _without_state(main, state)
     graph = message.graph
@@ -54,7 +54,7 @@ def build_message(
     }
     if isinstance(training, Translation):
         notes["training"] = _add_training(message, training, main, state)
-    graph.initializer.extend(stored.values())
+    graph.initializer.extend(itertools.starmap(_serialize, stored.items()))
     graph.metadata_props.add(key=NOTES_KEY, value=json.dumps(notes))
     _read_every_initializer(graph)
     _define_markers(message)
@@ -78,10 +78,12 @@ def _serialize(name: str, tensor: torch.Tensor) -> TensorProto:
 def _without_state(translation: Translation, state: Mapping[str, str]) -> ModelProto:
     """The message of one mode, which reads each of the module's tensors by its first name."""
     initializers = translation.onnx.graph.initializers
-    for name in state.keys() & initializers.keys():
+    keys = {STATE + name: key for name, key in state.items()}
+    for name in keys.keys() & initializers.keys():
         del initializers[name]
     message: ModelProto = ir.to_proto(translation.onnx)
-    _rename(message.graph, lambda name: state.get(name, name))
+    moved = {key: f"{key}/value" for key in state.values()} | keys
+    _rename(message.graph, lambda name: moved.get(name, name))
     for graph in _graphs(message.graph):
         del graph.value_info[:], graph.metadata_props[:]
         for node in graph.node:
@@ -115,10 +117,9 @@ def _add_training(
     other = _without_state(training, state)
     graph, kept = other.graph, {*state.values(), *(value.name for value in other.graph.input)}
     # A buffer that `state_dict` leaves out is shared too, if both modes have it.
-    kept |= {*training.program.graph_signature.buffers} & {*_names(message.graph.initializer)}
+    kept |= {name for name in _names(message.graph.initializer) if name.startswith(STATE)}
 
     def value_of(name: str) -> str:
-        name = state.get(name, name)
         return name if name in kept else _TRAINING + name
 
     own = [proto for proto in graph.initializer if proto.name not in kept]
@@ -129,7 +130,8 @@ def _add_training(
     del graph.initializer[:]
 
     values, count = [value.name for value in graph.output], len(training.outputs)
-    updates = dict(zip(map(value_of, training.updates), values[count:], strict=True))
+    changed = [value_of(state.get(name, STATE + name)) for name in training.updates]
+    updates = dict(zip(changed, values[count:], strict=True))
     info = message.training_info.add(algorithm=graph)
     for name, value in updates.items():
         info.update_binding.add(key=name, value=value)

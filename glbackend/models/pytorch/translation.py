@@ -17,6 +17,8 @@ from .guards import Guards, guards_of
 from .mends import mend
 from .tracing import exporting, graph_modules
 
+STATE = "state/"  # in front of the name of each initializer that is a parameter or a buffer
+
 
 @dataclass(frozen=True)
 class Translation:
@@ -51,6 +53,7 @@ def translate(program: ExportedProgram, example: Example) -> Translation:
         exported = torch.onnx.export(
             program, dynamic_shapes=example.dynamic_shapes, optimize=False, verbose=False
         )
+    _name_state(exported.model.graph, exported.exported_program)
     return Translation(
         onnx=exported.model,
         program=exported.exported_program,
@@ -61,6 +64,15 @@ def translate(program: ExportedProgram, example: Example) -> Translation:
         updates=[state[node.name] for node in written],
         sizes=guards_of(exported.exported_program),
     )
+
+
+def _name_state(graph: Any, program: ExportedProgram) -> None:
+    """The exporter renames a buffer such as `mean` if an input or an op has that name."""
+    signature = program.graph_signature
+    names = {**signature.inputs_to_parameters, **signature.inputs_to_buffers}
+    for value in list(graph.initializers.values()):
+        if name := names.get(value.metadata_props.get("pkg.torch.onnx.original_node_name")):
+            value.name = STATE + name
 
 
 def _add_outputs(program: ExportedProgram, written: list[torch.fx.Node]) -> None:

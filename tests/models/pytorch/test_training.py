@@ -164,3 +164,30 @@ def test_the_manuals_resnet_follows_pytorchs_losses(capsys):
     assert list(map(float, capsys.readouterr().out.split())) == pytest.approx(losses, rel=2e-3)
     for name, value in scope["module"].state_dict().items():
         np.testing.assert_allclose(value, twin.state_dict()[name], 1e-2, 1e-3, err_msg=name)
+
+
+def test_names_may_clash_and_buffers_may_be_assigned():
+    import torch
+
+    def forward(self, x, weight):
+        if self.training:
+            self.mean = 0.5 * self.mean + 0.5 * x.detach().mean(0)
+        x.mul_(2)
+        y = (x - self.mean) * x.mean() * self.weight + weight
+        return {"weight": y, "nothing": None, "mean": self.layer(y), "own": self.weight}
+
+    nn = torch.nn
+    layer = nn.utils.parametrizations.weight_norm(nn.Linear(3, 3))
+    module = as_module(
+        forward, mean=torch.randn(3), weight=nn.Parameter(torch.randn(3)), layer=layer
+    )
+    x, weight = torch.randn(4, 3), torch.randn(3)
+    model = gb.from_torch(module, (x, weight))
+    assert list(model.weights) == list(module.state_dict())
+    module.weight.data.normal_()
+    outputs, changed = model.apply_training({"weight": module.weight}, [x, weight])
+    expected = module(x.clone(), weight)
+    assert list(outputs) == ["weight", "mean", "own"] and list(changed) == ["mean"]
+    for name, value in outputs.items():
+        np.testing.assert_allclose(value, expected[name].detach(), 1e-4, 1e-5, err_msg=name)
+    np.testing.assert_allclose(changed["mean"], module.mean, 1e-5)
