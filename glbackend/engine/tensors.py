@@ -9,16 +9,15 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..common.dtypes import INT32, STRING, Array, DType, as_dtype, is_exact_dtype
-from ..common.errors import ArgumentError, DTypeError, GradientError, LimitError
+from ..common.dtypes import INT32, Array, DType, is_exact_dtype
+from ..common.errors import ArgumentError, DTypeError, LimitError
 from ..common.pickling import reduced
-from ..common.shapes import MAX_RANK, Axes, infer_shape
+from ..common.shapes import MAX_RANK, Axes, Shape
 from ..device.host_objects import HostBuffer, HostTexture
 from .numpy_members import NumPyMembers, numpy_namespace
 from .numpy_routing import route_function, route_ufunc
-from .state import state
 from .storage import Donated, StandIn
-from .watching import check_leaving, is_traced, is_watched
+from .watching import check_leaving, is_traced
 
 # The ops behind Tensor's operators and methods, by name. They live in a higher layer, and put
 # themselves here when they are defined.
@@ -100,32 +99,17 @@ class Tensor(NumPyMembers):
     def T(self) -> Tensor:
         return self.transpose()
 
-    def view(self, shape: Any, dtype: Any = None, *sizes: int) -> Tensor:
-        """The same storage under another shape: `reshape`, by PyTorch's name for it.
+    def view(self, *shape: Any) -> Tensor:
+        """`reshape`, by PyTorch's name for it."""
+        return self.reshape(*shape)
 
-        For kernels, `dtype` reads complex64 as pairs of float32, bool as int32, or the reverse.
-        """
-        stack = state.stack
-        is_in_kernel = stack and stack[-1].kernel_name
-        if is_in_kernel and type(shape) is tuple and (dtype is None or type(dtype) is DType):
-            # The common case, kept short. A kernel may also view just the first elements.
-            dtype = dtype or self.dtype
-            fits = math.prod(shape) * dtype.words <= math.prod(self.shape) * self.dtype.words
-            if fits and (not shape or min(shape) >= 0):
-                return Tensor(self.storage, shape, dtype)
-        if sizes or isinstance(dtype, (int, np.integer)):
-            return self.reshape(shape, dtype, *sizes)
-        if dtype is None or (dtype := as_dtype(dtype)) is self.dtype:
-            return self.reshape(shape)
-        if dtype.is_integer != self.dtype.is_integer or STRING in (dtype, self.dtype):
-            raise DTypeError(f"view: {self.dtype} cannot be read as {dtype}; use astype")
-        if is_watched(self):
-            raise GradientError(f"view: reading {self.dtype} as {dtype} has no gradient")
-        self.storage.is_shared = True
-        count, spare = divmod(self.size * self.dtype.words, dtype.words)
-        if spare:
-            raise ArgumentError(f"view: the elements of shape {self.shape} do not make pairs")
-        return Tensor(self.storage, infer_shape(shape, (count,)), dtype)
+    def read_as(self, shape: Shape, dtype: DType | None = None) -> Tensor:
+        # For kernels alone, since no tape or trace hears of it: the first elements of the same
+        # storage. `dtype` reads complex64 as pairs of float32, bool as int32, or the reverse.
+        dtype = dtype or self.dtype
+        if math.prod(shape) * dtype.words > math.prod(self.shape) * self.dtype.words:
+            raise ArgumentError(f"cannot reshape {self.shape} to {shape}")
+        return Tensor(self.storage, shape, dtype)
 
     def numpy(self) -> Array:
         """Wait for the value, and copy it to a new array."""

@@ -18,30 +18,30 @@ _HYPOT = TexelFunction("opHypot", "elementwise/complex.glsl")
 
 def pairs_of(backend: Backend, x: Tensor) -> Tensor:
     """`x` as complex numbers, in a float32 tensor of shape [..., 2]."""
-    return cast_kernel(backend, x, dtype=COMPLEX64).view((*x.shape, 2), FLOAT32)
+    return cast_kernel(backend, x, dtype=COMPLEX64).read_as((*x.shape, 2), FLOAT32)
 
 
 def on_pairs(backend: Backend, function: TexelFunction, operands: Sequence[Tensor]) -> Tensor:
     """Apply a function of (real, imaginary) pairs to broadcast operands."""
     shape = broadcast_shapes(*[operand.shape for operand in operands])
     pairs = [pairs_of(backend, operand) for operand in operands]
-    return elementwise(backend, function, pairs).view(shape, COMPLEX64)
+    return elementwise(backend, function, pairs).read_as(shape, COMPLEX64)
 
 
 def _part(backend: Backend, x: Tensor, which: int) -> Tensor:
-    return remap(backend, pairs_of(backend, x), [Axis(x.size, 2)], which).view(x.shape)
+    return remap(backend, pairs_of(backend, x), [Axis(x.size, 2)], which).read_as(x.shape)
 
 
 @register_kernel("Complex", form=forms.Elementwise())
 def complex_kernel(backend: Backend, real: Tensor, imag: Tensor) -> Tensor:
     shape = broadcast_shapes(real.shape, imag.shape)
-    parts = [part.view((*part.shape, 1)) for part in (real, imag)]
-    return elementwise(backend, _COMPLEX, parts, shape=(2,)).view(shape, COMPLEX64)
+    parts = [part.read_as((*part.shape, 1)) for part in (real, imag)]
+    return elementwise(backend, _COMPLEX, parts, shape=(2,)).read_as(shape, COMPLEX64)
 
 
 @register_kernel("Real", dtypes=NUMERIC, form=forms.Elementwise())
 def real_part(backend: Backend, input: Tensor) -> Tensor:
-    return _part(backend, input, 0) if input.dtype is COMPLEX64 else input.view(input.shape)
+    return _part(backend, input, 0) if input.dtype is COMPLEX64 else input.read_as(input.shape)
 
 
 @register_kernel("Imag", dtypes=NUMERIC, form=forms.Elementwise())
@@ -60,7 +60,7 @@ def complex_abs(backend: Backend, x: Tensor) -> Tensor:
 def cast_kernel(backend: Backend, x: Tensor, *, dtype: Any) -> Tensor:
     target = as_dtype(dtype)
     if target is x.dtype:
-        return x.view(x.shape)
+        return x.read_as(x.shape)
     if STRING in (x.dtype, target):
         raise DTypeError(f"cannot cast {x.dtype} to {target}")
     if target is COMPLEX64:

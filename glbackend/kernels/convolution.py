@@ -99,7 +99,7 @@ class _Convolution:
             return fill(backend, self.output_shape, 0, FLOAT32)
         convolver = convolve_depthwise if self.depthwise else convolve
         y = convolver(
-            backend, self._input(backend, x), filters.view(self.weights_shape), self.window
+            backend, self._input(backend, x), filters.read_as(self.weights_shape), self.window
         )
         return self.format.from_channels_last(backend, y)
 
@@ -107,10 +107,10 @@ class _Convolution:
         dy = self._gradient(backend, dy)
         if self.is_empty:
             return fill(backend, self.input_shape, 0, FLOAT32)
-        weights = filters.view(self.weights_shape)
+        weights = filters.read_as(self.weights_shape)
         dx = input_gradient(backend, dy, weights, self.window, self.depthwise)
         if self.multiplier > 1:
-            copies = dx.view((*dx.shape[:-1], *self.filter_shape[-2:]))
+            copies = dx.read_as((*dx.shape[:-1], *self.filter_shape[-2:]))
             dx = reduce(backend, copies, SUM, [dx.ndim])
         return self.format.from_channels_last(backend, dx)
 
@@ -119,7 +119,7 @@ class _Convolution:
         if self.is_empty:
             return fill(backend, self.filter_shape, 0, FLOAT32)
         found = filter_gradient(backend, self._input(backend, x), dy, self.window, self.depthwise)
-        return found.view(self.filter_shape)
+        return found.read_as(self.filter_shape)
 
     def _input(self, backend: Backend, x: Tensor) -> Tensor:
         """With its channels last, and each repeated for every depthwise filter that reads it."""
@@ -127,7 +127,7 @@ class _Convolution:
         if self.multiplier == 1:
             return x
         repeated = remap(backend, x, [Axis(x.size, 1), Axis(self.multiplier, 0)])
-        return repeated.view((*x.shape[:-1], self.weights_shape[-1]))
+        return repeated.read_as((*x.shape[:-1], self.weights_shape[-1]))
 
     def _gradient(self, backend: Backend, dy: Tensor) -> Tensor:
         if dy.shape != self.output_shape:

@@ -94,7 +94,7 @@ def dynamic_slice(backend: Backend, x: Tensor, starts: Tensor, *, sizes: Sequenc
     block = as_ints(sizes, "sizes", minimum=0)
     _check_block(x.shape, block, "sizes", starts)
     if block == x.shape:
-        return x.view(block)
+        return x.read_as(block)
 
     def move(x: Tensor) -> Tensor:
         shape = (*block, *x.shape[len(block) :])
@@ -113,13 +113,13 @@ def dynamic_update_slice(backend: Backend, x: Tensor, update: Tensor, starts: Te
     if update.dtype is not dtype:
         raise DTypeError(f"update is {update.dtype}, but x is {dtype}")
     if update.shape == shape:
-        return update.view(shape)
+        return update.read_as(shape)
     if not update.size:
-        return x.view(shape)
+        return x.read_as(shape)
     if dtype is COMPLEX64:
-        x, update = (item.view((*item.shape, 2), FLOAT32) for item in (x, update))
+        x, update = (item.read_as((*item.shape, 2), FLOAT32) for item in (x, update))
     updated = backend.run_webgl_program(SliceUpdateProgram(x.shape), [x, update, starts])
-    return updated.view(shape, dtype)
+    return updated.read_as(shape, dtype)
 
 
 def _check_block(shape: Shape, block: Shape, name: str, starts: Tensor) -> None:

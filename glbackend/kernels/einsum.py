@@ -40,14 +40,14 @@ def einsum(backend: Backend, tensors: list[Tensor], *, equation: str) -> Tensor:
     uses = Counter(parsed.output + "".join(map(distinct, parsed.terms)))
     operands = []
     for item, letters in zip(tensors, parsed.terms, strict=True):
-        whole = _Operand(cast(backend, item, dtype).view(parsed.shape_of(letters)), letters)
+        whole = _Operand(cast(backend, item, dtype).read_as(parsed.shape_of(letters)), letters)
         diagonal = _Operand(_arrange(backend, whole, distinct(letters)), distinct(letters))
         operands.append(_sum_out(backend, diagonal, [c for c in letters if uses[c] > 1]))
 
     for first, second, kept in parsed.pairings():
         b, a = operands.pop(second), operands.pop(first)
         operands.insert(0, _contract(backend, a, b, kept))
-    return _arrange(backend, operands[0], parsed.output).view(parsed.output_shape)
+    return _arrange(backend, operands[0], parsed.output).read_as(parsed.output_shape)
 
 
 def _arrange(backend: Backend, operand: _Operand, letters: str) -> Tensor:
@@ -78,8 +78,10 @@ def _contract(backend: Backend, a: _Operand, b: _Operand, kept: str) -> _Operand
         return _sum_out(backend, _Operand(product, letters), kept)
 
     def matrices(operand: _Operand, *groups: str) -> Tensor:
-        return _arrange(backend, operand, "".join(groups)).view(tuple(map(operand.size_of, groups)))
+        return _arrange(backend, operand, "".join(groups)).read_as(
+            tuple(map(operand.size_of, groups))
+        )
 
     left, right = matrices(a, batch, rows, inner), matrices(b, batch, inner, columns)
     shape = (*map(a.size_of, batch + rows), *map(b.size_of, columns))
-    return _Operand(batch_matmul(backend, left, right).view(shape), batch + rows + columns)
+    return _Operand(batch_matmul(backend, left, right).read_as(shape), batch + rows + columns)

@@ -47,7 +47,7 @@ def gather(
     backend: Backend, x: Tensor, indices: Tensor, *, axis: int = 0, batch_dims: int = 0
 ) -> Tensor:
     axis, batch_dims = gather_axes(x.shape, indices.shape, axis, batch_dims)
-    return _gather(backend, x, indices.view((*indices.shape, 1)), axis, batch_dims)
+    return _gather(backend, x, indices.read_as((*indices.shape, 1)), axis, batch_dims)
 
 
 def gather_axes(shape: Shape, indices_shape: Shape, axis: int, batch_dims: int) -> tuple[int, int]:
@@ -113,7 +113,7 @@ def one_hot(
     if wanted is INT32 and not all(value.is_integer() for value in values):
         raise ArgumentError(f"on_value and off_value {values} are not int32: give dtype float32")
     classes = range_kernel(backend, start=0, stop=as_int(depth, "depth", minimum=0), dtype=INT32)
-    operands: list[Tensor | float] = [indices.view((*indices.shape, 1)), classes, *values]
+    operands: list[Tensor | float] = [indices.read_as((*indices.shape, 1)), classes, *values]
     dtypes = (INT32, INT32, wanted, wanted)
     return elementwise(
         backend, _ONE_HOT, operands, wanted, operand_dtypes=dtypes, program=OneHotProgram

@@ -105,7 +105,7 @@ class _GroupedConvolution:
         return _joined(transpose(backend, found, batch_to_channels))
 
     def _in_groups(self, x: Tensor) -> Tensor:
-        return x.view((*x.shape[:-1], self.groups, x.shape[-1] // self.groups))
+        return x.read_as((*x.shape[:-1], self.groups, x.shape[-1] // self.groups))
 
     def _check_gradient(self, dy: Tensor) -> None:
         if dy.shape != self.output_shape:
@@ -116,7 +116,7 @@ class _GroupedConvolution:
 
 
 def _joined(x: Tensor) -> Tensor:
-    return x.view((*x.shape[:-2], x.shape[-2] * x.shape[-1]))
+    return x.read_as((*x.shape[:-2], x.shape[-2] * x.shape[-1]))
 
 
 def _spread(backend: Backend, x: Tensor, steps: Shape) -> Tensor:
@@ -125,7 +125,7 @@ def _spread(backend: Backend, x: Tensor, steps: Shape) -> Tensor:
     pairs = list(zip(space, steps, strict=True))
     woven = [part for axis, step in pairs for part in (axis, Axis(step, 0, 0, 1))]
     shape = (batch.extent, *(axis.extent * step for axis, step in pairs), channels.extent)
-    return remap(backend, x, [batch, *woven, channels]).view(shape)
+    return remap(backend, x, [batch, *woven, channels]).read_as(shape)
 
 
 def _flipped(backend: Backend, filters: Tensor, window: Geometry) -> Tensor:
@@ -134,7 +134,7 @@ def _flipped(backend: Backend, filters: Tensor, window: Geometry) -> Tensor:
     tap_size = filters.size // window.taps
     last_tap = filters.size - tap_size
     flipped = remap(backend, filters, [Axis(window.taps, -tap_size), *channels], last_tap)
-    return flipped.view(window.filter_size + flipped.shape[1:])
+    return flipped.read_as(window.filter_size + flipped.shape[1:])
 
 
 def _register(family: Family) -> None:

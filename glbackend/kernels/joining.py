@@ -71,7 +71,7 @@ def concat(backend: Backend, tensors: list[Tensor], *, axis: int = 0) -> Tensor:
     while len(parts) > 1:
         starts = range(0, len(parts), _INPUTS_A_PASS)
         parts = [_side_by_side(backend, parts[start : start + _INPUTS_A_PASS]) for start in starts]
-    return parts[0].view(shape, dtype)
+    return parts[0].read_as(shape, dtype)
 
 
 @register_kernel("Pack", dtypes=ANY, form=forms.Join("axis"))
@@ -91,12 +91,12 @@ def _first_of(tensors: list[Tensor]) -> Tensor:
 def _as_matrix(backend: Backend, x: Tensor, rows: int, dtype: DType) -> Tensor:
     """Convert to `dtype`, in rows of 32-bit words."""
     if x.dtype is COMPLEX64:
-        x = x.view((x.size, 2), FLOAT32)
+        x = x.read_as((x.size, 2), FLOAT32)
     elif dtype is COMPLEX64:
-        x = pad_to(backend, cast(backend, x, FLOAT32).view((x.size, 1)), (x.size, 2))
+        x = pad_to(backend, cast(backend, x, FLOAT32).read_as((x.size, 1)), (x.size, 2))
     else:
         x = cast(backend, x, dtype)
-    return x.view((rows, x.size // max(rows, 1)))
+    return x.read_as((rows, x.size // max(rows, 1)))
 
 
 def _side_by_side(backend: Backend, parts: list[Tensor]) -> Tensor:

@@ -144,7 +144,7 @@ class CholeskyStepProgram(GPGPUProgram):
 def matrix_inverse(backend: Backend, a: Tensor) -> Tensor:
     size = _size_of(a)
     if not a.size:
-        return a.view(a.shape)
+        return a.read_as(a.shape)
     if size <= LARGEST_SMALL:
         return backend.run_webgl_program(SmallInverseProgram(a.shape, size, size * size), [a])
     program = TableauInverseProgram(a.shape, size, ceil_div(size, 4))
@@ -204,7 +204,7 @@ def cholesky(backend: Backend, a: Tensor) -> Tensor:
     """Reads only the lower triangles."""
     size = _size_of(a)
     if not a.size:
-        return a.view(a.shape)
+        return a.read_as(a.shape)
     if size <= LARGEST_SMALL:
         return backend.run_webgl_program(SmallCholeskyProgram(a.shape, size, size * size), [a])
     rest = a

@@ -60,11 +60,15 @@ def select(backend: Backend, condition: Tensor, t: Tensor, e: Tensor) -> Tensor:
     dtype = promote(t.dtype, e.dtype)
     is_one_value = t.storage is e.storage and (t.shape, t.dtype) == (e.shape, e.dtype)
     if is_one_value and broadcasts_to(condition.shape, t.shape):  # as `cond` guards its inputs
-        return t.view(t.shape)
+        return t.read_as(t.shape)
     if dtype is COMPLEX64:
         shape = broadcast_shapes(condition.shape, t.shape, e.shape)
-        operands = condition.view((*condition.shape, 1)), pairs_of(backend, t), pairs_of(backend, e)
-        return select(backend, *operands).view(shape, COMPLEX64)
+        operands = (
+            condition.read_as((*condition.shape, 1)),
+            pairs_of(backend, t),
+            pairs_of(backend, e),
+        )
+        return select(backend, *operands).read_as(shape, COMPLEX64)
     return elementwise(
         backend,
         _SELECT,

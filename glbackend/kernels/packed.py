@@ -213,7 +213,7 @@ def packed_matmul(
         return fill(backend, shape, 0, FLOAT32)
 
     program = PackedMatMulProgram(shape, b.depth, b.bits, b.block, bool(transpose_b))
-    left = cast(backend, a, FLOAT32).view((rows, inner))
+    left = cast(backend, a, FLOAT32).read_as((rows, inner))
     return backend.run_webgl_program(program, [left, *b.operands])
 
 
@@ -246,7 +246,7 @@ def _multiply_words(backend: Backend, left: Tensor, b: _Matrix) -> Tensor:
     left = pad_to(backend, left, (rows, b.stored_depth))
     sums = backend.run_webgl_program(program, [left, *by_block, b.words])
     sums = finish_sums(backend, sums, result)
-    return pad_to(backend, sums.view((rows, sums.size // rows)), (rows, b.columns))
+    return pad_to(backend, sums.read_as((rows, sums.size // rows)), (rows, b.columns))
 
 
 def _multiply_through_reader(

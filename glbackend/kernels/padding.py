@@ -76,10 +76,10 @@ def pad(backend: Backend, x: Tensor, *, paddings: Pairs, constant_value: Any = 0
     shape, before = _padded_shape(x.shape, pairs), [pair[0] for pair in pairs]
     if x.dtype is COMPLEX64 and constant_value:  # each part has a constant of its own
         constant = to_array(constant_value, COMPLEX64)[0]
-        real, imag = unpack(backend, x.view((*x.shape, 2), FLOAT32), axis=-1)
+        real, imag = unpack(backend, x.read_as((*x.shape, 2), FLOAT32), axis=-1)
         real = pad_to(backend, real, shape, before, constant.real)
         imag = pad_to(backend, imag, shape, before, constant.imag)
-        return pack(backend, [real, imag], axis=-1).view(shape, COMPLEX64)
+        return pack(backend, [real, imag], axis=-1).read_as(shape, COMPLEX64)
     return pad_to(backend, x, shape, before, constant_value)
 
 
@@ -95,7 +95,7 @@ def mirror_pad(backend: Backend, x: Tensor, *, paddings: Pairs, mode: str = "ref
             )
     shape = _padded_shape(x.shape, pairs)
     if shape == x.shape:
-        return x.view(shape)
+        return x.read_as(shape)
     return move_elements(backend, x, shape, lambda x: _mirror(backend, x, pairs, repeats_edge))
 
 
@@ -116,8 +116,8 @@ def _mirror(backend: Backend, x: Tensor, pairs: Pairs, repeats_edge: int) -> Ten
 @register_kernel("Diag", dtypes=ANY, form=forms.Composite(_spaced_out))
 def diag(backend: Backend, x: Tensor) -> Tensor:
     # In a flattened square matrix, `size` zeros lie between neighbours on the diagonal.
-    spaced = pad_to(backend, x.view((x.size, 1)), (x.size, x.size + 1))
-    return pad_to(backend, spaced.view((spaced.size,)), (x.size**2,)).view(x.shape + x.shape)
+    spaced = pad_to(backend, x.read_as((x.size, 1)), (x.size, x.size + 1))
+    return pad_to(backend, spaced.read_as((spaced.size,)), (x.size**2,)).read_as(x.shape + x.shape)
 
 
 @register_kernel("SpaceToBatchND", dtypes=ANY, form=_blocks)
@@ -132,7 +132,9 @@ def space_to_batch(
     grid = [extent // size for extent, size in zip(spatial, block, strict=True)]
     split = (batch, *_interleave(grid, block), math.prod(rest))
     perm = [*range(2, 2 * count + 1, 2), 0, *range(1, 2 * count + 2, 2)]
-    return transpose(backend, x.view(split), perm).view((batch * math.prod(block), *grid, *rest))
+    return transpose(backend, x.read_as(split), perm).read_as(
+        (batch * math.prod(block), *grid, *rest)
+    )
 
 
 @register_kernel("BatchToSpaceND", dtypes=ANY, form=_blocks)
@@ -150,8 +152,8 @@ def batch_to_space(
     if min(shape) < 0:
         raise ArgumentError(f"crops {crops} take more than there is of shape {whole}")
     perm = [count, *_interleave(range(count + 1, 2 * count + 1), range(count)), 2 * count + 1]
-    spread = transpose(backend, x.view((*block, batch, *grid, math.prod(rest))), perm)
-    return pad_to(backend, spread.view(whole), shape, [-pair[0] for pair in pairs])
+    spread = transpose(backend, x.read_as((*block, batch, *grid, math.prod(rest))), perm)
+    return pad_to(backend, spread.read_as(whole), shape, [-pair[0] for pair in pairs])
 
 
 def _check_blocks(shape: Shape, block_shape: Any, margins: Any, name: str) -> tuple[Shape, Pairs]:

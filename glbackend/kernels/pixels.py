@@ -50,5 +50,5 @@ def from_pixels(backend: Backend, pixels: Tensor, *, num_channels: int = 3) -> T
         raise ArgumentError(f"num_channels must be from 1 to 4, got {num_channels}")
     shape = (height, width, wanted)
     if wanted == found != 2:  # of two channels given, the second is alpha; of two wanted, green
-        return pixels.view(shape)
+        return pixels.read_as(shape)
     return backend.run_webgl_program(FromPixelsProgram(shape, wanted, found), [pixels])

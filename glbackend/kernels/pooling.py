@@ -73,7 +73,7 @@ class _Pool:
     def pick(self, backend: Backend, values: Tensor, x: Tensor) -> Tensor:
         """The elements of `values` at the places of the maxima of `x`."""
         x, values = (self.format.to_channels_last(backend, item) for item in (x, values))
-        picked = gather(backend, values.view((values.size,)), self.argmax(backend, x)[1][-1])
+        picked = gather(backend, values.read_as((values.size,)), self.argmax(backend, x)[1][-1])
         return self.format.from_channels_last(backend, picked)
 
     def argmax(self, backend: Backend, x: Tensor) -> tuple[Tensor, list[Tensor]]:

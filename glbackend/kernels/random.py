@@ -203,7 +203,7 @@ def multinomial(
         raise ArgumentError(f"logits of shape {logits.shape} have no classes")
     key = as_seed(backend, seed if seed_tensor is None else seed_tensor)
     check_shape(key.shape, "seed", logits.shape[:-2])
-    logits = logits.view((rows, classes))
+    logits = logits.read_as((rows, classes))
     if normalized:
         weights = elementwise(backend, _FROM_PROBABILITY, [logits])
     else:
@@ -214,14 +214,14 @@ def multinomial(
     while (width := levels[-1].shape[1]) > _CHILDREN:
         parents = ceil_div(width, _CHILDREN)
         padded = pad_to(backend, levels[-1], (rows, parents * _CHILDREN))
-        levels.append(reduce(backend, padded.view((rows, parents, _CHILDREN)), SUM, [2]))
+        levels.append(reduce(backend, padded.read_as((rows, parents, _CHILDREN)), SUM, [2]))
     nodes = fill(backend, (rows, samples), 0, INT32)
     for level, children in reversed(list(enumerate(levels))):
         program = DescendProgram(
             nodes.shape, 5, outer[-1] * samples, level, samples, children.shape[1]
         )
         nodes = backend.run_webgl_program(program, [key, children, nodes], INT32)
-    return nodes.view((*outer, samples))
+    return nodes.read_as((*outer, samples))
 
 
 def _draw(
@@ -241,4 +241,4 @@ def _draw(
     drawn = (seeds.size, 4 * texels if seeds.size > 1 else size)
     values = backend.run_webgl_program(kind(drawn, stream, texels, *fields), [seeds], dtype)
     kept = values if drawn[1] == size else pad_to(backend, values, (seeds.size, size))
-    return kept.view(seeds.shape + extents)
+    return kept.read_as(seeds.shape + extents)

@@ -48,8 +48,8 @@ def sum_kernel(
 ) -> Tensor:
     axes = as_axes(axis, x.ndim)
     if x.dtype is COMPLEX64:
-        pairs = reduce(backend, x.view((*x.shape, 2), FLOAT32), SUM, axes, keep_dims)
-        return pairs.view(pairs.shape[:-1], COMPLEX64)
+        pairs = reduce(backend, x.read_as((*x.shape, 2), FLOAT32), SUM, axes, keep_dims)
+        return pairs.read_as(pairs.shape[:-1], COMPLEX64)
     return reduce(backend, cast(backend, x, promote(x.dtype, INT32)), SUM, axes, keep_dims)
 
 
@@ -152,4 +152,4 @@ def _best_places(backend: Backend, x: Tensor, axis: int, flip: int) -> Tensor:
             program = ArgColumnsProgram(*common, playoff, count, *values)
             winners = backend.run_webgl_program(program, [x, winners], INT32)
         count = chunks
-    return winners.view(reduced_shape(x.shape, [axis], keep_dims=False))
+    return winners.read_as(reduced_shape(x.shape, [axis], keep_dims=False))

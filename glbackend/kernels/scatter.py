@@ -127,8 +127,8 @@ def unsorted_segment_sum(
 )
 def bincount(backend: Backend, x: Tensor, weights: Tensor | None = None, *, size: int) -> Tensor:
     if weights is not None and weights.size == x.size:
-        weights = weights.view((x.size,))
-    return dense_bincount(backend, x.view((x.size,)), weights, size=size)
+        weights = weights.read_as((x.size,))
+    return dense_bincount(backend, x.read_as((x.size,)), weights, size=size)
 
 
 @register_kernel("DenseBincount", dtypes=NUMBER, indices=("x",), form=_bincount_form)
@@ -170,5 +170,5 @@ def sparse_segment_mean(
 ) -> Tensor:
     totals = sparse_segment_sum(backend, data, indices, segment_ids)
     counts = bincount(backend, segment_ids, size=len(totals))
-    counts = counts.view(counts.shape + (1,) * (totals.ndim - 1))
+    counts = counts.read_as(counts.shape + (1,) * (totals.ndim - 1))
     return elementwise(backend, _MEAN, [totals, counts], totals.dtype)

@@ -42,12 +42,12 @@ def _repetition(call: Call) -> forms.Form:
 
 @register_kernel("Identity", dtypes=ANY, form=forms.Reshaping())
 def identity(backend: Backend, x: Tensor) -> Tensor:
-    return x.view(x.shape)
+    return x.read_as(x.shape)
 
 
 @register_kernel("Reshape", dtypes=ANY, form=forms.Reshaping())
 def reshape(backend: Backend, x: Tensor, *, shape: Sequence[int]) -> Tensor:
-    return x.view(infer_shape(shape, x.shape))
+    return x.read_as(infer_shape(shape, x.shape))
 
 
 @register_kernel("Transpose", dtypes=ANY, form=_transposition)
@@ -77,7 +77,7 @@ def broadcast_args(backend: Backend, s0: Tensor, s1: Tensor) -> Tensor:
 @register_kernel("ExpandDims", dtypes=ANY, form=forms.Reshaping())
 def expand_dims(backend: Backend, input: Tensor, *, dim: int = 0) -> Tensor:
     axis = as_axis(dim, input.ndim + 1)
-    return input.view((*input.shape[:axis], 1, *input.shape[axis:]))
+    return input.read_as((*input.shape[:axis], 1, *input.shape[axis:]))
 
 
 @register_kernel("Tile", dtypes=ANY, form=_repetition)
@@ -87,7 +87,7 @@ def tile(backend: Backend, x: Tensor, *, reps: Sequence[int]) -> Tensor:
     for count, extent, stride in zip(counts, x.shape, strides_of(x.shape), strict=True):
         axes += [Axis(count, 0), Axis(extent, stride)]
         shape.append(count * extent)
-    return remap(backend, x, axes, program=TileProgram).view(tuple(shape))
+    return remap(backend, x, axes, program=TileProgram).read_as(tuple(shape))
 
 
 @register_kernel("DepthToSpace", dtypes=ANY, form=_block_transposition)
@@ -95,7 +95,7 @@ def depth_to_space(
     backend: Backend, x: Tensor, *, block_size: int, data_format: str = "NHWC"
 ) -> Tensor:
     split, perm, shape = depth_to_space_plan(x.shape, block_size, data_format)
-    return transpose(backend, x.view(split), perm).view(shape)
+    return transpose(backend, x.read_as(split), perm).read_as(shape)
 
 
 def depth_to_space_plan(

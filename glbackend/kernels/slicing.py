@@ -97,7 +97,7 @@ def strided_slice(
 ) -> Tensor:
     masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
     ranges, shape = strided_ranges(x.shape, subscripts(begin, end, strides, *masks))
-    return take_ranges(backend, x, ranges).view(shape)
+    return take_ranges(backend, x, ranges).read_as(shape)
 
 
 def subscripts(

@@ -58,17 +58,17 @@ def top_k(
     if not math.prod(shape):
         return [fill(backend, shape, 0, dtype) for dtype in (x.dtype, INT32)]
     if extent == 1:
-        return [x.view(shape), fill(backend, shape, 0, INT32)]
+        return [x.read_as(shape), fill(backend, shape, 0, INT32)]
     rows = math.prod(outer)
-    x, band = x.view((rows, extent)), max(1, _MOST_SORTED // padded_length(extent))
+    x, band = x.read_as((rows, extent)), max(1, _MOST_SORTED // padded_length(extent))
     if rows <= band:
-        return [item.view(shape) for item in _top_of_rows(backend, x, k, largest)]
+        return [item.read_as(shape) for item in _top_of_rows(backend, x, k, largest)]
     bands = (range(first, min(first + band, rows)) for first in range(0, rows, band))
     tops = [
         _top_of_rows(backend, take_ranges(backend, x, [kept, range(extent)]), k, largest)
         for kept in bands
     ]
-    return [concat(backend, list(parts)).view(shape) for parts in zip(*tops, strict=True)]
+    return [concat(backend, list(parts)).read_as(shape) for parts in zip(*tops, strict=True)]
 
 
 def _top_of_rows(backend: Backend, x: Tensor, k: int, largest: bool) -> list[Tensor]:

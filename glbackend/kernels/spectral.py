@@ -68,10 +68,10 @@ def _transform(backend: Backend, x: Tensor, direction: int) -> Tensor:
     pairs = pairs_of(backend, x)
     if x.size:
         size = x.shape[-1]
-        rows = pairs.view((x.size // size, size, 2), FLOAT32)
+        rows = pairs.read_as((x.size // size, size, 2), FLOAT32)
         method = _bluestein if _radices(size) is None else _stockham
         pairs = method(backend, rows, direction, 1 / size if direction == _INVERSE else 1)
-    return pairs.view(x.shape, COMPLEX64)
+    return pairs.read_as(x.shape, COMPLEX64)
 
 
 def _radices(size: int) -> list[int] | None:

@@ -32,7 +32,7 @@ def static_regex_replace(
     replace = _REPLACERS[as_choice(syntax, "syntax", tuple(_REPLACERS))](
         _as_bytes(pattern, "pattern"), _as_bytes(rewrite, "rewrite"), None if replace_global else 1
     )
-    return _upload(backend, list(map(replace, x.numpy().flat))).view(x.shape)
+    return _upload(backend, list(map(replace, x.numpy().flat))).read_as(x.shape)
 
 
 @register_kernel("StringNGrams", dtypes=(STRING,), indices=("data_splits",), host=True)

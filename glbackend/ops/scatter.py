@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..common.dtypes import promote
-from ..common.shapes import Shape, as_int, as_shape
+from ..common.shapes import Shape, as_shape
 from ..engine import Tensor, TensorLike, as_tensor, tensor
 from .base import op, run
 from .gathering import as_indices, indices_within, tensor_or_array
@@ -79,12 +79,10 @@ def sparse_to_dense(
 def unsorted_segment_sum(x: TensorLike, segment_ids: TensorLike, num_segments: int) -> Tensor:
     """Row `i` of the result is the sum of the slices of `x` whose id is `i`.
 
-    `segment_ids` has the shape of the first axes of `x`. A negative id stands for no segment. One
-    of `num_segments` or more is an error, or counts as negative if it is in a tensor.
+    `segment_ids` has the shape of the first axes of `x`. An id that is negative, or
+    `num_segments` or more, stands for no segment.
     """
-    count = as_int(num_segments, "num_segments", minimum=0)
-    ids = indices_within(segment_ids, count, "segment id", allow_negative=True)
-    return run("UnsortedSegmentSum", [x, ids], num_segments=count)
+    return run("UnsortedSegmentSum", [x, as_indices(segment_ids)], num_segments=num_segments)
 
 
 def _counted(x: TensorLike) -> Tensor:

@@ -202,18 +202,13 @@ def test_view_is_checked():
     x = gb.ones((4, 6))
     assert x.view(-1, 3).shape == x.view([8, -1]).shape == (8, 3)
     assert x.view(2, 3, 4).shape == (2, 3, 4) and x.view(-1).shape == (24,)
-    assert gb.tensor([1 + 2j]).view((2,), "float32").tolist() == [1, 2]
     for shape in [(8,), (25,), (-4, -6)]:
         with pytest.raises(gb.ArgumentError):
             x.view(shape)
-    with pytest.raises(gb.DTypeError, match="astype"):
-        x.view((4, 6), "int32")
-    with pytest.raises(gb.GradientError, match="view"):
-        gb.grad(lambda x: gb.real(x.view((), "complex64")))(np.ones(2))
 
 
 def test_a_kernel_cannot_view_past_the_end(monkeypatch):
     monkeypatch.setitem(KERNELS, "Grow", None)
-    gb.register_kernel("Grow")(lambda backend, x: x.view((8,)))
+    gb.register_kernel("Grow")(lambda backend, x: x.read_as((8,)))
     with pytest.raises(gb.ArgumentError, match="cannot reshape"):
         gb.run_kernel("Grow", [X])

@@ -24,7 +24,6 @@ BAD = {
     ),
     "scatter update": (lambda i: gb.tensor_scatter_update(X, i, [7]), [[-1]], "negative", X),
     "sparse_to_dense": (lambda i: gb.sparse_to_dense(i, 5, [2]), 2, "than 2", [0, 0]),
-    "segment id": (lambda i: gb.unsorted_segment_sum(X, i, 2), [0, 1, 2], "segment id 2", [1, 2]),
     "segment's row": (lambda i: gb.sparse_segment_sum(X, i, [0, 0]), [1, 3], "than 3", [2]),
     "bincount": (lambda i: gb.bincount(i, None, 2), [1, -1], "negative", [0, 1]),
     "dense_bincount": (lambda i: gb.dense_bincount(i, None, 2), [[-1]], "negative", [[0, 0]]),
@@ -50,6 +49,7 @@ def test_an_index_out_of_range(name):
 def test_values_out_of_range_that_have_a_meaning():
     assert gb.one_hot([-1, 1], 2).numpy().tolist() == [[0, 0], [0, 1]]
     assert gb.unsorted_segment_sum(X, [-1, 0, 0], 1).numpy().tolist() == [5]
+    assert gb.unsorted_segment_sum(X, [1, 0, 0], 1).numpy().tolist() == [5]
     assert gb.sparse_segment_sum(X, [0, 1], [-1, 0]).numpy().tolist() == [2]
     assert gb.bincount([0, 7], None, 2).numpy().tolist() == [1, 0]
     loss = gb.sparse_softmax_cross_entropy([0, 255], np.zeros((2, 2)), ignore_index=255)

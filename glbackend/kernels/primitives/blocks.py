@@ -71,5 +71,5 @@ def share_sums(
 
 def finish_sums(backend: Backend, sums: Tensor, result: Shape) -> Tensor:
     """Add up the parts and cut off the spare columns. With neither, the blocks stay as they are."""
-    by_part = sums.view((sums.shape[0] // result[0], result[0], *sums.shape[1:]))
+    by_part = sums.read_as((sums.shape[0] // result[0], result[0], *sums.shape[1:]))
     return pad_to(backend, reduce(backend, by_part, SUM, [0]), result)

@@ -73,8 +73,8 @@ def _run_dense(backend: Backend, x: Tensor, filters: Tensor, geometry: Geometry)
     *taps, channels, columns = filters.shape
     if _is_plain_product(geometry):
         depth = geometry.taps * channels
-        rows = x.view((x.size // depth, depth))
-        return multiply_matrices(backend, rows, filters.view((depth, columns)))
+        rows = x.read_as((x.size // depth, depth))
+        return multiply_matrices(backend, rows, filters.read_as((depth, columns)))
     if folded := fold_taps(backend, x, filters, geometry):
         return _run_dense(backend, *folded)
     x = whole_texels(backend, x)

@@ -60,4 +60,4 @@ def run_depthwise(backend: Backend, x: Tensor, filters: Tensor, window: Geometry
         tap_length=filters.size // window.taps,
     )
     y = finish_sums(backend, backend.run_webgl_program(program, [x, filters]), result)
-    return pad_to(backend, y.view((*shape[:-1], channels)), shape)
+    return pad_to(backend, y.read_as((*shape[:-1], channels)), shape)

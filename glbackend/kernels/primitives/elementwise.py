@@ -108,7 +108,7 @@ def elementwise(
         program, function, signature, targets, dtype, shape, not current_tracer()
     )
     for place in repeated:
-        row = tensors[place].view((tensors[place].size,))
+        row = tensors[place].read_as((tensors[place].size,))
         tensors[place] = elementwise(backend, IDENTITY, [row], row.dtype, shape=(4, row.size))
     return backend.run_webgl_program(made, tensors, dtype)
 

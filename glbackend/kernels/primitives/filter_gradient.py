@@ -72,7 +72,7 @@ def filter_gradient(
     sums = backend.run_webgl_program(program, [whole_texels(backend, item) for item in (x, dy)])
     channels = dy.shape[-1:] if depthwise else (x.shape[-1], dy.shape[-1])
     found = in_row_major_order(backend, finish_sums(backend, sums, result))
-    return found.view(window.filter_size + channels)
+    return found.read_as(window.filter_size + channels)
 
 
 def _dense_block(profile: DeviceProfile, x_texels: int, dy_texels: int) -> Block:

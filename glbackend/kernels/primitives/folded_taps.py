@@ -48,7 +48,7 @@ def fold_taps(backend: Backend, x: Tensor, filters: Tensor, window: Geometry) ->
 
     outer, inner = math.prod(x.shape[: axis + 1]), math.prod(x.shape[axis + 2 :])
     length, before = window.reach[axis], window.pad_before[axis]
-    lines = x.view((outer, window.input_size[axis], inner))
+    lines = x.read_as((outer, window.input_size[axis], inner))
     padded = pad_to(backend, lines, (outer, length, inner), (0, before, 0))
     runs = [
         Axis(outer, length * inner),
@@ -58,12 +58,12 @@ def fold_taps(backend: Backend, x: Tensor, filters: Tensor, window: Geometry) ->
         Axis(channels, 1),
     ]
     later_taps = math.prod(window.filter_size[axis + 1 :])
-    grouped = filters.view(
+    grouped = filters.read_as(
         (window.taps // group // later_taps, group, later_taps, channels * columns)
     )
     return Folded(
-        remap(backend, padded, runs).view((x.shape[0], *geometry.input_size, group * channels)),
-        transpose(backend, grouped, (0, 2, 1, 3)).view(
+        remap(backend, padded, runs).read_as((x.shape[0], *geometry.input_size, group * channels)),
+        transpose(backend, grouped, (0, 2, 1, 3)).read_as(
             (*geometry.filter_size, group * channels, columns)
         ),
         geometry,

@@ -79,9 +79,9 @@ def convolve_grouped(backend: Backend, x: Tensor, filters: Tensor, window: Geome
     )
     blocks = reduce(backend, backend.run_webgl_program(program, [x, filters]), SUM, [0])
     y = transpose(backend, blocks, (0, 2, 1, 3))
-    y = y.view((pixel_blocks * block, groups, whole_outputs))
+    y = y.read_as((pixel_blocks * block, groups, whole_outputs))
     y = pad_to(backend, y, (pixels, groups, outputs))
-    return y.view((batch, *window.output_size, groups, outputs))
+    return y.read_as((batch, *window.output_size, groups, outputs))
 
 
 def _three_axes(*sizes: int) -> tuple[int, int, int]:

@@ -75,9 +75,11 @@ def input_gradient(
     filters = remap(
         backend, filters, [Axis(window.taps, channels), Axis(batch, 0), Axis(channels, 1)]
     )
-    image = filters.view((1, *window.filter_size, batch * channels))
-    dx = _by_phases(backend, image, dy.view((*window.output_size, batch * channels)), swapped, True)
-    dx = dx.view((*window.input_size, batch, channels))
+    image = filters.read_as((1, *window.filter_size, batch * channels))
+    dx = _by_phases(
+        backend, image, dy.read_as((*window.output_size, batch * channels)), swapped, True
+    )
+    dx = dx.read_as((*window.input_size, batch, channels))
     return transpose(backend, dx, [rank, *range(rank), rank + 1])
 
 
@@ -113,7 +115,7 @@ def _by_phases(
     convolver = convolve_depthwise if depthwise else convolve
     phased = convolver(backend, dy, _deal_out(backend, filters, axes), backward)
     shape = (dy.shape[0], *outputs, *phases, filters.shape[len(axes)])
-    return _interleave(backend, phased.view(shape), axes, window, channels)
+    return _interleave(backend, phased.read_as(shape), axes, window, channels)
 
 
 def _deal_out(backend: Backend, filters: Tensor, axes: list[_Phased]) -> Tensor:
@@ -128,7 +130,7 @@ def _deal_out(backend: Backend, filters: Tensor, axes: list[_Phased]) -> Tensor:
     spans = [size * axis.spread for axis, size in zip(axes, filters.shape, strict=False)]
     filters = remap(backend, filters, [*spaced, Axis(math.prod(channels), 1)])
     whole = [axis.taps * axis.phases for axis in axes]
-    filters = pad_to(backend, filters.view((*spans, *channels)), (*whole, *channels))
+    filters = pad_to(backend, filters.read_as((*spans, *channels)), (*whole, *channels))
 
     strides = strides_of(filters.shape)
     phases = [Axis(axis.phases, stride) for axis, stride in zip(axes, strides, strict=False)]
@@ -138,7 +140,7 @@ def _deal_out(backend: Backend, filters: Tensor, axes: list[_Phased]) -> Tensor:
     last_tap = sum((1 - tap.extent) * tap.stride for tap in taps)
     inputs, *outputs = map(Axis, channels, strides[rank:])
     dealt = remap(backend, filters, [*taps, *outputs, *phases, inputs], last_tap)
-    return dealt.view((*dealt.shape[: -rank - 1], math.prod(dealt.shape[-rank - 1 :])))
+    return dealt.read_as((*dealt.shape[: -rank - 1], math.prod(dealt.shape[-rank - 1 :])))
 
 
 def _interleave(
@@ -156,7 +158,7 @@ def _interleave(
     whole = remap(backend, phased, [Axis(batch, image), *woven, Axis(channels, 1)])
     return pad_to(
         backend,
-        whole.view((batch, *sizes, channels)),
+        whole.read_as((batch, *sizes, channels)),
         (batch, *window.input_size, channels),
         (0, *(-axis.crop for axis in axes), 0),
     )

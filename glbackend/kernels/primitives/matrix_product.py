@@ -37,7 +37,7 @@ class MatMulProgram(CompoundProgram):
     transpose_b: bool = False
 
     def run(self, backend: Backend, *inputs: Tensor) -> Tensor:
-        a, b = (x.view(x.shape, self.dtype) for x in inputs)
+        a, b = (x.read_as(x.shape, self.dtype) for x in inputs)
         return multiply_matrices(backend, a, b, self.transpose_a, self.transpose_b)
 
 
@@ -104,7 +104,7 @@ def _left_operand(backend: Backend, x: Tensor, transposed: bool, rows: int, dept
     if transposed:
         down, across = Axis(rows, 1), Axis(depth, width, 0, height)
     moved = remap(backend, x, [Axis(math.prod(batch), height * width), down, across])
-    return moved.view((*batch, rows, depth))
+    return moved.read_as((*batch, rows, depth))
 
 
 def _sweeps(batch: Shape, a: Shape, b: Shape, left_texels: int, right_texels: int) -> list[_Sweep]:

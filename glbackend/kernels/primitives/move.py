@@ -16,10 +16,10 @@ def move_elements(
 ) -> Tensor:
     """Return `move(x)` as `shape`. `move` may get `x` with a further last axis, to carry along."""
     if x.dtype is COMPLEX64:
-        return move(x.view((*x.shape, 2), FLOAT32)).view(shape, COMPLEX64)
+        return move(x.read_as((*x.shape, 2), FLOAT32)).read_as(shape, COMPLEX64)
     if x.dtype is STRING:
         # Strings stay on the host, so move their numbers instead. Number 0 is the empty string.
         numbers = move(backend.upload(np.arange(1, x.size + 1).reshape(x.shape))).numpy()
         strings = np.array([b"", *x.numpy().flat], object)
-        return backend.upload(strings[numbers.ravel()], STRING).view(shape)
-    return move(x).view(shape)
+        return backend.upload(strings[numbers.ravel()], STRING).read_as(shape)
+    return move(x).read_as(shape)

@@ -101,7 +101,7 @@ def pool(
         identity_bits=bits_of(reducer.identity(dtype), dtype),
     )
     result = backend.run_webgl_program(program, list(inputs.values()), dtype)
-    return (reduce(backend, result, reducer, [1]) if chunks > 1 else result).view(shape)
+    return (reduce(backend, result, reducer, [1]) if chunks > 1 else result).read_as(shape)
 
 
 def in_stages(window: Geometry) -> list[Geometry]:

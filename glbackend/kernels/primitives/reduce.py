@@ -103,7 +103,7 @@ class ReduceProgram(CompoundProgram):
         return axis % 2 != self.reduces_first
 
     def run(self, backend: Backend, *inputs: Tensor) -> Tensor:
-        x, extents = inputs[0].view(self.extents, self.dtype), list(self.extents)
+        x, extents = inputs[0].read_as(self.extents, self.dtype), list(self.extents)
         for axis in filter(self.is_reduced, range(len(extents))):
             while extents[axis] > 1:
                 x = _reduce_once(backend, x, self.reducer, *around_axis(tuple(extents), axis))

@@ -68,14 +68,16 @@ def remap(
         if fill and any(axis.is_padded for axis in axes):
             raise DTypeError(f"complex64 can be padded only with 0, not {fill}")
         doubled = [*(axis._replace(stride=2 * axis.stride) for axis in axes), Axis(2, 1)]
-        pairs = remap(backend, x.view((*x.shape, 2), FLOAT32), doubled, 2 * offset, program=program)
-        return pairs.view(shape, COMPLEX64)
+        pairs = remap(
+            backend, x.read_as((*x.shape, 2), FLOAT32), doubled, 2 * offset, program=program
+        )
+        return pairs.read_as(shape, COMPLEX64)
 
     view = view_of(axes, offset)
     if not view.size:
         return backend.upload(np.zeros(shape, x.dtype.numpy))
     if view.is_identity and view.size == x.size:
-        return x.view(shape)
+        return x.read_as(shape)
     move = Move(view, bits_of(fill, x.dtype) if view.is_padded else 0)
     return backend.run_webgl_program(program(shape, move, x.dtype), [x])
 

@@ -88,7 +88,7 @@ def slots_of(
 ) -> Tensor:
     """Number `count` tuples of coordinates within [batches, *extents]; -1 if out of range."""
     if len(extents) == 1 and batches == 1:
-        return indices.view((count,))  # a slot that does not exist is never looked for
+        return indices.read_as((count,))  # a slot that does not exist is never looked for
     program = SlotsProgram((count,), len(extents), extents, count // max(batches, 1))
     return backend.run_webgl_program(program, [indices], INT32)
 
@@ -103,13 +103,13 @@ def scatter(
     """
     count, size, dtype = slots.size, math.prod(shape), updates.dtype
     if dtype is COMPLEX64:
-        parts = None if base is None else base.view((*shape, 2), FLOAT32)
+        parts = None if base is None else base.read_as((*shape, 2), FLOAT32)
         result = scatter(
-            backend, slots, updates.view((updates.size, 2), FLOAT32), (*shape, 2), parts
+            backend, slots, updates.read_as((updates.size, 2), FLOAT32), (*shape, 2), parts
         )
-        return result.view(shape, dtype)
+        return result.read_as(shape, dtype)
     if not updates.size or not size:
-        return fill(backend, shape, 0, dtype) if base is None else base.view(shape)
+        return fill(backend, shape, 0, dtype) if base is None else base.read_as(shape)
     if dtype is BOOL and base is None:
         return cast(backend, scatter(backend, slots, cast(backend, updates, INT32), shape), BOOL)
 
@@ -122,13 +122,13 @@ def scatter(
         inputs = [slots, updates, updates if base is None else base]
         return backend.run_webgl_program(direct, inputs, dtype)
 
-    pairs = sort_pairs(backend, slots.view((1, count)), count)
+    pairs = sort_pairs(backend, slots.read_as((1, count)), count)
     ends = backend.run_webgl_program(EndsProgram((size // inner,), count), [pairs])
     if base is not None:
         program = ReplaceProgram(shape, width, vectorized)
         return backend.run_webgl_program(program, [pairs, ends, updates, base], dtype)
     sums = SegmentsProgram(shape, width, vectorized, span=1, at_ends=True)
-    return _sum_segments(backend, sums, pairs, ends, updates.view((count, inner)))
+    return _sum_segments(backend, sums, pairs, ends, updates.read_as((count, inner)))
 
 
 def _sum_segments(
