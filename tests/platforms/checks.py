@@ -66,7 +66,7 @@ def es(quick):
 def arm(quick):
     """The compilers of the Raspberry Pi, Mali and Adreno, under emulation."""
     script = [sys.executable, "-m", "tests.platforms.arm"]
-    names = ["V3D"] if quick else ["V3D", "Mali", "Adreno"]
+    names = ["Mali"] if quick else ["Mali", "Adreno", "V3D"]  # the last is much the slowest
     results = [succeeds(*script, name, *["--quick"] * quick) for name in names]
     return all(results)
 
