@@ -85,8 +85,8 @@ APPLE = DeviceProfile(
 
 V3D = DeviceProfile(
     "V3D",
-    "the limits and register counts of Mesa's driver for the Raspberry Pi 4; nothing was timed",
-    Costs(band_work=10_000_000, tallest_block=4, busy_invocations=1024, largest_team=1),
+    "Mesa's driver for the Raspberry Pi 4, where a block of four rows spills; nothing was timed",
+    Costs(band_work=10_000_000, tallest_block=2, busy_invocations=1024, largest_team=1),
 )
 
 # No tiles, since Mali's shared memory is ordinary cached memory.
@@ -98,7 +98,7 @@ MALI = DeviceProfile(
 
 ADRENO = DeviceProfile(
     "Adreno",
-    "the limits of Mesa's driver for the Adreno 630, which compiles its shaders; nothing was timed",
+    "the limits of Mesa's driver for the Adreno 630, and cautious guesses; nothing was timed",
     Costs(band_work=50_000_000, tallest_block=4, busy_invocations=4096),
 )
 

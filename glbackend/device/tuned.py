@@ -30,7 +30,7 @@ CHOICES: dict[str, tuple[Any, ...]] = {
     "widest_window": (1, 3, 5),
     "depthwise_rows": (4, 8),
     "shortest_chunk": (8, 32, 128, 512),
-    "tallest_block": (4, 8),
+    "tallest_block": (2, 4, 8),
     "winograd_channels": (None, 32, 64, 128),
     "most_vertex_work": (0, 8192),
     "most_image_loads": (0, 16),

@@ -80,4 +80,4 @@ def _dense_block(profile: DeviceProfile, x_texels: int, dy_texels: int) -> Block
     big_blocks = profile.costs.big_blocks
     if profile.routes.usual == "compute" and big_blocks and min(x_texels, dy_texels) >= 4:
         return big_blocks[0]
-    return Block(profile.tallest_block if x_texels > 1 else 4, 1)
+    return Block(max(4, profile.tallest_block) if x_texels > 1 else 4, 1)

@@ -135,10 +135,10 @@ class Product:
         # the team its registers.
         is_starved = self._work // self.steps < most_rows * costs.busy_invocations
         in_teams = profile.routes.usual == "compute" and costs.largest_team > 1 and is_starved
-        tallest = min(4 if in_teams else most_rows, overlap.most_rows)
+        tallest = min(4 if in_teams else 8, most_rows, overlap.most_rows)
         blocks = [Block(tallest, 1), Block(1, 1)]
         if is_large:
-            blocks += [Block(4, 1), *self._big_blocks(profile, overlap)]
+            blocks += [Block(min(4, most_rows), 1), *self._big_blocks(profile, overlap)]
         program = BlockProductProgram(
             **self._fields(self.gathers),
             **share_sums(profile, result, min(blocks, key=fetches), self.steps // overlap.window),
