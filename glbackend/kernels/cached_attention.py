@@ -12,7 +12,7 @@ from typing import Any
 from ..common.dtypes import FLOAT, FLOAT32
 from ..common.errors import ArgumentError
 from ..common.shapes import Shape, ceil_div, check_rank, check_shape
-from ..engine import Backend, Tensor, register_kernel
+from ..engine import Backend, Tensor, forms, register_kernel
 from ..glsl import Define, GPGPUProgram, Size
 
 _SHORTEST_CHUNK = 32  # slots
@@ -60,6 +60,7 @@ class MergeChunksProgram(GPGPUProgram):
     shader = "attention/merge.glsl"
     variable_names = ("parts", "sinks")
     output_shape: Shape
+    queries: Size[int]
     heads: Size[int]
     depth_texels: Size[int]
     chunks: Size[int]
@@ -91,7 +92,7 @@ def _fields(rows: Tensor, settled: Tensor, recent: Tensor, spans: Tensor) -> dic
     }
 
 
-@register_kernel("CacheScores", dtypes=FLOAT, indices=("spans",))
+@register_kernel("CacheScores", dtypes=FLOAT, indices=("spans",), form=forms.LeadingBatch())
 def cache_scores(
     backend: Backend, q: Tensor, settled: Tensor, recent: Tensor, spans: Tensor
 ) -> Tensor:
@@ -103,15 +104,15 @@ def cache_scores(
     return backend.run_webgl_program(program, [q, settled, recent, spans])
 
 
-@register_kernel("CacheAttend", dtypes=FLOAT, indices=("spans",))
+@register_kernel("CacheAttend", dtypes=FLOAT, indices=("spans",), form=forms.LeadingBatch())
 def cache_attend(
     backend: Backend, scores: Tensor, settled: Tensor, recent: Tensor, spans: Tensor, sinks: Tensor
 ) -> Tensor:
-    """The values, weighted by the softmax of the scores in the spans and of each head's sink."""
+    """The values, weighted by a softmax of the spans' scores and of `sinks` [batch, heads]."""
     fields = _fields(scores, settled, recent, spans)
     rows, depth, slots = scores.shape[:3], recent.shape[3], settled.shape[2] + recent.shape[2]
     check_shape(scores.shape, "scores", (*rows, slots))
-    check_shape(sinks.shape, "sinks", rows[2:])
+    check_shape(sinks.shape, "sinks", (rows[0], rows[2]))
     # About as many chunks as slots in each, so that neither pass has a long loop.
     chunk = max(_SHORTEST_CHUNK, 1 << (slots.bit_length() + 1) // 2)
     counts = [ceil_div(part.shape[2], chunk) for part in (settled, recent)]
@@ -123,5 +124,5 @@ def cache_attend(
         **fields,
     )
     parts = backend.run_webgl_program(by_chunk, [scores, settled, recent, spans])
-    merge = MergeChunksProgram((*rows, depth), rows[2], depth // 4, sum(counts))
+    merge = MergeChunksProgram((*rows, depth), *rows[1:], depth // 4, sum(counts))
     return backend.run_webgl_program(merge, [parts, sinks], FLOAT32)

@@ -3,7 +3,7 @@
 
 Texel computeTexel(int texel) {
   int row = texel, column = splitIndex(row, depth_texels);
-  float sink = readSinks(wrapIndex(row, heads));
+  float sink = readSinks(divideIndex(row, queries * heads) * heads + wrapIndex(row, heads));
   float peak = max(sink, -3.4028234e38), total = exp(sink - peak);
   vec4 sums = vec4(0.0);
   int at = row * chunks * (depth_texels + 1), left = chunks;

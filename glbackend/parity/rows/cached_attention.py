@@ -32,12 +32,12 @@ def cache_scores(q: Array, settled: Array, recent: Array, spans: Array) -> Array
 
 @row(
     "CacheAttend",
-    case(normal(2, 2, 6, 80), *_CACHE, _SPANS, normal(6)),
-    case(lambda rng: rng.normal(0, 50, (2, 2, 2, 80)), *_CACHE, _SPANS, np.full(2, -np.inf)),
+    case(normal(2, 2, 6, 80), *_CACHE, _SPANS, normal(2, 6)),
+    case(lambda rng: rng.normal(0, 50, (2, 2, 2, 80)), *_CACHE, _SPANS, np.full((2, 2), -np.inf)),
 )
 def cache_attend(scores: Array, settled: Array, recent: Array, spans: Array, sinks: Array) -> Array:
     values, seen = _joined(settled, recent, spans, scores.shape[2])
     weights = np.where(seen, np.exp(scores), 0)
-    totals = weights.sum(-1, keepdims=True) + np.exp(sinks)[:, None]
+    totals = weights.sum(-1, keepdims=True) + np.exp(sinks)[:, None, :, None]
     result: Array = np.einsum("bqhk,bhkd->bqhd", weights / np.where(totals, totals, 1), values)
     return result

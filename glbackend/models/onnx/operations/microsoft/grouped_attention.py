@@ -246,7 +246,7 @@ def _attend_to_split(q: Tensor, k: SplitCache, v: SplitCache, scoring: _Scoring)
     spans = ops.maximum(ops.concat([ops.minimum(bounds, split), bounds - split], -1), 0)
     scores = kernel("CacheScores", q, k.settled, k.recent, spans).transpose(0, 2, 1, 3)
     scores = scoring.adjusted(scores, places, slice(None)).transpose(0, 2, 1, 3)
-    sinks = ops.fill(q.shape[2], -math.inf) if scoring.sinks is None else scoring.sinks
+    sinks = ops.broadcast_to(-math.inf if scoring.sinks is None else scoring.sinks, q.shape[::2])
     y: Tensor = kernel("CacheAttend", scores, v.settled, v.recent, spans, sinks)
     return y
 
