@@ -18,7 +18,7 @@ class Cost:
     work: int = 0
     largest: int = 0
 
-    kernel_name, is_eager, may_be_differentiated = None, False, False
+    kernel_name, is_eager, is_unlimited, may_be_differentiated = None, False, False, False
 
     def __post_init__(self):
         self.device_profile, self.tracer = gb.backend().device_profile, self
