@@ -27,7 +27,7 @@ from .graph import Node, Operand, Value
 ListFunction = Callable[[list[Tensor]], list[Tensor]]
 
 
-class Recording(NamedTuple):
+class RecordedBlock(NamedTuple):
     """A function or a loop's body, as recorded. It may also read the values of outer blocks."""
 
     arguments: tuple[Value, ...]
@@ -45,7 +45,7 @@ class Subroutine(NamedTuple):
     """
 
     place: int
-    body: Recording
+    body: RecordedBlock
     inputs: tuple[Value, ...]
     outputs: tuple[Value, ...]
     repeats: int | None
@@ -127,10 +127,10 @@ class Recorder(Tracer):
         complaints = [complaint for _, group in checks for complaint in group]
         return [run_kernel("Concat", vectors)] if checks else [], complaints
 
-    def block(self, arguments: Sequence[Tensor], results: Sequence[Tensor]) -> Recording:
+    def block(self, arguments: Sequence[Tensor], results: Sequence[Tensor]) -> RecordedBlock:
         """What has been recorded, between these tensors."""
         values = [tuple(map(self.value_of, tensors)) for tensors in (arguments, results)]
-        return Recording(values[0], self.nodes, self.steps, values[1], self.precision)
+        return RecordedBlock(values[0], self.nodes, self.steps, values[1], self.precision)
 
     def step(
         self,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..engine.storage import Storage
 from .graph import Graph, Node, Value
-from .recorder import Recorder, Recording
+from .recorder import RecordedBlock, Recorder
 from .rewrites import optimise
 from .rewrites.cleanup import drop_unused
 
@@ -59,7 +59,7 @@ class Schedule:
         return "\n".join(texts)
 
 
-def scheduled(recorder: Recorder, block: Recording, donated: Collection[Value]) -> Schedule:
+def scheduled(recorder: Recorder, block: RecordedBlock, donated: Collection[Value]) -> Schedule:
     """The schedule takes the block's arguments, and then the outer values that it reads."""
     # A scalar may be a uniform, which has no texture to write to.
     writable = frozenset(value for value in donated if value.size > 2)

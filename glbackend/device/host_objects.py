@@ -23,7 +23,7 @@ HostBuffer: TypeAlias = moderngl.Buffer
 _BUFFER_SIZE = 0x8764
 
 
-class Picture(NamedTuple):
+class HostPicture(NamedTuple):
     """Level 0 of a host's 2D texture."""
 
     name: int
@@ -60,7 +60,7 @@ class HostObjects:
         self._activate(GL_TEXTURE0)
         self._bind_texture(GL_TEXTURE_2D, name)
 
-    def describe_texture(self, texture: Any) -> Picture:
+    def describe_texture(self, texture: Any) -> HostPicture:
         """Ask the driver what `texture` is, and refuse it unless it can be copied."""
         name = self._name_of(texture, HostTexture)
         is_wrapped = isinstance(texture, HostTexture)
@@ -83,7 +83,7 @@ class HostObjects:
         if not (width and height):
             raise ArgumentError(f"texture {name} is empty: its level 0 has no pixels")
         if level.is_depth:
-            return Picture(name, height, width, 1, is_depth=True)
+            return HostPicture(name, height, width, 1, is_depth=True)
         if level.is_integer:
             raise DTypeError(
                 "the texture holds integers; use 'f1' (GL_RGBA8) for 8 bits, 'f2' (GL_RGBA16F) for "
@@ -93,7 +93,9 @@ class HostObjects:
             raise DTypeError(
                 f"texture {name} has no red channel; use GL_R8, not luminance or alpha"
             )
-        return Picture(name, height, width, texture.components if is_wrapped else sum(has_channel))
+        return HostPicture(
+            name, height, width, texture.components if is_wrapped else sum(has_channel)
+        )
 
     def describe_buffer(self, buffer: Any) -> BufferInfo:
         name, nbytes = self._name_of(buffer, HostBuffer), ctypes.c_int64()

@@ -12,7 +12,7 @@ from ..common.errors import ArgumentError, LimitError
 from ..common.shapes import ceil_div
 from .attached import AttachedContext
 from .context import GL_FRAMEBUFFER, GL_TEXTURE_2D
-from .host_objects import HostObjects, HostTexture, Picture
+from .host_objects import HostObjects, HostPicture, HostTexture
 from .programs import ProgramCache, transfer_shader
 from .queries import COLOR_ATTACHMENT0, FRAMEBUFFER_COMPLETE
 from .textures import Texture
@@ -59,7 +59,7 @@ class TextureTransfers:
             raise MemoryError(f"could not allocate a {width} by {height} texture ({error})")
         return texture
 
-    def read(self, source: Picture, target: Texture) -> None:
+    def read(self, source: HostPicture, target: Texture) -> None:
         context = self._context
         self._objects.bind_texture(source.name)
         view = {name: self._ask(name) for name in _PLAIN_VIEW}
@@ -79,7 +79,7 @@ class TextureTransfers:
         context.check("reading the texture")
         target.mark_written()
 
-    def write(self, source: Texture, channels: int, target: Picture) -> None:
+    def write(self, source: Texture, channels: int, target: HostPicture) -> None:
         """`source` holds floats, in one plane, `channels` to a pixel."""
         context = self._context
         source.check_written()
@@ -104,7 +104,7 @@ class TextureTransfers:
         self._get_parameter(GL_TEXTURE_2D, parameter, byref(answer := c_int()))
         return answer.value
 
-    def _draw(self, name: str, picture: Picture, packed: Texture) -> None:
+    def _draw(self, name: str, picture: HostPicture, packed: Texture) -> None:
         program = self._programs.compile(transfer_shader(name, self._context.dialect))
         shift = packed.layout.width.bit_length() - 1
         sizes = picture.width, picture.height, picture.channels, shift

@@ -8,7 +8,7 @@ from typing import Any
 from ..common.dtypes import FLOAT32, REAL
 from ..common.errors import ArgumentError, DTypeError
 from ..common.shapes import Shape
-from ..device.host_objects import HostTexture, Picture
+from ..device.host_objects import HostPicture, HostTexture
 from ..engine import Tensor
 from ..engine.storage import Storage
 from ..engine.tensors import OPS
@@ -62,7 +62,7 @@ def picture_shape(shape: Shape) -> tuple[int, int, int]:
     return found[0], found[1], found[2]
 
 
-def _check_fit(shape: Shape, picture: Picture) -> None:
+def _check_fit(shape: Shape, picture: HostPicture) -> None:
     height, width, channels = picture_shape(shape)
     gains_alpha = (channels, picture.channels) == (3, 4)
     if (height, width, channels + gains_alpha) != picture.shape:

@@ -28,7 +28,7 @@ class Speeds(NamedTuple):
     numpy: float
 
 
-class Outcome(NamedTuple):
+class TuningOutcome(NamedTuple):
     tuning: Tuning
     speeds: list[Speeds]
     dropped: list[str]
@@ -52,7 +52,7 @@ class Outcome(NamedTuple):
         return "\n".join(lines)
 
 
-def tune(seconds: float, on_step: Callable[[str], None] = lambda _: None) -> Outcome:
+def tune(seconds: float, on_step: Callable[[str], None] = lambda _: None) -> TuningOutcome:
     """Tune the backend in use, starting from its built-in profile. It is left as it was found."""
     deadline = monotonic() + _SEARCH_SHARE * seconds
     # Baking and Winograd's method wait until they repay a compile, which must not be mid-timing.
@@ -78,4 +78,4 @@ def tune(seconds: float, on_step: Callable[[str], None] = lambda _: None) -> Out
             medians = [statistics.median(times) for times in zip(*samples, strict=True)]
             times = (medians[0], medians[-1], numpy_time)
             speeds.append(Speeds(trial.workload, *(trial.workload.amount / t / 1e9 for t in times)))
-    return Outcome(tuning, speeds, search.dropped, search.ran_out_of_time)
+    return TuningOutcome(tuning, speeds, search.dropped, search.ran_out_of_time)

@@ -11,7 +11,7 @@ from typing import Any
 from ..device.profile import DeviceProfile
 from ..device.tuned import CHOICES, TILES, Tuning
 from ..glsl.division import Tile
-from .trials import Trial, UnfitProfile
+from .trials import TimedTrial, UnfitProfile
 
 _ROUNDS = 6
 _LEAST_GAIN = 1.03
@@ -30,7 +30,7 @@ class Search:
     def __init__(
         self,
         built_in: DeviceProfile,
-        trials: Sequence[Trial],
+        trials: Sequence[TimedTrial],
         *,
         deadline: float,
         on_step: Callable[[str], None] = lambda _: None,
@@ -123,13 +123,13 @@ class Search:
                 break
         return gains
 
-    def _changed_trials(self, holder: Tuning, challenger: Tuning) -> Iterator[Trial]:
+    def _changed_trials(self, holder: Tuning, challenger: Tuning) -> Iterator[TimedTrial]:
         old, new = self.profile(holder), self.profile(challenger)
         changes = [name for name in challenger if challenger[name] != holder.get(name)]
         self._on_step(f"{new.costs.dispatch}: {', '.join(changes)}")
         return (t for t in self.trials if t.passes_under(old) != t.passes_under(new))
 
-    def _is_fit(self, trial: Trial, tuning: Tuning) -> bool:
+    def _is_fit(self, trial: TimedTrial, tuning: Tuning) -> bool:
         try:
             trial.check(self.profile(tuning))
         except UnfitProfile as error:
@@ -137,7 +137,9 @@ class Search:
             return False
         return True
 
-    def _round(self, trials: list[Trial], holder: Tuning, challenger: Tuning, turn: int) -> float:
+    def _round(
+        self, trials: list[TimedTrial], holder: Tuning, challenger: Tuning, turn: int
+    ) -> float:
         # They take turns to go first, so that a clock speed that drifts favours neither.
         old, new = self.profile(holder), self.profile(challenger)
         order = (old, new) if turn % 2 else (new, old)

@@ -25,7 +25,7 @@ class UnfitProfile(GLBackendError):
     """A workload failed to compile, or gave wrong values, under a profile."""
 
 
-class Trial:
+class TimedTrial:
     """A workload with its data. Its methods switch the backend to the profile they are given."""
 
     def __init__(self, workload: Workload) -> None:
@@ -99,14 +99,14 @@ class Trial:
         return min(times)
 
 
-def sized_trial(ladder: Ladder, profile: DeviceProfile) -> Trial:
+def sized_trial(ladder: Ladder, profile: DeviceProfile) -> TimedTrial:
     """Climb to the first size that keeps the device busy, or to the last that it can hold."""
-    trial = Trial(ladder.workloads[0])
+    trial = TimedTrial(ladder.workloads[0])
     for workload in ladder.workloads[1:]:
         if min(trial.seconds(profile) for _ in range(3)) >= ladder.enough_seconds:
             break
         try:
-            larger = Trial(workload)
+            larger = TimedTrial(workload)
             larger.seconds(profile)
         except (LimitError, MemoryError):
             break

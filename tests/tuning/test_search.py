@@ -12,7 +12,7 @@ from glbackend.device.families import GENERIC
 from glbackend.device.tuned import CHOICES, TILES, read_tuning
 from glbackend.tuning import outcome, workloads
 from glbackend.tuning.search import Search
-from glbackend.tuning.trials import Trial, UnfitProfile, sized_trial
+from glbackend.tuning.trials import TimedTrial, UnfitProfile, sized_trial
 from glbackend.tuning.workloads import Ladder
 
 DEVICE = GENERIC.with_capabilities(has_compute=True)
@@ -97,7 +97,7 @@ def test_every_candidate_is_tried_within_the_time_however_slow_the_workloads(mon
 
 
 def test_a_workload_can_show_what_winograd_gains(own):
-    trial = Trial(workloads._convolution((1, 14, 14, 32), 3))
+    trial = TimedTrial(workloads._convolution((1, 14, 14, 32), 3))
     winograd = own.with_costs(winograd_channels=32, winograd_saving=0)
     assert trial.passes_under(winograd) != trial.passes_under(own)
     trial.check(winograd)
@@ -112,7 +112,7 @@ def own():
 
 def test_each_workload_gives_numpys_values(own):
     for ladder in workloads.ladders():
-        Trial(ladder.workloads[0]).check(own)
+        TimedTrial(ladder.workloads[0]).check(own)
 
 
 @pytest.mark.parametrize(
@@ -128,12 +128,12 @@ def test_a_trial_notices_faults(own, value, fault):
         return gb.backend().run_webgl_program(Program(), [x])
 
     with pytest.raises(UnfitProfile, match=fault):
-        Trial(workloads.Workload("copy", ((8,),), function, np.copy, 32)).check(own)
+        TimedTrial(workloads.Workload("copy", ((8,),), function, np.copy, 32)).check(own)
 
 
 @pytest.mark.parametrize(("speed", "side"), [(1e3, 8), (1e5, 32), (1e9, 64)])
 def test_work_grows_with_the_speed(own, monkeypatch, speed, side):
-    monkeypatch.setattr(Trial, "seconds", lambda self, _: self.workload.amount / speed)
+    monkeypatch.setattr(TimedTrial, "seconds", lambda self, _: self.workload.amount / speed)
     ladder = Ladder([workloads._sum(side) for side in (8, 16, 32, 64)], enough_seconds=0.02)
     assert sized_trial(ladder, own).workload.shapes == ((side, side),)
 
@@ -143,8 +143,8 @@ def test_the_command_prints_and_stores_the_winner(monkeypatch, capsys, cache, ow
         measured(trial, profile)
         return 1e-6 if profile.costs.shortest_chunk == 8 else 2e-6
 
-    measured = Trial.seconds
-    monkeypatch.setattr(Trial, "seconds", seconds)
+    measured = TimedTrial.seconds
+    monkeypatch.setattr(TimedTrial, "seconds", seconds)
     monkeypatch.setattr("glbackend.tuning.trials.perf_counter", itertools.count().__next__)
     monkeypatch.setattr(outcome, "ladders", lambda: [Ladder([workloads._column_sums(250, 4)])])
     assert main(["tune", "--dry-run"]) == 0 and not cache.exists()

@@ -38,7 +38,7 @@ _SIZES = (
 )
 
 
-class Graph(NamedTuple):
+class SampledGraph(NamedTuple):
     video: Vector
     upright: Vector  # the video, or a copy of it
     result: Vector
@@ -61,7 +61,7 @@ class Sampler:
         self._fixed = [declared[axis] for axis in self._axes]
         self._samples: dict[tuple[Pair, Pair], Sample | None] = {}
 
-    def graph(self) -> Graph:
+    def graph(self) -> SampledGraph:
         """Its lengths are measures."""
         size, trace = self._first
         try:
@@ -93,7 +93,7 @@ class Sampler:
                 errors.append(error)
         raise errors[0]
 
-    def _fit(self, graph: Graph, periods: Pair) -> None:
+    def _fit(self, graph: SampledGraph, periods: Pair) -> None:
         first, _ = self._first
         samples = [Sample(first, graph.result)]
         # How much a side with each remainder must be padded for the function to take it.
@@ -139,7 +139,7 @@ class Sampler:
         shape = tuple(sides.get(axis, count) for axis, count in enumerate(self._one_pixel))
         return PictureTrace(self._call, shape, FLOAT32, simplest=True)
 
-    def _translated(self, trace: PictureTrace, size: Pair) -> Graph:
+    def _translated(self, trace: PictureTrace, size: Pair) -> SampledGraph:
         """If the trace is for a larger picture, the video is padded and the result cropped."""
         extent, count = (Length(size[0], 1), Length(size[1], 1)), CHANNELS[self._hook]
         upright = video = Vector(extent)
@@ -170,4 +170,4 @@ class Sampler:
             raise Refusal("it crops or pads the brightness, which would no longer fit the colour")
         # gpu-next blends the video by the last pass's alpha.
         shown = [*(channels * 3)[:3], 1.0]
-        return Graph(video, upright, formula((rows, columns), "opIdentity", shown))
+        return SampledGraph(video, upright, formula((rows, columns), "opIdentity", shown))

@@ -65,7 +65,7 @@ class _CacheStorage(Storage):
         self.cache, self.is_shared = cache, True
 
 
-class Step:
+class DecodingStep:
     """One call, which adds `count` tokens to each sequence, and so brings them to `ends`."""
 
     def __init__(self, pasts: Sequence[Tensor], ends: Array, total: int, count: int) -> None:

@@ -19,7 +19,7 @@ from ...common.shapes import round_up
 from ...engine import as_tensor
 from ..runtime import WEIGHT, Edge, Environment, Instruction, inspected, integer
 from ..runtime.stages import StagedRoutine
-from .caches import Step, split_caches
+from .caches import DecodingStep, split_caches
 from .compiler import all_needed, compile_graph, needed
 from .nodes import OnnxNode, Subgraph
 from .operations.microsoft.grouped_attention import NAME
@@ -132,7 +132,7 @@ class Decoder:
             if any(past.ndim != 4 for past in pasts):
                 return None
             ends = inspected(early[last_places]).reshape(-1).astype(np.int64) + 1
-            steps.append(Step(pasts, ends, integer(early[total]), int(query[1])))
+            steps.append(DecodingStep(pasts, ends, integer(early[total]), int(query[1])))
         found = self._body.run([*fed, *(step.argument for step in steps)])
         results = dict(zip(self._graph.outputs, found, strict=True))
         for step, presents in zip(steps, self._caches.values(), strict=True):

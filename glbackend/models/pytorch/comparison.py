@@ -22,7 +22,7 @@ from .message import build_message
 from .model import TorchModel
 from .parting import first_difference
 from .sizes import Condition
-from .translation import Translation
+from .translation import ModuleTranslation
 
 _ROUNDINGS = 8  # how many units in the last place count as rounding
 _NOISY_RUNS = 12
@@ -31,7 +31,7 @@ _NOISY_RUNS = 12
 class Comparison:
     """The module must stay in the mode of the translation while this is used."""
 
-    def __init__(self, module: torch.nn.Module, example: Example, mode: Translation) -> None:
+    def __init__(self, module: torch.nn.Module, example: Example, mode: ModuleTranslation) -> None:
         self._module, self._example, self._mode = module, example, mode
         unguarded = replace(mode, sizes=mode.sizes.without(mode.sizes.conditions))
         self._model = TorchModel(*split_model(build_message(module, unguarded)))

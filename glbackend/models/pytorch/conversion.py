@@ -20,7 +20,7 @@ from .guards import guards_of
 from .message import build_message
 from .model import TorchModel
 from .tracing import graph_text, trace
-from .translation import Translation, translate
+from .translation import ModuleTranslation, translate
 
 # A training mode is compared only if it has other ops than evaluation has. Batch normalisation
 # counts its batches with this one.
@@ -49,7 +49,7 @@ def convert(module: Any, example_args: Any, dynamic_shapes: Any, check: bool) ->
 
 def _both_modes(
     module: torch.nn.Module, program: ExportedProgram, traced: Example, compared: Example | None
-) -> tuple[Translation, Translation | str | None]:
+) -> tuple[ModuleTranslation, ModuleTranslation | str | None]:
     """`program` is the trace of evaluation mode, made with the example `traced`."""
     text = graph_text(program)
     with _in_mode(module, training=False):
@@ -60,7 +60,7 @@ def _both_modes(
 
 def _training_mode(
     module: torch.nn.Module, example: Example, evaluation_text: str
-) -> Translation | str | None:
+) -> ModuleTranslation | str | None:
     """None if the module trains as it predicts, and the reason if it cannot be converted."""
     try:
         with _in_mode(module, training=True):
@@ -73,16 +73,16 @@ def _training_mode(
 def _checked(
     module: torch.nn.Module,
     example: Example,
-    evaluation: Translation,
-    training: Translation | str | None,
-) -> tuple[Translation, Translation | str | None]:
+    evaluation: ModuleTranslation,
+    training: ModuleTranslation | str | None,
+) -> tuple[ModuleTranslation, ModuleTranslation | str | None]:
     """Both modes, less the conditions on sizes that the comparison has shown to be needless."""
     with _in_mode(module, training=False):
         comparison = Comparison(module, example, evaluation)
         comparison.check()
         needless = comparison.needless_conditions()
     del comparison  # with its copy of the weights
-    if isinstance(training, Translation):
+    if isinstance(training, ModuleTranslation):
         training = replace(training, sizes=training.sizes.without(needless))
         try:
             if training.operations - evaluation.operations - _TRAINING_OPS:

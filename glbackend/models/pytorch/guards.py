@@ -22,7 +22,7 @@ _STEPS = (1, 2, 3, 4, -1, -2, 8, 16, 32, 64, 128, 256)  # from the example's siz
 
 
 @dataclass(frozen=True)
-class Guards:
+class SizeGuards:
     shapes: Shapes  # of the example
     groups: list[list[Axis]]  # the free axes, with those that must be equal together
     conditions: list[Condition]
@@ -30,7 +30,7 @@ class Guards:
     def broken_by(self, shapes: Shapes) -> list[Condition]:
         return [condition for condition in self.conditions if not condition.holds(shapes)]
 
-    def without(self, needless: Collection[Condition]) -> Guards:
+    def without(self, needless: Collection[Condition]) -> SizeGuards:
         return replace(self, conditions=[c for c in self.conditions if c not in needless])
 
     def second_shapes(self) -> Shapes:
@@ -91,7 +91,7 @@ def _resized(shapes: Shapes, group: list[Axis], size: int) -> Shapes:
     }
 
 
-def guards_of(program: ExportedProgram) -> Guards:
+def guards_of(program: ExportedProgram) -> SizeGuards:
     """The translation adds to them, as it takes ops apart."""
     for spec in program.graph_signature.input_specs:
         if isinstance(spec.arg, SymIntArgument):
@@ -113,7 +113,7 @@ def guards_of(program: ExportedProgram) -> Guards:
     for axis, size in free.items():
         groups.setdefault(size.expr, []).append(axis)
     if not free:
-        return Guards(shapes, [], [])
+        return SizeGuards(shapes, [], [])
     symbols = {axis: sympy.Symbol(f"{axis[0]}.shape[{axis[1]}]", integer=True) for axis in free}
     # PyTorch's own symbols, in terms of the axes.
     known = {expr: symbols[axes[0]] for expr, axes in groups.items() if expr.is_Symbol}
@@ -125,7 +125,7 @@ def guards_of(program: ExportedProgram) -> Guards:
         for fact in facts
         for condition in _conditions(fact.xreplace(known), axes, shapes)
     }
-    return Guards(shapes, list(groups.values()), list(conditions.values()))
+    return SizeGuards(shapes, list(groups.values()), list(conditions.values()))
 
 
 def _hint(size: Any) -> int:

@@ -26,13 +26,15 @@ from ...common.errors import ModelError
 from ..onnx.nodes import LAYERS_KEY
 from ..onnx.operations.gradients import DOMAIN, MARKERS
 from .model import NOTES_KEY
-from .translation import STATE, Translation
+from .translation import STATE, ModuleTranslation
 
 _TRAINING = "training/"  # in front of the names of that graph's values
 
 
 def build_message(
-    module: torch.nn.Module, main: Translation, training: Translation | str | None = None
+    module: torch.nn.Module,
+    main: ModuleTranslation,
+    training: ModuleTranslation | str | None = None,
 ) -> ModelProto:
     tensors = _state_of(module)
     first_names: dict[int, str] = {}
@@ -52,7 +54,7 @@ def build_message(
         "conditions": main.sizes.conditions,
         "training": training,
     }
-    if isinstance(training, Translation):
+    if isinstance(training, ModuleTranslation):
         notes["training"] = _add_training(message, training, main, state)
     graph.initializer.extend(itertools.starmap(_serialize, stored.items()))
     graph.metadata_props.add(key=NOTES_KEY, value=json.dumps(notes))
@@ -75,7 +77,7 @@ def _serialize(name: str, tensor: torch.Tensor) -> TensorProto:
     return proto
 
 
-def _without_state(translation: Translation, state: Mapping[str, str]) -> ModelProto:
+def _without_state(translation: ModuleTranslation, state: Mapping[str, str]) -> ModelProto:
     """The message of one mode, which reads each of the module's tensors by its first name."""
     initializers = translation.onnx.graph.initializers
     keys = {STATE + name: key for name, key in state.items()}
@@ -111,7 +113,10 @@ def _name_outputs(graph: GraphProto, outputs: list[str], fixed: set[str]) -> dic
 
 
 def _add_training(
-    message: ModelProto, training: Translation, main: Translation, state: Mapping[str, str]
+    message: ModelProto,
+    training: ModuleTranslation,
+    main: ModuleTranslation,
+    state: Mapping[str, str],
 ) -> dict[str, Any]:
     """Add the training graph, and return the notes on it."""
     other = _without_state(training, state)

@@ -13,11 +13,11 @@ from torch.fx import Node
 
 from ..base import Model
 from .closeness import as_array, is_close
-from .translation import Translation
+from .translation import ModuleTranslation
 
 
 def first_difference(
-    model: Model, mode: Translation, inputs: Mapping[str, torch.Tensor], rounding: float
+    model: Model, mode: ModuleTranslation, inputs: Mapping[str, torch.Tensor], rounding: float
 ) -> str | None:
     """PyTorch runs each op on the model's own values, so that errors do not add up."""
     program = mode.program

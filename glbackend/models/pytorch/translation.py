@@ -13,7 +13,7 @@ from torch.utils import _pytree as pytree
 
 from .detaching import mark_detached, written_inputs
 from .examples import Example
-from .guards import Guards, guards_of
+from .guards import SizeGuards, guards_of
 from .mends import mend
 from .tracing import exporting, graph_modules
 
@@ -21,7 +21,7 @@ STATE = "state/"  # in front of the name of each initializer that is a parameter
 
 
 @dataclass(frozen=True)
-class Translation:
+class ModuleTranslation:
     """One mode of a module."""
 
     onnx: Any  # the exporter's model. Its outputs are `outputs`, and then `updates`
@@ -31,10 +31,10 @@ class Translation:
     places: list[int]  # of the outputs among its leaves, which may also hold constants and None
     outputs: list[str]  # by the names that users see
     updates: list[str]  # the buffers and parameters that a call changes
-    sizes: Guards
+    sizes: SizeGuards
 
 
-def translate(program: ExportedProgram, example: Example) -> Translation:
+def translate(program: ExportedProgram, example: Example) -> ModuleTranslation:
     """This changes `program`."""
     parts, signature = graph_modules(program), program.graph_signature
     operations = {n.target for part in parts for n in part.graph.nodes if n.op == "call_function"}
@@ -54,7 +54,7 @@ def translate(program: ExportedProgram, example: Example) -> Translation:
             program, dynamic_shapes=example.dynamic_shapes, optimize=False, verbose=False
         )
     _name_state(exported.model.graph, exported.exported_program)
-    return Translation(
+    return ModuleTranslation(
         onnx=exported.model,
         program=exported.exported_program,
         operations=operations,

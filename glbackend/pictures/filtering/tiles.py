@@ -35,7 +35,7 @@ class Growth(NamedTuple):
         return pixels * self.scale + self.extra
 
 
-class Cut(NamedTuple):
+class TileCut(NamedTuple):
     """Tiles start `step` pixels apart. Later ones' results begin with `skipped` bad ones."""
 
     growth: Growth
@@ -60,14 +60,16 @@ class Tiler:
         self.tile = as_int(tile, "tile", minimum=1)
         self.overlap = None if overlap is None else as_int(overlap, "overlap", minimum=0)
 
-    def cuts(self, shape: Shape) -> list[Cut]:
+    def cuts(self, shape: Shape) -> list[TileCut]:
         """Of the rows and of the columns, as they are for the first result."""
         found = []
         for direction in self._plan(shape):
             _, scale, extra, spoiled = direction.reaches[0]
             growth = Growth(scale, extra, (sum(spoiled) - extra) / scale)
             second = min(1, len(direction.starts) - 1)
-            found.append(Cut(growth, direction.starts[second], direction.kept(second, 0)[0].start))
+            found.append(
+                TileCut(growth, direction.starts[second], direction.kept(second, 0)[0].start)
+            )
         return found
 
     def whole(self, x: Tensor | Array) -> Any:
