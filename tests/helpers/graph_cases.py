@@ -19,11 +19,14 @@ class Case:
         self.op, self.inputs, self.outputs, self.want, self.attrs = op, inputs, outputs, want, attrs
 
     def build(self, feed=True):
+        """With `feed="all"`, the settings are inputs of the model too."""
         graph, feeds = Graph(), {}
 
         def add(item):
             if isinstance(item, Case):
                 return graph.add(item.op, *map(add, item.inputs), **item.attrs)
+            if feed == "all" and not isinstance(item, Fed):
+                item = Fed(item)
             if not isinstance(item, Fed) or not feed:
                 return graph.constant(item.value if isinstance(item, Fed) else item)
             array = feeds[name := f"x{len(feeds)}"] = narrow(item.value)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +13,7 @@ from ...common.dtypes import FLOAT32
 from ...common.errors import LimitError, ModelError
 from ...engine import Tensor, tensor
 from ..runtime import Environment, is_small
+from ..runtime.needs import Later, mixes_text_with_stand_ins, readers_of, with_readers
 from ..runtime.ranges import verify_unwrapped, wrap
 from ..runtime.registry import Operation, signature_of
 from .attributes import could_matter, decode_attrs, integer_type
@@ -36,8 +37,13 @@ def unsupported_parts(node: NodeDef) -> list[str]:
     return [f"{node.op} with {part}" for part in parts]
 
 
-def bind(node: NodeDef, input_count: int, link: Callable[[Any], Any]) -> Operation:
-    """Check a node against its op, and return a function of the environment and the inputs."""
+def bind(
+    node: NodeDef, input_count: int, link: Callable[[Any], Any]
+) -> tuple[Operation, Collection[int]]:
+    """Check a node against its op, and return a function of the environment and the inputs.
+
+    With it come the positions of the inputs that it needs on the host.
+    """
     if node.op == "Placeholder":
         raise ModelError("nothing feeds it")
     op = OPERATIONS[node.op]
@@ -47,18 +53,22 @@ def bind(node: NodeDef, input_count: int, link: Callable[[Any], Any]) -> Operati
     except TypeError as error:
         raise ModelError(f"its {input_count} inputs and its attrs do not fit: {error}") from None
     host_attrs = _attrs_for(op.on_host, node, link) if op.on_host else {}
+    readers = readers_of(op.function, input_count, op.takes)
+    function = with_readers(op.function, readers)
 
     def run(environment: Environment, *inputs: Any) -> Any:
         if op.handles is not None:
             _check_kinds(inputs, op.handles)
+            if mixes_text_with_stand_ins(inputs):
+                return Later()
         if op.on_host and all(map(is_small, inputs)):
             with suppress(*_NUMPY_ERRORS), np.errstate(all="ignore"):
                 result = op.on_host(*inputs, **host_attrs)
                 return list(map(np.asarray, result)) if type(result) is list else np.asarray(result)
         shared = {"environment": environment} if "environment" in attrs else {}
-        return op.function(*inputs, **attrs | shared)
+        return function(*inputs, **attrs | shared)
 
-    return _in_own_type(node, run)
+    return _in_own_type(node, run), range(input_count) if op.host else readers
 
 
 def _in_own_type(node: NodeDef, run: Operation) -> Operation:

@@ -102,7 +102,10 @@ class Compiler:
             controls = node.controls if ordered else ()
             label = f"{node.op} node {name}"
             with malformed(label):
-                function = bind(node, len(inputs), self._link)
+                function, host = bind(node, len(inputs), self._link)
+                draws = OPERATIONS[node.op].draws and not any(
+                    node.attr(key, 0) for key in ("seed", "seed2")
+                )
             instructions[name] = Instruction(
                 label,
                 function,
@@ -110,6 +113,8 @@ class Compiler:
                 controls,
                 merges=node.op == "Merge",
                 selector=inputs[0] if node.op in ("If", "StatelessIf") else None,
+                host=host,
+                draws=draws,
             )
             return [edge.node for edge in makers([*inputs, *controls])]
 

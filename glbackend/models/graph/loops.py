@@ -19,6 +19,7 @@ from ..runtime import (
     Routine,
     dependencies_first,
 )
+from ..runtime.needs import Later
 from .nodes import NodeDef
 from .operations.control import run_while
 
@@ -120,14 +121,18 @@ def _loop_instruction(
         raise ModelError(f"the loop {name} starts from one of its own values")
     body, end = (part([*carried, condition], fetches) for fetches in (following, leaving))
 
-    def loop(environment: Environment, *invariants: Any) -> list[Any]:
+    def loop(environment: Environment, *invariants: Any) -> list[Any] | Later:
+        if isinstance(first := start.attempt(environment, invariants), Later):
+            return first
         state = run_while(
-            lambda inner, state: test.run(inner, [*invariants, *state]),
-            lambda inner, state: body.run(inner, [*invariants, *state, np.array(True)]),
-            start.run(environment, invariants),
+            lambda inner, state: test.attempt(inner, [*invariants, *state]),
+            lambda inner, state: body.attempt(inner, [*invariants, *state, np.array(True)]),
+            first,
             environment,
         )
-        return end.run(environment, [*invariants, *state, np.array(False)])
+        if isinstance(state, Later):
+            return state
+        return end.attempt(environment, [*invariants, *state, np.array(False)])
 
     places = {edge: place for place, edge in enumerate(leaving)}
     return Instruction(f"the loop {name}", loop, outer, outputs=places)

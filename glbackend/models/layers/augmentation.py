@@ -9,6 +9,7 @@ from ... import ops
 from ...common.errors import CaptureError, ModelError
 from ...common.shapes import as_float
 from ...engine import Tensor
+from ...engine.watching import is_stand_in
 from .config import Config
 from .layer import Layer, LayerCall, label, layer, same_mask, spatial
 from .operations.arrays import resize
@@ -27,6 +28,7 @@ _ONLY_FOR_PREDICTION = (
 
 def _in_training(config: Config, change: Change) -> Layer:
     changed = spatial(config, 2, change)
+    config.inventory.drawing.append(config.name)
     return Layer(
         lambda call: changed(call) if call.training else call.x,
         same_mask if config.keras < (3, 0) else None,
@@ -140,13 +142,12 @@ def random_size(config: Config) -> Layer:
     axis = 1 if config.kind == "RandomHeight" else 2
 
     def stretch(call: LayerCall, x: Tensor) -> Tensor:
-        try:
-            scale = 1 + _draw(call, 1, changes).item()
-        except CaptureError:
+        if is_stand_in(change := _draw(call, 1, changes)):
             raise CaptureError(
                 "in training its result has a random shape, which jit cannot replay; train "
                 "without jit, or vary the sizes before the model"
-            ) from None
+            )
+        scale = 1 + change.item()
         size = [int(x.shape[n] * scale) if n == axis else x.shape[n] for n in (1, 2)]
         return resize(x, size, method)
 

@@ -68,6 +68,8 @@ class Inventory:
     scopes: set[str] = field(default_factory=set)  # names that belong to one part of the model
     kinds: list[str] = field(default_factory=list)
     stateful: list[str] = field(default_factory=list)  # layers that remember between calls
+    drawing: list[str] = field(default_factory=list)  # layers that draw in training mode
+    eager: list[str] = field(default_factory=list)  # layers that may draw or read back in any mode
 
 
 class Config:

@@ -62,7 +62,11 @@ def compile_placements(
             carried |= {0: masks[index]} if takes_masks and not sources else {}
             reads = [*values, *carried.values(), *([states] if layer.stateful else ())]
             function = functools.partial(_run_layer, placement, tuple(carried))
-            instructions[str(index)] = Instruction(placement.label, function, reads, merges=True)
+            host = list(map(placement.arguments.links.index, layer.on_host(placement.arguments)))
+            draws = layer.eager or (layer.draws and bool(placement.training))
+            instructions[str(index)] = Instruction(
+                placement.label, function, reads, merges=True, host=host, draws=draws
+            )
             states = Edge(str(index), _STATES) if layer.stateful else states
         if layer.takes_masks_away:
             masked -= set(sources[: len(list(leaves(placement.arguments.args, Link)))])

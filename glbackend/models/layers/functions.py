@@ -19,7 +19,7 @@ USERS_LAYERS: set[str] = set()
 
 
 def register_layer(
-    name: str, *, weights: Sequence[str] = (), keeps_mask: bool = False
+    name: str, *, weights: Sequence[str] = (), keeps_mask: bool = False, jit: bool = False
 ) -> Callable[[Function], Function]:
     """Decorate the function that runs a Keras layer of your own, so that `load_model` takes it.
 
@@ -29,6 +29,9 @@ def register_layer(
 
     `weights` names the layer's weights in Keras's order, such as "gamma" or "query/kernel", and
     the parameter `weights` gets a dict of them. With `keeps_mask`, the input's mask is passed on.
+
+    With `jit`, `predict` captures the function along with the layers around it, which is faster.
+    It must then not read a tensor back, nor draw random numbers without a seed.
     """
     if not isinstance(name, str) or name in (*MODELS, "InputLayer"):
         raise ArgumentError(f"name must be the class of a layer, got {name!r}")
@@ -41,6 +44,8 @@ def register_layer(
             raise DTypeError(f"a layer must be a function, got {type(function).__name__}")
 
         def build(config: Config) -> Layer:
+            if not jit:
+                config.inventory.eager.append(config.name)
             built = function_layer(
                 function, settings_for(config, function), _declare(config, weights)
             )

@@ -91,6 +91,9 @@ class Layer:
     size: int = 1  # how many layer calls it counts as: more than one if it wraps a model
     bind: Binder = field(default_factory=taking)
     stateful: bool = False  # whether it, or a layer inside it, remembers between predictions
+    draws: bool = False  # in training mode
+    eager: bool = False  # whether `predict` must keep it out of a capture
+    on_host: Callable[[Arguments], list[Link]] = lambda _: []  # those whose values it reads
     takes_arrays: bool = False  # it reads `args`, where shapes stay NumPy arrays, not `inputs`
     takes_masks_away: bool = False  # later readers of its inputs find them without masks
     # A zero padding, and a convolution's way to take it over: this saves a pass.
@@ -111,12 +114,15 @@ def layer(*kinds: str) -> Callable[[AnyBuilder], AnyBuilder]:
 
 def build(config: Config) -> Layer:
     config.inventory.kinds.append(config.kind)
-    stateful = config.inventory.stateful
-    before = len(stateful)
+    # A wrapper is stateful, draws or is eager if a layer inside it is or does.
+    inventory = config.inventory
+    notes = inventory.stateful, inventory.drawing, inventory.eager
+    before = list(map(len, notes))
     with malformed(label(config)):
         built = LAYERS[config.kind](config)
     built = built if isinstance(built, Layer) else Layer(built)
-    return replace(built, stateful=True) if len(stateful) > before else built
+    stateful, draws, eager = (len(names) > n for names, n in zip(notes, before, strict=True))
+    return replace(built, stateful=stateful, draws=draws, eager=eager)
 
 
 def build_wrapped(config: Config) -> Layer:

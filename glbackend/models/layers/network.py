@@ -185,6 +185,8 @@ def wrapped_model(config: Config) -> Layer:
     """A model inside a wrapper cannot be inlined, and runs as one layer."""
     network = LayerNetwork(config)
     routine = compile_placements(network.placements, network.outputs, takes_masks=True)
+    if any(item.host or item.draws for item in routine.instructions):
+        config.inventory.eager.append(config.name)
 
     def compute(call: LayerCall) -> list[Tensor]:
         if len(call.inputs) != len(network.inputs):

@@ -15,7 +15,9 @@ _SELU_FLOOR = -1.7580993408473766  # where selu levels off
 
 def rate_of(config: Config, key: str = "rate") -> float:
     """A rate of 1 turns the layer off, as it does in TF.js."""
-    return config.fraction(key) % 1
+    if rate := config.fraction(key) % 1:
+        config.inventory.drawing.append(config.name)
+    return rate
 
 
 def _in_training(amount: float, disturb: Callable[[LayerCall], Tensor]) -> Layer:
@@ -69,6 +71,7 @@ def _normal(call: LayerCall, mean: float, deviation: float) -> Tensor:
 @layer("GaussianNoise")
 def gaussian_noise(config: Config) -> Layer:
     deviation = config.number("stddev")
+    config.inventory.drawing.append(config.name)
     return _in_training(deviation, lambda call: call.x + _normal(call, 0, deviation))
 
 

@@ -19,7 +19,9 @@ from ...common.dtypes import FLOAT32, Array
 from ...common.errors import ArgumentError, LimitError, ModelError
 from ...engine import Tensor, tensor
 from ...engine.checks import check
+from ...engine.watching import is_stand_in
 from ..runtime import Environment, host, is_small, needs_64_bits
+from ..runtime.needs import Later, mixes_text_with_stand_ins, readers_of, with_readers
 from ..runtime.ranges import verify_unwrapped
 from .elements import Element, is_narrow, is_wide, on_host
 from .nodes import OnnxNode
@@ -32,9 +34,13 @@ _ARRAYS = (Tensor, np.ndarray)
 _EXPONENTIALS = ("Exp", "Expm1", "Sinh", "Cosh")
 
 
-def bind(node: OnnxNode, definition: Definition) -> Bound:
-    """Return a function of the environment, the inputs, and the subgraphs as functions."""
-    function = _with_attrs(definition.function, node)
+def bind(node: OnnxNode, definition: Definition) -> tuple[Bound, Collection[int]]:
+    """Return a function of the environment, the inputs, and the subgraphs as functions.
+
+    With it come the positions of the inputs that it needs on the host.
+    """
+    readers = readers_of(definition.function, len(node.inputs))
+    function = with_readers(_with_attrs(definition.function, node), readers)
     numpy_form = definition.on_host and _with_attrs(definition.on_host, node)
     takes_environment = "environment" in keywords_of(definition.function)
     may_be_wide = any(element is not None and is_wide(element) for element in node.input_types)
@@ -47,6 +53,12 @@ def bind(node: OnnxNode, definition: Definition) -> Bound:
         if not definition.containers and not all(isinstance(v, _ARRAYS) for v in given):
             raise ModelError("it takes tensors, and got a sequence or an empty optional")
         has_wide_values = may_be_wide and any(map(needs_64_bits, given))
+        if has_wide_values and not definition.containers and any(map(is_stand_in, given)):
+            data = (value for place, value in enumerate(inputs) if place not in readers)
+            if numpy_form or any(map(needs_64_bits, data)):
+                return Later("it computes with 64-bit integers, which only the CPU has")
+        if not definition.containers and not bodies and mixes_text_with_stand_ins(given):
+            return Later()
         if numpy_form and (has_wide_values or all(map(is_small, given))):
             return _run_on_host(numpy_form, inputs, node)
         if only_moves and has_wide_values and is_wide(element):
@@ -66,7 +78,7 @@ def bind(node: OnnxNode, definition: Definition) -> Bound:
             _check_float32_holds(node, result, given)
         return result
 
-    return run
+    return run, range(len(node.inputs)) if definition.host else readers
 
 
 def _with_attrs(function: Callable[..., Any], node: OnnxNode) -> Callable[..., Any]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from ...common.errors import ModelError
 from ..runtime import WEIGHT, Edge, Environment, Instruction, Routine, dependencies_first
+from ..runtime.needs import Later
 from .binding import bind
 from .fusion import FUSED, fuse
 from .nodes import OnnxNode, Subgraph
@@ -60,7 +61,8 @@ def _instruction(node: OnnxNode, renamed: Mapping[Edge, Edge]) -> Instruction:
     bodies = {name: _compile(graph, renamed) for name, graph in node.subgraphs.items()}
     outer = {name: body.feeds[len(node.attrs[name].inputs) :] for name, body in bodies.items()}
     edges = [*inputs, *dict.fromkeys(edge for feeds in outer.values() for edge in feeds)]
-    function = bind(node, OPERATIONS.get(node.op, FUSED))
+    definition = OPERATIONS.get(node.op, FUSED)
+    function, on_host = bind(node, definition)
 
     def run(environment: Environment, *values: Any) -> Any:
         given = iter(values)
@@ -76,11 +78,16 @@ def _instruction(node: OnnxNode, renamed: Mapping[Edge, Edge]) -> Instruction:
 
     outputs = {edge: place for place, edge in enumerate(node.outputs) if edge}
     selector = inputs[0] if node.op == "If" else None
-    return Instruction(str(node), run, edges, outputs=outputs, selector=selector)
+    places = [place for place, edge in enumerate(node.inputs) if edge]
+    host = [number for number, place in enumerate(places) if place in on_host]
+    draws = definition.draws and "seed" not in node.attrs
+    return Instruction(
+        str(node), run, edges, outputs=outputs, selector=selector, host=host, draws=draws
+    )
 
 
 def _call(
     body: Routine, environment: Environment, outer: list[Any], *inputs: Any, iteration: Any = None
-) -> list[Any]:
+) -> list[Any] | Later:
     inner = environment if iteration is None else environment.in_iteration(iteration)
-    return body.run(inner, [*inputs, *outer])
+    return body.attempt(inner, [*inputs, *outer])

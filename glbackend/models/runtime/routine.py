@@ -9,7 +9,9 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from ...common.errors import ArgumentError, CaptureError, GLBackendError, ModelError, printable
+from ...engine.state import current_tracer
 from ...engine.watching import is_stand_in
+from .needs import UNSEEDED, Later
 from .values import Environment
 
 CONTROL = -1  # the port that only says that its node has run
@@ -40,6 +42,8 @@ class Instruction:
     outputs: dict[Edge, int] = field(default_factory=dict)  # the used ones, and their places
     merges: bool = False  # runs even if some inputs are on a branch that was not taken
     selector: Edge | None = None  # of a branch: the boolean input that chooses its side
+    host: Collection[int] = ()  # the positions of the inputs whose values it reads
+    draws: bool = False  # it must run afresh each time, unless the run has a seed
 
     def __str__(self) -> str:
         return printable(self.label)
@@ -48,14 +52,25 @@ class Instruction:
     def reads(self) -> set[Edge]:
         return {edge for edge in (*self.inputs, *self.controls) if edge.port != WEIGHT}
 
-    def execute(self, values: Values, environment: Environment) -> None:
+    def execute(self, values: Values, environment: Environment, may_wait: bool) -> Later | None:
+        """Without `may_wait` it is tried whatever it needs, and so raises an error of its own."""
         results = None
         if self.merges or all(values[edge] is not None for edge in self.reads):
-            results = self._call(environment, read(self.inputs, values, environment))
+            inputs = read(self.inputs, values, environment)
+            obstacle = self._obstacle(environment, inputs) if may_wait else None
+            results = [obstacle] if obstacle else self._call(environment, inputs)
+            if results and type(results[0]) is Later:
+                return Later(f"{self}: {results[0].reason}")
         for edge, place in self.outputs.items():
             if results is not None and place >= len(results):
                 raise ModelError(f"{self} has no output {place}")
             values[edge] = None if results is None else place == CONTROL or results[place]
+        return None
+
+    def _obstacle(self, environment: Environment, inputs: list[Any]) -> Later | None:
+        if self.draws and environment.seed is None and current_tracer():
+            return UNSEEDED
+        return Later() if any(is_stand_in(inputs[place]) for place in self.host) else None
 
     def _call(self, environment: Environment, inputs: list[Any]) -> Sequence[Any] | None:
         try:
@@ -78,10 +93,23 @@ class Routine:
     fetches: Sequence[Edge]
 
     def run(self, environment: Environment, arguments: Sequence[Any]) -> list[Any]:
+        results = self.attempt(environment, arguments, may_wait=False)
+        if isinstance(results, Later):
+            raise CaptureError(f"{results.reason}. Call the model outside jit and vmap")
+        return results
+
+    def attempt(
+        self, environment: Environment, arguments: Sequence[Any], *, may_wait: bool = True
+    ) -> list[Any] | Later:
+        """`run`, for a body: if one of its instructions has to wait, so does its loop or branch."""
         if len(arguments) != len(self.feeds):
             raise ArgumentError(f"got {len(arguments)} arguments for {len(self.feeds)} parameters")
         values = self.bind(arguments)
-        run_instructions(self.instructions, values, self.fetches, environment)
+        uses = _uses(self.instructions, self.fetches)
+        for instruction in self.instructions:
+            if later := instruction.execute(values, environment, may_wait):
+                return later
+            _release(instruction, values, uses)
         return read(self.fetches, values, environment)
 
     def bind(self, arguments: Sequence[Any]) -> Values:
@@ -98,33 +126,32 @@ def run_instructions(
     values: Values,
     keep: Collection[Edge],
     environment: Environment,
-    *,
-    defer: bool = False,
 ) -> tuple[list[Instruction], list[Instruction]]:
     """Run `instructions`, updating `values`, in which the edges of `keep` survive.
 
-    With `defer`, an instruction that needs a value that jit has only captured is left out. The
-    result is those blocked instructions, and the ones that wait for them.
+    Within a capture, an instruction that needs the value of a stand-in is left out. The result is
+    those blocked instructions, and the ones that wait for them.
     """
-    uses = Counter([*keep, *(edge for item in instructions for edge in item.reads)])
+    uses = _uses(instructions, keep)
     blocked, waiting = [], []
     for instruction in instructions:
-        if defer and not instruction.reads <= values.keys():
-            waiting.append(instruction)
-            continue
         # Reading a branch's condition back costs less than computing both of its sides.
-        if defer and instruction.selector and is_stand_in(values.get(instruction.selector)):
+        is_undecided = instruction.selector and is_stand_in(values.get(instruction.selector))
+        if not instruction.reads <= values.keys():
+            waiting.append(instruction)
+        elif is_undecided or instruction.execute(values, environment, True):
             blocked.append(instruction)
-            continue
-        try:
-            instruction.execute(values, environment)
-        except CaptureError:
-            if not defer:
-                raise
-            blocked.append(instruction)
-            continue
-        for edge in instruction.reads:
-            uses[edge] -= 1
-            if not uses[edge]:
-                del values[edge]
+        else:
+            _release(instruction, values, uses)
     return blocked, waiting
+
+
+def _uses(instructions: Sequence[Instruction], keep: Collection[Edge]) -> Counter[Edge]:
+    return Counter([*keep, *(edge for item in instructions for edge in item.reads)])
+
+
+def _release(instruction: Instruction, values: Values, uses: Counter[Edge]) -> None:
+    for edge in instruction.reads:
+        uses[edge] -= 1
+        if not uses[edge]:
+            del values[edge]

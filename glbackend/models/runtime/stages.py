@@ -1,9 +1,10 @@
 """Runs a routine under jit, split wherever it has to look at a value on the host.
 
-A stage captures every instruction that it can. One that reads a captured tensor back (a host
-kernel, a shape that depends on data) is put off, along with all that follows from it. After the
-replay those instructions run as they are, and what is left is the next stage. Each capture has its
-own next stage, which sees that capture's shapes and constants as constants too.
+A stage captures every instruction that it can. One that needs a stand-in's value (a host kernel, a
+shape that depends on data) or draws without a seed is put off, along with all that follows from it;
+`needs.py` has how an op says so. After the replay those instructions run as they are, and what is
+left is the next stage. Each capture has its own next stage, which sees that capture's shapes and
+constants as constants too.
 
 A branch on data is not run as it is. Its condition is read back and becomes a constant of the next
 stage, so there is one next stage for each outcome, and that captures the side that was taken.
@@ -121,7 +122,7 @@ class _Stage:
         def capture(arguments: Values) -> tuple[Values, list[Tensor], _Pause]:
             values = constants | arguments
             blocked, waiting = run_instructions(
-                instructions, values, shared.fetches, shared.environment, defer=True
+                instructions, values, shared.fetches, shared.environment
             )
             # `predict` reports a failed check itself, so the stage takes them from the capture.
             witnesses, complaints = current_tracer().take_checks()

@@ -10,24 +10,26 @@ import numpy as np
 
 from ... import ops
 from ...common.dtypes import FLOAT32, INT32, STRING
-from ...common.errors import CaptureError
+from ...common.errors import ArgumentError
 from ...engine import Tensor, as_tensor
 from ...engine.calls import Call
 from ...engine.traces import Trace, Tracer
 from ...transforms.batching import vmap
 from ...transforms.scans import scan
 from .counters import Line, follow
+from .needs import Later
 from .values import HOST_SIZE, Value, dtype_of
 
 # From the step's number and the state to whether the loop goes on, the new state, and outputs.
 # The number is a tensor exactly when the step is being traced.
-Step = Callable[[int | Tensor, list[Any]], tuple[Value, list[Any], list[Any]]]
+Stepped = tuple[Value, list[Any], list[Any]] | Later
+Step = Callable[[int | Tensor, list[Any]], Stepped]
 
 
 def as_tensors(values: Sequence[Any]) -> list[Tensor]:
     for value in values:
         if not isinstance(value, (Tensor, np.ndarray)) or dtype_of(value) is STRING:
-            raise CaptureError("it passes on a list, text or nothing, in place of a tensor")
+            raise ArgumentError("it passes on a list, text or nothing, in place of a tensor")
     return list(map(as_tensor, values))
 
 
@@ -46,9 +48,12 @@ def _same(old: Any, new: Any) -> bool:
 class TracedStep:
     """A step as a trace, from its number and the state's varying parts to what the step returns.
 
-    The rest of the state stays as it is, on the host if it is there. A step that cannot be traced
-    raises one of our errors.
+    The rest of the state stays as it is, on the host if it is there. If the step needs a varying
+    value on the host, there is no trace, and `obstacle` says why. A state that does not keep its
+    form is an ArgumentError.
     """
+
+    obstacle: Later | None = None
 
     def __init__(self, step: Step, state: list[Any], first: int, varying: set[int]) -> None:
         """`first` is the next step's number, and `varying` has places that are known to change."""
@@ -56,15 +61,20 @@ class TracedStep:
         varying = {place for place in varying if isinstance(state[place], (Tensor, np.ndarray))}
 
         def flat(arguments: list[Tensor]) -> list[Tensor]:
-            going, new, outputs = step(arguments[0], self.placed(arguments[1:]))
+            if isinstance(stepped := step(arguments[0], self.placed(arguments[1:])), Later):
+                self.obstacle = stepped
+                return []
+            going, new, outputs = stepped
             if len(new) != len(state):
-                raise CaptureError(f"its body turns {len(state)} values into {len(new)}")
+                raise ArgumentError(f"its body turns {len(state)} values into {len(new)}")
             varying.update(changes(state, new))
             return as_tensors([going]) + self.picked(new) + as_tensors(outputs)
 
         while True:
             self._places = sorted(varying)
             self._trace, _ = Tracer("scan").trace(flat, [as_tensor(first), *self.picked(state)])
+            if self.obstacle:
+                return
             if len(varying) == len(self._places):
                 break
         self.weight = self._trace.weight
@@ -73,7 +83,7 @@ class TracedStep:
         self._news = self._trace.results[1 : 1 + len(varying)]
         for old, new in zip(self._olds, self._news, strict=True):
             if (old.shape, old.dtype) != (new.shape, new.dtype):
-                raise CaptureError(f"its state of shape {old.shape} changes its shape or type")
+                raise ArgumentError(f"its state of shape {old.shape} changes its shape or type")
 
     def picked(self, state: Sequence[Any]) -> list[Tensor]:
         """The varying parts of a state."""
@@ -111,7 +121,7 @@ class TracedStep:
                 as_tensor(last := line.start + count * line.stride)  # raises unless int32 holds it
                 finals[old.id] = np.full(old.shape, last, value.dtype)
             elif isinstance(value, np.ndarray) and old.dtype is not FLOAT32:
-                raise CaptureError("its state has integers that may be needed on the host")
+                raise ArgumentError("its state has integers that may be needed on the host")
         triples = zip(self._olds, self._news, self.picked(self._state), strict=True)
         carried = [triple for triple in triples if triple[0].id not in finals]
         olds, news, starts = ([triple[part] for triple in carried] for part in range(3))

@@ -51,6 +51,11 @@ def test_op_on_constants(case, request, tmp_path):
     check(case, request, tmp_path, feed=False)
 
 
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.op)
+def test_op_says_which_inputs_it_needs_on_the_host(case, request, tmp_path):
+    check(case, request, tmp_path, feed="all")
+
+
 def test_every_numpy_form_has_a_case():
     assert {name for name, op in OPERATIONS.items() if op.on_host} <= {case.op for case in CASES}
 

@@ -170,6 +170,36 @@ def test_a_users_layer_must_take_the_settings_of_the_file(tmp_path, settings, me
         load(tmp_path, sequential(source([3, 1]), layer("Ramp", "r", **settings)), RAMP_WEIGHTS)
 
 
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_a_users_layer_may_read_back_and_draw(tmp_path, wrapped):
+    gb.register_layer("Wild")(lambda x: x.numpy() + gb.random_uniform(x.shape))
+    wild = layer("Wild", "it")
+    wild = layer("TimeDistributed", "outer", layer=wild) if wrapped else wild
+    model = load(tmp_path, sequential(source([3, 1]), wild))
+    noise = np.array([model.predict(X).numpy() - X for _ in range(3)])
+    assert len(np.unique(noise)) == 9 and 0 <= noise.min() <= noise.max() <= 1
+
+
+def test_a_users_layer_is_captured_if_it_asks(tmp_path):
+    calls = []
+    gb.register_layer("Tame", jit=True)(lambda x: calls.append(1) or -x)
+    model = load(tmp_path, sequential(source([3, 1]), layer("Tame", "it")))
+    for scale in (1, 2, 3):
+        assert_close(model.predict(X * scale), -X * scale)
+    assert len(calls) == 1
+
+
+def test_an_op_layer_may_take_a_size_from_data(tmp_path):
+    count = called(
+        layer("TFOpLambda", "it", function="math.top_k"), ["x", 0, 0, {"k": ["k", 0, 0]}]
+    )
+    size = layer("InputLayer", "k", batch_input_shape=[], dtype="int32")
+    layers = [called(source([3])), called(size), count]
+    model = load(tmp_path, functional(layers, [["x", 0, 0], ["k", 0, 0]], ["it", 0, 0]))
+    for k in (1, 2, 2):
+        assert_close(model.predict([X[..., 0], np.int32(k)]), [[9, 2][:k]])
+
+
 def test_a_bad_registration_is_refused_at_once():
     for weights in ("slope", None, iter(["slope"])):
         with pytest.raises(gb.DTypeError, match="list of names"):

@@ -9,6 +9,7 @@ from typing import Any
 from ....common.errors import ArgumentError
 from ....common.shapes import as_axes, as_axis, broadcast_shapes, fits_declared, infer_shape
 from ...runtime import Value, host, int32, integer, integers, kernel, scalar
+from ...runtime.needs import Int, Ints
 from ...runtime.ranges import verify_indices
 from ..attributes import PartialShape
 from .registry import define, operation
@@ -19,11 +20,11 @@ def _pairs(paddings: Value) -> list[list[int]]:
     return pairs
 
 
-def _concat(values: Sequence[Value], axis: Value) -> Any:
+def _concat(values: Sequence[Value], axis: int) -> Any:
     # An empty constant may have been written with another rank than its neighbours'.
     rank = max(value.ndim for value in values)
     kept = [value for value in values if value.size or value.ndim == rank]
-    return kernel("Concat", *kept, axis=integer(axis))
+    return kernel("Concat", *kept, axis=axis)
 
 
 define(
@@ -32,45 +33,53 @@ define(
         "ShapeN": lambda *values: [int32(x.shape) for x in values],
         "Rank": lambda x: int32(x.ndim),
         "Size": lambda x: int32(x.size),
-        "BroadcastArgs": lambda a, b: int32(broadcast_shapes(integers(a), integers(b))),
-        "Reshape": lambda x, shape: x.reshape(infer_shape(integers(shape), x.shape)),
-        "Transpose": lambda x, perm: kernel("Transpose", x, perm=integers(perm)),
-        "BroadcastTo": lambda x, shape: kernel("BroadcastTo", x, shape=integers(shape)),
-        "Tile": lambda x, multiples: kernel("Tile", x, reps=integers(multiples)),
-        "ConcatV2": lambda first, *rest: _concat([first, *rest[:-1]], rest[-1]),
+        "BroadcastArgs": lambda a, b: int32(broadcast_shapes(a, b)),
+        "Reshape": lambda x, shape: x.reshape(infer_shape(shape, x.shape)),
+        "Transpose": lambda x, perm: kernel("Transpose", x, perm=perm),
+        "BroadcastTo": lambda x, shape: kernel("BroadcastTo", x, shape=shape),
+        "Tile": lambda x, multiples: kernel("Tile", x, reps=multiples),
         "Concat": lambda axis, first, *rest: _concat([first, *rest], axis),
         "Pack": lambda first, *rest, axis=0: kernel("Pack", first, *rest, axis=axis),
         "Unpack": lambda x, *, axis=0: kernel("Unpack", x, axis=axis),
         "Split": lambda axis, x, *, num_split=1: kernel(
-            "SplitV", x, num_or_size_splits=num_split, axis=integer(axis)
+            "SplitV", x, num_or_size_splits=num_split, axis=axis
         ),
         "SplitV": lambda x, sizes, axis: kernel(
-            "SplitV", x, num_or_size_splits=list(integers(sizes)), axis=integer(axis)
+            "SplitV", x, num_or_size_splits=list(sizes), axis=axis
         ),
-        "Slice": lambda x, begin, size: kernel(
-            "Slice", x, begin=integers(begin), size=integers(size)
-        ),
-        "Reverse": lambda x, flags: _reverse(x, host(flags).nonzero()[0].tolist()),
-        "ReverseV2": lambda x, axes: _reverse(x, integers(axes)),
+        "Slice": lambda x, begin, size: kernel("Slice", x, begin=begin, size=size),
+        "Reverse": lambda x, flags: _reverse(x, flags.nonzero()[0].tolist()),
+        "ReverseV2": lambda x, axes: _reverse(x, axes),
         "Pad": lambda x, paddings, *, constant_value=0: kernel(
-            "PadV2", x, paddings=_pairs(paddings), constant_value=constant_value
+            "PadV2", x, paddings=paddings, constant_value=constant_value
         ),
         "PadV2": lambda x, paddings, value: kernel(
-            "PadV2", x, paddings=_pairs(paddings), constant_value=scalar(value)
+            "PadV2", x, paddings=paddings, constant_value=value
         ),
         "MirrorPad": lambda x, paddings, *, mode: kernel(
-            "MirrorPad", x, paddings=_pairs(paddings), mode=mode.lower()
+            "MirrorPad", x, paddings=paddings, mode=mode.lower()
         ),
         "SpaceToBatchND": lambda x, block, paddings: kernel(
-            "SpaceToBatchND", x, block_shape=integers(block), paddings=_pairs(paddings)
+            "SpaceToBatchND", x, block_shape=block, paddings=paddings
         ),
         "BatchToSpaceND": lambda x, block, crops: kernel(
-            "BatchToSpaceND", x, block_shape=integers(block), crops=_pairs(crops)
+            "BatchToSpaceND", x, block_shape=block, crops=crops
         ),
         "DepthToSpace": lambda x, *, block_size, data_format="NHWC": kernel(
             "DepthToSpace", x, block_size=block_size, data_format=data_format.upper()
         ),
-    }
+    },
+    takes={
+        **dict.fromkeys(["a", "b", "axes", "begin", "block", "multiples"], integers),
+        **dict.fromkeys(["perm", "shape", "size", "sizes"], integers),
+        **dict.fromkeys(["crops", "paddings"], _pairs),
+        "axis": integer,
+        "flags": host,
+        "value": scalar,
+    },
+)
+define(
+    {"ConcatV2": lambda first, *rest: _concat([first, *rest[:-1]], rest[-1])}, takes={-1: integer}
 )
 
 
@@ -79,10 +88,8 @@ def _reverse(x: Value, axes: Sequence[int]) -> Any:
 
 
 @operation("Gather GatherV2")
-def gather(
-    x: Value, indices: Value, axis: Value | int = 0, *, batch_dims: int = 0, node_name: str
-) -> Any:
-    place = as_axis(integer(axis), x.ndim)
+def gather(x: Value, indices: Value, axis: Int = 0, *, batch_dims: int = 0, node_name: str) -> Any:
+    place = as_axis(axis, x.ndim)
     verify_indices(indices, x.shape[place], node_name)
     return kernel("GatherV2", x, indices, axis=place, batch_dims=batch_dims)
 
@@ -100,10 +107,10 @@ def gather_nd(x: Value, indices: Value, *, node_name: str) -> Any:
 
 
 @operation("ScatterNd")
-def scatter_nd(indices: Value, updates: Value, shape: Value, *, node_name: str) -> Any:
+def scatter_nd(indices: Value, updates: Value, shape: Ints, *, node_name: str) -> Any:
     rows = indices.reshape(indices.size, 1) if indices.ndim < 2 else indices
-    _verify_coordinates(rows, integers(shape), node_name)
-    return kernel("ScatterNd", indices, updates, shape=integers(shape))
+    _verify_coordinates(rows, shape, node_name)
+    return kernel("ScatterNd", indices, updates, shape=shape)
 
 
 @operation("TensorScatterUpdate")
@@ -114,8 +121,8 @@ def scatter_update(x: Value, indices: Value, updates: Value, *, node_name: str) 
 
 
 @operation("ExpandDims")
-def expand_dims(x: Value, axis: Value) -> Any:
-    place = as_axis(integer(axis), x.ndim + 1)
+def expand_dims(x: Value, axis: Int) -> Any:
+    place = as_axis(axis, x.ndim + 1)
     return x.reshape((*x.shape[:place], 1, *x.shape[place:]))
 
 
@@ -129,9 +136,9 @@ def squeeze(x: Value, *, squeeze_dims: Sequence[int] = (), axis: Sequence[int] =
 
 
 @operation("EnsureShape")
-def ensure_shape(x: Value, sizes: Value | None = None, *, shape: PartialShape = None) -> Any:
+def ensure_shape(x: Value, sizes: Ints | None = None, *, shape: PartialShape = None) -> Any:
     if sizes is not None:
-        shape = tuple(None if size < 0 else size for size in integers(sizes))
+        shape = tuple(None if size < 0 else size for size in sizes)
     if not fits_declared(x.shape, shape):
         raise ArgumentError(f"expected shape {shape}, got {x.shape}")
     return x
@@ -140,9 +147,9 @@ def ensure_shape(x: Value, sizes: Value | None = None, *, shape: PartialShape = 
 @operation("StridedSlice")
 def strided_slice(
     x: Value,
-    begin: Value,
-    end: Value,
-    strides: Value,
+    begin: Ints,
+    end: Ints,
+    strides: Ints,
     *,
     begin_mask: int = 0,
     end_mask: int = 0,
@@ -152,7 +159,7 @@ def strided_slice(
 ) -> Any:
     """The masks spell out a NumPy index, which arrays and tensors both take."""
     index: list[Any] = []
-    bounds = zip(integers(begin), integers(end), integers(strides), strict=True)
+    bounds = zip(begin, end, strides, strict=True)
     for place, (start, stop, step) in enumerate(bounds):
         bit = 1 << place
         if ellipsis_mask & bit:

@@ -6,18 +6,21 @@ import logging
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
-from ....common.errors import CaptureError, ModelError, printable
+from ....common.errors import ArgumentError, ModelError, printable
 from ....engine import Tensor
 from ....engine.autodiff import stop_gradient
+from ....engine.watching import is_stand_in
 from ...runtime import Environment, Routine, Value, inspected, int32, integers, run_branch, run_loop
+from ...runtime.needs import Inspected, Later
+from ...runtime.steps import Stepped
 from .lists import PendingWrite, TensorList, rows_of
 from .registry import amend, define, operation
 
-Run = Callable[[Environment, list[Any]], list[Any]]
+Run = Callable[[Environment, list[Any]], list[Any] | Later]
 
 define(
     {
@@ -26,10 +29,9 @@ define(
         "Placeholder NoOp": lambda: [],
         "IdentityN": lambda *values: list(values),
         "StopGradient": lambda x: stop_gradient(x) if isinstance(x, Tensor) else [x],
-        "Switch": lambda x, condition: [None, x] if _is_true(condition) else [x, None],
     }
 )
-amend("Identity IdentityN Snapshot StopGradient Enter Exit NextIteration Switch", handles=None)
+amend("Identity IdentityN Snapshot StopGradient Enter Exit NextIteration", handles=None)
 
 
 def _as_condition(condition: Any) -> Value:
@@ -41,6 +43,11 @@ def _as_condition(condition: Any) -> Value:
 
 def _is_true(condition: Any) -> bool:
     return bool(inspected(_as_condition(condition)).item())
+
+
+@operation("Switch", handles=None)
+def switch(x: Any, condition: Annotated[bool, _is_true]) -> list[Any]:
+    return [None, x] if condition else [x, None]
 
 
 @operation("Merge", handles=None)
@@ -56,49 +63,62 @@ def branch(
     then_branch: Routine,
     else_branch: Routine,
     environment: Environment,
-) -> list[Any]:
-    sides = (partial(side.run, environment, values) for side in (then_branch, else_branch))
+) -> list[Any] | Later:
+    sides = (partial(side.attempt, environment, values) for side in (then_branch, else_branch))
     return run_branch(_as_condition(condition), next(sides), next(sides), environment)
 
 
 @operation("While StatelessWhile", handles=None)
-def loop(*initial: Any, cond: Routine, body: Routine, environment: Environment) -> list[Any]:
-    return run_while(cond.run, body.run, list(initial), environment)
+def loop(
+    *initial: Any, cond: Routine, body: Routine, environment: Environment
+) -> list[Any] | Later:
+    return run_while(cond.attempt, body.attempt, list(initial), environment)
 
 
-def run_while(condition: Run, body: Run, initial: list[Any], environment: Environment) -> list[Any]:
+def run_while(
+    condition: Run, body: Run, initial: list[Any], environment: Environment
+) -> list[Any] | Later:
     """A traced step cannot change a list. It gives its write as two outputs, to be made later."""
     written: list[int] = []  # the places of the lists that the last plain step changed
 
-    def test(environment: Environment, state: list[Any]) -> Value:
-        return _as_condition(next(iter(condition(environment, state)), None))
+    def test(environment: Environment, state: list[Any]) -> Value | Later:
+        results = condition(environment, state)
+        return results if isinstance(results, Later) else _as_condition(next(iter(results), None))
 
-    def step(number: int | Tensor, old: list[Any]) -> tuple[Value, list[Any], list[Any]]:
+    def step(number: int | Tensor, old: list[Any]) -> Stepped:
         inner = environment.in_iteration(number)
+        pending = () if isinstance(number, int) else written
+        new = body(inner, [PendingWrite(k) if k in pending else x for k, x in enumerate(old)])
+        if isinstance(new, Later):
+            return new
+        if isinstance(going := test(inner, new), Later):
+            return going
         if isinstance(number, int):
-            new = body(inner, old)
             pairs = enumerate(zip(old, new, strict=False))
             written[:] = [k for k, (a, b) in pairs if isinstance(a, TensorList) and a is not b]
-            return test(inner, new), new, []
-        new = body(inner, [PendingWrite(k) if k in written else x for k, x in enumerate(old)])
-        going = test(inner, new)
+            return going, new, []
         writes: list[Any] = []
         for k in written:
             if not isinstance(write := new[k], PendingWrite) or write.place != k:
-                raise CaptureError("it replaces a list")
+                raise ArgumentError("it replaces a list")
             new[k] = old[k]
             writes += [write.at, write.value]
         return going, new, writes
 
-    first = test(environment.in_iteration(-1), initial)
-    state, _, stacks = run_loop(step, initial, first, math.inf, environment)
+    if isinstance(first := test(environment.in_iteration(-1), initial), Later):
+        return first
+    if isinstance(outcome := run_loop(step, initial, first, math.inf, environment), Later):
+        return outcome
+    state, _, stacks = outcome
+    if any(map(is_stand_in, stacks[::2])):
+        return Later("data decides where it writes to a list")
     for k, indices, values in zip(written, stacks[::2], stacks[1::2], strict=False):
         state[k] = state[k].written(integers(indices), rows_of(values))
     return state
 
 
 @operation("Print")
-def log_values(x: Any, *data: Value, message: str = "", summarize: int = 3) -> list[Any]:
-    shown = [inspected(item).ravel()[:summarize].tolist() for item in data]
+def log_values(x: Any, *data: Inspected, message: str = "", summarize: int = 3) -> list[Any]:
+    shown = [item.ravel()[:summarize].tolist() for item in data]
     logging.getLogger("glbackend").info("%s%s", printable(message), shown)
     return [x]

@@ -7,7 +7,8 @@ from typing import Any
 
 from .... import ops
 from ....common.errors import ArgumentError
-from ...runtime import Value, integers, kernel
+from ...runtime import Value, kernel
+from ...runtime.needs import Ints
 from .registry import Operation, define, operation
 
 Sizes = Sequence[int]
@@ -130,7 +131,7 @@ def conv3d(
 
 @operation("Conv2DBackpropInput")
 def conv2d_transpose(
-    shape: Value,
+    shape: Ints,
     filter: Value,
     dy: Value,
     *,
@@ -144,7 +145,7 @@ def conv2d_transpose(
         "Conv2DBackpropInput",
         dy,
         filter,
-        input_shape=integers(shape),
+        input_shape=shape,
         strides=_spatial(strides, data_format),
         pad=_padding(padding, explicit_paddings),
         data_format=data_format.upper(),

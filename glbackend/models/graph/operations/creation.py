@@ -9,26 +9,28 @@ from .... import ops
 from ....common.dtypes import FLOAT32, INT32
 from ....common.shapes import as_axis
 from ...runtime import Environment, Value, dtype_of, integer, integers, kernel, scalar
-from .registry import Operation, define
+from ...runtime.needs import Ints, Number, OnHost
+from .registry import Operation, define, operation
 
 define(
     {
-        "Fill": lambda shape, value: ops.broadcast_to(value.reshape(()), integers(shape)),
-        "Ones": lambda shape, *, T=FLOAT32: ops.ones(integers(shape), T),
-        "Zeros": lambda shape, *, T=FLOAT32: ops.zeros(integers(shape), T),
+        "Fill": lambda shape, value: ops.broadcast_to(value.reshape(()), shape),
+        "Ones": lambda shape, *, T=FLOAT32: ops.ones(shape, T),
+        "Zeros": lambda shape, *, T=FLOAT32: ops.zeros(shape, T),
         "LinSpace": lambda start, stop, count: kernel(
-            "LinSpace", start=scalar(start), stop=scalar(stop), num=integer(count)
+            "LinSpace", start=start, stop=stop, num=count
         ),
-        "Range": lambda start, stop, step: _range(start, stop, step),
         "OneHot": lambda indices, depth, on, off, *, axis=-1: _one_hot(
-            indices, integer(depth), on, off, axis
+            indices, depth, on, off, axis
         ),
-    }
+    },
+    takes={"shape": integers, "start": scalar, "stop": scalar, "count": integer, "depth": integer},
 )
 
 
-def _range(start: Value, stop: Value, step: Value) -> Any:
-    first, end, gap = scalar(start), scalar(stop), scalar(step)
+@operation("Range")
+def count_up(start: OnHost, end: Number, gap: Number) -> Any:
+    first = scalar(start)
     if (end - first) * gap < 0:
         return ops.zeros([0], dtype_of(start))
     return kernel("Range", start=first, stop=end, step=gap, dtype=dtype_of(start))
@@ -58,37 +60,42 @@ def _random(draw: Operation) -> Operation:
     ) -> Any:
         own = zlib.crc32(f"{seed} {seed2}".encode()) >> 1 if seed or seed2 else None
         key = environment.seed_for(zlib.crc32(node_name.encode()) >> 1, own)
-        # With no seed, drawing is a CaptureError under jit, so it happens between two stages.
         return draw(key, (minval, maxval), (means, stddev), *inputs)
 
     return random
 
 
-def _uniform_int(seed: Any, span: Any, _: Any, shape: Value, *bounds: Value) -> Any:
-    low, high = map(integer, bounds) if bounds else span
-    return ops.random_uniform(integers(shape), low, high, INT32, seed)
+def _uniform_int(seed: Any, span: Any, _: Any, shape: Ints, *bounds: int) -> Any:
+    low, high = bounds or span
+    return ops.random_uniform(shape, low, high, INT32, seed)
 
 
 define(
     {
         "RandomUniform": _random(
-            lambda seed, span, _, shape: ops.random_uniform(
-                integers(shape), span[0], span[1], FLOAT32, seed
-            )
+            lambda seed, span, _, shape: ops.random_uniform(shape, span[0], span[1], FLOAT32, seed)
         ),
         "RandomUniformInt": _random(_uniform_int),
         "RandomStandardNormal": _random(
             lambda seed, _, normal, shape: ops.random_normal(
-                integers(shape), normal[0], normal[1], FLOAT32, seed
+                shape, normal[0], normal[1], FLOAT32, seed
             )
         ),
         "TruncatedNormal": _random(
             lambda seed, _, normal, shape: ops.truncated_normal(
-                integers(shape), normal[0], normal[1], FLOAT32, seed
+                shape, normal[0], normal[1], FLOAT32, seed
             )
         ),
+    },
+    takes={0: integers, 1: integer, 2: integer},
+    draws=True,
+)
+define(
+    {
         "Multinomial": _random(
-            lambda seed, _, __, logits, count: ops.multinomial(logits, integer(count), seed)
-        ),
-    }
+            lambda seed, _, __, logits, count: ops.multinomial(logits, count, seed)
+        )
+    },
+    takes={1: integer},
+    draws=True,
 )

@@ -8,6 +8,7 @@ from typing import Any
 from ....common.dtypes import FLOAT32
 from ....engine import tensor
 from ...runtime import Value, int32, integer, integers, kernel, scalar
+from ...runtime.needs import Ints, Number
 from .registry import Operation, define, operation
 
 
@@ -15,7 +16,7 @@ def _resize(name: str, as_float: bool) -> Operation:
     return lambda images, size, *, align_corners=False, half_pixel_centers=False: kernel(
         name,
         tensor(images, FLOAT32 if as_float else None),
-        size=integers(size),
+        size=size,
         align_corners=align_corners,
         half_pixel_centers=half_pixel_centers,
     )
@@ -26,7 +27,7 @@ def crop_and_resize(
     image: Value,
     boxes: Value,
     box_indices: Value,
-    size: Value,
+    size: Ints,
     *,
     method: str = "bilinear",
     extrapolation_value: float = 0.0,
@@ -36,7 +37,7 @@ def crop_and_resize(
         tensor(image, FLOAT32),
         boxes,
         box_indices,
-        crop_size=integers(size),
+        crop_size=size,
         method=method.lower(),
         extrapolation_value=extrapolation_value,
     )
@@ -46,8 +47,8 @@ def crop_and_resize(
 def transform(
     images: Value,
     transforms: Value,
-    size: Value,
-    fill_value: Value,
+    size: Ints,
+    fill_value: Number,
     *,
     interpolation: str = "NEAREST",
     fill_mode: str = "CONSTANT",
@@ -57,8 +58,8 @@ def transform(
         "Transform",
         tensor(source, FLOAT32),
         transforms,
-        output_shape=integers(size),
-        fill_value=scalar(fill_value),
+        output_shape=size,
+        fill_value=fill_value,
         interpolation=interpolation.lower(),
         fill_mode=fill_mode.lower(),
     )
@@ -73,7 +74,7 @@ def _limits(count: Value, overlap: Value, score: Value | None = None) -> dict[st
     }
 
 
-@operation("NonMaxSuppressionV5")
+@operation("NonMaxSuppressionV5", host=True)
 def soft_suppression(
     boxes: Value,
     scores: Value,
@@ -97,11 +98,12 @@ define(
     {
         "ResizeBilinear": _resize("ResizeBilinear", as_float=True),
         "ResizeNearestNeighbor": _resize("ResizeNearestNeighbor", as_float=False),
-    }
+    },
+    takes={"size": integers},
 )
 
 
-@operation("NonMaxSuppressionV4")
+@operation("NonMaxSuppressionV4", host=True)
 def padded_suppression(
     boxes: Value, scores: Value, *limits: Value, pad_to_max_output_size: bool = False
 ) -> Any:
@@ -109,6 +111,6 @@ def padded_suppression(
     return kernel("NonMaxSuppressionV4", boxes, scores, **attrs)
 
 
-@operation("NonMaxSuppressionV2 NonMaxSuppressionV3")
+@operation("NonMaxSuppressionV2 NonMaxSuppressionV3", host=True)
 def suppression(boxes: Value, scores: Value, *limits: Value) -> Any:
     return kernel("NonMaxSuppressionV3", boxes, scores, **_limits(*limits))

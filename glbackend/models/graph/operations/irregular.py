@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ...runtime import Value, integers, kernel
+from ...runtime import Value, host, kernel
+from ...runtime.needs import Ints
 from .registry import Operation, define, operation
 
 
@@ -13,14 +14,19 @@ def _plain(name: str) -> Operation:
     return lambda *inputs: kernel(name, *inputs)
 
 
-_PLAIN = "RaggedRange SparseFillEmptyRows SparseReshape SparseSegmentMean SparseSegmentSum"
+_PLAIN = "RaggedRange SparseFillEmptyRows SparseReshape"
 
-define({name: _plain(name) for name in _PLAIN.split()})
+define({name: _plain(name) for name in _PLAIN.split()}, host=True)
+define({name: _plain(name) for name in ("SparseSegmentMean", "SparseSegmentSum")}, takes={2: host})
+
+
+@operation("SparseToDense")
+def to_dense(indices: Value, shape: Ints, values: Value, default: Value) -> Any:
+    return kernel("SparseToDense", indices, values, default, output_shape=shape)
+
+
 define(
     {
-        "SparseToDense": lambda indices, shape, values, default: kernel(
-            "SparseToDense", indices, values, default, output_shape=integers(shape)
-        ),
         "RaggedGather": lambda *inputs, OUTPUT_RAGGED_RANK: kernel(
             "RaggedGather", list(inputs[:-2]), *inputs[-2:], output_ragged_rank=OUTPUT_RAGGED_RANK
         ),
@@ -46,11 +52,12 @@ define(
         "StringToHashBucketFast": lambda x, *, num_buckets: kernel(
             "StringToHashBucketFast", x, num_buckets=num_buckets
         ),
-    }
+    },
+    host=True,
 )
 
 
-@operation("StringNGrams")
+@operation("StringNGrams", host=True)
 def string_n_grams(
     data: Value,
     splits: Value,

@@ -10,11 +10,12 @@ import numpy as np
 
 from .... import ops
 from ....common.dtypes import FLOAT32, DType
-from ....common.errors import ArgumentError, CaptureError, LimitError
+from ....common.errors import ArgumentError, LimitError
 from ....engine import as_tensor
 from ....engine.checks import check
 from ....engine.watching import is_stand_in
 from ...runtime import Value, dtype_of, int32, integer, integers, is_small, kernel
+from ...runtime.needs import Int, Later
 from ..attributes import PartialShape
 from .registry import amend, define
 
@@ -75,7 +76,7 @@ class TensorList(NamedTuple):
             items = [zeros if item is None else item for item in items]
         return items
 
-    def read_one(self, index: Value, hint: PartialShape = None) -> list[Any]:
+    def read_one(self, index: Value, hint: PartialShape = None) -> list[Any] | Later:
         """A list that is just one tensor's rows may be read at an index that has no value yet."""
         if is_stand_in(index) and index.size == 1 and self.items:
             first, *others = self._runs(range(len(self.items)))
@@ -87,7 +88,7 @@ class TensorList(NamedTuple):
                 at, after = index.reshape(()), f" is out of range for a list of {len(first)}"
                 check((at < 0) | (at >= len(first)), ArgumentError, "index ", at, after)
                 return [ops.gather(row.stack, at)]
-        return self.read([integer(index)], hint)
+        return Later() if is_stand_in(index) else self.read([integer(index)], hint)
 
     def _runs(self, indices: Iterable[int]) -> list[list[int]]:
         """Split indices into those of consecutive rows of one tensor, and those between them."""
@@ -146,21 +147,23 @@ def rows_of(x: Value) -> list[Any]:
     return [_Row(stack, place) for place in range(len(x))]
 
 
-def _pieces(x: Value, lengths: Value) -> list[Any]:
-    ends = list(itertools.accumulate(integers(lengths), initial=0))
+def _pieces(x: Value, lengths: Sequence[int]) -> list[Any]:
+    ends = list(itertools.accumulate(lengths, initial=0))
     if ends[-1] != len(x):
         raise ArgumentError(f"the lengths add up to {ends[-1]}, and there are {len(x)} rows")
     return [x[start:end] for start, end in itertools.pairwise(ends)]
 
 
-def _list_of(items: Sequence[Any], shape: Value, source: Value) -> TensorList:
-    return TensorList(tuple(items), _shape(shape), dtype_of(source))
+def _list_of(items: Sequence[Any], shape: PartialShape, source: Value) -> TensorList:
+    return TensorList(tuple(items), shape, dtype_of(source))
 
 
-def _scatter(x: Value, indices: Value, shape: Value, length: Value | None = None) -> TensorList:
-    reserved = TensorList((), _shape(shape), dtype_of(x), grows=True)
-    reserved = reserved.resized(0 if length is None else max(integer(length), 0))
-    return reserved.written(integers(indices), rows_of(x))._replace(grows=False)
+def _scatter(
+    x: Value, indices: Sequence[int], shape: PartialShape, length: int | None = None
+) -> TensorList:
+    reserved = TensorList((), shape, dtype_of(x), grows=True)
+    reserved = reserved.resized(0 if length is None else max(length, 0))
+    return reserved.written(indices, rows_of(x))._replace(grows=False)
 
 
 def _set_item(
@@ -173,69 +176,66 @@ def _set_item(
 
 def _write(items: TensorList | PendingWrite, index: Value, x: Any) -> Any:
     if isinstance(items, TensorList):
-        return items.written([integer(index)], [x])
+        return Later() if is_stand_in(index) else items.written([integer(index)], [x])
     if items.at is not None:
-        raise CaptureError("a step writes to one list twice")
+        raise ArgumentError("a step writes to one list twice")
     return items._replace(at=index, value=x)
 
 
-def _pop(items: TensorList, shape: Value) -> list[Any]:
-    last = items.read([len(items.items) - 1], _shape(shape))
+def _pop(items: TensorList, shape: PartialShape) -> list[Any]:
+    last = items.read([len(items.items) - 1], shape)
     return [items.resized(len(items.items) - 1), *last]
 
 
 def _array(
-    size: Value,
+    size: Int,
     *,
     dtype: DType = FLOAT32,
     element_shape: PartialShape = None,
     dynamic_size: bool = False,
 ) -> list[Any]:
-    return [int32(0), TensorList((), element_shape, dtype, dynamic_size).resized(integer(size))]
+    return [int32(0), TensorList((), element_shape, dtype, dynamic_size).resized(size)]
 
 
 define(
     {
         "EmptyTensorList": lambda shape, most, *, element_dtype=FLOAT32: TensorList(
-            (), _shape(shape), element_dtype
+            (), shape, element_dtype
         ),
         "TensorListReserve": lambda shape, length, *, element_dtype=FLOAT32: TensorList(
-            (), _shape(shape), element_dtype
-        ).resized(integer(length)),
+            (), shape, element_dtype
+        ).resized(length),
         "TensorListFromTensor": lambda x, shape: _list_of(rows_of(x), shape, x),
         "TensorListSplit": lambda x, shape, lengths: _list_of(_pieces(x, lengths), shape, x),
         "TensorListScatter TensorListScatterV2": _scatter,
         "TensorListSetItem": _set_item,
         "TensorListPushBack": lambda items, x: items._replace(items=(*items.items, x)),
         "TensorListPopBack": _pop,
-        "TensorListResize": lambda items, length: items.resized(integer(length)),
+        "TensorListResize": lambda items, length: items.resized(length),
         "TensorListLength": lambda items: int32(len(items.items)),
-        "TensorListGetItem": lambda items, index, shape: items.read_one(index, _shape(shape)),
-        "TensorListGather": lambda items, indices, shape: items.stacked(
-            integers(indices), _shape(shape)
-        ),
-        "TensorListStack": lambda items, shape: items.stacked(hint=_shape(shape)),
+        "TensorListGetItem": lambda items, index, shape: items.read_one(index, shape),
+        "TensorListGather": lambda items, indices, shape: items.stacked(indices, shape),
+        "TensorListStack": lambda items, shape: items.stacked(hint=shape),
         "TensorListConcat TensorListConcatV2": lambda items, *hints, element_shape=None: (
             items.joined(element_shape and element_shape[1:])
         ),
         "TensorArrayV3": _array,
         "TensorArrayWriteV3": lambda _, index, x, flow: _write(flow, index, x),
-        "TensorArrayScatterV3": lambda _, indices, x, flow: flow.written(
-            integers(indices), rows_of(x)
-        ),
+        "TensorArrayScatterV3": lambda _, indices, x, flow: flow.written(indices, rows_of(x)),
         "TensorArraySplitV3": lambda _, x, lengths, flow: flow.written(
-            range(lengths.size), _pieces(x, lengths)
+            range(len(lengths)), _pieces(x, lengths)
         ),
         "TensorArrayReadV3": lambda _, index, flow: flow.read_one(index),
         "TensorArrayGatherV3": lambda _, indices, flow, *, element_shape=None: flow.stacked(
-            integers(indices), element_shape
+            indices, element_shape
         ),
         "TensorArrayConcatV3": lambda _, flow, *, element_shape_except0=None: flow.joined(
             element_shape_except0
         ),
         "TensorArraySizeV3": lambda _, flow: int32(len(flow.items)),
         "TensorArrayCloseV3": lambda _: [],
-    }
+    },
+    takes={"shape": _shape, "length": integer, "lengths": integers, "indices": integers},
 )
 amend(
     """TensorListPopBack TensorListResize TensorListLength TensorListGetItem TensorListGather

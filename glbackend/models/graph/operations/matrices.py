@@ -14,10 +14,6 @@ def matmul(a: Value, b: Value, *, transpose_a: bool = False, transpose_b: bool =
     return ops.matmul(a, b, transpose_a, transpose_b)
 
 
-def _length(fft_length: Value | None) -> int | None:
-    return None if fft_length is None else integer(fft_length)
-
-
 define(
     {
         "BatchMatMul BatchMatMulV2": lambda a, b, *, adj_x=False, adj_y=False: matmul(
@@ -25,11 +21,12 @@ define(
         ),
         "Einsum": lambda first, *rest, equation: kernel("Einsum", first, *rest, equation=equation),
         "MatrixBandPart": lambda x, lower, upper: ops.band_part(
-            x, min(integer(lower), x.shape[-2]), min(integer(upper), x.shape[-1])
+            x, min(lower, x.shape[-2]), min(upper, x.shape[-1])
         ),
         "FFT": lambda x: ops.fft(x),
         "IFFT": lambda x: ops.ifft(x),
-        "RFFT": lambda x, fft_length=None: ops.rfft(x, _length(fft_length)),
-        "IRFFT": lambda x, fft_length=None: ops.irfft(x, _length(fft_length)),
-    }
+        "RFFT": lambda x, fft_length=None: ops.rfft(x, fft_length),
+        "IRFFT": lambda x, fft_length=None: ops.irfft(x, fft_length),
+    },
+    takes=dict.fromkeys(["lower", "upper", "fft_length"], integer),
 )

@@ -9,18 +9,19 @@ import numpy as np
 from .... import ops
 from ....common.errors import ArgumentError
 from ....engine.autodiff import stop_gradient
-from ...runtime import Value, scalar
+from ...runtime import Value
+from ...runtime.needs import Number
 from .registry import operation
 
 
 @operation("FakeQuantWithMinMaxVars")
 def fake_quantize(
-    x: Value, minimum: Value, maximum: Value, *, num_bits: int = 8, narrow_range: bool = False
+    x: Value, minimum: Number, maximum: Number, *, num_bits: int = 8, narrow_range: bool = False
 ) -> Any:
     """Round to evenly spaced levels. The range first shifts a little, so that zero is a level."""
     # In float32 on the host, as in TensorFlow: in a symmetric range zero lies midway between two
     # levels, and the last bit decides which way the range shifts.
-    low, high = np.float32(scalar(minimum)), np.float32(scalar(maximum))
+    low, high = np.float32(minimum), np.float32(maximum)
     if not 2 <= num_bits <= 16:
         raise ArgumentError(f"num_bits must be from 2 to 16, got {num_bits}")
     if low == high == 0:  # a range that was never measured

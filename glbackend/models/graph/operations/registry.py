@@ -2,6 +2,7 @@
 
 An op is a function. Its positional parameters are the node's inputs, and its keyword-only ones
 the node's attrs, or else `environment` or `node_name`. It returns one value, or a list of them.
+An input that is needed on the host has one of the annotations in `runtime/needs.py`.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ...runtime.needs import Reader
 from ...runtime.registry import Operation as Operation
 from ...runtime.registry import Registry
 
@@ -22,6 +24,10 @@ class TensorFlowOp:
     on_host: Operation | None = None
     # The types of the inputs that are not tensors, by position. None allows anything.
     handles: Mapping[int, Any] | None = field(default_factory=dict)
+    # For a lambda: what converts each input that it needs on the host, by name or by position.
+    takes: Mapping[str | int, Reader] = field(default_factory=dict)
+    host: bool = False  # whether it works on the CPU, and so needs all of its inputs there
+    draws: bool = False  # whether it draws random numbers
 
 
 OPERATIONS = Registry(TensorFlowOp)

@@ -11,7 +11,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ..calls import Arguments
+from ...runtime.registry import signature_of
+from ..calls import Arguments, Link, leaves
 from ..config import Config
 from ..functions import function_layer, settings_for
 from ..layer import LAYERS, Compute, Layer, LayerCall, Mask, layer
@@ -26,6 +27,11 @@ _OFF_BY_DEFAULT = (
     *("adjoint_a", "adjoint_b", "a_is_sparse", "b_is_sparse", "grad_a", "grad_b", "conjugate"),
     *("preserve_aspect_ratio", "antialias"),
 )
+# The parameters that take tensors. Any other is a setting, whose value is needed on the host.
+_DATA = {
+    *("x", "y", "a", "b", "tensors", "operands", "test", "indices", "bias", "value"),
+    *("x_min", "x_max", "clip_value_min", "clip_value_max"),
+}
 
 
 def define(op: Op, *, keras: str = "", tf: str = "", mask: MaskRule = None) -> None:
@@ -70,4 +76,8 @@ def _keras_op(op: Op, mask: MaskRule, config: Config) -> Layer:
 
 
 def _op_layer(op: Op, mask: MaskRule, settings: dict[str, Any]) -> Layer:
-    return replace(function_layer(op, settings), mask=mask, takes_arrays=True)
+    def on_host(given: Arguments) -> list[Link]:
+        named = signature_of(op).bind_partial(*given.args, **given.kwargs).arguments
+        return list(leaves([named[key] for key in named if key not in _DATA], Link))
+
+    return replace(function_layer(op, settings), mask=mask, takes_arrays=True, on_host=on_host)

@@ -24,12 +24,14 @@ from ...runtime import (
     run_branch,
     run_loop,
 )
+from ...runtime.needs import Later
+from ...runtime.steps import Stepped
 from ..elements import Element, on_gpu
 from ..nodes import OnnxNode, Subgraph
 from .registry import OPERATIONS, keywords_of, operation
 from .shapes import along
 
-Body = Callable[..., list[Any]]
+Body = Callable[..., list[Any] | Later]
 
 _TRUE = np.array(True)
 
@@ -56,7 +58,7 @@ def _branch_types(node: OnnxNode) -> Sequence[Element]:
 @operation("If", types=_branch_types)
 def branch(
     condition: Value, *, then_branch: Body, else_branch: Body, environment: Environment
-) -> list[Any]:
+) -> list[Any] | Later:
     return run_branch(_single(condition), then_branch, else_branch, environment)
 
 
@@ -79,22 +81,25 @@ def loop(
     body: Body,
     node: OnnxNode,
     environment: Environment,
-) -> list[Any]:
+) -> list[Any] | Later:
     most: Any = math.inf
     if count is not None:
         most = count if is_stand_in(_single(count)) else integer(count)
     runs_to_end = going is None or not _condition_varies(node.attrs["body"])
 
-    def step(number: int | Tensor, state: list[Any]) -> tuple[Value, list[Any], list[Any]]:
+    def step(number: int | Tensor, state: list[Any]) -> Stepped:
         if runs_to_end and isinstance(number, int) and number == 1 and not is_stand_in(most):
             check_iterations(most)
         counter = number if isinstance(number, Tensor) else np.array(number)
-        more, *results = body(counter, _TRUE, *state, iteration=number)
+        if isinstance(made := body(counter, _TRUE, *state, iteration=number), Later):
+            return made
+        more, *results = made
         more = _TRUE if going is None else _single(more)
         return more, results[: len(state)], results[len(state) :]
 
     first = _TRUE if going is None else _single(going)
-    outcome = run_loop(step, list(initial), first, most, environment)
+    if isinstance(outcome := run_loop(step, list(initial), first, most, environment), Later):
+        return outcome
     places = range(len(node.output_types) - len(initial))
     return outcome.state + [_scanned(outcome, place, node) for place in places]
 
@@ -139,7 +144,7 @@ def scan(
     directions: Sequence[int] = (),
     node: OnnxNode,
     environment: Environment,
-) -> list[Any]:
+) -> list[Any] | Later:
     values = list(map(as_value, inputs[1:] if node.opset < 9 else inputs))
     carried = len(values) - num_scan_inputs
     if not 0 <= carried < len(values) or carried > len(node.output_types):
@@ -147,20 +152,22 @@ def scan(
     reading = _walks(scan_input_axes, scan_input_directions or directions, num_scan_inputs)
     writing = _walks(scan_output_axes, scan_output_directions, len(node.output_types) - carried)
 
-    def run(state: list[Any], sequences: Sequence[Value]) -> list[Any]:
+    def run(state: list[Any], sequences: Sequence[Value]) -> list[Any] | Later:
         columns = [_steps_first(x, *walk) for x, walk in zip(sequences, reading, strict=True)]
         if len(lengths := set(map(len, columns))) != 1:
             raise ArgumentError(f"the scanned inputs have different lengths: {sorted(lengths)}")
         check_iterations(length := lengths.pop())
 
-        def step(number: int | Tensor, state: list[Any]) -> tuple[Value, list[Any], list[Any]]:
+        def step(number: int | Tensor, state: list[Any]) -> Stepped:
             items = [
                 x[number] if isinstance(number, int) else ops.gather(x, number) for x in columns
             ]
-            results = body(*state, *items, iteration=number)
+            if isinstance(results := body(*state, *items, iteration=number), Later):
+                return results
             return _TRUE, results[:carried], results[carried:]
 
-        outcome = run_loop(step, state, _TRUE, length, environment)
+        if isinstance(outcome := run_loop(step, state, _TRUE, length, environment), Later):
+            return outcome
         return outcome.state + [
             _steps_along(_scanned(outcome, place, node), *walk)
             for place, walk in enumerate(writing)
@@ -195,15 +202,19 @@ def _steps_along(y: Value, axis: int, backwards: int) -> Any:
 
 def _scan_each_item(
     run: Body, lengths: Value | None, values: list[Value], carried: int, node: OnnxNode
-) -> list[Any]:
+) -> list[Any] | Later:
     """Opset 8 scans along axis 1, for each item of a batch, and pads what the short ones give."""
     if values[-1].ndim < 2 or any(x.shape[:1] != values[-1].shape[:1] for x in values):
         raise ArgumentError("every input must start with the same batch axis")
+    if is_stand_in(lengths):
+        return Later()
     batch, longest = values[-1].shape[:2]
     items = []
     for item, length in enumerate([longest] * batch if lengths is None else integers(lengths)):
         given = [along(x, 0, as_axis(item, batch)) for x in values]
         results = run(given[:carried], [along(x, 0, slice(length)) for x in given[carried:]])
+        if isinstance(results, Later):
+            return results
         padded = [
             ops.pad(y, [(0, longest - len(y)), *[(0, 0)] * (y.ndim - 1)]) for y in results[carried:]
         ]

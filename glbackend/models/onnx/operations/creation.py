@@ -14,7 +14,10 @@ from ....common.dtypes import INT32_MAX, Array
 from ....common.errors import ArgumentError
 from ....common.shapes import as_axis, as_int, as_shape, check_rank
 from ....engine import backend, tensor
-from ...runtime import HOST_SIZE, Environment, Value, dtype_of, integers, needs_64_bits, scalar
+from ....engine.state import current_tracer
+from ....engine.watching import is_stand_in
+from ...runtime import HOST_SIZE, Environment, Value, dtype_of, needs_64_bits, scalar
+from ...runtime.needs import UNSEEDED, Ints, Later, Number
 from ..elements import BOOL, FLOAT, INT32, is_integer, on_gpu, on_host
 from ..nodes import OnnxNode
 from .registry import EVERY, define, named_type, operation
@@ -25,8 +28,8 @@ _ENDLESS = 2.0**62  # stands in for an infinite length, which has no integer
 
 
 @operation("ConstantOfShape", types=lambda node: [node.attr_types.get("value", FLOAT)])
-def constant_of_shape(shape: Value, *, value: Array = _ZERO) -> Any:
-    sizes, fill = as_shape(integers(shape)), scalar(value)
+def constant_of_shape(shape: Ints, *, value: Array = _ZERO) -> Any:
+    sizes, fill = as_shape(shape), scalar(value)
     if is_small_shape(sizes):
         return np.full(sizes, fill, value.dtype)
     backend().check_size(*sizes)
@@ -34,9 +37,7 @@ def constant_of_shape(shape: Value, *, value: Array = _ZERO) -> Any:
 
 
 @operation("Range", ignores=("stash_type",), fixed=EVERY)
-def count_up(start: Value, limit: Value, delta: Value, *, node: OnnxNode) -> Any:
-    """The length follows from the inputs, so those are needed on the host."""
-    first, end, step = scalar(start), scalar(limit), scalar(delta)
+def count_up(first: Number, end: Number, step: Number, *, node: OnnxNode) -> Any:
     if not step or not all(map(math.isfinite, (first, end, step))):
         raise ArgumentError(f"cannot count from {first} to {end} by {step}")
     element = on_host(node.output_type)
@@ -72,8 +73,8 @@ def triangle(x: Value, k: Value | None = None, *, upper: int = 1) -> Any:
 
 
 @operation("OneHot", moves=(2,), fixed=(0, 1))
-def one_hot(indices: Value, depth: Value, values: Value, *, axis: int = -1) -> Any:
-    place, count = as_axis(axis, indices.ndim + 1), as_int(np.trunc(scalar(depth)), "depth")
+def one_hot(indices: Value, depth: Number, values: Value, *, axis: int = -1) -> Any:
+    place, count = as_axis(axis, indices.ndim + 1), as_int(np.trunc(depth), "depth")
     if values.shape != (2,) or count < 1:
         raise ArgumentError(f"expected two values and a depth, got {values.shape} and {count}")
     wanted = ops.expand_dims(tensor(indices, "int32"), place)
@@ -123,7 +124,7 @@ def _bernoulli(x: Value, *, node: OnnxNode, environment: Environment) -> Any:
     return tensor(_uniform(x, node=node, environment=environment) < x, on_gpu(node.output_type))
 
 
-_DRAWN: dict[str, Any] = {"ignores": ("seed", "dtype"), "fixed": EVERY}
+_DRAWN: dict[str, Any] = {"ignores": ("seed", "dtype"), "fixed": EVERY, "draws": True}
 define({"RandomNormal RandomNormalLike": _normal}, **_DRAWN)
 define({"RandomUniform RandomUniformLike": _uniform, "Bernoulli": _bernoulli}, **_DRAWN)
 
@@ -141,16 +142,20 @@ def _dropout_types(node: OnnxNode) -> list[Any]:
 def dropout(
     x: Value,
     ratio: Any = None,
-    training_mode: Value | None = None,
+    training_mode: Number | None = None,
     *,
     node: OnnxNode,
     environment: Environment,
-) -> list[Any]:
-    is_training = environment.training or (training_mode is not None and scalar(training_mode))
+) -> list[Any] | Later:
+    is_training = environment.training or training_mode
+    if is_training and is_stand_in(ratio):
+        return Later()
     rate = (0.5 if ratio is None else scalar(ratio)) if is_training else 0
     if not 0 <= rate < 1:
         raise ArgumentError(f"ratio must be at least 0 and below 1, got {rate}")
     if not rate:
         return [x, ops.ones(x.shape, on_gpu(node.output_types[1]))] if node.wants(1) else [x]
+    if current_tracer() and environment.seed is None and "seed" not in node.attrs:
+        return UNSEEDED
     kept = _uniform(x, node=node, environment=environment) >= rate
     return [ops.where(kept, ops.mul(x, 1 / (1 - rate)), 0.0), kept]

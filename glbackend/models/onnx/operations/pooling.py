@@ -11,7 +11,8 @@ import numpy as np
 from .... import ops
 from ....common.dtypes import Array
 from ....common.shapes import Shape, as_ints, as_shape, ceil_div, check_shape, strides_of
-from ...runtime import Value, integers, kernel
+from ...runtime import Value, kernel
+from ...runtime.needs import Ints
 from ..nodes import OnnxNode
 from .convolution import WINDOW
 from .indexing import from_front
@@ -151,7 +152,7 @@ def _places_of_maxima(x: Value, window: Sliding, *, column_major: bool) -> Any:
 def max_unpool(
     x: Value,
     indices: Value,
-    output_shape: Value | None = None,
+    output_shape: Ints | None = None,
     *,
     kernel_shape: Sequence[int],
     node: OnnxNode,
@@ -161,7 +162,7 @@ def max_unpool(
     axes = zip(x.shape[2:], window.strides, window.taps, window.pads, strict=True)
     shape = as_shape([*x.shape[:2], *((n - 1) * s + taps - sum(pair) for n, s, taps, pair in axes)])
     if output_shape is not None:
-        shape = as_ints(integers(output_shape), "output_shape", x.ndim, minimum=0)
+        shape = as_ints(output_shape, "output_shape", x.ndim, minimum=0)
     places = from_front(indices.reshape(x.size), math.prod(shape), node)
     zeros = ops.zeros([math.prod(shape)])
     return ops.tensor_scatter_update(zeros, places, x.reshape(x.size)).reshape(shape)

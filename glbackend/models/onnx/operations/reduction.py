@@ -13,15 +13,17 @@ from ....common.dtypes import BOOL, FLOAT32, INT32, INT32_MAX, INT32_MIN, Array
 from ....common.errors import ArgumentError
 from ....common.shapes import as_axes, as_axis, check_rank, reduced_shape
 from ....engine import Tensor, tensor
-from ...runtime import Value, dtype_of, host, inspected, integer, integers, kernel, needs_64_bits
+from ...runtime import Value, dtype_of, host, inspected, integers, kernel, needs_64_bits
+from ...runtime.needs import Int, Ints, OnHost
 from ..elements import bounds_of, is_narrow
 from ..nodes import OnnxNode
 from .integers import ranked
 from .registry import Operation, define, operation
-from .shapes import Ints
 
 
-def _axes(axes: Ints | None, rank: int, noop_with_empty_axes: int) -> tuple[int, ...]:
+def _axes(
+    axes: Array | Sequence[int] | None, rank: int, noop_with_empty_axes: int
+) -> tuple[int, ...]:
     given = () if axes is None else {as_axis(axis, rank) for axis in integers(axes)}
     return as_axes(list(given) if given or noop_with_empty_axes else None, rank)
 
@@ -46,7 +48,11 @@ def _reduction(function: Callable[..., Any]) -> Operation:
 
 def _on_host(function: Callable[..., Any]) -> Operation:
     def reduce(
-        x: Array, axes: Ints | None = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
+        x: Array,
+        axes: Array | Sequence[int] | None = None,
+        *,
+        keepdims: int = 1,
+        noop_with_empty_axes: int = 0,
     ) -> Any:
         options: dict[str, Any] = {"keepdims": bool(keepdims)}
         if not x.size and function in (np.max, np.min):  # NumPy has no extreme of nothing
@@ -131,9 +137,10 @@ def _position(name: str) -> Operation:
 
 
 def _scan(function: Callable[..., Any]) -> Operation:
-    return lambda x, axis, *, exclusive=0, reverse=0: function(
-        x, integer(axis), bool(exclusive), bool(reverse)
-    )
+    def scan(x: Value, axis: Int, *, exclusive: int = 0, reverse: int = 0) -> Any:
+        return function(x, axis, bool(exclusive), bool(reverse))
+
+    return scan
 
 
 define({"ArgMax": _position("ArgMax"), "ArgMin": _position("ArgMin")})
@@ -141,11 +148,11 @@ define({"CumSum": _scan(ops.cumsum), "CumProd": _scan(ops.cumprod)}, grows=(0,))
 
 
 @operation("TopK", moves=(0,), ignores=("sorted",))
-def top(x: Value, k: Value | int, *, axis: int = -1, largest: int = 1) -> list[Any]:
+def top(x: Value, k: Int, *, axis: int = -1, largest: int = 1) -> list[Any]:
     order = list(range(x.ndim))
     place = as_axis(axis, x.ndim)
     order[place], order[-1] = order[-1], order[place]
-    results = kernel("TopK", ops.transpose(x, order), k=integer(k), largest=bool(largest))
+    results = kernel("TopK", ops.transpose(x, order), k=k, largest=bool(largest))
     return [ops.transpose(result, order) for result in results]
 
 
@@ -154,12 +161,11 @@ def non_zero(x: Value) -> Array:
     return np.argwhere(np.atleast_1d(inspected(x))).T.astype(np.int64, order="C")
 
 
-@operation("Compress", moves=(0,), host=True)
-def compress(x: Value, condition: Value, *, axis: int | None = None) -> Any:
-    """Only the condition is read back."""
+@operation("Compress", moves=(0,))
+def compress(x: Value, condition: OnHost, *, axis: int | None = None) -> Any:
     check_rank(condition.shape, "condition", 1)
     data, place = (x.reshape(x.size), 0) if axis is None else (x, as_axis(axis, x.ndim))
-    kept = np.flatnonzero(host(condition))
+    kept = np.flatnonzero(condition)
     if kept.size and kept[-1] >= data.shape[place]:
         raise ArgumentError(f"the condition keeps item {kept[-1]} of {data.shape[place]}")
     return ops.gather(data, kept, place)

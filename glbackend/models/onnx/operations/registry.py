@@ -7,6 +7,7 @@ list. An op may also ask for `node`, which knows the opset and the element types
 `environment`. It returns one value, or a list of them.
 
 Values are tensors or, if they are constants or shapes, NumPy arrays. The public ops take both.
+An input that is needed on the host has one of the annotations in `runtime/needs.py`.
 """
 
 from __future__ import annotations
@@ -64,6 +65,8 @@ class Definition:
     containers: bool = False
     # Whether it reads its data back and works on the CPU, as it must if data decides a shape.
     host: bool = False
+    # Whether it draws random numbers.
+    draws: bool = False
     # A node that this refuses is left to the op's function body in the standard.
     accepts: Callable[[OnnxNode], bool] = lambda node: True
 

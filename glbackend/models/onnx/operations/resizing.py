@@ -18,7 +18,8 @@ from ....common.dtypes import FLOAT32, Array
 from ....common.errors import ArgumentError
 from ....common.shapes import as_axis, as_shape
 from ....engine import backend, tensor
-from ...runtime import Value, dtype_of, host, integers
+from ...runtime import Value, dtype_of
+from ...runtime.needs import Ints, OnHost
 from ..elements import bounds_of, is_narrow
 from ..nodes import OnnxNode
 from .registry import EVERY, operation
@@ -122,9 +123,9 @@ class _Sampling(NamedTuple):
 @operation("Resize", choices=_CHOICES, fixed=EVERY[1:])
 def resize(
     x: Value,
-    roi: Value | None = None,
-    scales: Any = None,
-    sizes: Value | None = None,
+    roi: OnHost | None = None,
+    scales: OnHost | None = None,
+    sizes: Ints | None = None,
     *,
     mode: str = "nearest",
     coordinate_transformation_mode: str = "half_pixel",
@@ -142,14 +143,14 @@ def resize(
     transform = coordinate_transformation_mode
     places = [as_axis(axis, x.ndim) for axis in axes or range(x.ndim)]
     olds = [x.shape[place] for place in places]
-    if sizes is not None and sizes.size:
-        stretches = _to_sizes(olds, as_shape(integers(sizes), "sizes"), keep_aspect_ratio_policy)
+    if sizes:
+        stretches = _to_sizes(olds, as_shape(sizes, "sizes"), keep_aspect_ratio_policy)
     else:
         stretches = _by_scales(olds, scales)
     if transform == "tf_crop_and_resize":
-        if roi is None or roi.size != 2 * len(places) or not np.isfinite(host(roi)).all():
+        if roi is None or roi.size != 2 * len(places) or not np.isfinite(roi).all():
             raise ArgumentError(f"roi must hold a start and an end for {len(places)} axes")
-        regions = zip(stretches, *host(roi).reshape(2, -1).tolist(), strict=True)
+        regions = zip(stretches, *roi.reshape(2, -1).tolist(), strict=True)
         stretches = [axis._replace(start=start, end=end) for axis, start, end in regions]
     options = (cubic_coeff_a, antialias, exclude_outside, extrapolation_value)
     sampling = _Sampling(mode, transform, nearest_mode, *options)
@@ -157,15 +158,14 @@ def resize(
 
 
 @operation("Upsample", choices={"mode": ("nearest", "linear")}, fixed=EVERY[1:])
-def upsample(x: Value, scales: Any, *, mode: str = "nearest", node: OnnxNode) -> Any:
+def upsample(x: Value, scales: OnHost | None, *, mode: str = "nearest", node: OnnxNode) -> Any:
     stretches = dict(enumerate(_by_scales(x.shape, scales)))
     return _resample(x, stretches, _Sampling(mode, "asymmetric"), node)
 
 
 def _by_scales(olds: Sequence[int], scales: Any) -> list[_Stretch]:
     """`scales` is an input, or else the tuple of Upsample's old attribute."""
-    given = scales if scales is None or isinstance(scales, tuple) else host(scales)
-    factors = np.array(() if given is None else given, np.float32).ravel()
+    factors = np.array(() if scales is None else scales, np.float32).ravel()
     if len(factors) != len(olds) or not ((factors > 0) & (factors < 2**31)).all():
         raise ArgumentError(f"expected {len(olds)} sizes or positive scales, got {factors}")
     return [_Stretch(old, int(old * f), float(f)) for old, f in zip(olds, factors, strict=True)]

@@ -14,7 +14,9 @@ from ....common.dtypes import INT32, Array
 from ....common.errors import ArgumentError
 from ....common.shapes import as_int, as_ints, as_shape, check_rank, check_shape
 from ....engine import Tensor, tensor
-from ...runtime import Value, dtype_of, inspected, integers
+from ....engine.watching import is_stand_in
+from ...runtime import Value, dtype_of, inspected
+from ...runtime.needs import Inspected, Ints, Later
 from ..nodes import OnnxNode
 from .indexing import from_front
 from .registry import operation
@@ -75,6 +77,8 @@ def align_regions(
     sizes = sizes if is_centered else ops.maximum(sizes, 1.0)
     if sampling_ratio > 0:
         counts = np.full((items.size, 2), sampling_ratio)
+    elif is_stand_in(sizes):
+        return Later("the sizes of its regions are needed on the CPU")
     else:
         per_bin = np.ceil(inspected(sizes) / np.array(bins, np.float32))
         counts = _bounded(per_bin).clip(0).astype(int)
@@ -127,15 +131,15 @@ def _neighbours(places: Tensor, extent: int) -> list[tuple[Tensor, Tensor]]:
     return [(pixel, ops.where(is_near, weight, 0.0)) for pixel, weight in pairs]
 
 
-@operation("MaxRoiPool", host=True, fixed=(1,))
+@operation("MaxRoiPool", fixed=(1,))
 def pool_regions(
-    x: Value, regions: Value, *, pooled_shape: Sequence[int], spatial_scale: float = 1.0
+    x: Value, regions: Inspected, *, pooled_shape: Sequence[int], spatial_scale: float = 1.0
 ) -> Any:
-    """Only the regions are read back. A bin that lies outside the image gives 0."""
+    """A bin that lies outside the image gives 0."""
     check_rank(x.shape, "X", 4)
     check_shape(regions.shape, "rois", (*regions.shape[:1], 5))
     bins = as_ints(pooled_shape, "pooled_shape", 2, minimum=1)
-    table = _bounded(inspected(regions))
+    table = _bounded(regions)
     scaled = table[:, 1:] * np.float32(spatial_scale)
     corners = _bounded(np.trunc(scaled + np.copysign(0.5, scaled)))
     results = [ops.zeros((0, x.shape[1], *bins))]
@@ -194,11 +198,11 @@ def deformable_convolution(
 
 
 @operation("Col2Im", ignores=("strides", "dilations", "pads"))
-def fold(x: Value, image_shape: Value, block_shape: Value, *, node: OnnxNode) -> Any:
+def fold(x: Value, image_shape: Ints, block_shape: Ints, *, node: OnnxNode) -> Any:
     """Adds each column of `x`, a block of pixels, to its place in the image."""
     check_rank(x.shape, "the input", 3)
-    size = as_shape(integers(image_shape), "image_shape")
-    window = sliding((1, 1, *size), integers(block_shape), node.attrs)
+    size = as_shape(image_shape, "image_shape")
+    window = sliding((1, 1, *size), block_shape, node.attrs)
     blocks, taps = math.prod(window.output_size(size)), math.prod(window.taps)
     batch, channels = len(x), x.shape[1] // taps
     check_shape(x.shape, "the input", (batch, channels * taps, blocks))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from .... import ops
 from ....common.errors import ArgumentError, ModelError
 from ....common.shapes import as_axis, as_int
 from ...runtime import Value, integer, integers
+from ...runtime.needs import OnHost
 from ..elements import FLOAT, Element, element_of
 from ..nodes import OnnxNode
 from .control import as_value
@@ -34,23 +35,31 @@ def _items(sequence: Any) -> list[Any]:
     return list(sequence.items)
 
 
-def _place(position: Any, length: int) -> int:
-    return as_axis(-1 if position is None else integer(as_value(position)), length, "position")
+Position = Annotated[int, lambda value: integer(as_value(value))]
 
 
-def _insert(sequence: Any, x: Any, position: Any = None) -> TensorSequence:
+def _place(position: int | None, length: int) -> int:
+    return as_axis(-1 if position is None else position, length, "position")
+
+
+def _insert(sequence: Any, x: Any, position: Position | None = None) -> TensorSequence:
     items = _items(sequence)
-    place = len(items) if position is None else integer(as_value(position))
+    place = len(items) if position is None else position
     if abs(place) > len(items):
         raise ArgumentError(f"position {place} is out of range for {len(items)} items")
     items.insert(place, as_value(x))
     return TensorSequence(tuple(items))
 
 
-def _erase(sequence: Any, position: Any = None) -> TensorSequence:
+def _erase(sequence: Any, position: Position | None = None) -> TensorSequence:
     items = _items(sequence)
     del items[_place(position, len(items))]
     return TensorSequence(tuple(items))
+
+
+def _at(sequence: Any, position: Position) -> list[Any]:
+    items = _items(sequence)
+    return [items[_place(position, len(items))]]
 
 
 def _join(sequence: Any, *, axis: int, new_axis: int = 0) -> Any:
@@ -66,7 +75,7 @@ define(
     {
         "SequenceInsert": _insert,
         "SequenceErase": _erase,
-        "SequenceAt": lambda items, position: [_items(items)[_place(position, len(items.items))]],
+        "SequenceAt": _at,
         "SequenceLength": lambda sequence: np.array(len(_items(sequence)), np.int64),
         "ConcatFromSequence": _join,
         "OptionalHasElement": lambda x=None: np.array(x is not None and x is not Absent.NOTHING),
@@ -77,7 +86,7 @@ define(
 
 @operation("SplitToSequence")
 def split_to_sequence(
-    x: Value, split: Value | None = None, *, axis: int = 0, keepdims: int = 1
+    x: Value, split: OnHost | None = None, *, axis: int = 0, keepdims: int = 1
 ) -> TensorSequence:
     place = as_axis(axis, x.ndim)
     if split is not None and split.ndim:

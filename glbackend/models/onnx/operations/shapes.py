@@ -14,12 +14,11 @@ from ....common.dtypes import Array
 from ....common.errors import ArgumentError
 from ....common.shapes import as_axes, as_axis, as_shape, broadcast_shapes, ceil_div, infer_shape
 from ....engine import Tensor, backend, tensor
-from ...runtime import HOST_SIZE, Value, integers, is_small, needs_64_bits, scalar
+from ...runtime import HOST_SIZE, Value, is_small, needs_64_bits, scalar
+from ...runtime.needs import Ints
 from ..nodes import OnnxNode
 from .registry import EVERY, define, operation
 from .windows import channels_first, channels_last
-
-Ints = Value | Sequence[int]  # an input in some opsets, and an attribute in others
 
 define({"Identity": lambda x: [x]}, containers=True)
 define({"Size": lambda x: np.array(x.size, np.int64)})
@@ -31,8 +30,8 @@ def shape_of(x: Value, *, start: int = 0, end: int | None = None) -> Array:
 
 
 @operation("Reshape")
-def reshape(x: Value, shape: Value, *, allowzero: int = 0) -> Any:
-    sizes = list(integers(shape))
+def reshape(x: Value, shape: Ints, *, allowzero: int = 0) -> Any:
+    sizes = list(shape)
     if not allowzero:  # 0 keeps the size that the axis has
         sizes = [size or x.shape[as_axis(i, x.ndim)] for i, size in enumerate(sizes)]
     return x.reshape(infer_shape(sizes, x.shape))
@@ -46,8 +45,7 @@ def flatten(x: Value, *, axis: int = 1) -> Any:
 
 @operation("Squeeze")
 def squeeze(x: Value, axes: Ints | None = None) -> Any:
-    given = () if axes is None else integers(axes)
-    places = as_axes(given or [i for i, size in enumerate(x.shape) if size == 1], x.ndim)
+    places = as_axes(axes or [i for i, size in enumerate(x.shape) if size == 1], x.ndim)
     if any(x.shape[place] != 1 for place in places):
         raise ArgumentError(f"cannot squeeze the axes {places} of shape {x.shape}")
     return x.reshape(tuple(size for place, size in enumerate(x.shape) if place not in places))
@@ -55,8 +53,8 @@ def squeeze(x: Value, axes: Ints | None = None) -> Any:
 
 @operation("Unsqueeze")
 def unsqueeze(x: Value, axes: Ints) -> Any:
-    given, shape = integers(axes), list(x.shape)
-    for place in as_axes(given, x.ndim + len(given)):
+    shape = list(x.shape)
+    for place in as_axes(axes, x.ndim + len(axes)):
         shape.insert(place, 1)
     return x.reshape(as_shape(shape))
 
@@ -70,15 +68,15 @@ def transpose(x: Value, *, perm: Sequence[int] | None = None) -> Any:
 
 
 @operation("Expand", moves=(0,))
-def expand(x: Value, shape: Value) -> Any:
-    sizes = broadcast_shapes(x.shape, as_shape(integers(shape)))
+def expand(x: Value, shape: Ints) -> Any:
+    sizes = broadcast_shapes(x.shape, as_shape(shape))
     stays = isinstance(x, np.ndarray) and is_small_shape(sizes)
     return np.broadcast_to(x, sizes) if stays else ops.broadcast_to(x, sizes)
 
 
 @operation("Tile", moves=(0,))
-def tile(x: Value, repeats: Value) -> Any:
-    counts = as_shape(integers(repeats), "repeats")
+def tile(x: Value, repeats: Ints) -> Any:
+    counts = as_shape(repeats, "repeats")
     stays = isinstance(x, np.ndarray) and is_small_shape((*x.shape, *counts))
     return np.tile(x, counts) if stays and len(counts) == x.ndim else ops.tile(x, counts)
 
@@ -127,26 +125,25 @@ def split(
     place, count = as_axis(axis, x.ndim), len(node.outputs)
     if num_outputs not in (0, count):
         raise ArgumentError(f"num_outputs is {num_outputs}, and there are {count} outputs")
-    if split is not None and (sizes := integers(split)):
-        if len(sizes) != count:
-            raise ArgumentError(f"split has {len(sizes)} sizes, and there are {count} outputs")
-        return pieces(x, sizes, place)
+    if split:
+        if len(split) != count:
+            raise ArgumentError(f"split has {len(split)} sizes, and there are {count} outputs")
+        return pieces(x, split, place)
     extent, size = x.shape[place], ceil_div(x.shape[place], count)
     return pieces(x, [max(min(size, extent - i * size), 0) for i in range(count)], place)
 
 
 @operation("Slice")
 def slice_axes(
-    x: Value, starts: Ints, ends: Ints, axes: Ints | None = None, steps: Value | None = None
+    x: Value, starts: Ints, ends: Ints, axes: Ints | None = None, steps: Ints | None = None
 ) -> Any:
-    firsts, lasts = integers(starts), integers(ends)
-    places = range(len(firsts)) if axes is None else integers(axes)
-    strides = (1,) * len(firsts) if steps is None else integers(steps)
-    if not len(firsts) == len(lasts) == len(places) == len(strides) or 0 in strides:
-        raise ArgumentError(f"cannot slice from {firsts} to {lasts} by {strides} on axes {places}")
+    places = range(len(starts)) if axes is None else axes
+    strides = (1,) * len(starts) if steps is None else steps
+    if not len(starts) == len(ends) == len(places) == len(strides) or 0 in strides:
+        raise ArgumentError(f"cannot slice from {starts} to {ends} by {strides} on axes {places}")
     as_axes(places, x.ndim)  # refuses an axis that is named twice
     index: list[Any] = [slice(None)] * x.ndim
-    for axis, start, end, step in zip(places, firsts, lasts, strides, strict=True):
+    for axis, start, end, step in zip(places, starts, ends, strides, strict=True):
         place = as_axis(axis, x.ndim)
         index[place] = _clamped(start, end, step, x.shape[place])
     return x[(*index, ...)]
@@ -164,17 +161,16 @@ def _clamped(start: int, end: int, step: int, extent: int) -> slice:
     "Pad", choices={"mode": ("constant", "reflect", "edge", "wrap")}, moves=(0, 2), fixed=EVERY[1:]
 )
 def pad(
-    x: Value, pads: Ints, value: Any = None, axes: Value | None = None, *, mode: str = "constant"
+    x: Value, pads: Ints, value: Any = None, axes: Ints | None = None, *, mode: str = "constant"
 ) -> Any:
     """A negative amount crops. As in PyTorch, reflections and edges are taken before that."""
-    amounts = integers(pads)
-    places = range(x.ndim) if axes is None else [as_axis(a, x.ndim) for a in integers(axes)]
-    if len(amounts) != 2 * len(places):
-        raise ArgumentError(f"expected {2 * len(places)} pads for shape {x.shape}, got {amounts}")
+    places = range(x.ndim) if axes is None else [as_axis(a, x.ndim) for a in axes]
+    if len(pads) != 2 * len(places):
+        raise ArgumentError(f"expected {2 * len(places)} pads for shape {x.shape}, got {pads}")
     pairs = [(0, 0)] * x.ndim
-    for place, before, after in zip(places, amounts, amounts[len(places) :], strict=False):
+    for place, before, after in zip(places, pads, pads[len(places) :], strict=False):
         if x.shape[place] + before + after < 0:
-            raise ArgumentError(f"the pads {amounts} crop more than there is of shape {x.shape}")
+            raise ArgumentError(f"the pads {pads} crop more than there is of shape {x.shape}")
         pairs[place] = (before, after)
     added = [(max(before, 0), max(after, 0)) for before, after in pairs]
     if not any(map(any, added)):

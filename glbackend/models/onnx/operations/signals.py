@@ -11,7 +11,8 @@ from ....common.dtypes import Array
 from ....common.errors import ArgumentError
 from ....common.shapes import as_axis, as_int, check_rank, check_shape
 from ....engine import Tensor, backend, tensor
-from ...runtime import Value, integer, scalar
+from ...runtime import Value
+from ...runtime.needs import Int, Number
 from ..elements import FLOAT, on_host
 from ..nodes import OnnxNode
 from .registry import EVERY, named_type, operation
@@ -38,21 +39,21 @@ def _transform(x: Tensor, length: int, *, inverse: bool, onesided: bool) -> Tens
 @operation("DFT")
 def fourier(
     x: Value,
-    length: Value | None = None,
-    axis: Any = None,
+    length: Int | None = None,
+    axis: Int | None = None,
     *,
     inverse: int = 0,
     onesided: int = 0,
     node: OnnxNode,
 ) -> Any:
     usual = 1 if node.opset < 20 else -2
-    place = as_axis(usual if axis is None else scalar(axis), x.ndim)
+    place = as_axis(usual if axis is None else axis, x.ndim)
     if place == x.ndim - 1:
         raise ArgumentError("the last axis holds the parts of each number, and is not a signal")
     order = list(range(x.ndim))
     order[place], order[-2] = order[-2], order[place]
     size = 2 * (x.shape[place] - 1) if inverse and onesided else x.shape[place]
-    size = as_int(size if length is None else integer(length), "dft_length", minimum=1)
+    size = as_int(size if length is None else length, "dft_length", minimum=1)
     y = _transform(ops.transpose(x, order), size, inverse=bool(inverse), onesided=bool(onesided))
     return ops.transpose(y, order)
 
@@ -60,17 +61,17 @@ def fourier(
 @operation("STFT", fixed=(2,))
 def short_time_fourier(
     x: Value,
-    step: Value,
+    step: Int,
     window: Value | None = None,
-    length: Value | None = None,
+    length: Int | None = None,
     *,
     onesided: int = 1,
 ) -> Any:
     check_rank(x.shape, "the signal", 2, 3)
     signal = tensor(x) if x.ndim == 3 else tensor(x)[..., None]  # as PyTorch has written it
     size = x.shape[1] if window is None else window.size
-    size = as_int(size if length is None else integer(length), "frame_length", minimum=1)
-    hop = as_int(integer(step), "frame_step", minimum=1)
+    size = as_int(size if length is None else length, "frame_length", minimum=1)
+    hop = as_int(step, "frame_step", minimum=1)
     starts = ops.range(max((x.shape[1] - size) // hop + 1, 0), dtype="int32") * min(hop, x.shape[1])
     frames = ops.gather(signal, starts[:, None] + ops.range(size, dtype="int32"), 1)
     if window is not None:
@@ -91,14 +92,14 @@ def short_time_fourier(
     fixed=EVERY,
 )
 def mel_weights(
-    bands: Value, length: Value, rate: Value, lowest: Value, highest: Value, *, node: OnnxNode
+    bands: Int, length: Int, rate: Int, lowest: Number, highest: Number, *, node: OnnxNode
 ) -> Any:
     """Triangles, evenly spaced in mels, whose corners are rounded down to whole bins."""
-    count, size, hertz = (as_int(integer(v), "each size", 1) for v in (bands, length, rate))
+    count, size, hertz = (as_int(v, "each size", 1) for v in (bands, length, rate))
     backend().check_size(size // 2 + 1, count)
-    if not 0 <= scalar(lowest) <= scalar(highest) <= hertz:
+    if not 0 <= lowest <= highest <= hertz:
         raise ArgumentError(f"the edges must be in order, between 0 and {hertz} Hz")
-    low, high = (np.log10(1 + scalar(edge) / _MEL_BREAK) for edge in (lowest, highest))
+    low, high = (np.log10(1 + edge / _MEL_BREAK) for edge in (lowest, highest))
     edges = _MEL_BREAK * (10 ** np.linspace(low, high, count + 2, endpoint=False) - 1)
     corners: Array = (size + 1) * edges // hertz
     left, peak, right = corners[:-2], corners[1:-1], corners[2:]

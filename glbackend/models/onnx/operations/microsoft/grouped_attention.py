@@ -17,7 +17,9 @@ from .....common.shapes import as_int, check_rank, check_shape
 from .....engine import Tensor, tensor
 from .....engine.autodiff import stop_gradient
 from .....engine.checks import check
+from .....engine.watching import is_stand_in
 from ....runtime import Value, integer, kernel
+from ....runtime.needs import Later
 from ...nodes import OnnxNode
 from ..indexing import from_front
 from ..registry import operation
@@ -107,7 +109,7 @@ def grouped_query_attention(
     q_norm_epsilon: float | None = None,
     k_norm_epsilon: float | None = None,
     node: OnnxNode,
-) -> list[Any]:
+) -> list[Any] | Later:
     """`last_places` says where each sequence ends, once the new tokens are in the cache.
 
     `lengths` says how many of those tokens are not padding.
@@ -182,6 +184,8 @@ def grouped_query_attention(
             wanted = oldest_after + ops.range(kept, dtype=INT32)
             sources = ops.where(wanted < starts, wanted - oldest, wanted - starts + kept)
             presents = [ops.gather(x, sources, 2, 1) for x in joined]
+        elif is_stand_in(total_length):
+            return Later("it needs total_sequence_length on the CPU")
         else:
             length = max(integer(total_length), kept)
             is_wrong = (starts > kept) | (ends > length)
