@@ -52,7 +52,7 @@ def filter_gradient(
         pixels = profile.costs.depthwise_rows
         rows, block = overlap.window, Block(1 << (overlap.window - 1).bit_length(), 1)
     else:
-        overlap, pixels = Overlap(1, 1, volume.strides[2]), 4
+        overlap, pixels = Overlap(1, 1, volume.strides[2]), min(4, profile.tallest_block)
         rows, block = x.shape[-1], _dense_block(profile, x_texels, dy_texels)
 
     runs_per_row = ceil_div(volume.output_size[2], pixels)
