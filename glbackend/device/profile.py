@@ -164,7 +164,7 @@ class DeviceProfile:
         loads_images = self._loads_images(description)
         # Flat inputs speed up light passes, but make the vertex shader slow to compile.
         is_light = stage == "fragment" and not description.matrix
-        is_tiny = description.work <= costs.most_vertex_work
+        is_tiny = self.dispatch == "auto" and description.work <= costs.most_vertex_work
         is_small = loads_images and description.invocations < costs.discards_below
         return Target(
             stage,

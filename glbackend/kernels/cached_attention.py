@@ -124,5 +124,5 @@ def cache_attend(
         **fields,
     )
     parts = backend.run_webgl_program(by_chunk, [scores, settled, recent, spans])
-    merge = MergeChunksProgram((*rows, depth), *rows[1:], depth // 4, sum(counts))
+    merge = MergeChunksProgram((*rows, depth), rows[1], rows[2], depth // 4, sum(counts))
     return backend.run_webgl_program(merge, [parts, sinks], FLOAT32)

@@ -70,7 +70,7 @@ for wrap in (moderngl.get_context, moderngl.create_context, lambda: None):
     assert x.tolist() == [2, 3]
     waiting = x + 1
     close_window()
-    expect_gone(lambda: print(x), lambda: gb.tensor([1.0]), gb.synchronize)
+    expect_gone(lambda: print(x), lambda: gb.tensor([1.0, 2.0]), gb.synchronize)
     assert (headless.item(), gb.detach()) == (3, None)
     assert (headless + 1).item() == 4
     if wrap is moderngl.create_context:

@@ -87,7 +87,7 @@ def test_a_draw_that_fails_for_good_never_gives_stale_values(driver, is_recycled
 def test_a_lost_context_is_named_until_detach_replaces_it(driver, monkeypatch):
     x = gb.tensor([1.0, 2.0])
     driver.refuses, driver.error = lambda output: True, "GL_CONTEXT_LOST"
-    for use in (lambda: (x + 1).numpy(), x.numpy, lambda: gb.tensor([3.0]), gb.synchronize):
+    for use in (lambda: (x + 1).numpy(), x.numpy, lambda: gb.tensor([3.0, 4.0]), gb.synchronize):
         with pytest.raises(gb.DeviceError, match=r"lost in a reset of the GPU.*detach\(\)"):
             use()
         driver.refuses = lambda output: False

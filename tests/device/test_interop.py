@@ -244,7 +244,7 @@ def test_detach_frees_our_objects_and_no_others(new_context):
 
 
 def test_a_released_context(ctx):
-    x = gb.tensor([1.0])
+    x = gb.tensor([1.0, 2.0])
     ctx.release()
     with pytest.raises(gb.DeviceError, match=r"released.*detach"):
         x.numpy()

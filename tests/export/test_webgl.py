@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import control_flow
 import numpy as np
 import pytest
 from graphs import Graph, classifier
@@ -195,12 +194,6 @@ def test_a_detector_is_cut_before_its_nms(tmp_path):
         gb.export_webgl(model, x, tmp_path / "web")
     gb.export_webgl(model, x, tmp_path / "web", outputs=["boxes", "scores"])
     assert names_in(tmp_path / "web") == [["x"], ["boxes", "scores"]]
-
-
-def test_a_models_branch_on_data_is_refused(tmp_path):
-    model = gb.load_model(control_flow.branched()[0].write(tmp_path))
-    with pytest.raises(gb.ArgumentError, match=r"If.*branch on data"):
-        gb.export_webgl(model, np.zeros(2), tmp_path / "web")
 
 
 @pytest.mark.parametrize("failing_write", range(5))

@@ -1,5 +1,6 @@
 """Exports, run in Chromium. test_webgl_parity.py covers the kernels one by one."""
 
+import control_flow
 import numpy as np
 import onnx_graphs
 import pytest
@@ -222,6 +223,14 @@ def test_it_runs_in_a_worker(browser):
         });
     """
     assert browser.run(browser.export(gb.square, SCALAR), script) == 9
+
+
+def test_a_models_branch_follows_the_data(browser, tmp_path):
+    model = gb.load_model(control_flow.branched()[0].write(tmp_path))
+    exported = browser.export(model, np.zeros(2))
+    for x, wanted in (([1, 2], [7, 8]), ([4, 5], [-4, -5])):
+        (found,) = browser.predict(exported, {"x": np.float32(x)}).values()
+        assert_close(found, np.float32(wanted), 1e-6)
 
 
 def test_a_scan_and_its_gradient_are_loops_of_a_fixed_size(browser, rng, tmp_path):

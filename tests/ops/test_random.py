@@ -124,7 +124,7 @@ def test_gradients_reach_the_mean_and_deviation():
         (lambda: gb.random_uniform_int(2, 3, 3), r"\[3, 3\) must hold at least one value"),
         (lambda: gb.random_normal(2, seed="7"), "seed must be a number"),
         (lambda: gb.random_normal(2, seed=gb.tensor(1.5)), "seed must be int32"),
-        (lambda: gb.random_normal(2, seed=gb.tensor([1, 2])), r"seed must have shape \(\)"),
+        (lambda: gb.random_normal(2, seed=gb.tensor([1, 2])), "seed must have rank 0"),
         (lambda: gb.multinomial(np.zeros((2, 0)), 1), "no classes"),
         (lambda: gb.dropout([1.0], 1), "rate must be at least 0 and below 1"),
         (lambda: gb.dropout([1.0, 2.0], 0.5, (3,)), "does not broadcast"),

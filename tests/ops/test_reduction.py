@@ -100,9 +100,9 @@ def test_a_zero_factor_outweighs_overflow_but_not_infinity():
     assert_array_equal(gb.cumprod(x)[-2:], [0, np.nan])
 
 
-def test_every_tied_extreme_gets_the_gradient():
-    assert_array_equal(gradient_of_sum(gb.max, [3.0, 1, 3])[0], [1, 0, 1])
-    assert_array_equal(gradient_of_sum(gb.min, [1.0, 1, 3])[0], [1, 1, 0])
+def test_tied_extremes_share_the_gradient():
+    assert_array_equal(gradient_of_sum(gb.max, [3.0, 1, 3])[0], [0.5, 0, 0.5])
+    assert_array_equal(gradient_of_sum(gb.min, [1.0, 1, 3])[0], [0.5, 0.5, 0])
 
 
 def test_softmax_and_its_logarithm_at_extremes():

@@ -104,7 +104,7 @@ def test_every_dtype_moves_unchanged(name, dtype):
 
 def test_strings_are_padded_with_the_empty_string():
     assert gb.pad(["a"], [[1, 0]]).tolist() == [b"", b"a"]
-    assert gb.gather(["a"], [1, 0]).tolist() == [b"", b"a"]
+    assert gb.gather(["a"], gb.tensor([1, 0])).tolist() == [b"", b"a"]
     assert gb.zeros_like(["a"]).tolist() == [b""]
     with pytest.raises(gb.DTypeError, match="int32 values to string"):
         gb.pad(["a"], [[1, 0]], 3)

@@ -42,6 +42,7 @@ def _unpacked(
     _case(normal(3, 0), (0, 2), 4, 32),
     _case(normal(70, 256), (256, 260), 4, 128).values_only(),
     _case(normal(70_000), (70_000, 3), 8, 32).values_only(),
+    second_order=True,
 )
 def packed_matmul(
     a: Array,
@@ -62,6 +63,7 @@ def packed_matmul(
     _case(integers(-1, 42, 2, 3), (40, 7), 4, 16, "float", axis=0),
     _case(integers(-1, 10, 5), (64, 9), 2, 32, axis=1),
     _case(integers(0, 5, 4), (11, 5), 8, 3, "int", axis=1).values_only(),
+    second_order=True,
 )
 def packed_gather(
     indices: Array,
