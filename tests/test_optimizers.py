@@ -87,6 +87,7 @@ def test_misuse_is_named(misuse, message):
         misuse(optimizers.adam())
 
 
+@pytest.mark.ci("a long run")
 def test_the_digits_example_reaches_its_accuracy():
     done = run_python(ROOT / "examples" / "train_digits.py")
     assert done.returncode == 0, done.stderr

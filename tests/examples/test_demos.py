@@ -93,6 +93,7 @@ def panels(frame):
     return frame[32:416, 10:394], frame[32:416, 404:788]
 
 
+@pytest.mark.ci("a long run")
 def test_upscale_scene_trains_a_network(demo, capsys):
     _, frame = demo("upscale_scene", "--side", 48, "--steps", 150, "--frames", 2)
     bilinear_psnr, network_psnr = map(float, re.findall(r"(\S+) dB", capsys.readouterr().out))

@@ -56,6 +56,7 @@ def test_grouped_convolution_takes_channels_first(rng):
     np.testing.assert_array_equal(first.numpy().transpose(0, 2, 3, 1), last.numpy())
 
 
+@pytest.mark.ci("a long run")
 def test_attention_never_holds_all_its_scores():
     """One copy of the scores would take 268 MB."""
     peak = run_script("""

@@ -11,6 +11,7 @@ from benchmarks.timing import check
 from benchmarks.workloads import WORKLOADS
 
 
+@pytest.mark.ci("a long run")
 def test_a_short_soak_holds_level():
     done = run_python("-m", "benchmarks.soak", "--ops", 12_000, "--steps", 200, cwd=ROOT)
     assert done.returncode == 0 and "memory held level" in done.stdout, done.stdout + done.stderr

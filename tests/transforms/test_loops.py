@@ -108,7 +108,8 @@ def test_a_capture_does_not_grow_with_the_length():
 
         return len(gb.trace(gb.grad(end), X).nodes), len(calls)
 
-    short, long = calls_and_nodes(1000), calls_and_nodes(1_000_000)
+    # Both divide into rounds of equally many unrolled steps.
+    short, long = calls_and_nodes(1 << 10), calls_and_nodes(1 << 20)
     assert long[0] <= 1.2 * short[0] and long[1] == short[1] == 1
 
 
@@ -208,6 +209,7 @@ def peak_states(function, state):
 
 @BOTH
 @pytest.mark.parametrize("scanned", [False, True], ids=["python", "scan"])
+@pytest.mark.ci("a long run")
 def test_checkpoint_keeps_400_steps_within_100_states(run, scanned):
     def repeated(f):
         def loop(x):
