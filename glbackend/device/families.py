@@ -33,7 +33,7 @@ SOFTWARE = DeviceProfile(
     is_software=True,
 )
 
-# docs/platforms.md gives the reason for each of these.
+# docs/llvmpipe.md gives the reason for each of these.
 LLVMPIPE = DeviceProfile(
     "llvmpipe",
     "timings on Mesa 22.3 and 26.2",
