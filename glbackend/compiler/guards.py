@@ -2,7 +2,8 @@
 
 A capture holds such things as constants: globals, variables that the function closes over, and the
 attributes of a bound method's object. `Guards` finds them by following the names that the code
-mentions, and on each call tests only that every one of them is still the same object.
+mentions, and on each call tests that every one of them is still the same object, and that
+lists, dicts and arrays still hold the same items.
 """
 
 from __future__ import annotations
@@ -10,7 +11,6 @@ from __future__ import annotations
 import dataclasses
 import dis
 import functools
-import math
 import operator
 import site
 import sys
@@ -34,9 +34,7 @@ _NUMBERS = (*ATOMS, float, complex, np.generic)
 _MISSING = object()
 _READS_ANY_ATTRIBUTE = {"getattr", "vars", "__dict__", "attrgetter", "asdict"}
 _NOT_RUN_BY_A_CALL = {"__init__", "__post_init__", "__new__", "__repr__", "__str__", "__del__"}
-# A guard must cost far less than a replay. So a larger array is compared at a sample of places,
-# and once there are this many guards, a further list or dict only by its length.
-_LARGEST_WHOLE_ARRAY, _SAMPLES, _MOST_GUARDS = 1 << 16, 256, 10_000
+_MANY_ITEMS = 1000  # a list or dict of so many numbers is compared whole, which is far quicker
 
 
 class Guards:
@@ -114,7 +112,8 @@ class Guards:
         elif isinstance(value, property):
             self._pending.append(value.fget)
         elif isinstance(value, np.ndarray):
-            self._measure(_sampler(value))
+            if not _is_read_only(value):
+                self._measure(_comparison(value))
         elif isinstance(value, (tuple, list, deque, dict, set, bytearray)):
             self._follow_items(value)
         elif isinstance(value, (type, types.ModuleType)):
@@ -146,17 +145,16 @@ class Guards:
                 self._guard(functools.partial(scope.get, name, _MISSING))
 
     def _follow_items(self, items: Any) -> None:
-        has_room = len(self._readers) + len(items) <= _MOST_GUARDS
         if isinstance(items, tuple):
-            self._pending += items if has_room else ()
-        elif isinstance(items, (set, bytearray)) and has_room:
-            self._measure(items.copy)
+            self._pending += items
+        elif isinstance(items, (set, bytearray)) or _has_many_numbers(items):
+            self._measure(functools.partial(operator.eq, items, items.copy()))
         else:
             self._measure(items.__len__)
-            if has_room and isinstance(items, dict):
+            if isinstance(items, dict):
                 for key in list(items):
                     self._guard(functools.partial(items.get, key, _MISSING))
-            elif has_room:
+            else:
                 for place in range(len(items)):
                     self._guard(functools.partial(operator.getitem, items, place))
 
@@ -226,11 +224,28 @@ def _fields_with_tensors(holder: Any) -> set[str]:
     return {name for name, value in fields if any(map(is_array, tree_leaves(value)))}
 
 
-def _sampler(array: np.ndarray[Any, Any]) -> Reader:
-    if array.size <= _LARGEST_WHOLE_ARRAY:
+def _has_many_numbers(items: Any) -> bool:
+    values = items.values() if isinstance(items, dict) else items
+    return len(items) >= _MANY_ITEMS and all(isinstance(item, _NUMBERS) for item in values)
+
+
+def _is_read_only(array: Any) -> bool:
+    """A read-only view still changes with the array that it looks into."""
+    return not isinstance(array, np.ndarray) or (
+        not array.flags.writeable and _is_read_only(array.base)
+    )
+
+
+def _comparison(array: np.ndarray[Any, Any]) -> Reader:
+    """A function whose result changes when the array's bytes do."""
+    if isinstance(array.base, np.ndarray) and array.base.nbytes < array.nbytes:  # a broadcast
+        return _comparison(array.base)
+    if array.dtype.kind not in "biufc" or not (
+        array.flags.c_contiguous or array.flags.f_contiguous
+    ):
         return array.tobytes
-    step = math.ceil(array.size / _SAMPLES) | 1
-    return lambda: array.flat[::step].tobytes()
+    # `startswith` compares the bytes where they lie, with no copy.
+    return functools.partial(bytes.startswith, (flat := array.ravel("K")).tobytes(), flat.data)
 
 
 def _content_at(value: Any, place: int) -> Any:

@@ -53,6 +53,8 @@ def _reduction(name: str) -> Callable[..., Tensor]:
         return result
 
     method.__doc__ = f"The same as `glbackend.{name}(self, axis, keep_dims)`."
+    if name == "sum":
+        method.__doc__ += " But an int32 sum that would wrap around is an error."
     return method
 
 

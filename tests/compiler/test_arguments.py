@@ -126,7 +126,12 @@ def test_torch_tensors_and_modules_that_change():
     import torch
 
     value = torch.tensor([2.0])
-    check_follows(value, gb.tensor, lambda: value.numpy().fill(5))
+    calls = []
+    scale = gb.jit(lambda value, x: calls.append(1) or x * value)
+    assert scale(value, X).tolist() == [2, 4]
+    value.fill_(5)
+    assert scale(value, X).tolist() == [5, 10]
+    assert len(calls) == 1  # a tensor is an input
     layer = torch.nn.Linear(1, 1)
     layer.bias.data.fill_(2)
     check_follows(layer, lambda layer: layer.bias.item(), lambda: layer.bias.data.fill_(5))

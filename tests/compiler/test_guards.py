@@ -173,3 +173,41 @@ def test_a_dropped_argument_takes_its_capture_along():
     for _ in range(20):
         assert apply(Layer(), np.float32(1)).item() == 4096
     assert gb.memory().bytes_in_use <= before
+
+
+def read_only_view(array):
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+@pytest.mark.parametrize(
+    "seen_as",
+    [
+        np.asarray,
+        np.transpose,
+        read_only_view,
+        lambda a: a[::-1],
+        lambda a: np.broadcast_to(a, (2, 300, 300)),
+    ],
+)
+def test_one_element_of_a_large_array_changes_in_place(seen_as):
+    array = np.zeros((300, 300), np.float32)
+    table = seen_as(array)
+    add_largest = gb.jit(lambda x: x + gb.max(table))
+    assert add_largest(np.float32(1)).item() == 1
+    captures = gb.memory().captures
+    assert add_largest(np.float32(2)).item() == 2
+    assert gb.memory().captures == captures
+    array[123, 46] = 7
+    assert add_largest(np.float32(1)).item() == 8
+
+
+@pytest.mark.parametrize("make", [list, lambda items: dict(enumerate(items))])
+@pytest.mark.parametrize("old, new", [(1.0, 5.0), ([1.0], [5.0])])
+def test_one_item_of_a_long_list_or_dict_is_replaced(make, old, new):
+    items = make([old] * 20_000)
+    scale = gb.jit(lambda x: gb.sum(x * gb.tensor(items[19_000])))
+    assert scale(np.float32(2)).item() == 2
+    items[19_000] = new
+    assert scale(np.float32(2)).item() == 10
