@@ -240,9 +240,7 @@ def _comparison(array: np.ndarray[Any, Any]) -> Reader:
     """A function whose result changes when the array's bytes do."""
     if isinstance(array.base, np.ndarray) and array.base.nbytes < array.nbytes:  # a broadcast
         return _comparison(array.base)
-    if array.dtype.kind not in "biufc" or not (
-        array.flags.c_contiguous or array.flags.f_contiguous
-    ):
+    if array.dtype.kind not in "biufc" or not array.flags.forc:
         return array.tobytes
     # `startswith` compares the bytes where they lie, with no copy.
     return functools.partial(bytes.startswith, (flat := array.ravel("K")).tobytes(), flat.data)
