@@ -14,7 +14,7 @@ from .registry import operation
 from .shapes import pad
 from .windows import (
     AUTO_PAD,
-    Sliding,
+    NodeWindow,
     as_image,
     channels_first,
     channels_last,
@@ -27,7 +27,7 @@ from .windows import (
 WINDOW: dict[str, Any] = {"ignores": ("strides", "dilations", "pads"), "choices": AUTO_PAD}
 
 
-def _window(x: Value, w: Value, kernel_shape: Sequence[int], node: OnnxNode) -> Sliding:
+def _window(x: Value, w: Value, kernel_shape: Sequence[int], node: OnnxNode) -> NodeWindow:
     if w.ndim != x.ndim or tuple(kernel_shape) not in ((), w.shape[2:]):
         raise ArgumentError(
             f"weights of shape {w.shape} do not fit the input's {x.shape} and kernel_shape"

@@ -19,7 +19,7 @@ from .indexing import from_front
 from .reduction import root
 from .registry import define, operation
 from .windows import (
-    Sliding,
+    NodeWindow,
     as_image,
     channels_first,
     channels_last,
@@ -29,7 +29,7 @@ from .windows import (
 )
 
 
-def _rounded_up(window: Sliding, size: Shape, ceil_mode: int) -> Sliding:
+def _rounded_up(window: NodeWindow, size: Shape, ceil_mode: int) -> NodeWindow:
     """Pad the far ends for the last, partial windows, unless those would start in the padding."""
     if not ceil_mode:
         return window
@@ -43,7 +43,7 @@ def _rounded_up(window: Sliding, size: Shape, ceil_mode: int) -> Sliding:
     return window._replace(pads=pads)
 
 
-def _pool(name: str, x: Value, window: Sliding) -> Any:
+def _pool(name: str, x: Value, window: NodeWindow) -> Any:
     """Run a kernel, and return its result with the channels last."""
     images = as_image(channels_last(check_spatial(x)))
     if x.ndim == 3:
@@ -63,7 +63,7 @@ def _pool(name: str, x: Value, window: Sliding) -> Any:
     return y.reshape(x.shape[0], *y.shape[2:]) if x.ndim == 3 else y
 
 
-def _window_sums(x: Value, window: Sliding) -> Any:
+def _window_sums(x: Value, window: NodeWindow) -> Any:
     padded = ops.pad(x, [(0, 0), (0, 0), *window.pads])
     means = _pool("AvgPool", padded, window._replace(pads=[(0, 0)] * len(window.pads)))
     return channels_first(means * float(math.prod(window.taps)))
@@ -123,7 +123,7 @@ def max_pool(
     return [pooled, _places_of_maxima(x, window, column_major=bool(storage_order))]
 
 
-def _places_of_maxima(x: Value, window: Sliding, *, column_major: bool) -> Any:
+def _places_of_maxima(x: Value, window: NodeWindow, *, column_major: bool) -> Any:
     """Gather each window's taps, and look up where in the flattened input the largest lies."""
     size, planes = x.shape[2:], x.shape[0] * x.shape[1]
     counts = window.output_size(size)

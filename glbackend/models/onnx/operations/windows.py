@@ -44,7 +44,7 @@ def check_spatial(x: Value) -> Value:
     return x
 
 
-class Sliding(NamedTuple):
+class NodeWindow(NamedTuple):
     """A node's window. Each field has an entry for each spatial axis."""
 
     taps: Shape
@@ -75,19 +75,19 @@ class Sliding(NamedTuple):
             for count, taps, step, gap, (before, _) in axes
         ]
 
-    def as_row(self) -> Sliding:
+    def as_row(self) -> NodeWindow:
         """A window over a sequence, as one over an image of one row."""
         taps, strides, dilations, pads = self
-        return Sliding((1, *taps), (1, *strides), (1, *dilations), [(0, 0), *pads])
+        return NodeWindow((1, *taps), (1, *strides), (1, *dilations), [(0, 0), *pads])
 
 
-def sliding(shape: Shape, taps: Sequence[int], attrs: dict[str, Any]) -> Sliding:
+def sliding(shape: Shape, taps: Sequence[int], attrs: dict[str, Any]) -> NodeWindow:
     """The window that a node's attributes describe, over an input of `shape`."""
     rank = len(shape) - 2
     if rank < 1:
         raise ArgumentError(f"expected axes after the channels, got shape {shape}")
     amounts = as_ints(attrs.get("pads") or 0, "pads", 2 * rank, minimum=0)
-    window = Sliding(
+    window = NodeWindow(
         as_ints(taps, "kernel_shape", rank, minimum=1),
         as_ints(attrs.get("strides") or 1, "strides", rank, minimum=1),
         as_ints(attrs.get("dilations") or 1, "dilations", rank, minimum=1),
