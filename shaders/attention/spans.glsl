@@ -19,5 +19,5 @@ bvec4 inSpan(int first, ivec2 span) {
 }
 
 // Texel `at` of the cache, and the same texel of the three slots after it.
-#define readFourSlots(read, at) \
-  mat4(read(at), read(at + depth_texels), read(at + 2 * depth_texels), read(at + 3 * depth_texels))
+#define readTwoSlots(read, at) read(at), read(at + depth_texels)
+#define readFourSlots(read, at) mat4(readTwoSlots(read, at), readTwoSlots(read, at + 2 * depth_texels))

@@ -25,6 +25,7 @@ def test_no_shader_file_breaks_a_rule():
         ("shared Texel a[4][N]; a[i][j][k % 4] =\n x;", False),
         ("shared vec4 a[4]; a[i].y += x;", False),
         ("struct Place { int index; };", False),
+        ("#define TWO \\\n 2", False),
         ("flat in ivec4 slots[2];", False),
         ("x = uintBitsToFloat(0x7f800000u);", False),
     ],

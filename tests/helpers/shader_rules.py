@@ -16,6 +16,7 @@ def broken_rules(text):
     code = _COMMENT.sub("", text)
     found = {
         "a struct": re.search(r"\bstruct\b", code),
+        "a continued line": "\\\n" in code,
         "a flat input": re.search(r"\bflat\s+in\b", code),
         "a discard": "#define GLB_DISCARDS 1" in code,
         "a write to part of a shared vector": _writes_shared_lane(code),
