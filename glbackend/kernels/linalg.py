@@ -33,7 +33,7 @@ _OF_NOTHING = {"valueOf": 1.0, "signOf": 1.0, "logarithmOf": 0.0}
 class SmallMatrixProgram(GPGPUProgram):
     """`results` is the number of elements that each matrix has in the output."""
 
-    loop_steps = 20
+    loop_steps = 36
     output_shape: Shape
     size: Size[int]
     results: Size[int]

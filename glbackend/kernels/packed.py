@@ -41,6 +41,7 @@ class PackedProductProgram(SumProgram):
     bits: Define[int]
     group_width: int
     one_row: Define[bool]
+    unrolled: Define[bool]
     has_zeros: Define[bool]
     small_blocks: Define[bool]
     block_shift: Size[int]
@@ -226,12 +227,16 @@ def _has_whole_texels(b: _Matrix) -> bool:
 
 def _multiply_words(backend: Backend, left: Tensor, b: _Matrix) -> Tensor:
     profile, rows = backend.device_profile, len(left)
+    costs = profile.costs
     block_bits, column_texels = b.block * b.bits, ceil_div(b.columns, 4)
     if rows == 1:
         result, block = (1, column_texels, 4), Block(2, 1)
     else:
         result = (1, rows, b.columns)
-        block = Block(min(4 if rows <= 4 else 8, profile.tallest_block), 1)
+        height = min(4 if rows <= 4 else 8, profile.tallest_block)
+        if not costs.long_packed_steps:  # the narrower the codes, the more of `left` a word needs
+            height = max(1, profile.tallest_block * min(b.bits, 4) // 8)
+        block = Block(height, 1)
     program = PackedProductProgram(
         **share_sums(profile, result, block, b.stored_depth * b.bits // _TEXEL_BITS),
         bits=b.bits,
@@ -240,7 +245,8 @@ def _multiply_words(backend: Backend, left: Tensor, b: _Matrix) -> Tensor:
         block_shift=(block_bits // 32).bit_length() - 1,
         column_texels=column_texels,
         one_row=rows == 1,
-        group_width=profile.costs.narrowest_group,
+        unrolled=rows == 1 and costs.long_packed_steps,
+        group_width=costs.narrowest_group,
     )
     by_block = [pad_to(backend, x, (len(x), round_up(b.columns, 4))) for x in b.operands[1:]]
     left = pad_to(backend, left, (rows, b.stored_depth))

@@ -25,14 +25,15 @@ float entryAt(mat4 rows, int place) {
 // Each matrix has `results` elements of the output, so a texel may span several.
 vec4 fourEntries(int texel) {
   vec4 values = vec4(0.0);
-  int prepared = -1;
   int index = 4 * texel, stop = min(index + 4, outputSize());
   do {
     int matrix = index;
     int place = splitIndex(matrix, results);
-    if (matrix != prepared) prepare(matrix);
-    prepared = matrix;
-    values = choose(equal(laneIndices(texel), ivec4(index)), vec4(entryOf(matrix, place)), values);
-  } while (++index < stop);
+    prepare(matrix);
+    do {
+      values = choose(equal(laneIndices(texel), ivec4(index)), vec4(entryOf(matrix, place)), values);
+      index++;
+    } while (++place < results && index < stop);
+  } while (index < stop);
   return values;
 }

@@ -11,7 +11,8 @@ float entryOf(int matrix, int place) {
   wanted = choose(lessThan(rows, ivec4(size)), wanted, vec4(0.0));
   // A product with the inverse leaves a larger residual than substitution. One correction mends it.
   vec4 x = wanted * inverted;
-  x += opaque(wanted - x * original) * inverted;
+  // The hidden zero has the matrix fetched again, instead of held in registers all along.
+  x += opaque(wanted - x * rowsOf(matrix * a_step + glb_zero)) * inverted;
   return isInvertible(product) ? laneOf(x, place) : NAN;
 }
 

@@ -82,13 +82,13 @@ void computeMatrixBlock(int part, int row, int column, out vec4 results[BLOCK_TE
       fetched[i] = readWordsTexel((4 * column + i) * total_steps + at);
     }
     if (SMALL_BLOCKS == 0) readBlock(4 * at, column);
-#if ONE_ROW
+#if UNROLLED
     addWord(fetched, 4 * at, column);
     addWord(fetched, 4 * at + 1, column);
     addWord(fetched, 4 * at + 2, column);
     addWord(fetched, 4 * at + 3, column);
 #else
-    // The bound is not a constant, so that the long code for several rows is compiled once.
+    // The bound is not a constant, so that a word's long code is compiled once.
     int word = 4 * at;
     do {
       addWord(fetched, word, column);
