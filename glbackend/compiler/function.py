@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import gc
 import inspect
 import threading
 import types
@@ -171,14 +172,25 @@ class _Captures:
         known_by_id: list[Any] = []
         signatures = tuple([signature_of(leaf, known_by_id) for leaf in leaves])
         key = (current, current.device_profile, structure, signatures)
-        if (capture := self._find(key)) is None:
+        if (capture := self._find(key)) is not None:
+            return capture.run(leaves)
+        # A capture makes many objects and no cycles. Collecting meanwhile would only scan the heap.
+        was_collecting = gc.isenabled()
+        try:
+            gc.disable()
             capture = self._capture(arguments, (leaves, structure), signatures, known_by_id)
-            with self._lock:
-                self._entries[key] = _Entry(capture, known_by_id)
-                self._entries.move_to_end(key)
-                while len(self._entries) > self._capacity:
-                    self._entries.popitem(last=False)
-        return capture.run(leaves)
+            self._keep(key, _Entry(capture, known_by_id))
+            return capture.run(leaves)
+        finally:
+            if was_collecting:
+                gc.enable()
+
+    def _keep(self, key: tuple[Any, ...], entry: _Entry) -> None:
+        with self._lock:
+            self._entries[key] = entry
+            self._entries.move_to_end(key)
+            while len(self._entries) > self._capacity:
+                self._entries.popitem(last=False)
 
     def _find(self, key: tuple[Any, ...]) -> Capture | None:
         with self._lock:

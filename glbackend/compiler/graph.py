@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ..common.dtypes import DType
 from ..common.shapes import Shape
 from ..device.profile import DeviceProfile
+from ..device.textures import Inline
 from ..engine import Backend, Tensor
 from ..engine.compound import CompoundProgram
 from ..engine.storage import Storage
@@ -22,9 +23,12 @@ from ..kernels.primitives.elementwise import in_row_major_order
 _NAMES_SHOWN = 4
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Value:
-    """An argument, a constant or a node's result. Readers may give it other shapes."""
+    """An argument, a constant or a node's result. Readers may give it other shapes.
+
+    It is never changed. A frozen dataclass would take three times as long to make.
+    """
 
     shape: Shape
     dtype: DType
@@ -39,7 +43,7 @@ class Value:
     @property
     def is_inline(self) -> bool:
         """Whether it reaches shaders as a uniform, and so needs no texture unit."""
-        return bool(self.storage and self.storage.buffer and not self.storage.buffer.layout.width)
+        return self.storage is not None and type(self.storage.content) is Inline
 
     def __str__(self) -> str:
         return f"{'float16' if self.is_half else self.dtype}{list(self.shape)}"

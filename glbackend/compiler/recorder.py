@@ -106,10 +106,13 @@ class Recorder(Tracer):
         shape: Shape,
         dtype: DType,
     ) -> Tensor:
-        operands = tuple(Operand(self.value_of(item), item.shape) for item in inputs)
-        is_constant = all(value.is_constant for value, _ in operands)
+        operands, is_constant = [], True
+        for item in inputs:
+            value = self._values.get(item.storage) or self.value_of(item)
+            operands.append(Operand(value, item.shape))
+            is_constant &= value.is_constant
         label = state.stack[-1].kernel_name or ""
-        node = Node(work, operands, Value(shape, dtype, is_constant), (label,))
+        node = Node(work, tuple(operands), Value(shape, dtype, is_constant), (label,))
         self.nodes.append(node)
         recipe = None
         if is_constant:

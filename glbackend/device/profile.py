@@ -196,5 +196,7 @@ class DeviceProfile:
         self, description: Description, is_integer: bool, *, is_half: bool = False
     ) -> tuple[Layout, Blocking | None]:
         """The texture that a pass writes, and its order if that is not row-major."""
+        if description.body is None:  # a map, which most passes are
+            return self.layout_for(description.size, is_integer, is_half=is_half), None
         elements, planes, blocking = description.storage_on(self.routes.stage_for(description))
         return self.layout_for(elements, is_integer, planes, is_half=is_half), blocking

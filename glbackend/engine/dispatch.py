@@ -77,7 +77,7 @@ def _has_picture(inputs: dict[str, Any]) -> bool:
 
 
 def _check_inputs(current: Backend, kernel: Kernel, inputs: Any) -> dict[str, Any]:
-    if type(inputs) is list and _need_no_conversion(current, kernel, inputs):
+    if type(inputs) in (list, tuple) and _need_no_conversion(current, kernel, inputs):
         return dict(zip(kernel.inputs, inputs, strict=True))
     if not isinstance(inputs, (dict, Mapping)):
         if not isinstance(inputs, (list, tuple)):
@@ -100,15 +100,14 @@ def _check_inputs(current: Backend, kernel: Kernel, inputs: Any) -> dict[str, An
     return named
 
 
-def _need_no_conversion(current: Backend, kernel: Kernel, inputs: list[Any]) -> bool:
-    """The common case, kept short: a tensor for each input, of the kernel's first dtype."""
+def _need_no_conversion(current: Backend, kernel: Kernel, inputs: Sequence[Any]) -> bool:
+    """The common case, kept short: a tensor for each input, of a dtype that the kernel takes."""
     if len(inputs) != len(kernel.inputs) or kernel.indices or kernel.convert:
         return False
-    dtype = kernel.dtypes[0]
     for item in inputs:
         if (
             type(item) is not Tensor
-            or item.dtype is not dtype
+            or item.dtype not in kernel.dtypes
             or item.storage.backend is not current
         ):
             return False

@@ -57,14 +57,14 @@ class Transfers:
         self.device = Device(context)
         self.returned = self.device.pool.returned
         self._device_profile = context.profile
+        self._most_elements = max_elements(context.profile.capabilities.max_side)
         self._uploaded: weakref.WeakValueDictionary[Any, Storage] = weakref.WeakValueDictionary()
 
     def check_size(self, *shape: int) -> None:
         # For refusing a result before any work goes into it. NumPy's ints could overflow.
-        if (stack := state.stack) and stack[-1].is_unlimited:
-            return
-        max_side = self.device.context.profile.capabilities.max_side
-        check_size(math.prod(map(int, shape)), max_elements(max_side))
+        size = math.prod(map(int, shape))
+        if size > self._most_elements and not (state.stack and state.stack[-1].is_unlimited):
+            check_size(size, self._most_elements)
 
     def layout_for(self, elements: int, dtype: DType, planes: int = 1) -> Layout:
         return self._device_profile.layout_for(elements, dtype.is_integer, planes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Set as AbstractSet
 from functools import lru_cache
 from typing import NamedTuple
@@ -57,8 +58,10 @@ class Declarations:
     def add_input(self, variable: str, source: Input) -> None:
         name, layout = capitalized(variable), source.layout
         self.code += self._texel_reader(name, source)
-        # In a texture as wide as the output, the texel being computed is at the same pixel.
+        # In a texture as wide as the output, the texel being computed is at the same pixel. For
+        # another size that holds only by chance, and would make one more shader.
         is_alike = layout.width == self._output_layout.width and layout.planes == 1
+        is_alike = is_alike and math.prod(source.shape) == math.prod(self._output_shape)
         self._add_readers(name, layout.is_integer, is_alike)
         if f"cursorIn{name}" in self._names:
             runs_on = source.blocking and source.blocking.columns % self._row_texels == 0

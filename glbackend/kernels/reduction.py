@@ -23,7 +23,7 @@ from ..common.shapes import (
 from ..engine import Backend, Tensor, forms, register_kernel, run_kernel
 from ..glsl import Define, GPGPUProgram, Size, Uniform
 from .primitives.elementwise import TexelFunction, cast, elementwise
-from .primitives.reduce import MAX, MIN, PRODUCT, SUM, Reducer, reduce
+from .primitives.reduce import MAX, MIN, PRODUCT, SUM, Reducer, chunk_size_for, reduce
 
 DIVIDE = TexelFunction("opRealDiv", "elementwise/arithmetic.glsl")
 _FACTOR_KIND = TexelFunction("opFactorKind", "reduction/zeros.glsl")
@@ -141,8 +141,9 @@ def _best_places(backend: Backend, x: Tensor, axis: int, flip: int) -> Tensor:
         raise ArgumentError(f"axis {axis} of shape {x.shape} is empty, so it has no index to give")
     winners, count = x, extent
     while winners is x or count > 1:
-        chunks = ceil_div(count, _ARG_CHUNK)
-        common = ((outer, chunks, inner), flip, extent, _ARG_CHUNK, chunks)
+        chunk_size = chunk_size_for(backend, outer * inner, count, _ARG_CHUNK)
+        chunks = ceil_div(count, chunk_size)
+        common = ((outer, chunks, inner), flip, extent, chunk_size, chunks)
         playoff = winners is not x
         if inner == 1 and not playoff:
             winners = backend.run_webgl_program(ArgRowsProgram(*common), [x], INT32)

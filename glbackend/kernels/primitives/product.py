@@ -17,6 +17,7 @@ from .sliding import Overlap, SlidingProgram, Triple, Volume
 
 _LONG_SUM = 96  # steps; under "mixed" dispatch, shorter sums do not get big blocks
 _LEAST_TILE_FILL = 0.7  # tiles that hang further over the result's edges waste too much work
+_TOY_SHARE = 64
 _TILE_DEPTH = 4  # texels of the inner axis that a work group stages at a time
 _NO_WINDOW = Volume((1, 1, 1), (1, 1, 1), (1, 1, 1), (1, 1, 1), (0, 0, 0), (1, 1, 1))
 
@@ -122,8 +123,9 @@ class Product:
         if volume := self.volume:  # each row of pixels is a matrix of its own
             depth, height, rows = volume.output_size
             stack = (math.prod(stack), depth, height)
-            widest = costs.widest_window if is_large and rows >= 4 else 1
-            overlap = Overlap.along(volume, 2, widest)
+            # All but toy sizes get the same window, so that a network's layers share a shader.
+            is_real = self._work >= costs.big_shader_steps // _TOY_SHARE
+            overlap = Overlap.along(volume, 2, costs.widest_window if is_real else 1)
         result = (math.prod(stack), rows, self.columns)
 
         def fetches(block: Block) -> int:

@@ -135,17 +135,20 @@ def _reduction_of(
     return result, ReduceProgram.over(reducer, dtype, marked)
 
 
+def chunk_size_for(backend: Backend, lines: int, extent: int, longest: int) -> int:
+    """How much of each of so many lines one invocation takes. Shorter chunks keep more busy."""
+    costs = backend.device_profile.costs
+    fills_device = lines * extent // (4 * costs.busy_invocations)  # each takes four chunks
+    if extent > 2 * costs.shortest_chunk:
+        longest = min(longest, max(costs.shortest_chunk, fills_device))
+    return round_up(ceil_div(extent, ceil_div(extent, longest)), 4)
+
+
 def _reduce_once(
     backend: Backend, x: Tensor, reducer: Reducer, outer: int, extent: int, inner: int
 ) -> Tensor:
-    # Shorter chunks make more invocations, each of which takes four of them.
-    profile = backend.device_profile
-    fills_device = outer * extent * inner // (4 * profile.costs.busy_invocations)
     longest = _ROW_CHUNK if inner == 1 else _COLUMN_CHUNK
-    if extent > 2 * profile.costs.shortest_chunk:
-        longest = min(longest, max(profile.costs.shortest_chunk, fills_device))
-    chunks = ceil_div(extent, longest)
-    chunk_size = round_up(ceil_div(extent, chunks), 4)
+    chunk_size = chunk_size_for(backend, outer * inner, extent, longest)
     chunks = ceil_div(extent, chunk_size)  # so that none is empty
     identity = bits_of(reducer.identity(x.dtype), x.dtype)
     common = ((outer, chunks, inner), reducer.function, identity, extent, chunk_size, chunks)

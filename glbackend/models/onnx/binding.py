@@ -47,6 +47,8 @@ def bind(node: OnnxNode, definition: Definition) -> tuple[Bound, Collection[int]
     element = node.output_type
     only_moves = definition.moves and node.attrs.get("reduction", "none") in ("none", "min", "max")
     grows = () if only_moves else definition.grows
+    wraps, may_wrap = grows and is_narrow(element), grows and is_wide(element)
+    may_overflow = element == np.float64 and (grows or node.op in _EXPONENTIALS)
 
     def run(environment: Environment, inputs: list[Any], bodies: Mapping[str, Any]) -> Any:
         given = [value for value in inputs if value is not None]
@@ -65,16 +67,16 @@ def bind(node: OnnxNode, definition: Definition) -> tuple[Bound, Collection[int]
             return _run_on_ranks(function, inputs, definition.moves, element)
         shared = {"environment": environment} if takes_environment else {}
         result = function(*inputs, **bodies, **shared)
-        if grows and is_narrow(element):
+        if wraps:
             return wrapped(result, element)
-        if grows and is_wide(element):
+        if may_wrap:
             floats = [
                 tensor(value, FLOAT32) if place in grows and value is not None else value
                 for place, value in enumerate(inputs)
             ]
             too_large = partial(beyond_int32, node)
             verify_unwrapped(result, function(*floats), element.kind == "u", too_large)
-        if element == np.float64 and (grows or node.op in _EXPONENTIALS):
+        if may_overflow:
             _check_float32_holds(node, result, given)
         return result
 

@@ -55,9 +55,10 @@ class Instruction:
     def execute(self, values: Values, environment: Environment, may_wait: bool) -> Later | None:
         """Without `may_wait` it is tried whatever it needs, and so raises an error of its own."""
         results = None
-        if self.merges or all(values[edge] is not None for edge in self.reads):
+        if self.merges or not [edge for edge in self.reads if values[edge] is None]:
             inputs = read(self.inputs, values, environment)
-            obstacle = self._obstacle(environment, inputs) if may_wait else None
+            may_block = may_wait and (self.draws or self.host)
+            obstacle = self._obstacle(environment, inputs) if may_block else None
             results = [obstacle] if obstacle else self._call(environment, inputs)
             if results and type(results[0]) is Later:
                 return Later(f"{self}: {results[0].reason}")

@@ -77,7 +77,9 @@ def needs_64_bits(value: Any) -> bool:
     """Whether `value` is an array on the host with an integer that the GPU cannot hold."""
     if not isinstance(value, np.ndarray) or value.dtype.kind not in "iu" or not value.size:
         return False
-    return bool(value.max() > INT32_MAX or value.min() < INT32_MIN)
+    # Most are shapes, for which NumPy's reductions take longer to start than Python's to finish.
+    numbers = value.ravel().tolist() if value.size <= HOST_SIZE else (value.min(), value.max())
+    return bool(max(numbers) > INT32_MAX or min(numbers) < INT32_MIN)
 
 
 def kernel(name: str, *inputs: Any, **attrs: Any) -> Any:
