@@ -83,6 +83,18 @@ def test_the_result_is_the_untiled_one(function, rng):
     assert_same(gb.tiled(function, tile=16)(x), function(gb.tensor(x)))
 
 
+@pytest.mark.parametrize("overlap", [None, 1])
+@pytest.mark.parametrize(
+    ("shape", "is_first"), [((1, 3, 40, 8), False), ((1, 3, 40, 2), True), ((1, 8, 20, 30), True)]
+)
+def test_the_channels_are_found_at_either_end(shape, is_first, overlap, rng):
+    def function(x):
+        return conv(x.transpose(0, 2, 3, 1), 3, 4) if is_first else conv(x, 3, 4)
+
+    x = gb.tensor(rng.random(shape))
+    assert_same(gb.tiled(function, tile=8, overlap=overlap)(x), function(x))
+
+
 @pytest.mark.parametrize(
     "resize, options",
     [

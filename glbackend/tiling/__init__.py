@@ -39,7 +39,9 @@ def tiled(f: Any, tile: int = 512, overlap: int | None = None) -> Callable[[Tens
         x: Tensor | Array = picture if isinstance(picture, np.ndarray) else tensor(picture)
         dtype = x.dtype if isinstance(x, Tensor) else to_array(x.flat[:1])[1]
         try:
-            directions = plan_tiles(function, x.shape, dtype, tile=tile, overlap=overlap)
+            directions = plan_tiles(
+                function, x.shape, dtype, tile=tile, overlap=overlap, any_layout=True
+            )
         except Refusal as error:
             raise ArgumentError(
                 f"tiled: the function is not local, so tiles would leave seams: {error}. "

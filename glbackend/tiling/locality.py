@@ -10,7 +10,6 @@ from typing import NamedTuple
 from .. import ops
 from ..common.dtypes import DType
 from ..common.errors import ArgumentError
-from ..common.picture_axes import has_channels_first
 from ..common.shapes import Shape
 from ..common.trees import tree_leaves
 from ..engine import tensor
@@ -54,15 +53,14 @@ class Locality(NamedTuple):
 class Subject:
     """A function and the shape of its picture, to be tried at other sizes."""
 
-    def __init__(self, function: PictureFunction, shape: Shape, dtype: DType) -> None:
+    def __init__(
+        self, function: PictureFunction, shape: Shape, dtype: DType, channels_first: bool
+    ) -> None:
         if not 2 <= len(shape) <= 4 or 0 in shape:
             raise ArgumentError(f"expected [batch, height, width, channels], got shape {shape}")
         self._call, self._shape, self._dtype = function.call, shape, dtype
         declared = function.shape if len(function.shape or ()) == len(shape) else None
-        ends_with_columns = len(shape) == 2 or has_channels_first(
-            shape, function.prefers_channels_first
-        )
-        rows = len(shape) - (2 if ends_with_columns else 3)
+        rows = len(shape) - (2 if channels_first or len(shape) == 2 else 3)
         self.axes = rows, rows + 1
         self.fixed = [declared[axis] if declared else None for axis in self.axes]
         self.sides = [shape[axis] for axis in self.axes]

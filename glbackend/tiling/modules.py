@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import logging
 import sys
 from typing import Any
 
@@ -85,6 +86,8 @@ class AnySizeModule:
         """Run the module on a tensor without values, which is quick at any size."""
         torch, fakes = map(importlib.import_module, ("torch", "torch._subclasses.fake_tensor"))
         modes = {part: part.training for part in self._module.modules()}
+        log = logging.getLogger(fakes.__name__)  # it prints a traceback for each size that fails
+        was_disabled, log.disabled = log.disabled, True
         try:
             with torch.no_grad(), fakes.FakeTensorMode(allow_non_fake_inputs=True):
                 self._module.eval()(torch.empty(shape))
@@ -93,5 +96,6 @@ class AnySizeModule:
         except (AssertionError, RuntimeError, ValueError) as error:
             raise ArgumentError(f"the module cannot take shape {shape}: {error}") from error
         finally:
+            log.disabled = was_disabled
             for part, was_training in modes.items():
                 part.training = was_training

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from typing import NamedTuple
 
 from ..common.dtypes import DType
 from ..common.errors import ArgumentError, ModelError
+from ..common.picture_axes import CHANNEL_COUNTS, has_channels_first
 from ..common.shapes import Shape, ceil_div, round_up
 from .functions import PictureFunction
 from .locality import Locality, Reach, Subject, at_least
@@ -44,13 +46,26 @@ class Direction(NamedTuple):
 
 
 def plan_tiles(
-    function: PictureFunction, shape: Shape, dtype: DType, *, tile: int, overlap: int | None
+    function: PictureFunction,
+    shape: Shape,
+    dtype: DType,
+    *,
+    tile: int,
+    overlap: int | None,
+    any_layout: bool = False,
 ) -> list[Direction]:
-    """Raises `Refusal` if the function is not local, unless there is an `overlap`."""
-    subject = Subject(function, shape, dtype)
+    """Raises `Refusal` if the function is not local, unless there is an `overlap`.
+
+    With `any_layout`, a shape that could have its channels at either end is tried both ways.
+    """
+    is_first = len(shape) > 2 and has_channels_first(shape, function.prefers_channels_first)
+    subject = Subject(function, shape, dtype, is_first)
     try:
         return _proven_tiles(subject, tile, overlap)
     except Refusal:
+        if any_layout and len(shape) > 2 and not shape[-1] <= max(CHANNEL_COUNTS) < shape[-3]:
+            with suppress(ArgumentError):
+                return _proven_tiles(Subject(function, shape, dtype, not is_first), tile, overlap)
         if overlap is None:
             raise
         return _tiles(subject, subject.measured(tile, overlap), tile, overlap)

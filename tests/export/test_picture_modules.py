@@ -1,5 +1,8 @@
 """`export_mpv` and `tiled` on PyTorch modules, and on files exported from them."""
 
+import logging
+from logging.handlers import BufferingHandler
+
 import mpv
 import numpy as np
 import pytest
@@ -96,3 +99,14 @@ def test_a_refusal_names_the_layer(torch, tmp_path):
     module = module_of(torch, lambda self, x: self.block(x), block=block)
     with pytest.raises(gb.ArgumentError, match=r"in the layer block\.1"):
         gb.export_mpv(module, tmp_path / "net.glsl")
+
+
+def test_sizes_that_a_module_refuses_are_tried_in_silence(torch, tmp_path):
+    log, handler = logging.getLogger("torch._subclasses.fake_tensor"), BufferingHandler(99)
+    log.addHandler(handler)
+    try:
+        module = torch.nn.Sequential(torch.nn.PixelUnshuffle(2), torch.nn.PixelShuffle(2))
+        gb.export_mpv(module, tmp_path / "net.glsl")
+    finally:
+        log.removeHandler(handler)
+    assert not handler.buffer
