@@ -89,6 +89,30 @@ def test_a_photo_runs_at_its_own_size_if_tiles_will_do(open_page, tmp_path, rng)
     np.testing.assert_allclose(read_picture(download.value.path()), wanted, atol=0.6 / 255)
 
 
+def saved_for(page, file):
+    page.locator("[type=file]").set_input_files(file)
+    page.get_by_text("Ran in").wait_for()
+    with page.expect_download() as download:
+        page.get_by_text("Save").click()
+    return read_picture(download.value.path(), 4) * 255
+
+
+def test_a_saved_picture_keeps_its_alpha(open_page, tmp_path):
+    pixels = np.uint8([[(*ORANGE, 255), (*BLUE, 128), (0, 0, 0, 0)]])
+    Image.fromarray(pixels).save(tmp_path / "logo.png")
+    page = open_page(abs, np.zeros((1, 8, 8, 3)))
+    np.testing.assert_allclose(saved_for(page, tmp_path / "logo.png"), pixels, atol=2.1)
+
+
+def test_a_depth_map_is_stretched_and_an_overshoot_is_not(open_page, tmp_path):
+    pixels = np.full((8, 8), 51, np.uint8)
+    pixels[0, 0] = 255
+    Image.fromarray(pixels).save(tmp_path / "spot.png")
+    for function in (lambda x: 40 * x.mean(3), lambda x: gb.where(x > 0.9, 9.0, x)):
+        page = open_page(function, np.zeros((1, 8, 8, 3)))
+        np.testing.assert_allclose(saved_for(page, tmp_path / "spot.png")[..., 0], pixels, atol=0.1)
+
+
 def test_a_video_plays_through_the_model(open_page, tmp_path):
     frames = [np.full((16, 32, 3), level, np.uint8) for level in [0] * 5 + [255] * 5]
     video = write_video(tmp_path / "flash.webm", frames, codec="libvpx-vp9")

@@ -6,6 +6,7 @@ const SHOWN_VALUES = 12;
 const SHOWN_CLASSES = 5;
 const LONGEST_SIDE = 8192; // of a canvas
 const MOST_PIXELS = 4096 * 4096; // of a canvas on an iPhone
+const OVERSHOOTING = 0.05; // the share of a picture's values that may lie far outside its range
 const NUMBER = /^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|Infinity)$|^NaN$/i;
 
 const byId = (id) => document.getElementById(id);
@@ -172,7 +173,7 @@ function arrange(source, output) {
 }
 
 /** Shows the picture that went in, the one that came out, or both. The model stretches; this undoes that. */
-function showPictures(model, input, source, output) {
+function showPictures(model, input, source, output, range) {
   arrange(source, output);
   let stretch = 1;
   if (source) {
@@ -188,7 +189,7 @@ function showPictures(model, input, source, output) {
   }
   if (output) {
     const aspect = (stretch * output.width) / output.height;
-    model.draw();
+    model.draw({ range });
     paint(after, unstretched(output, aspect), model.canvas);
     stage.style.setProperty('--aspect', aspect);
   }
@@ -206,7 +207,7 @@ function cutTile(tile, source, [x, y]) {
 }
 
 /** Runs a picture at its own size, and yields the share that is done after each tile. */
-function* showInTiles(model, source) {
+function* showInTiles(model, source, range) {
   const [[input], [output]] = [model.inputs, model.outputs];
   const { step, skip } = input.tiling;
   const scale = [output.width / input.width, output.height / input.height];
@@ -226,7 +227,7 @@ function* showInTiles(model, source) {
     const start = [(number % columns) * step[0], Math.floor(number / columns) * step[1]];
     cutTile(tile, before, start);
     model.run({ [input.name]: tile });
-    model.draw();
+    model.draw({ range });
     const [left, top] = start.map((place, axis) => place && skip[axis]);
     const size = [output.width - left, output.height - top];
     const place = [start[0] * scale[0] + left, start[1] * scale[1] + top];
@@ -234,6 +235,34 @@ function* showInTiles(model, source) {
     context.drawImage(model.canvas, left, top, ...size, ...place, ...size);
     yield (number + 1) / (rows * columns);
   }
+}
+
+/** Values on another scale, as a depth map's are, give their own range. A filter only overshoots here and there. */
+function rangeOf({ data }, usual) {
+  const margin = Math.abs(usual[1] - usual[0]);
+  const [low, high] = [Math.min(...usual) - margin, Math.max(...usual) + margin];
+  let [least, most, far] = [0, -Infinity, 0];
+  for (const value of data) {
+    if (!Number.isFinite(value)) continue;
+    [least, most] = [Math.min(least, value), Math.max(most, value)];
+    if (value < low || value > high) far++;
+  }
+  if (far <= (data instanceof Float32Array ? OVERSHOOTING * data.length : 0)) return usual;
+  return [least, most > least ? most : least + 1];
+}
+
+/** The model saw the picture over white. This takes the white out of the result, and puts the alpha back. */
+function restoreAlpha() {
+  const pixelsOf = (canvas) => canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height);
+  if (pixelsOf(before).data.every((value, at) => at % 4 < 3 || value === 255)) return;
+  const enlarged = element('canvas');
+  paint(enlarged, [after.width, after.height], before);
+  const [given, result] = [enlarged, after].map(pixelsOf);
+  for (let at = 0; at < result.data.length; at++) {
+    const alpha = given.data[at | 3];
+    result.data[at] = at % 4 === 3 ? alpha : 255 - ((255 - result.data[at]) * 255) / alpha;
+  }
+  after.getContext('2d').putImageData(result, 0, 0);
 }
 
 function save(file) {
@@ -256,6 +285,7 @@ function start(model) {
     : 'Give the model its numbers.';
   let runs = Promise.resolve();
   let latest = 0;
+  let range; // of the picture that is drawn
 
   function clear() {
     results.hidden = true;
@@ -271,12 +301,12 @@ function start(model) {
     });
   }
 
-  async function run(inputs) {
+  async function runFrame(inputs) {
     const needsValues = model.outputs.some((output) => output !== drawn);
     const pending = needsValues ? model.predict(inputs) : model.run(inputs);
     // At once, while a video still shows the frame that went in.
     try {
-      showPictures(model, shown?.input, shown?.opened, drawn);
+      showPictures(model, shown?.input, shown?.opened, drawn, range);
     } finally {
       showValues(model, drawn, await pending);
     }
@@ -293,7 +323,7 @@ function start(model) {
       enqueue(async () => {
         isWaiting = false;
         time.value = video.currentTime;
-        if (turn === latest && video.readyState >= video.HAVE_CURRENT_DATA) await run(inputs);
+        if (turn === latest && video.readyState >= video.HAVE_CURRENT_DATA) await runFrame(inputs);
       });
     }
     function onFrame() {
@@ -320,30 +350,39 @@ function start(model) {
     }
     const inputs = Object.fromEntries(model.inputs.map(({ name }, i) => [name, values[i]]));
     const at = ({ width, height }) => `, at ${width} × ${height} pixels`;
+    say('Running…');
+    await letThePageDraw();
+    const began = performance.now();
+    // The whole picture decides the range of all its tiles, and a first frame that of all frames.
+    const outputs = await model.predict(inputs);
+    range = drawn && rangeOf(outputs[drawn.name], drawn.picture.range);
     if (video) {
       follow(video, inputs, turn);
       return say(`Running on each frame${at(shown.input)}.`);
     }
-    say('Running…');
-    await letThePageDraw();
-    const began = performance.now();
+    showValues(model, drawn, outputs);
     if (shown?.input.tiling) await runInTiles(turn);
-    else await run(inputs);
+    else showPictures(model, shown?.input, shown?.opened, drawn, range);
+    if (turn !== latest) return clear();
+    if (shown && shown.input.channels < 4 && shown.input.channels === drawn?.channels) restoreAlpha();
+    results.hidden = false;
     const size = shown ? at(shown.input.tiling ? before : shown.input) : '';
-    say(`Ran in ${(performance.now() - began).toFixed(0)} ms${size}.`);
+    const isShrunk = shown?.input.tiling && before.width < shown.opened.naturalWidth;
+    const note = isShrunk ? ' The photo was shrunk, since a browser cannot hold a larger result.' : '';
+    say(`Ran in ${(performance.now() - began).toFixed(0)} ms${size}.${note}`);
   }
 
   async function runInTiles(turn) {
     let drawnAt = performance.now();
     byId('save').disabled = true;
     try {
-      for (const share of showInTiles(model, shown.opened)) {
+      for (const share of showInTiles(model, shown.opened, range)) {
         results.hidden = false;
         if (performance.now() - drawnAt < 100) continue;
         say(`Running: ${Math.floor(100 * share)}%`);
         await letThePageDraw();
         drawnAt = performance.now();
-        if (turn !== latest) return clear();
+        if (turn !== latest) return;
       }
     } finally {
       byId('save').disabled = false;
