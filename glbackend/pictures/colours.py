@@ -21,6 +21,7 @@ from ..engine import Tensor
 Pixels = Any  # an array or a tensor
 
 LUMA = (0.299, 0.587, 0.114)  # the shares of red, green and blue in brightness, as in JPEG
+OPAQUE = 254.5 / 255  # the least alpha that 8 bits do not tell from 1
 
 
 def white_of(samples: Array) -> int:

@@ -10,6 +10,7 @@ import numpy as np
 from ..common.dtypes import Array
 from ..common.errors import ArgumentError
 
+DEEP_FORMATS = ("PNG", "TIFF")  # Pillow's names for those that keep 16-bit colour here
 _PNG_FORMATS = {2: "ya16be", 3: "rgb48be", 4: "rgba64be"}
 
 

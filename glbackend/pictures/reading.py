@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import struct
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -16,6 +17,7 @@ from ..common.picture_axes import CHANNEL_COUNTS
 from ..common.shapes import as_int, as_ints
 from . import pyav
 from .colours import as_floats, image_in_srgb, in_srgb, over_white, with_channels
+from .metadata import Metadata, colour_chunks_in
 
 Source = str | os.PathLike[str] | BinaryIO
 
@@ -23,6 +25,7 @@ DEFAULT_PICTURE = Path(__file__).with_name("default_picture.png")
 MAX_RESIZED_PIXELS = 1 << 26  # 8192 x 8192
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 _ANIMATIONS = ("AVIF", "GIF", "PNG", "TIFF", "WEBP")  # in other files, further frames are previews
+_PREVIEW = 1  # TIFF's mark for a small copy of another picture in the file
 
 
 class Picture(NamedTuple):
@@ -31,6 +34,8 @@ class Picture(NamedTuple):
     samples: Array  # [height, width, grey or RGB and perhaps alpha], of uint8, uint16 or float32
     profile: bytes | None = None  # ICC
     frames: int = 1
+    metadata: Metadata = Metadata()
+    is_cut: bool = False  # whether the file has more bits than the samples
 
 
 def read_picture(
@@ -63,7 +68,7 @@ def read_picture(
             image.thumbnail((longest, longest), Image.Resampling.LANCZOS)
         return np.atleast_3d(np.asarray(image))
 
-    picture = open_picture(path, deep_colour=pyav.is_installed())
+    picture = open_picture(path, deep_colour=pyav.is_installed(), metadata=False)
     samples = in_srgb(picture.samples, picture.profile)
     if samples.dtype == np.uint8:  # resized as bytes, which takes a quarter of the memory
         return as_floats(fitted(_eight_bit(samples, channels)))
@@ -72,22 +77,34 @@ def read_picture(
     return np.dstack([fitted(Image.fromarray(plane)) for plane in np.moveaxis(values, 2, 0)])
 
 
-def open_picture(path: Source, *, deep_colour: bool = True) -> Picture:
+def open_picture(path: Source, *, deep_colour: bool = True, metadata: bool = True) -> Picture:
     """Without `deep_colour`, colour of 16 bits is cut to 8, and PyAV is not needed."""
     file = path if hasattr(path, "read") else as_path(path)
     try:
         with Image.open(file) as image:
-            frames = getattr(image, "n_frames", 1) if image.format in _ANIMATIONS else 1
+            assert image.fp
+            place, _ = image.fp.tell(), image.fp.seek(0)
+            data, kind = image.fp.read(), image.format
+            image.fp.seek(place)
+            if kind == "TIFF" and image.getexif().get(ExifTags.Base.NewSubfileType) == _PREVIEW:
+                raise ValueError("only its preview can be read; develop a raw photo first")
+            frames = getattr(image, "n_frames", 1) if kind in _ANIMATIONS else 1
             profile = image.info.get("icc_profile") or None
-            if deep_colour and _has_deep_colour(image):
-                return Picture(_deep_colour(image), profile, frames)
+            is_deep = _has_deep_colour(image, data)
+            notes = _metadata(image) if metadata else Metadata()
+            if kind == "PNG":
+                notes = notes._replace(colour_chunks=tuple(colour_chunks_in(data)))
+            if is_deep and deep_colour and kind in pyav.DEEP_FORMATS and "RGB" in image.mode:
+                return Picture(_deep_colour(image, data), profile, frames, notes)
             ImageOps.exif_transpose(image, in_place=True)
             if image.mode[0] in "IF":
-                return Picture(_deep_grey(image), profile, frames)
+                return Picture(_deep_grey(image), profile, frames, notes)
             if image.mode in ("CMYK", "LAB"):
-                return Picture(np.asarray(image_in_srgb(image, profile)), None, frames)
-            mode = ("L" if image.mode[0] in "1L" else "RGB") + "A" * image.has_transparency_data
-            return Picture(np.atleast_3d(np.asarray(image.convert(mode))), profile, frames)
+                plain, profile = image_in_srgb(image, profile), None
+            else:
+                colour = "L" if image.mode[0] in "1L" else "RGB"
+                plain = image.convert(colour + "A" * image.has_transparency_data)
+            return Picture(np.atleast_3d(np.asarray(plain)), profile, frames, notes, is_deep)
     except UnidentifiedImageError:
         reason = "it is damaged, or in no format that Pillow knows"
     except (OSError, EOFError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
@@ -114,16 +131,29 @@ def _eight_bit(samples: Array, channels: int) -> Image.Image:
     return image.convert(_MODES[channels])
 
 
-def _has_deep_colour(image: ImageFile.ImageFile) -> bool:
-    """Pillow's mode hides this, but the settings for its decoder show it, as in "RGB;16B"."""
-    is_colour = image.format in ("PNG", "TIFF") and image.mode in ("RGB", "RGBA")
-    return is_colour and any(";16" in str(tile[3]) for tile in image.tile[:1])
+def _metadata(image: ImageFile.ImageFile) -> Metadata:
+    try:
+        metadata = Metadata.of(image)
+        metadata.options("JPEG")  # Pillow reads some tags that it cannot write
+    except (struct.error, AttributeError, KeyError, SyntaxError, TypeError) as error:
+        raise ValueError(f"its Exif data is damaged ({error}); use --drop metadata") from None
+    return metadata
 
 
-def _deep_colour(image: ImageFile.ImageFile) -> Array:
-    assert image.fp and image.format
-    image.fp.seek(0)
-    samples = pyav.decode_deep(image.fp.read(), image.format)
+def _has_deep_colour(image: ImageFile.ImageFile, data: bytes) -> bool:
+    """Pillow's mode hides this. Its decoder's settings show it, or else the file's header."""
+    settings = image.tile[0][3] if image.tile else None
+    if image.format == "AVIF":
+        return bool(data[data.find(b"av1C") + 6] & 0x40)  # high_bitdepth
+    if image.format == "JPEG2000":
+        return data[data.find(b"\xff\x4f\xff\x51") + 42] & 0x7F > 7  # Ssiz, the bits less one
+    if image.format == "PPM":
+        return isinstance(settings, tuple) and settings[-1] > 255  # white
+    return image.format in ("PNG", "TIFF") and ";16" in str(settings)
+
+
+def _deep_colour(image: ImageFile.ImageFile, data: bytes) -> Array:
+    samples = pyav.decode_deep(data, str(image.format))
     orientation = image.getexif().get(ExifTags.Base.Orientation)
     samples = samples.swapaxes(0, 1) if orientation in (5, 6, 7, 8) else samples
     samples = samples[::-1] if orientation in (3, 4, 7, 8) else samples
@@ -142,4 +172,8 @@ def _deep_grey(image: Image.Image) -> Array:
             f"its values run from {least:g} to {most:g}, so white is unknown; "
             f"scale them to 0..{white}, or save them as an array"
         )
-    return values if image.mode == "F" else values.clip(0, white).astype(np.uint16)
+    if image.mode == "F":
+        return values
+    if (clear := image.info.get("transparency")) is not None:
+        values = np.dstack([values, np.where(values == clear, 0, white)])
+    return values.clip(0, white).astype(np.uint16)

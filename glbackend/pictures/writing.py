@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import io
 import os
-import zlib
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -16,11 +16,12 @@ from ..common.errors import ArgumentError
 from ..common.files import as_path, replacing
 from ..common.shapes import as_int
 from . import pyav
-from .colours import in_srgb, white_of
+from .colours import as_rgb, in_srgb, joined, split_alpha, white_of
+from .metadata import Metadata
 
 # What each of Pillow's formats can hold.
 WITH_ALPHA = ("AVIF", "DDS", "GIF", "ICO", "JPEG2000", "PNG", "QOI", "TGA", "TIFF", "WEBP")
-WITH_16_BITS = ("PNG", "TIFF")
+_WITH_DEEP_GREY = (*pyav.DEEP_FORMATS, "JPEG2000", "PPM")
 _WITH_GREY_PROFILE = ("JPEG", "PNG", "TIFF")
 _WITH_PROFILE = (*_WITH_GREY_PROFILE, "AVIF", "WEBP")
 
@@ -50,26 +51,39 @@ def write_picture(
     the format cannot hold one, the picture is converted to sRGB. A failure keeps the old file.
     """
     file, array, quality = as_path(path), np.asarray(values), as_quality(quality)
-    kind = picture_format(file)
-    is_deep = white_of(array) == 65535 and kind in WITH_16_BITS
+    is_deep = white_of(array) == 65535 and picture_format(file) in pyav.DEEP_FORMATS
     samples = as_samples(array, np.uint16 if is_deep else np.uint8)
+    write_samples(file, samples, quality, profile, Metadata())
+
+
+def write_samples(
+    file: Path, samples: Array, quality: int, profile: bytes | None, metadata: Metadata
+) -> None:
+    """`samples` are [height, width, channels], of a dtype that the file holds."""
+    kind = picture_format(file)
     if kind not in (_WITH_GREY_PROFILE if samples.shape[2] < 3 else _WITH_PROFILE):
         samples, profile = in_srgb(samples, profile), None
+    options = _options(kind, quality) | metadata.options(kind)
+    options |= {"icc_profile": profile} if profile else {}
     try:
         with replacing(file) as stream:
-            if is_deep and samples.shape[2] > 1:
-                (_write_deep_png if kind == "PNG" else _write_deep_tiff)(stream, samples, profile)
+            if samples.dtype == np.uint16 and samples.shape[2] > 1:
+                (_write_deep_png if kind == "PNG" else _write_deep_tiff)(stream, samples, options)
             else:
-                options = _options(kind, quality) | ({"icc_profile": profile} if profile else {})
-                _image_of(samples).save(stream, kind, **options)
+                image = _image_of(_for_gif(samples) if kind == "GIF" else samples)
+                image.save(stream, kind, **options)
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
-        raise ArgumentError(f"cannot write the picture {path}: {reason}") from None
+        raise ArgumentError(f"cannot write the picture {file}: {reason}") from None
 
 
-def write_float_tiff(file: Path, grey: Array, profile: bytes | None) -> None:
-    with replacing(file) as stream:
-        Image.fromarray(grey).save(stream, "TIFF", icc_profile=profile)
+def deepest_dtype(file: Path, channels: int, wanted: np.dtype[Any]) -> np.dtype[Any]:
+    """`wanted`, or the nearest that the file can hold."""
+    kind, is_grey = picture_format(file), channels == 1
+    if wanted.kind == "f" and is_grey and (kind == "TIFF" or file.suffix.lower() == ".pfm"):
+        return wanted
+    is_deep = wanted != np.uint8 and kind in (_WITH_DEEP_GREY if is_grey else pyav.DEEP_FORMATS)
+    return np.dtype(np.uint16 if is_deep else np.uint8)
 
 
 def picture_format(file: Path) -> str:
@@ -110,6 +124,14 @@ def _image_of(samples: Array) -> Image.Image:
     return Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)
 
 
+def _for_gif(samples: Array) -> Array:
+    """A GIF has one clear colour, and Pillow finds it only among pixels that are all zeros."""
+    colour, alpha = split_alpha(samples)
+    if alpha is None:
+        return samples
+    return np.where(alpha < 128, 0, joined(as_rgb(colour), alpha | 255))
+
+
 def _options(kind: str, quality: int) -> dict[str, Any]:
     if kind == "WEBP":
         return {"quality": quality, "lossless": quality == 100}
@@ -118,22 +140,22 @@ def _options(kind: str, quality: int) -> dict[str, Any]:
     return {}
 
 
-def _write_deep_png(stream: BinaryIO, samples: Array, profile: bytes | None) -> None:
-    from PIL.PngImagePlugin import putchunk
+def _write_deep_png(stream: BinaryIO, samples: Array, options: dict[str, Any]) -> None:
+    """PyAV writes the samples. The chunks before them are those that Pillow gives one pixel."""
+    data, small = pyav.encode_deep_png(samples), io.BytesIO()
+    Image.new("L", (1, 1)).save(small, "PNG", **options)
+    chunks = small.getvalue()[_PNG_HEADER_BYTES:].rpartition(b"IDAT")[0][:-4]
+    start = data.index(b"IDAT", _PNG_HEADER_BYTES) - 4  # a chunk's length precedes its name
+    stream.writelines([data[:_PNG_HEADER_BYTES], chunks, data[start:]])
 
-    data = pyav.encode_deep_png(samples)
-    stream.write(data[:_PNG_HEADER_BYTES])
-    if profile:  # which PyAV cannot pass on
-        putchunk(stream, b"iCCP", b"ICC profile\0\0", zlib.compress(profile))
-    stream.write(data[_PNG_HEADER_BYTES:])
 
-
-def _write_deep_tiff(stream: BinaryIO, samples: Array, profile: bytes | None) -> None:
+def _write_deep_tiff(stream: BinaryIO, samples: Array, options: dict[str, Any]) -> None:
     """Uncompressed, as Pillow's are: its tags, and then the samples."""
     from PIL import TiffImagePlugin as tiff
 
     height, width, channels = samples.shape
     tags = tiff.ImageFileDirectory_v2()
+    tags.update(options.get("tiffinfo", {}))
     tags[tiff.IMAGEWIDTH], tags[tiff.IMAGELENGTH], tags[tiff.ROWSPERSTRIP] = width, height, height
     tags[tiff.SAMPLESPERPIXEL], tags[tiff.BITSPERSAMPLE] = channels, (16,) * channels
     tags[tiff.PHOTOMETRIC_INTERPRETATION] = 1 if channels < 3 else 2  # grey or RGB
@@ -141,7 +163,9 @@ def _write_deep_tiff(stream: BinaryIO, samples: Array, profile: bytes | None) ->
     tags[tiff.STRIPOFFSETS] = 0  # from the end of the tags
     if channels % 2 == 0:
         tags[tiff.EXTRASAMPLES] = 2  # alpha, not premultiplied
-    if profile:
+    if profile := options.get("icc_profile"):
         tags[tiff.ICCPROFILE] = profile
+    if dpi := options.get("dpi"):
+        tags[tiff.X_RESOLUTION], tags[tiff.Y_RESOLUTION] = dpi
     tags.save(stream)
     stream.write(np.ascontiguousarray(samples, "<u2").data)

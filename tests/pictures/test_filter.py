@@ -1,15 +1,19 @@
 """`Filter` on pictures: sizes, what a result keeps, and folders."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from media_files import swapped_profile
 from picture_models import BLUR, DOUBLE, doubled, picture_model
-from PIL import Image
+from PIL import Image, PngImagePlugin
+from PIL.ExifTags import IFD, Base
 
 import glbackend as gb
 from glbackend.cli import _progress, main
 from glbackend.pictures import Filter, read_picture, write_picture
 from glbackend.pictures.reading import open_picture
+from glbackend.pictures.writing import write_samples
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -222,3 +226,98 @@ def test_a_long_first_call_shows_progress(photos, monkeypatch, capsys):
     monkeypatch.setattr(_progress, "PATIENCE", 0)
     assert main(["run", "model.onnx", "photos/a.PNG"]) == 0
     assert "shaders compiled" in capsys.readouterr().err
+
+
+def test_a_few_overshoots_do_not_darken_a_picture_and_nan_is_no_picture():
+    x = np.full((8, 8), 0.5)
+    x[0, 0] = 1
+    assert Filter(lambda p: gb.where(p == 1, 9.0, p))(x)[1:].min() == 0.5
+    with pytest.raises(gb.ArgumentError, match="NaN"):
+        Filter(lambda p: gb.sqrt(0.9 - p))(x)
+
+
+XMP = b'<x:xmpmeta><rdf:Description dc:creator="Ann" tiff:Orientation="6"/></x:xmpmeta>'
+IPTC = b"Photoshop 3.0\0" + b"8BIM\4\4\0\0\0\0\0\6\x1c\2\5\0\1A"
+
+
+@pytest.fixture
+def holiday():
+    exif = Image.Exif()
+    exif[Base.Orientation], exif[Base.Make] = 6, "Camera"
+    exif[IFD.GPSInfo] = {1: "N", 2: (48.0, 51.0, 2.5)}
+    exif[IFD.Exif] = {Base.DateTimeOriginal: "2020:01:02 03:04:05", Base.ExifImageWidth: 6}
+    exif[IFD.Exif][IFD.Interop] = {1: "R03"}
+    extra = b"\xff\xed" + (len(IPTC) + 2).to_bytes(2, "big") + IPTC
+    Image.new("RGB", (6, 4)).save("in.jpg", exif=exif, xmp=XMP, dpi=(300, 300), extra=extra)
+    return "in.jpg"
+
+
+def assert_holiday(file):
+    with Image.open(file) as image:
+        exif = image.getexif()
+        assert exif[Base.Make] == "Camera" and Base.Orientation not in exif
+        assert exif.get_ifd(IFD.GPSInfo)[2] == (48, 51, 2.5)
+        assert exif.get_ifd(IFD.Interop) == {1: "R03"}
+        assert exif.get_ifd(IFD.Exif)[Base.DateTimeOriginal] == "2020:01:02 03:04:05"
+        assert Base.ExifImageWidth not in exif.get_ifd(IFD.Exif)
+        assert image.size == (4, 6) and b'creator="Ann"' in image.info["xmp"]
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp", "avif"])
+def test_metadata_goes_to_each_format_and_back(holiday, suffix):
+    assert_holiday(Filter(abs).write(holiday, f"a.{suffix}"))
+    assert_holiday(Filter(abs).write(f"a.{suffix}", "b.jpg"))
+    with Image.open("b.jpg") as image:
+        assert suffix in ("webp", "avif") or image.info["dpi"] == (300, 300)
+        assert suffix != "jpg" or image.app["APP13"] == IPTC
+    with Image.open(Filter(abs, drop="metadata").write(f"a.{suffix}", "c.jpg")) as image:
+        assert not image.getexif() and "xmp" not in image.info
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+def test_16_bits_keep_metadata_too(holiday, suffix):
+    deep = np.full((6, 4, 3), 1234, np.uint16)
+    write_samples(Path("deep.png"), deep, 95, None, open_picture(holiday).metadata)
+    assert_holiday(out := Filter(abs).write("deep.png", f"out.{suffix}"))
+    assert np.array_equal(open_picture(out).samples, deep)
+
+
+def test_a_png_keeps_its_text_and_its_colour_chunks():
+    chunks = PngImagePlugin.PngInfo()
+    chunks.add(b"gAMA", (100_000).to_bytes(4, "big"))
+    chunks.add(b"cICP", bytes([9, 16, 0, 1]))
+    chunks.add_text("prompt", "\u732b")
+    Image.new("RGB", (3, 2)).save("in.png", pnginfo=chunks)
+    with Image.open(out := Filter(abs).write("in.png", "out.png")) as image:
+        assert (image.info["gamma"], image.text) == (1, {"prompt": "\u732b"})
+    assert b"cICP\x09\x10" in out.read_bytes()
+
+
+def test_bits_are_kept_in_rarer_formats_or_their_loss_is_refused():
+    Image.new("I;16", (3, 2), 1234).save("in.pgm")
+    assert open_picture(Filter(abs).write("in.pgm", "out.pgm")).samples.max() == 1234
+    Path("in.ppm").write_bytes(b"P6 1 1 65535 " + bytes(range(6)))
+    Image.new("RGB", (3, 2)).save("in.jp2")
+    Image.new("RGB", (3, 2)).save("in.avif")
+    assert not open_picture("in.jp2").is_cut and not open_picture("in.avif").is_cut
+    with pytest.raises(gb.ArgumentError, match=r"more than 8 bits.*--drop depth"):
+        Filter(abs).write("in.ppm", "out.ppm")
+    assert Filter(abs, drop="depth").write("in.ppm", "out.ppm").is_file()
+
+
+def test_a_clear_colour_stays_clear():
+    Image.fromarray(np.uint16([[7, 999]])).save("in.png", transparency=7)
+    found = open_picture(Filter(abs).write("in.png", "out.png")).samples
+    assert found.tolist() == [[[7, 0], [999, 65535]]]
+    write_picture("in.png", np.uint8([[[9, 3], [9, 250]]]))
+    found = open_picture(Filter(abs).write("in.png", "out.gif")).samples
+    assert found[0, :, 3].tolist() == [0, 255] and found[0, 1, 0] == 9
+
+
+def test_an_icon_is_not_shrunk_and_a_raw_photos_preview_is_not_taken(tmp_path):
+    Image.new("RGB", (200, 200)).save("a.ico", sizes=[(200, 200)])
+    (out,) = Filter(picture_model(tmp_path, DOUBLE)).write_all("a.ico", "out")
+    assert read_picture(out).shape == (400, 400, 3)
+    Image.new("RGB", (3, 2)).save("a.nef", "TIFF", tiffinfo={Base.NewSubfileType: 1})
+    with pytest.raises(gb.ArgumentError, match="only its preview"):
+        Filter(abs).write_all("a.nef", "out")

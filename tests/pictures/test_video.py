@@ -2,6 +2,7 @@
 
 from fractions import Fraction
 from pathlib import Path
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -13,7 +14,7 @@ from PIL import Image
 import glbackend as gb
 from glbackend.cli import main
 from glbackend.pictures import Filter
-from glbackend.pictures.video import reading, writing
+from glbackend.pictures.video import hdr, reading, writing
 
 COLOURS = [(200, 40, 30), (20, 180, 90), (60, 70, 220), (128, 128, 128), (250, 240, 10)]
 FRAMES = [np.full((16, 24, 3), colour, np.uint8) for colour in COLOURS]
@@ -156,3 +157,114 @@ def test_mistakes_name_their_cause(function, options, source, message):
     with pytest.raises(gb.ArgumentError, match=message):
         Filter(function, **options).write(source, "out.mp4")
     assert not Path("out.mp4").exists()
+
+
+def test_a_black_first_frame_does_not_hide_a_wrong_range():
+    write_video("in.mp4", [FRAMES[0] * 0, *FRAMES])
+    with pytest.raises(gb.ArgumentError, match="out range"):
+        Filter(lambda x: x * 255).write("in.mp4", "out.mp4")
+
+
+@pytest.mark.parametrize("suffix", ["webm", "mov", "mkv"])
+def test_alpha_is_kept_where_it_can_be(suffix):
+    frames = [np.full((15, 23, 4), (200, 40, 30, alpha), np.uint8) for alpha in (255, 100, 0)]
+    write_video("in.mov", frames, codec="qtrle", pixels="argb")
+    Filter(abs, crf=0).write("in.mov", f"a.{suffix}")
+    found = frames_of(Filter(abs).write(f"a.{suffix}", "b.mkv"))
+    np.testing.assert_allclose([f.to_ndarray(format="rgba") for f in found], frames, atol=3)
+    with pytest.raises(gb.ArgumentError, match=r"clear parts.*--drop alpha"):
+        Filter(abs).write(f"a.{suffix}", "c.mp4")
+    assert rgb_of(Filter(abs, drop="alpha").write(f"a.{suffix}", "c.mp4"))[2].min() > 250
+
+
+@pytest.mark.parametrize("codec", ["libx264", "libx265"])
+def test_hdr_mastering_data_is_kept(codec):
+    display = "G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L(10000000,50)"
+    settings = {"x264-params": f"mastering-display={display}:cll=1000,400"}
+    write_video("in.mp4", FRAMES, pixels="yuv420p10le", settings=settings, color_trc=16)
+    frame = frames_of(Filter(abs, codec=codec, size=(64, 64)).write("in.mp4", "out.mp4"))[0]
+    old = frames_of("in.mp4")[0]
+    for name in ("MASTERING_DISPLAY_METADATA", "CONTENT_LIGHT_LEVEL"):
+        assert bytes(frame.side_data[name]) == bytes(old.side_data[name])
+    with pytest.raises(gb.ArgumentError, match="would lose HDR mastering data"):
+        Filter(abs, codec="ffv1").write("in.mp4", "out.mkv")
+    dolby = SimpleNamespace(side_data={"DOVI_RPU_BUFFER": b"data"})
+    assert hdr.hdr_options(dolby, codec) == ({}, ["Dolby Vision data"])
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mov", "webm"])
+def test_every_sound_and_subtitle_track_reaches_another_format(suffix):
+    Path("in.srt").write_text("1\n00:00:00,040 --> 00:00:00,120\nHello\n")
+
+    def add_tracks(container):
+        sounds = [container.add_stream(name, 48000) for name in ("flac", "libopus", "pcm_s16le")]
+        with av.open("in.srt") as text:
+            packets = [next(text.demux())]
+            packets[0].stream = container.add_stream_from_template(text.streams[0])
+        for stream, language in zip(sounds, ("eng", "jpn", "fra"), strict=True):
+            stream.metadata["language"] = language
+            samples = av.AudioFrame.from_ndarray(np.zeros((1, 9600), np.int16), "s16", "stereo")
+            samples.sample_rate, samples.pts = 48000, 0
+            packets += stream.encode(samples) + stream.encode()
+        return packets
+
+    write_video("in.mkv", FRAMES, more=add_tracks)
+    for file in (
+        Filter(abs).write("in.mkv", f"a.{suffix}"),
+        Filter(abs).write(f"a.{suffix}", "b.mkv"),
+    ):
+        with av.open(str(file)) as container:
+            assert [stream.language for stream in container.streams.audio] == ["eng", "jpn", "fra"]
+            (line,) = (packet for packet in container.demux(subtitles=0) if packet.size > 2)
+            assert b"Hello" in bytes(line) and line.duration * line.time_base == Fraction(2, 25)
+
+
+def test_a_cover_fonts_and_chapters_are_kept_or_their_loss_is_refused():
+    def add_cover(container):
+        chapter = {"id": 1, "start": 0, "end": 5, "time_base": Fraction(1, 25)}
+        container.set_chapters([chapter | {"metadata": {"title": "One"}}])
+        cover = container.add_stream("png", width=8, height=8, pix_fmt="rgb24")
+        cover.disposition = av.stream.Disposition.attached_pic
+        return cover.encode(av.VideoFrame.from_ndarray(FRAMES[0][:8, :8].copy()))
+
+    write_video("in.mp4", FRAMES, more=add_cover)
+    for file in Filter(abs).write("in.mp4", "a.mkv"), Filter(abs).write("a.mkv", "b.mp4"):
+        with av.open(str(file)) as container:
+            assert container.chapters()[0]["metadata"] == {"title": "One"}
+            assert next(container.decode(video=1)).to_ndarray()[0, 0].tolist() == [*COLOURS[0]]
+
+    write_video("in.mkv", FRAMES, more=lambda c: c.add_attachment("a.ttf", "font/ttf", b"A") and [])
+    with av.open(str(Filter(abs).write("in.mkv", "out.mkv"))) as container:
+        assert [(s.name, s.data) for s in container.streams.attachments] == [("a.ttf", b"A")]
+    with pytest.raises(gb.ArgumentError, match=r"would lose attachments.*--drop extras"):
+        Filter(abs).write("in.mkv", "out.mp4")
+    assert len(frames_of(Filter(abs, drop="extras").write("in.mkv", "out.mp4"))) == 5
+
+
+def test_the_shape_of_pixels_is_not_lost():
+    write_video("in.mp4", FRAMES, sample_aspect_ratio=Fraction(4, 3))
+    with pytest.raises(gb.ArgumentError, match="not square"):
+        Filter(abs).write("in.mp4", "out.webm")
+
+
+def test_a_broadcast_starts_at_zero_and_its_fields_become_frames():
+    frames = [np.full((32, 32, 3), 50 * n, np.uint8) for n in range(5)]
+    for frame in frames:
+        frame[::2] += 25  # it brightens from the bottom field to the top one
+    settings = {"x264-params": "bff=1", "qp": "1"}
+    write_video("in.ts", frames, range(9000, 9200, 40), settings=settings)
+    found = frames_of(out := Filter(abs, crf=0).write("in.ts", "out.mp4"))
+    assert [round(1000 * frame.time) for frame in found] == list(range(0, 200, 20))
+    np.testing.assert_allclose(rgb_of(out)[2:-2, 8:24].mean((1, 2, 3)), range(50, 200, 25), atol=3)
+
+
+def test_an_avi_with_reordered_frames_keeps_an_even_pace():
+    with av.open("in.avi", "w") as container:
+        video = container.add_stream(
+            "libx264", 25, {"x264-params": "b-adapt=0"}, width=24, height=16
+        )
+        for _ in range(9):
+            container.mux(video.encode(av.VideoFrame.from_ndarray(FRAMES[0])))
+        container.mux(video.encode())
+    times = [frame.time for frame in frames_of(Filter(abs).write("in.avi", "out.mp4"))]
+    np.testing.assert_allclose(np.diff(times), [0.04] * 8)

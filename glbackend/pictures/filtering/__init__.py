@@ -5,6 +5,7 @@ file -> floats -> the model's channels -> any size (padding, tiles) -> network -
 
 from __future__ import annotations
 
+import math
 import os
 import warnings
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -23,6 +24,7 @@ from ...common.shapes import as_choice
 from ...engine import Tensor
 from ..colours import (
     LUMA,
+    OPAQUE,
     Pixels,
     as_floats,
     as_grey,
@@ -37,7 +39,7 @@ from ..reading import as_size, read_picture
 from ..video import check_video_format, is_video
 from ..video.transcoding import Encoding, transcode
 from ..writing import as_quality, picture_format
-from .inputs import in_unit_range, rearranged, stretched_range, usual_range
+from .inputs import in_unit_range, lies_outside, rearranged, stretched_range, usual_range
 from .jobs import check_inputs_survive, plan_jobs
 from .keeping import DROPPABLE, read_kept, write_kept
 from .network import Network
@@ -52,8 +54,9 @@ class Filter:
     """Runs a model that gives a picture for a picture on arrays, files, folders and videos.
 
     `model` is a `Model`, or a function of [1, height, width, 3]. A result has the picture's size
-    times the model's scale, and the picture's alpha, bits, greyness and colour profile, unless
-    `drop` names them. The options are those of `glbackend run`, which docs/pictures.md describes.
+    times the model's scale, and the picture's alpha, bits, greyness, colour profile and metadata,
+    unless `drop` names them. The options are those of `glbackend run`, which docs/pictures.md
+    describes.
     """
 
     def __init__(
@@ -79,7 +82,7 @@ class Filter:
         self._drop = {as_choice(name, "drop", DROPPABLE) for name in names}
         self._size = None if size is None else as_size(size)
         self._quality, self._progress = as_quality(quality), progress
-        self._encoding = Encoding.of(codec, crf, keeps_depth="depth" not in self._drop)
+        self._encoding = Encoding.of(codec, crf, self._drop)
         self._out_range = as_pixel_range(out_range, "out_range")
         self._network = Network(model, output, as_levels(pixel_range, mean, std), channels_first)
         self._any_size = AnySize(self._network, tile=tile, overlap=overlap, progress=progress)
@@ -167,6 +170,10 @@ class Filter:
         (colour, alpha), takes = split_alpha(pixels), self._network.input.channels
         given = with_channels(pixels, takes, luma).clip(0, 1)
         values = self._any_size(given)
+        if math.isnan(values.max()):
+            raise ArgumentError(
+                "the model's result holds NaN; check the range that it takes, and its precision"
+            )
         result, made_alpha = split_alpha(in_unit_range(values, (range_of or self._range)(values)))
         size = result.shape[1:3]
         if takes == result.shape[3] == 1 < colour.shape[3]:  # a model of luma keeps the colour
@@ -177,7 +184,7 @@ class Filter:
         if made_alpha is None:
             return joined(result, None if alpha is None else resized(alpha, size))
         if alpha is None:
-            is_opaque = takes == 4 and float(made_alpha.min()) > 254.5 / 255
+            is_opaque = takes == 4 and float(made_alpha.min()) > OPAQUE
             return result if is_opaque else joined(result, made_alpha)
         return joined(result, made_alpha if takes == 4 else made_alpha * resized(alpha, size))
 
@@ -195,23 +202,21 @@ class Filter:
         return usual_range(network.dtype.numpy, network.channels, taken.levels)
 
     def _video_filter(self) -> Callable[[Tensor, Sequence[float]], Tensor]:
-        """A range of each frame's own would flicker, so the first must suit the usual one."""
-        checked = self._out_range
-
         def range_of(values: Tensor) -> PixelRange:
-            nonlocal checked
-            if checked is None:
-                low, high = checked = self._range(values.numpy())
-                if checked != self._usual_range:
-                    raise ArgumentError(
-                        f"the model's result runs from {low:g} to {high:g}; give its values of "
-                        "black and white as the out range"
-                    )
-            return checked
+            """A range of each frame's own would flicker, so all must suit the usual one."""
+            if not self._out_range and lies_outside(values, self._usual_range):
+                low, high = self._range(values.numpy())
+                raise ArgumentError(
+                    f"the model's result runs from {low:g} to {high:g}; give its values of "
+                    "black and white as the out range (--out-range)"
+                )
+            return self._out_range or self._usual_range
 
         def apply(frame: Tensor, luma: Sequence[float]) -> Tensor:
-            frame = over_white(frame) if self._drop & {"alpha", "colour"} else frame
-            frame = as_grey(frame, luma) if "colour" in self._drop else frame
+            frame = over_white(frame) if "alpha" in self._drop else frame
+            if "colour" in self._drop:
+                colour, alpha = split_alpha(frame)
+                frame = joined(as_grey(colour, luma), alpha)
             result: Tensor = self._apply(frame, luma, range_of)
             return result
 

@@ -13,6 +13,8 @@ from ...common.picture_axes import CHANNEL_COUNTS, input_layout
 from ...models import InputSpec
 from ..colours import Pixels
 
+_OVERSHOOTING = 0.05  # the share of a picture's values that may lie far outside its range
+
 
 class NoPictureError(ArgumentError):
     """The model does not take a picture, or does not give one."""
@@ -68,15 +70,17 @@ def usual_range(dtype: np.dtype[np.generic], channels: int, levels: Levels) -> P
     return levels.range or (0, 255 if dtype.kind == "i" and channels > 2 else 1)
 
 
-def stretched_range(values: Array, usual: PixelRange) -> PixelRange:
-    """Filters overshoot a little. Values far outside, as of a depth map, give their own range."""
-    least, most = float(values.min()), float(values.max())
-    if not np.isfinite([least, most]).all():
-        finite = values[np.isfinite(values)]
-        least, most = (float(finite.min()), float(finite.max())) if finite.size else usual
+def lies_outside(values: Pixels, usual: PixelRange) -> bool:
+    """Whether values are on another scale, as those of a depth map are."""
     margin = abs(usual[1] - usual[0])
-    if min(usual) - margin <= least and most <= max(usual) + margin:
+    is_far = (values < min(usual) - margin) | (values > max(usual) + margin)
+    return float(is_far.mean()) > (_OVERSHOOTING if values.dtype == np.float32 else 0)
+
+
+def stretched_range(values: Array, usual: PixelRange) -> PixelRange:
+    if not lies_outside(values, usual) or not (finite := values[np.isfinite(values)]).size:
         return usual
+    least, most = float(finite.min()), float(finite.max())
     return min(least, 0), most if most > min(least, 0) else least + 1
 
 

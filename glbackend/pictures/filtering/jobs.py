@@ -15,7 +15,9 @@ from ..video import CONTAINERS, is_video
 # Pillow has a name for these, but they hold data, documents or video.
 _NO_PICTURES = ("BUFR", "EPS", "GRIB", "HDF5", "IPTC", "MPEG", "PDF", "WMF")
 # These are pictures that Pillow cannot read, so they must be reported and not passed over.
-_OTHER_PICTURES = (".heic", ".heif", ".jxl", ".exr")
+_OTHER_PICTURES = (".heic", ".heif", ".hif", ".jxl", ".exr", ".hdr", ".cr3", ".orf", ".raf", ".rw2")
+# Results stay in these formats. Others cannot be written, or limit the size, as icons do.
+_KEPT = {"AVIF", "BMP", "DDS", "GIF", "JPEG", "JPEG2000", "PNG", "PPM", "TGA", "TIFF", "WEBP"}
 
 
 def is_picture(file: Path) -> bool:
@@ -80,5 +82,5 @@ def _renamed(file: Path, suffix: str | None) -> Path:
         return file if file.suffix.lower() in CONTAINERS else file.with_suffix(".mkv")
     if suffix:
         return file.with_suffix(suffix)
-    is_writable = Image.registered_extensions().get(file.suffix.lower()) in Image.SAVE
-    return file if is_writable else file.with_name(f"{file.name}.png")
+    kind = Image.registered_extensions().get(file.suffix.lower())
+    return file if kind in _KEPT and kind in Image.SAVE else file.with_name(f"{file.name}.png")

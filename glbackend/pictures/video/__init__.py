@@ -8,19 +8,8 @@ from ...common.errors import ArgumentError
 
 # FFmpeg's name for each kind of file that can be written.
 CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
-_ONLY_READ = (
-    ".3gp",
-    ".avi",
-    ".flv",
-    ".m2ts",
-    ".mpeg",
-    ".mpg",
-    ".mts",
-    ".ogv",
-    ".ts",
-    ".wmv",
-    ".y4m",
-)
+_ONLY_READ = {".3gp", ".avi", ".dv", ".flv", ".m2ts", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv"}
+_ONLY_READ |= {".ts", ".vob", ".wmv", ".y4m"}
 
 
 def is_video(file: Path) -> bool:

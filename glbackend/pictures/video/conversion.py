@@ -12,7 +12,7 @@ from ... import ops
 from ...common.dtypes import FLOAT32, INT32, Array
 from ...compiler.function import own_jit
 from ...engine import Tensor
-from ..colours import over_white, with_channels
+from ..colours import joined, split_alpha, with_channels
 
 BT709, BT601 = 1, 6
 # The shares of red and of blue in luma, by the number that H.273 gives each matrix.
@@ -24,12 +24,13 @@ SUBSAMPLINGS: dict[str, Steps] = {"420": (2, 2), "422": (1, 2), "444": (1, 1)}
 
 
 class Coding(NamedTuple):
-    """What the samples in planes of Y, Cb and Cr mean."""
+    """What the samples in planes of Y, Cb, Cr and perhaps alpha mean."""
 
     matrix: int
     is_full_range: bool
     bits: int
     subsampling: str
+    has_alpha: bool = False
 
     @property
     def luma(self) -> tuple[float, float, float]:
@@ -38,7 +39,8 @@ class Coding(NamedTuple):
 
     @property
     def pixel_format(self) -> str:
-        return f"yuv{self.subsampling}p" + (f"{self.bits}le" if self.bits > 8 else "")
+        depth = f"{self.bits}le" if self.bits > 8 else ""
+        return f"yuv{'a' * self.has_alpha}{self.subsampling}p{depth}"
 
     def to_samples(self) -> tuple[Array, Array]:
         """The matrix and the offsets that take RGB in 0..1 to samples."""
@@ -51,13 +53,13 @@ class Coding(NamedTuple):
 
 @lru_cache(8)
 def decoder(coding: Coding) -> Callable[[Sequence[Tensor]], Tensor]:
-    """From three planes of [height, width, 1] to [1, height, width, 3]."""
+    """From planes of [height, width, 1] to RGB or RGBA of [1, height, width, channels]."""
     return own_jit(partial(_to_rgb, coding))
 
 
 @lru_cache(8)
 def encoder(coding: Coding) -> Callable[[Tensor], list[Tensor]]:
-    """From [1, height, width, 1 to 4 channels] to three planes of int32."""
+    """From [1, height, width, 1 to 4 channels] to planes of int32."""
     return own_jit(partial(_to_planes, coding))
 
 
@@ -73,8 +75,8 @@ def turned(picture: Tensor, quarters: int) -> Tensor:
 
 
 def _to_rgb(coding: Coding, planes: Sequence[Tensor]) -> Tensor:
-    luma, *chromas = (plane.astype(FLOAT32)[None] for plane in planes)
-    chroma, (down, across) = ops.concat(chromas, 3), SUBSAMPLINGS[coding.subsampling]
+    luma, *others = (plane.astype(FLOAT32)[None] for plane in planes)
+    chroma, (down, across) = ops.concat(others[:2], 3), SUBSAMPLINGS[coding.subsampling]
     _, rows, columns, _ = chroma.shape
     if down > 1:
         chroma = ops.resize_bilinear(chroma, (rows * down, columns), half_pixel_centers=True)
@@ -87,17 +89,21 @@ def _to_rgb(coding: Coding, planes: Sequence[Tensor]) -> Tensor:
         (plane - float(offset)) * shares
         for plane, offset, shares in zip(samples, offsets, np.linalg.inv(matrix).T, strict=True)
     )
-    rgb: Tensor = y + blue + red
-    return rgb
+    alpha = others[2] / (2**coding.bits - 1) if coding.has_alpha else None
+    picture: Tensor = joined(y + blue + red, alpha)
+    return picture
 
 
 def _to_planes(coding: Coding, picture: Tensor) -> list[Tensor]:
-    rgb = coarse = with_channels(over_white(picture), 3)
-    down, across = SUBSAMPLINGS[coding.subsampling]
-    if across > 1:  # the sides are even
-        coarse = coarse.reshape(1, -1, down, rgb.shape[2], 3).mean(2)
+    rgb, alpha = split_alpha(with_channels(picture, 3 + coding.has_alpha))
+    coarse, (down, across) = rgb, SUBSAMPLINGS[coding.subsampling]
+    if across > 1:
+        spare = [(0, 0), (0, rgb.shape[1] % down), (0, rgb.shape[2] % across), (0, 0)]
+        coarse = ops.mirror_pad(rgb, spare, "symmetric")
+        coarse = coarse.reshape(1, -1, down, coarse.shape[2], 3).mean(2)
         padded = ops.mirror_pad(coarse, [(0, 0), (0, 0), (1, 0), (0, 0)], "symmetric")
         coarse = (padded[:, :, :-2:2] + 2 * padded[:, :, 1::2] + padded[:, :, 2::2]) / 4
     rows = zip((rgb, coarse, coarse), *coding.to_samples(), strict=True)
     planes = [(source[0] * shares).sum(2) + float(offset) for source, shares, offset in rows]
+    planes += [] if alpha is None else [alpha[0, ..., 0] * (2**coding.bits - 1)]
     return [ops.round(plane.clip(0, 2**coding.bits - 1)).astype(INT32) for plane in planes]

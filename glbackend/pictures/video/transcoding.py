@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -14,6 +13,7 @@ from ...common.errors import ArgumentError
 from ...common.files import real_path, replacing
 from ...engine import Tensor, tensor
 from ...interop import to_pixels
+from ..colours import OPAQUE
 from ..progress import progress_bar
 from ..pyav import import_av
 from . import CONTAINERS
@@ -42,10 +42,10 @@ def transcode(
             reader = Reader(enter(opened), source)
             container = av.open(enter(replacing(out)), "w", CONTAINERS[out.suffix.lower()])
             writer = Writer(enter(container), reader, encoding)
-            bar = enter(progress_bar(None, "frame", progress, total=reader.frame_count()))
+            bar = enter(progress_bar(None, "frame", progress))
             # These end first, so no thread is at work when the files close.
             decoding, writing = enter(ThreadPoolExecutor(1)), enter(ThreadPoolExecutor(1))
-            if not _run(_read_ahead(reader, decoding), apply, writer, writing, bar):
+            if not _run(reader, apply, writer, (decoding, writing), bar):
                 raise ArgumentError(f"{source} holds no frames")
             writer.finish()
     except av.FFmpegError as error:
@@ -55,21 +55,30 @@ def transcode(
 
 
 def _run(
-    items: Iterable[Any], apply: FrameFilter, writer: Writer, writing: Executor, bar: Any
+    reader: Reader, apply: FrameFilter, writer: Writer, threads: tuple[Executor, Executor], bar: Any
 ) -> bool:
     """Returns whether there was a frame."""
     coding: Coding | None = None
     queued: deque[Future[None]] = deque()
-    for item in items:
+    decoding, writing = threads
+    for item in _read_ahead(reader, decoding):
         if not isinstance(item, Frame):
             queued.append(writing.submit(writer.add_packet, item))
         else:
             if coding is None:
                 quarters = round(item.decoded.rotation / 90)
+                bar.reset(reader.frame_count())
             result = turned(apply(turned(_picture(item), quarters), item.coding.luma), -quarters)
-            if result.shape[3] % 2 == 0:
-                warnings.warn("a video holds no alpha, so clear parts are white", stacklevel=2)
-            coding = coding or writer.start(item, *result.shape[1:3])
+            if coding is None:
+                for work in queued:  # the writer needs the packets that came first
+                    work.result()
+                coding = writer.start(item, *result.shape[1:])
+            has_spare_alpha = result.shape[3] % 2 == 0 and not coding.has_alpha
+            if has_spare_alpha and float(result[..., -1].min()) < OPAQUE:
+                raise ArgumentError(
+                    f"the video has clear parts, which {writer.codec_name} cannot hold; use the "
+                    "default codec of .mov, .mkv or 8-bit .webm, or drop the alpha (--drop alpha)"
+                )
             read_back = to_pixels if coding.bits == 8 else Tensor.numpy
             planes = list(map(read_back, encoder(coding)(result)))
             queued.append(writing.submit(writer.add_frame, planes, item.pts, item.duration))
