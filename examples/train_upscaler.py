@@ -144,7 +144,7 @@ def check_results(out, inputs, photos):
     out.mkdir(parents=True, exist_ok=True)
     for name in RESULT_FOLDERS:
         (out / name).mkdir(exist_ok=True)
-    if len({photo.stem.casefold() for photo in photos}) < len(photos):
+    if len({enlarged(out, photo).name.casefold() for photo in photos}) < len(photos):
         raise ValueError("two of the photos to enlarge have the same name")
     inputs = {file.resolve() for file in (*inputs, *photos)}
     for result in (*(out / name for name in RESULTS), *(enlarged(out, p) for p in photos)):

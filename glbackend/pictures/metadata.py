@@ -36,10 +36,10 @@ class Metadata(NamedTuple):
     def of(cls, image: ImageFile.ImageFile) -> Metadata:
         """For the picture once it is upright."""
         exif, info = image.getexif(), image.info
-        tags: dict[int, Any] = {tag: exif[tag] for tag in _DESCRIPTIVE if tag in exif}
+        tags: dict[int, Any] = {tag: _as_stored(exif[tag]) for tag in _DESCRIPTIVE if tag in exif}
         for directory in (IFD.Exif, IFD.GPSInfo):
             if found := exif.get_ifd(directory):
-                tags[directory] = {k: v for k, v in found.items() if k not in _OLD_SIZE}
+                tags[directory] = {k: _as_stored(v) for k, v in found.items() if k not in _OLD_SIZE}
         if IFD.Interop in tags.get(IFD.Exif, ()):  # it tells Adobe RGB from sRGB
             tags[IFD.Exif][IFD.Interop] = exif.get_ifd(IFD.Interop)
         texts = dict(getattr(image, "text", {}))
@@ -77,6 +77,11 @@ class Metadata(NamedTuple):
             if self.xmp:
                 chunks.add_itxt(_XMP_KEY, self.xmp.decode(errors="replace"))
         return {name: value for name, value in options.items() if value}
+
+
+def _as_stored(value: Any) -> Any:
+    """Pillow reads text as Latin-1 and writes it as ASCII, which would spoil a name or a ©."""
+    return value.encode("latin-1") if isinstance(value, str) and not value.isascii() else value
 
 
 def colour_chunks_in(png: bytes) -> Iterator[tuple[bytes, bytes]]:

@@ -42,7 +42,8 @@ def test_it_beats_bicubic_on_an_unseen_picture_and_exports(run, tmp_path, capsys
         assert large.size == (130, 100)
 
     weights, photo = out / "weights.safetensors", tmp_path / "b.png"
-    run(tmp_path, "--weights", weights, "--enlarge", photo)  # out/ is no part of the pictures
+    blocks(1).save(twin := out / "b.jpg")  # out/ is no part of the pictures
+    run(tmp_path, "--weights", weights, "--enlarge", photo, twin)
     again = capsys.readouterr().out
     assert "train on" not in again and f"{network}  mean" in again
     with Image.open(out / "enlarged" / "b.png") as large:

@@ -243,7 +243,7 @@ IPTC = b"Photoshop 3.0\0" + b"8BIM\4\4\0\0\0\0\0\6\x1c\2\5\0\1A"
 @pytest.fixture
 def holiday():
     exif = Image.Exif()
-    exif[Base.Orientation], exif[Base.Make] = 6, "Camera"
+    exif[Base.Orientation], exif[Base.Make] = 6, "Caméra".encode()
     exif[IFD.GPSInfo] = {1: "N", 2: (48.0, 51.0, 2.5)}
     exif[IFD.Exif] = {Base.DateTimeOriginal: "2020:01:02 03:04:05", Base.ExifImageWidth: 6}
     exif[IFD.Exif][IFD.Interop] = {1: "R03"}
@@ -255,7 +255,8 @@ def holiday():
 def assert_holiday(file):
     with Image.open(file) as image:
         exif = image.getexif()
-        assert exif[Base.Make] == "Camera" and Base.Orientation not in exif
+        assert exif[Base.Make].encode("latin-1").decode() == "Caméra"
+        assert Base.Orientation not in exif
         assert exif.get_ifd(IFD.GPSInfo)[2] == (48, 51, 2.5)
         assert exif.get_ifd(IFD.Interop) == {1: "R03"}
         assert exif.get_ifd(IFD.Exif)[Base.DateTimeOriginal] == "2020:01:02 03:04:05"

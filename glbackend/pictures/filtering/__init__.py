@@ -54,9 +54,8 @@ class Filter:
     """Runs a model that gives a picture for a picture on arrays, files, folders and videos.
 
     `model` is a `Model`, or a function of [1, height, width, 3]. A result has the picture's size
-    times the model's scale, and the picture's alpha, bits, greyness, colour profile and metadata,
-    unless `drop` names them. The options are those of `glbackend run`, which docs/pictures.md
-    describes.
+    times the model's scale, and the picture's alpha, bits, greyness and colour profile, unless
+    `drop` names them. The options are those of `glbackend run`, which docs/pictures.md describes.
     """
 
     def __init__(
