@@ -45,3 +45,10 @@ def test_writers_take_turns(tmp_path):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(add_one, range(60)))
     assert file.read_text() == "60" and os.listdir(tmp_path) == ["count"]
+
+
+def test_the_longest_name_can_be_written(tmp_path):
+    file = tmp_path / ("n" * 251 + ".png")
+    with replacing(file) as stream:
+        stream.write(b"whole")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"whole"]

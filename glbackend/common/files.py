@@ -6,6 +6,7 @@ fixed names, so whatever a killed writer leaves is reused and removed by the nex
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 import shutil
@@ -19,6 +20,7 @@ from .errors import DTypeError
 Content = bytes | memoryview
 
 _LONGEST_PATH = 4096
+_LONGEST_NAME = 240  # bytes; with an ending, a longer one would pass the 255 that systems allow
 
 
 def as_path(path: str | bytes | os.PathLike[str]) -> Path:
@@ -101,7 +103,10 @@ def _names_in(file: Path, pattern: re.Pattern[bytes]) -> set[str]:
 
 
 def _hidden(file: Path, purpose: str) -> Path:
-    return file.with_name(f".{file.name}.{purpose}")
+    name = file.name
+    if len(encoded := os.fsencode(name)) > _LONGEST_NAME:
+        name = hashlib.sha256(encoded).hexdigest()
+    return file.with_name(f".{name}.{purpose}")
 
 
 @contextmanager

@@ -1,4 +1,7 @@
-"""What a picture's file says about the picture, carried from one of Pillow's formats to another."""
+"""What a picture's file says about the picture, carried from one of Pillow's formats to another.
+
+The place where it was taken is left behind, since results are often made to be shared.
+"""
 
 from __future__ import annotations
 
@@ -17,9 +20,13 @@ _DESCRIPTIVE = {
     *(Base.ImageDescription, Base.Make, Base.Model, Base.Rating, Base.RatingPercent, Base.Software),
     *(Base.XPAuthor, Base.XPComment, Base.XPKeywords, Base.XPSubject, Base.XPTitle),
 }
-_OLD_SIZE = (Base.ExifImageWidth, Base.ExifImageHeight)
+# A maker's note may hold the place too, and points into the old file.
+_LEFT_OUT = (Base.ExifImageWidth, Base.ExifImageHeight, Base.MakerNote)
 _COLOUR_CHUNKS = (b"cHRM", b"cICP", b"gAMA", b"sRGB")
-_XMP_ORIENTATION = re.compile(rb"tiff:Orientation=.\d.|<tiff:Orientation>\d</tiff:Orientation>")
+_XMP_NAMES = rb"tiff:Orientation|[\w-]+:(?i:GPS\w*|Latitude|Longitude)"
+_XMP_LEFT_OUT = re.compile(  # as an attribute, or as an element
+    rb"""\s(?:%b)=(?:"[^"]*"|'[^']*')|<(%b)>[^<]*</\1>""" % (_XMP_NAMES, _XMP_NAMES)
+)
 _XMP_KEY = "XML:com.adobe.xmp"
 
 
@@ -37,20 +44,19 @@ class Metadata(NamedTuple):
         """For the picture once it is upright."""
         exif, info = image.getexif(), image.info
         tags: dict[int, Any] = {tag: _as_stored(exif[tag]) for tag in _DESCRIPTIVE if tag in exif}
-        for directory in (IFD.Exif, IFD.GPSInfo):
-            if found := exif.get_ifd(directory):
-                tags[directory] = {k: _as_stored(v) for k, v in found.items() if k not in _OLD_SIZE}
+        if found := exif.get_ifd(IFD.Exif):
+            tags[IFD.Exif] = {k: _as_stored(v) for k, v in found.items() if k not in _LEFT_OUT}
         if IFD.Interop in tags.get(IFD.Exif, ()):  # it tells Adobe RGB from sRGB
             tags[IFD.Exif][IFD.Interop] = exif.get_ifd(IFD.Interop)
-        texts = dict(getattr(image, "text", {}))
-        texts.pop("Raw profile type exif", None)  # which `tags` has, less the orientation
+        # A "raw profile" is a second copy of the Exif or the XMP.
+        texts = {k: v for k, v in getattr(image, "text", {}).items() if "Raw profile" not in k}
         xmp = texts.pop(_XMP_KEY, "").encode() or info.get("xmp")
         # Pillow makes up 1 for a TIFF that has none.
         dpi = info.get("dpi") if min(info.get("dpi", (0,))) > 1 else None
         iptc = (data for name, data in getattr(image, "applist", ()) if name == "APP13")
         return cls(
             tags,
-            _XMP_ORIENTATION.sub(b"", xmp) if isinstance(xmp, bytes) else b"",
+            _XMP_LEFT_OUT.sub(b"", xmp) if isinstance(xmp, bytes) else b"",
             dpi and (float(dpi[0]), float(dpi[1])),
             tuple(texts.items()),
             b"" if image.format == "PNG" else info.get("comment") or b"",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import struct
+import warnings
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -136,7 +137,8 @@ def _metadata(image: ImageFile.ImageFile) -> Metadata:
         metadata = Metadata.of(image)
         metadata.options("JPEG")  # Pillow reads some tags that it cannot write
     except (struct.error, AttributeError, KeyError, SyntaxError, TypeError) as error:
-        raise ValueError(f"its Exif data is damaged ({error}); use --drop metadata") from None
+        warnings.warn(f"its Exif data is damaged ({error}), and is left out", stacklevel=2)
+        return Metadata()
     return metadata
 
 

@@ -236,7 +236,10 @@ def test_a_few_overshoots_do_not_darken_a_picture_and_nan_is_no_picture():
         Filter(lambda p: gb.sqrt(0.9 - p))(x)
 
 
-XMP = b'<x:xmpmeta><rdf:Description dc:creator="Ann" tiff:Orientation="6"/></x:xmpmeta>'
+XMP = (
+    b'<x:xmpmeta><rdf:Description dc:creator="Ann" tiff:Orientation="6" exif:GPSLatitude="48,51N">'
+    b"<exif:GPSLongitude>2,17E</exif:GPSLongitude></rdf:Description></x:xmpmeta>"
+)
 IPTC = b"Photoshop 3.0\0" + b"8BIM\4\4\0\0\0\0\0\6\x1c\2\5\0\1A"
 
 
@@ -257,7 +260,7 @@ def assert_holiday(file):
         exif = image.getexif()
         assert exif[Base.Make].encode("latin-1").decode() == "Caméra"
         assert Base.Orientation not in exif
-        assert exif.get_ifd(IFD.GPSInfo)[2] == (48, 51, 2.5)
+        assert IFD.GPSInfo not in exif and b"GPS" not in image.info["xmp"]
         assert exif.get_ifd(IFD.Interop) == {1: "R03"}
         assert exif.get_ifd(IFD.Exif)[Base.DateTimeOriginal] == "2020:01:02 03:04:05"
         assert Base.ExifImageWidth not in exif.get_ifd(IFD.Exif)

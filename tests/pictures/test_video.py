@@ -2,7 +2,6 @@
 
 from fractions import Fraction
 from pathlib import Path
-from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -14,7 +13,7 @@ from PIL import Image
 import glbackend as gb
 from glbackend.cli import main
 from glbackend.pictures import Filter
-from glbackend.pictures.video import hdr, reading, writing
+from glbackend.pictures.video import reading, writing
 
 COLOURS = [(200, 40, 30), (20, 180, 90), (60, 70, 220), (128, 128, 128), (250, 240, 10)]
 FRAMES = [np.full((16, 24, 3), colour, np.uint8) for colour in COLOURS]
@@ -188,8 +187,19 @@ def test_hdr_mastering_data_is_kept(codec):
         assert bytes(frame.side_data[name]) == bytes(old.side_data[name])
     with pytest.raises(gb.ArgumentError, match="would lose HDR mastering data"):
         Filter(abs, codec="ffv1").write("in.mp4", "out.mkv")
-    dolby = SimpleNamespace(side_data={"DOVI_RPU_BUFFER": b"data"})
-    assert hdr.hdr_options(dolby, codec) == ({}, ["Dolby Vision data"])
+
+
+def test_tags_are_kept_but_not_the_place():
+    def add_tags(container):
+        container.metadata.update(title="Holiday", location="+48.8583+002.2945/")
+        return []
+
+    write_video("in.mp4", FRAMES, more=add_tags)
+    with av.open("in.mp4") as container:
+        assert "location" in container.metadata
+    with av.open(str(Filter(abs).write("in.mp4", "out.mp4"))) as container:
+        assert container.metadata["title"] == "Holiday"
+        assert "48.8583" not in str(container.metadata)
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "mov", "webm"])

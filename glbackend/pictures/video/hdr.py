@@ -5,12 +5,6 @@ from __future__ import annotations
 import struct
 from typing import Any
 
-# These describe each scene of the old pixels, and no encoder here makes them anew.
-_DYNAMIC = {
-    "DOVI_RPU_BUFFER": "Dolby Vision data",
-    "DYNAMIC_HDR_PLUS": "HDR10+ data",
-    "DYNAMIC_HDR_VIVID": "HDR Vivid data",
-}
 # PyAV cannot hand side data to an encoder, but these two take it as text.
 _PARAMETERS = {
     "libx264": ("x264-params", "mastering-display", "cll"),
@@ -21,16 +15,15 @@ _PARAMETERS = {
 def hdr_options(frame: Any, codec: str) -> tuple[dict[str, str], list[str]]:
     """The encoder's options, and the names of what they cannot say."""
     found = frame.side_data
-    lost = [name for key, name in _DYNAMIC.items() if key in found]
     display, light = found.get("MASTERING_DISPLAY_METADATA"), found.get("CONTENT_LIGHT_LEVEL")
     if not display and not light:
-        return {}, lost
+        return {}, []
     if codec not in _PARAMETERS:
-        return {}, [*lost, "HDR mastering data (libx264 and libx265 keep it)"]
+        return {}, ["HDR mastering data (libx264 and libx265 keep it)"]
     option, *names = _PARAMETERS[codec]
     levels = light and "{},{}".format(*struct.unpack_from("2I", light))
     pairs = zip(names, (display and _display(display), levels), strict=True)
-    return {option: ":".join(f"{name}={text}" for name, text in pairs if text)}, lost
+    return {option: ":".join(f"{name}={text}" for name, text in pairs if text)}, []
 
 
 def _display(data: Any) -> str:

@@ -49,11 +49,8 @@ class Tracks:
         is_cover = source.disposition & self._av.stream.Disposition.attached_pic
         if source.type == "video" and not is_cover:
             return "a second video track"
-        if source.type == "data":
-            # The muxer makes these anew, from the video's tag and from the chapters.
-            is_chapters = source.discard == self._av.stream.Discard.all
-            is_remade = is_chapters or "timecode" in source.metadata
-            return None if is_remade else "a track of data (as from a camera's sensors)"
+        if source.type == "data":  # a camera's sensors; the muxer remakes timecodes and chapters
+            return None
         if source.type == "attachment":
             if self._kind != "matroska":
                 return "attachments such as fonts (.mkv keeps them)"

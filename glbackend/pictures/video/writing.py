@@ -117,9 +117,8 @@ class Writer:
         container = self._container
         container.set_chapters(source.chapters())
         if "metadata" not in self._encoding.drop:
-            container.metadata.update(source.metadata)
-            if any(name.startswith("com.apple.") for name in source.metadata):  # an iPhone's place
-                container.container_options["movflags"] = "use_metadata_tags"
+            tags = source.metadata.items()  # less the place, as for pictures
+            container.metadata.update({k: v for k, v in tags if "location" not in k.lower()})
         if source.format.flags & self._av.format.Flags.ts_discont.value:
             # A broadcast's clock does not start with the recording.
             container.container_options["output_ts_offset"] = f"{-(source.start_time or 0)}us"
