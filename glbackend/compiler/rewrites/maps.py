@@ -29,11 +29,12 @@ Ways = set[tuple[Value, Chain]]
 def fuse_chains(graph: Graph) -> Graph:
     """Merge plain chains of arithmetic first, which leaves the other rewrites far fewer nodes.
 
-    Moves and constants stay apart, since those rewrites treat them differently.
+    Moves stay apart, and so do constants from the rest, since those rewrites treat them differently.
     """
 
     def may_take(node: Node, producer: Node, load: Load) -> bool:
-        return node.is_map and not (load.views or producer.move or producer.output.is_constant)
+        are_alike = producer.output.is_constant == node.output.is_constant
+        return node.is_map and are_alike and not (load.views or producer.move)
 
     return _fuse(graph, may_take, recomputes=False)
 

@@ -22,6 +22,7 @@ from .registry import operation
 from .shapes import along
 
 _COMBINE: dict[str, Callable[..., Any]] = {"mul": ops.mul, "max": ops.maximum, "min": ops.minimum}
+_FEW_INDICES = 4096
 _REDUCTIONS = {"reduction": ("none", "add", "mean", *_COMBINE)}
 
 
@@ -29,6 +30,8 @@ def from_front(indices: Value, extents: int | Sequence[int], node: OnnxNode) -> 
     """Check indices against the sizes of their axes, and make the negative ones positive."""
     if indices.dtype.kind not in "iu":
         raise ArgumentError(f"the indices of {node} must be integers, got {indices.dtype}")
+    if isinstance(indices, Tensor) and indices.storage.has_value and indices.size <= _FEW_INDICES:
+        indices = indices.numpy()  # checking them would wait for the GPU too, and compile shaders
     verify_indices(indices, extents, str(node), wraps=True)
     sizes = np.array(extents, np.int32)
     if isinstance(indices, np.ndarray):
