@@ -14,9 +14,10 @@ from ..common.shapes import as_ints
 from ..common.trees import flatten, leaves_like, unflatten
 from .backprop import backpropagate
 from .convert import as_tensor, tensor
+from .dependence import STOP_GRADIENT
 from .dispatch import call_kernel, run_kernel
 from .state import run_under
-from .tape import STOP_GRADIENT, Pullback, Saved, Tape
+from .tape import Entry, Pullback, Saved, Tape, TensorInfo
 from .tensors import Tensor
 from .traces import has_linear_gradient
 from .watching import LIVE_TAPES
@@ -24,20 +25,22 @@ from .watching import LIVE_TAPES
 Function = Callable[..., Any]
 
 
-def vjp(function: Function, *primals: Any) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
+def vjp(function: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
     """Return `function(*primals)` and its pullback.
 
     The pullback takes a cotangent laid out like the result, and returns a tuple with one
-    gradient for each primal. Primals and results may be trees.
+    gradient for each primal. Primals and results may be trees. With `has_aux`, `function` returns
+    `(value, anything)`, and that second part is returned third.
     """
     taped = Taped(function, primals)
-    leaves, structure = flatten(taped.result)
+    result, *aux = split_aux(taped.result) if has_aux else [taped.result]
+    leaves, structure = flatten(result)
     outputs = [as_tensor(leaf) for leaf in leaves]
 
     def pullback(cotangent: Any) -> tuple[Any, ...]:
         return taped.backward(outputs, leaves_like(structure, cotangent))
 
-    return unflatten(structure, outputs), pullback
+    return unflatten(structure, outputs), pullback, *aux
 
 
 def value_and_grad(
@@ -97,13 +100,20 @@ class Taped:
             if tape in LIVE_TAPES:  # an interrupt may have come first
                 LIVE_TAPES.remove(tape)
 
-    @property
-    def has_linear_gradients(self) -> bool:
-        """Whether every gradient on the tape is declared linear."""
-        backwards = [entry.backward for entry in self._tape.entries]
-        return all(b.gradient.is_linear for b in backwards if isinstance(b, Saved)) and all(
-            has_linear_gradient(b.call) for b in backwards if isinstance(b, Pullback)
-        )
+    def opaque_pullbacks(self, outputs: Sequence[Tensor]) -> list[tuple[Function, list[Any]]]:
+        """The pullbacks on the way to `outputs` that are not declared linear, each on its own.
+
+        With each come the `TensorInfo`s of the gradients that it takes.
+        """
+        tracked, needed, found = self._tape.tracked, {y.id for y in outputs}, []
+        for entry in reversed(self._tape.entries):
+            if used := [y for y in entry.outputs if y.id in needed and y.id in tracked]:
+                sources = {x.id: x for *_, x in entry.inputs if x.id in tracked}
+                needed.update(sources)
+                if not _is_linear(entry.backward):
+                    pullback: Function = functools.partial(_through, entry, used, sources)
+                    found.append((pullback, used))
+        return found
 
     def backward(
         self, outputs: Sequence[Tensor], cotangents: Sequence[Any], *, is_last: bool = False
@@ -117,8 +127,22 @@ class Taped:
                 raise ArgumentError(f"a cotangent has shape {seed.shape}, not {output.shape}")
             seeds.append((output.id, seed))
         entries = self._tape.entries if is_last else self._tape.entries.copy()
-        gradients = backpropagate(entries, self._tape.tracked, seeds, self._sources)
+        sources = map(TensorInfo.of, self._sources)
+        gradients = backpropagate(entries, self._tape.tracked, seeds, sources)
         return tuple(unflatten(self._structure, gradients))
+
+
+def _through(
+    entry: Entry, used: list[TensorInfo], sources: dict[int, TensorInfo], dys: list[Tensor]
+) -> list[Tensor]:
+    seeds = [(y.id, dy) for y, dy in zip(used, dys, strict=True)]
+    return backpropagate([entry], set(sources), seeds, sources.values())
+
+
+def _is_linear(backward: Saved | Pullback | None) -> bool:
+    if isinstance(backward, Pullback):
+        return has_linear_gradient(backward.call)
+    return backward is None or backward.gradient.is_linear
 
 
 def pull_back(

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..common.dtypes import COMPLEX64, FLOAT32
 from ..common.errors import GradientError
 from ..common.shapes import broadcasts_to, with_rank
 from .convert import as_tensor
+from .dependence import used_inputs
 from .dispatch import run_kernel
 from .gradient_sums import RESHAPING_GRADIENTS, GradientSums, SparseGradient
 from .registry import KERNELS
@@ -20,7 +21,7 @@ def backpropagate(
     entries: list[Entry],
     tracked: set[int],
     seeds: Iterable[tuple[int, Tensor]],
-    sources: Sequence[Tensor],
+    sources: Iterable[TensorInfo],
 ) -> list[Tensor]:
     """Return the gradient for each source. `entries` is emptied, to free saved tensors early."""
     sums = GradientSums()
@@ -38,7 +39,7 @@ def backpropagate(
                 sums.add_sparse(info, found)
             elif found is not None:
                 sums.add(info.id, fitted(found, info, f"{entry.kernel}'s input {name}"))
-    return [sums.take(TensorInfo.of(source)) for source in sources]
+    return list(map(sums.take, sources))
 
 
 def _gradients(
@@ -53,9 +54,13 @@ def _gradients(
             )
         raise GradientError(f"the kernel {entry.kernel} has no gradient")
     if not isinstance(backward, Saved):
-        found = backward.function([sums.take(y) if y in sums else None for y in entry.outputs])
-        for (name, _, info), gradient in zip(entry.inputs, found, strict=True):
-            yield name, info, gradient if info.id in tracked else None
+        given = [sums.take(y) if y in sums else None for y in entry.outputs]
+        used = used_inputs(backward.marks, given)
+        # The others get no zeros, which an infinite slope further back would turn into NaN.
+        for bit, gradient in enumerate(backward.function(given) if used else ()):
+            if used >> bit & 1:
+                name, _, info = entry.inputs[bit]
+                yield name, info, gradient
         return
     dys = [sums.take(info) for info in entry.outputs]
     dy = dys if backward.returns_list else dys[0]

@@ -12,11 +12,12 @@ from ..common.trees import flatten, leaves_like, unflatten
 from .backprop import fitted
 from .calls import Call, as_list, send
 from .convert import as_tensor
+from .dependence import STOP_GRADIENT
 from .dispatch import call_kernel, run_kernel
 from .forms import Composite
 from .registry import define_kernel
 from .state import Interpreter, Stack, current_tracer, run_under, state
-from .tape import STOP_GRADIENT, TensorInfo
+from .tape import TensorInfo
 from .tensors import Tensor
 from .traces import Trace, Tracer
 from .watching import may_be_differentiated, tapes_of

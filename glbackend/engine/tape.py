@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from itertools import compress, islice
 from typing import Any, NamedTuple
 
 from ..common.dtypes import DType
 from ..common.errors import GradientError
 from ..common.shapes import Shape
 from .calls import Call, as_list, send
-from .forms import Elementwise
-from .registry import GRADIENTS, Gradient, define_kernel
+from .dependence import STOP_GRADIENT, output_marks
+from .registry import GRADIENTS, Gradient
 from .state import Stack, run_with
 from .tensors import Tensor
 from .watching import Watcher
-
-STOP_GRADIENT = define_kernel("StopGradient", lambda backend, x: x, form=Elementwise())
 
 
 class TensorInfo(NamedTuple):
@@ -43,6 +42,7 @@ class Pullback(NamedTuple):
 
     function: Callable[[list[Tensor | None]], list[Tensor | None]]
     call: Call
+    marks: list[int]  # for each output, a bit for each watched input that it depends on
 
 
 class Entry(NamedTuple):
@@ -68,11 +68,15 @@ class Tape(Watcher):
         backward: Saved | Pullback | None = None
         if kernel.differentiate:
             result, function = run_with(below, kernel.differentiate, call, wanted)
-            backward = Pullback(function, call._replace(inputs={}))
+            outputs = as_list(result)
+            bits = [flag << place for place, flag in enumerate(wanted)]
+            marks = list(islice(output_marks(call, bits, by_gradient=True), len(outputs)))
+            backward = Pullback(function, call._replace(inputs={}), marks)
+            reached = list(compress(outputs, marks))
         else:
             result = send(call, below)
-        outputs = as_list(result)
-        if differentiable := [item.id for item in outputs if item.dtype.is_inexact]:
+            reached = outputs = as_list(result)
+        if differentiable := [item.id for item in reached if item.dtype.is_inexact]:
             if not backward and (gradient := GRADIENTS.get(kernel.name)):
                 arguments = _saved(call, gradient, outputs)
                 backward = Saved(gradient, arguments, not isinstance(result, Tensor))

@@ -12,11 +12,12 @@ from ..common.shapes import Shape
 from .backends import backend
 from .calls import Call, as_list, evaluate, send
 from .convert import as_tensor
+from .dependence import marks_in
 from .flags import Complaint
-from .registry import GRADIENTS
+from .registry import GRADIENTS, KERNELS
 from .state import Interpreter, Stack, run_under, state
 from .storage import Donated, StandIn, Storage
-from .tape import STOP_GRADIENT, TensorInfo
+from .tape import TensorInfo
 from .tensors import Tensor
 from .watching import is_watched
 
@@ -56,15 +57,9 @@ class Trace:
                 values.pop(number, None)
         return list(map(find, self.results))
 
-    def reached(self, starts: Iterable[bool], *, by_gradient: bool = False) -> set[int]:
+    def reached(self, starts: Iterable[bool]) -> set[int]:
         """The ids of the tensors that depend on the inputs marked in `starts`."""
-        found = {tensor.id for tensor, start in zip(self.inputs, starts, strict=True) if start}
-        for call in self.calls:
-            if by_gradient and call.kernel is STOP_GRADIENT:
-                continue
-            if any(tensor.id in found for tensor in call.tensors):
-                found.update(y.id for y in call.outputs if y.dtype.is_inexact or not by_gradient)
-        return found
+        return set(marks_in(self, starts))
 
     def __repr__(self) -> str:
         return f"<a trace of {len(self.calls)} calls>"
@@ -95,8 +90,9 @@ class Trace:
 def has_linear_gradient(call: Call) -> bool:
     if call.kernel.differentiate is None:
         return call.kernel.name not in GRADIENTS or GRADIENTS[call.kernel.name].is_linear
-    is_declared = call.attrs.get("linear", True)
-    return is_declared and all(trace.has_linear_gradients for trace in _traces_of(call))
+    if "linear" in call.attrs:
+        return bool(call.attrs["linear"])
+    return all(trace.has_linear_gradients for trace in _traces_of(call))
 
 
 def _traces_of(call: Call) -> list[Trace]:
@@ -139,6 +135,14 @@ class Tracer(Interpreter):
     def handle(self, call: Call, below: Stack) -> Any:
         if all(_is_constant(tensor, below) for tensor in call.tensors):
             return send(call, below)
+        return self._record(call)
+
+    def stand_in_for(self, tensor: Tensor) -> Tensor:
+        """Even if `tensor` is a constant, what is computed from this becomes part of the trace."""
+        copy: Tensor = self._record(Call(self.backend, KERNELS["Identity"], {"x": tensor}, {}))
+        return copy
+
+    def _record(self, call: Call) -> Any:
         result = evaluate(call, self)
         outputs = [self.blank(output.shape, output.dtype) for output in as_list(result)]
         self._calls.append(call._replace(attrs=call.kept_attrs(), outputs=tuple(outputs)))

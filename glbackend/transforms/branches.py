@@ -36,7 +36,7 @@ def cond(
         def flat(_: list[Tensor]) -> list[Any]:
             result = function(*operands)
             structures.append(flatten(result)[1])
-            leaves = matching(structures[0], result, "cond: if_false's result", "if_true's")
+            leaves = matching(structures[0], result, "cond", "result", ("true", "false"))
             is_number.append([type(leaf) in (int, float) for leaf in leaves])
             return leaves
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ..common.dtypes import BOOL, STRING, promote
 from ..common.errors import ArgumentError, DTypeError
-from ..common.trees import Structure, flatten, leaf_names, leaves_like, unflatten
+from ..common.trees import Static, Structure, flatten, leaf_names, leaves_like, unflatten
 from ..engine import Tensor, as_tensor, tensor
 from ..engine.tape import TensorInfo
 from ..engine.traces import Trace, Tracer
@@ -34,7 +34,7 @@ def trace_body(
 
     def flat(arguments: list[Tensor]) -> list[Any]:
         new, rest = step(unflatten(structure, arguments[:count]), arguments[count:])
-        return [*matching(structure, new, f"{transform}: the new carry", "the first"), *rest]
+        return [*matching(structure, new, transform, "carry", ("first", "new")), *rest]
 
     while True:
         trace, closed = Tracer(transform).trace(flat, [*carry, *others])
@@ -58,15 +58,37 @@ def trace_body(
     return LoopBody(trace, closed, carry, structure)
 
 
-def matching(structure: Structure, tree: Any, name: str, other: str) -> list[Any]:
+def matching(
+    structure: Structure, tree: Any, transform: str, root: str, kinds: tuple[str, str]
+) -> list[Any]:
     """The leaves of `tree`, which must have this structure. A dict's keys may come in any order."""
+    leaves, found = flatten(tree)
     try:
         parts = leaves_like(structure, tree)
-        if len(flatten(tree)[0]) != len(parts) or any(flatten(p)[1] is not None for p in parts):
+        if len(leaves) != len(parts) or any(flatten(part)[1] is not None for part in parts):
             raise ArgumentError("a tensor stands where the other has a container or None")
+        if any(static not in _statics(structure) for static in _statics(found)):
+            raise ArgumentError("their static fields differ")
     except ArgumentError as error:
-        raise ArgumentError(f"{name} must have the structure of {other}: {error}") from None
+        names = [leaf_names(item, root) for item in (structure, found)]
+        causes = [
+            f"only the {kind} one has a tensor at {name}"
+            for kind, own, others in zip(kinds, names, names[::-1], strict=True)
+            for name in own
+            if name not in others
+        ]
+        raise ArgumentError(
+            f"{transform}: the {kinds[1]} {root} must have the structure of the {kinds[0]} one, "
+            f"but {causes[0] if causes else error}"
+        ) from None
     return parts
+
+
+def _statics(structure: Structure) -> list[Static]:
+    if structure is None:
+        return []
+    kind, keys, children = structure
+    return list(keys) if kind is Static else [s for child in children for s in _statics(child)]
 
 
 def check_alike(
@@ -89,16 +111,3 @@ def as_condition(value: Any, name: str) -> Tensor:
         )
     condition = condition if condition.dtype is BOOL else condition != 0
     return condition.reshape(()) if condition.ndim else condition
-
-
-def settled(trace: Trace, flags: Sequence[bool], count: int, **options: bool) -> list[bool]:
-    """Spread `flags` to each of the `count` carries that they reach, in any number of rounds."""
-    flags = list(flags)
-    while True:
-        reached = trace.reached(flags, **options)
-        carried = [
-            flag or y.id in reached for flag, y in zip(flags, trace.results[:count], strict=False)
-        ]
-        if carried == flags[:count]:
-            return flags
-        flags[:count] = carried

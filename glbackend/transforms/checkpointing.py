@@ -6,8 +6,12 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from ..common.dtypes import STRING
 from ..common.errors import DTypeError
-from ..compiler.nesting import call_as_one
+from ..common.trees import tree_map
+from ..compiler.nesting import call_as_one, is_array
+from ..engine import backend
+from ..engine.state import current_tracer
 
 
 def checkpoint(f: Callable[..., Any]) -> Callable[..., Any]:
@@ -20,6 +24,17 @@ def checkpoint(f: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(f)
     def recomputed(*arguments: Any, **options: Any) -> Any:
-        return call_as_one("checkpoint", functools.partial(f, *arguments, **options))
+        def run() -> Any:
+            given, keywords = tree_map(_traced, (arguments, options))
+            return f(*given, **keywords)
+
+        return call_as_one("checkpoint", run)
 
     return recomputed
+
+
+def _traced(leaf: Any) -> Any:
+    """Otherwise what follows from a constant alone, such as a seed's masks, would be kept."""
+    if not is_array(leaf) or (x := backend().adopt(leaf)).dtype is STRING:
+        return leaf
+    return current_tracer().stand_in_for(x)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import itertools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,6 +16,7 @@ from ..common.trees import flatten, leaves_like, unflatten
 from ..engine import Tensor, as_tensor, tensor
 from ..engine.autodiff import ChosenArguments, Taped, split_aux, stop_gradient
 from ..engine.checks import check
+from ..engine.tape import TensorInfo
 from ..engine.traces import Tracer
 from .batching.calls import run_batched
 
@@ -43,8 +46,8 @@ def jvp(
         if direction is not None:
             check_shape(direction.shape, "a tangent", primal.shape)
     results = call.outputs, call.forward_map()(directions)
-    if not call.taped.has_linear_gradients:
-        _check_transposed(call, directions, results[1])
+    for pullback, likes in call.taped.opaque_pullbacks(call.outputs):
+        _check_linear(pullback, likes)
     return (*(unflatten(call.output_tree, leaves) for leaves in results), *call.aux)
 
 
@@ -105,36 +108,39 @@ class _Linearized:
         return forward
 
 
-def _check_transposed(call: _Linearized, tangents: list[Any], changes: list[Tensor]) -> None:
-    """If the pullback is linear, then for any u, pullback(u) . tangents equals u . changes."""
-    probes = [
-        tensor(ops.random_normal(y.shape, 0, _PROBE_SCALE, seed=number), y.dtype)
-        if y.dtype.is_inexact
-        else None
-        for number, y in enumerate(call.outputs)
-    ]
-    left = [_products(*pair) for pair in zip(call.backward(probes), tangents, strict=True)]
-    right = [-_products(*pair) for pair in zip(changes, probes, strict=True)]
-    terms = stop_gradient(ops.concat([*left, *right]))
+def _check_linear(pullback: LinearMap, likes: list[TensorInfo]) -> None:
+    """If the pullback is linear, then pullback(u) . t equals u . transpose(t) for any u and t.
+
+    Each is tested alone, so that no larger derivative hides it, and on -u too, as it may clip at 0.
+    """
+    transposed = Taped(pullback, [[ops.zeros(y.shape, y.dtype) for y in likes]], transposes=True)
+    seeds = itertools.count()
+
+    def random(like: Tensor | TensorInfo, scale: float = 1) -> Tensor:
+        parts = [ops.random_normal(like.shape, 0, scale, seed=next(seeds)) for _ in range(2)]
+        return parts[0] if like.dtype is FLOAT32 else ops.complex(*parts)
+
+    tangents = list(map(random, transposed.result))
+    changes = transposed.backward(transposed.result, tangents, is_last=True)[0]
+    probes = [random(y, _PROBE_SCALE) for y in likes]
     # Where the derivative is 0, the terms are nothing but rounding.
-    sizes = stop_gradient(
-        ops.concat([_products(t, t) for t in tangents if t is not None] or [[0.0]])
-    )
-    rounding = _PROBE_ROUNDING * ops.sqrt(sizes.sum())
-    check(
-        ops.abs(terms.sum()) > _PROBE_TOLERANCE * ops.norm(terms) + rounding,
-        GradientError,
-        "jvp differentiates a gradient of your own with respect to dy, so it must be linear in dy "
-        "and written with ops. This one may clip dy or read it back. Use vjp or jacobian",
-    )
+    rounding = _PROBE_ROUNDING * math.sqrt(sum(t.size for t in tangents))
+    for signed in (probes, [-u for u in probes]):
+        left = map(_products, pullback(signed), tangents)
+        right = map(_products, changes, signed)
+        terms = stop_gradient(ops.concat([*left, *map(ops.neg, right)]))
+        check(
+            ops.abs(terms.sum()) > _PROBE_TOLERANCE * ops.norm(terms) + rounding,
+            GradientError,
+            "jvp differentiates a gradient of your own with respect to dy, so it must be linear in "
+            "dy and written with ops. This one may clip dy or read it back. Use vjp or jacobian",
+        )
 
 
-def _products(a: Tensor, b: Tensor | None) -> Tensor:
+def _products(a: Tensor, b: Tensor) -> Tensor:
     """The terms of the real inner product."""
-    if b is None or not a.size:
-        return ops.zeros(1)
     terms = a * b if a.dtype is FLOAT32 else ops.real(a) * ops.real(b) + ops.imag(a) * ops.imag(b)
-    return terms.reshape(-1)
+    return terms.reshape(terms.size)
 
 
 def _blocks(call: _Linearized) -> list[list[Tensor]]:
@@ -143,7 +149,7 @@ def _blocks(call: _Linearized) -> list[list[Tensor]]:
         raise DTypeError(f"a Jacobian needs float32 inputs and outputs, got {refused[0]}")
     has_fewer_inputs = sum(x.size for x in call.inputs) < sum(y.size for y in call.outputs)
     # A user's own gradient may read dy back or clip it. Then it can be neither traced nor reversed.
-    if not call.taped.has_linear_gradients:
+    if call.taped.opaque_pullbacks(call.outputs):
         return _probe(_looped, call.backward, call.outputs, call.inputs)
     if not has_fewer_inputs:
         return _probe(_mapped, call.backward, call.outputs, call.inputs)

@@ -15,14 +15,15 @@ from ..compiler.steps import repeat
 from ..engine import Backend, Tensor, as_tensor
 from ..engine.autodiff import merged
 from ..engine.calls import Call, send
+from ..engine.dependence import input_flags
 from ..engine.dispatch import call_kernel
 from ..engine.forms import Composite, Form
 from ..engine.registry import define_kernel
 from ..engine.state import current_tracer, state
 from ..engine.tape import Tape
 from ..engine.traces import Trace, guards
-from .batching.calls import BatchedCall, batch_rule, batched_trace, run_batched, with_batch
-from .carries import as_condition, settled, trace_body
+from .batching.calls import BatchedCall, batch_rule, batched_trace, run_batched
+from .carries import as_condition, trace_body
 from .jacobians import jvp
 from .scans import scan
 
@@ -46,7 +47,9 @@ def while_loop(cond: Callable[[Any], Any], body: Callable[[Any], Any], init: Any
     for guard in guards():
         first &= guard
     inputs = {"carry": [*traced.carry, first], "closed": traced.closed}
-    return unflatten(traced.structure, call_kernel(WHILE, inputs, {"body": traced.trace})[:-1])
+    # Its pullback is linear whatever the body's is: the `jvp` of each step tests that.
+    outputs = call_kernel(WHILE, inputs, {"body": traced.trace, "linear": True})
+    return unflatten(traced.structure, outputs[:-1])
 
 
 def fori_loop(lower: Any, upper: Any, body: Callable[[Tensor, Any], Any], init: Any) -> Any:
@@ -61,18 +64,30 @@ def fori_loop(lower: Any, upper: Any, body: Callable[[Tensor, Any], Any], init: 
                 f"fori_loop: {name} must be an integer, got {bound.dtype} of shape {bound.shape}"
             )
 
-    def advance(state: dict[str, Any]) -> dict[str, Any]:
-        return {"index": state["index"] + 1, "value": body(state["index"], state["value"])}
+    is_known = first.storage.has_value and stop.storage.has_value
 
-    start = {"index": first, "value": init}
-    if not (first.storage.has_value and stop.storage.has_value):
-        return while_loop(lambda state: state["index"] < stop, advance, start)["value"]
-    count = max(0, stop.item() - first.item())
-    return scan(lambda state, _: (advance(state), None), start, length=count)[0]["value"]
+    def step(carry: Any, others: list[Tensor]) -> tuple[Any, list[Any]]:
+        current_tracer().guard = None if is_known else others[1]
+        return body(others[0], carry), []
+
+    # Traced without the counter, so that an error names a leaf of the user's own carry.
+    traced = trace_body("fori_loop", step, init, [first, as_tensor(True)])
+
+    def advance(state: list[Tensor]) -> list[Tensor]:
+        index, *carry = state
+        return [index + 1, *traced.trace.run([*carry, index, index < stop, *traced.closed])]
+
+    start = [first, *traced.carry]
+    if is_known:
+        count = max(0, stop.item() - first.item())
+        end, _ = scan(lambda state, _: (advance(state), None), start, length=count)
+    else:
+        end = while_loop(lambda state: state[0] < stop, advance, start)
+    return unflatten(traced.structure, end[1:])
 
 
 def _while(
-    backend: Backend, carry: list[Tensor], closed: list[Tensor], *, body: Trace
+    backend: Backend, carry: list[Tensor], closed: list[Tensor], *, body: Trace, linear: bool
 ) -> list[Tensor]:
     """The last of the carry is the condition."""
     return repeat(lambda given: body.run([*given, *closed]), carry, None)
@@ -80,12 +95,9 @@ def _while(
 
 def _differentiate(call: Call, wanted: list[bool]) -> tuple[Any, Any]:
     """`jvp` transposes a backward pass of zeros. That is all that this pullback serves."""
-    body, carried = call.attrs["body"], len(call.inputs["carry"])
-    live, primals = settled(body, wanted, carried, by_gradient=True), call.tensors
+    live, primals = input_flags(call, wanted, by_gradient=True), call.tensors
 
     def pullback(dys: list[Tensor | None]) -> list[Tensor | None]:
-        if all(dy is None for dy in compress(dys, live)):  # only a counter, say, has been used
-            return [None] * len(live)
         if not any(isinstance(item, Tape) and item.transposes for item in state.stack):
             raise GradientError(
                 "while_loop has no reverse gradient, since the number of its rounds is not known. "
@@ -94,21 +106,21 @@ def _differentiate(call: Call, wanted: list[bool]) -> tuple[Any, Any]:
         pairs = compress(zip(dys, primals, strict=False), live)
         given = [ops.zeros(like.shape, like.dtype) if dy is None else dy for dy, like in pairs]
         inputs = {"dys": given, "primals": primals}
-        found = call_kernel(_TRANSPOSED, inputs, {"body": body, "live": live})
+        found = call_kernel(_TRANSPOSED, inputs, {"step": call.attrs["body"], "live": live})
         return merged(live, found, [None] * len(live))
 
     return send(call, state.stack), pullback
 
 
 def _zeros(
-    backend: Backend | None, dys: list[Tensor], primals: list[Tensor], *, body: Trace, live: Any
+    backend: Backend | None, dys: list[Tensor], primals: list[Tensor], *, step: Trace, live: Any
 ) -> list[Tensor]:
     return [ops.zeros(x.shape, x.dtype) for x in compress(primals, live)]
 
 
 def _push_forward(call: Call, wanted: list[bool]) -> tuple[Any, Any]:
     """The transpose of the loop's pullback is the same loop with tangents in its carry."""
-    body, live, primals = call.attrs["body"], call.attrs["live"], call.inputs["primals"]
+    body, live, primals = call.attrs["step"], call.attrs["live"], call.inputs["primals"]
     carried, moving = len(body.results), len(call.inputs["dys"])
 
     def forward(found: list[Tensor | None]) -> list[Tensor | None]:
@@ -138,21 +150,13 @@ class Looping(Form):
 @batch_rule.register
 def _batched(form: Looping, batched: BatchedCall) -> Any:
     """If the examples stop at different times, all go on, and those that are done keep theirs."""
-    inputs, body, size = batched.call.inputs, batched.call.attrs["body"], batched.size
-    carried, given = len(inputs["carry"]), batched.flags
-    flags = settled(body, given, carried)
-    if flags[carried - 1]:
-        flags[:carried] = [True] * carried
-    triples = zip(inputs["carry"], given, flags, strict=False)
-    carry = [with_batch(x, size) if has and not had else x for x, had, has in triples]
-    if not flags[carried - 1]:
-        outputs = batched.run(
-            {"carry": carry}, body=batched_trace(body, flags, size, flags[:carried])
-        )
-        return [y if has else with_batch(y, size) for y, has in zip(outputs, flags, strict=False)]
+    closed, body, size = batched.call.inputs["closed"], batched.call.attrs["body"], batched.size
+    carry, flags = batched.loop_carry()
+    if not (made := batched.output_flags)[-1]:
+        return batched.run({"carry": carry}, body=batched_trace(body, flags, size, made))
 
     def advance(old: list[Tensor]) -> list[Tensor]:
-        new = run_batched(body, [*old, *inputs["closed"]], flags, size)
+        new = run_batched(body, [*old, *closed], flags, size)
         goes_on = [old[-1].reshape(size, *[1] * (x.ndim - 1)) for x in old]
         return list(map(ops.where, goes_on, new, old))
 

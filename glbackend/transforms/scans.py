@@ -17,15 +17,16 @@ from ..compiler.steps import repeat, run_captured
 from ..engine import Backend, Tensor, as_tensor, tensor
 from ..engine.autodiff import merged, pull_back
 from ..engine.calls import Call
+from ..engine.dependence import input_flags, output_marks, used_inputs
 from ..engine.dispatch import call_kernel
 from ..engine.forms import Form
 from ..engine.registry import define_kernel
 from ..engine.state import current_tracer
 from ..engine.tape import TensorInfo
 from ..engine.traces import Trace, Tracer
-from .batching.calls import BatchedCall, batch_rule, batched_trace, with_batch
+from .batching.calls import BatchedCall, batch_rule, batched_trace
 from .batching.layout import moved
-from .carries import settled, trace_body
+from .carries import trace_body
 
 # Steps are unrolled until they make about this many calls, so that they fuse with each other and
 # share the loop's own passes. A loop that makes no more than that in all is unrolled entirely.
@@ -186,17 +187,22 @@ def _differentiate(call: Call, wanted: list[bool]) -> tuple[Any, Any]:
     keeping = replace(body, results=(*body.results, *body.inputs[:carried]))
     outputs = call_kernel(SCAN, call.inputs, {**call.attrs, "body": keeping})
     starts, count, reverse = outputs[made:], call.attrs["count"], call.attrs["reverse"]
-    live = settled(body, wanted, carried, by_gradient=True)
+    moving = input_flags(call, wanted, by_gradient=True)
+    marks = list(output_marks(call, [1 << n for n in range(len(wanted))], by_gradient=True))
     first_closed = carried + len(xs)
 
-    def one_round(sums: Any, rows: Any) -> tuple[Any, Any]:
-        (d_carry, d_closed), (start, x, dy) = sums, rows
-        found = pull_back(body.run, [*start, *x, *closed], live, [*d_carry, *dy])
-        pairs = zip(d_closed, found[first_closed:], strict=True)
-        d_closed = [None if total is None else total + part for total, part in pairs]
-        return (found[:carried], d_closed), found[carried:first_closed]
-
     def pullback(dys: list[Tensor | None]) -> list[Tensor | None]:
+        # Zeros for a carry that nothing uses would turn an infinite slope in its steps into NaN.
+        used = used_inputs(marks, dys)
+        live = [flag and bool(used >> place & 1) for place, flag in enumerate(moving)]
+
+        def one_round(sums: Any, rows: Any) -> tuple[Any, Any]:
+            (d_carry, d_closed), (start, x, dy) = sums, rows
+            found = pull_back(body.run, [*start, *x, *closed], live, [*d_carry, *dy])
+            pairs = zip(d_closed, found[first_closed:], strict=True)
+            d_closed = [None if total is None else total + part for total, part in pairs]
+            return (found[:carried], d_closed), found[carried:first_closed]
+
         d_carry = _started(live[:carried], body.inputs[:carried], dys[:carried])
         d_closed = _started(live[first_closed:], closed, [None] * len(closed))
         rows = starts, xs, dys[carried:]
@@ -223,20 +229,15 @@ class Scanning(Form):
 @batch_rule.register
 def _batched(form: Scanning, batched: BatchedCall) -> Any:
     """A carry that the batch never reaches, such as a counter, stays single."""
-    inputs, body, size = batched.call.inputs, batched.call.attrs["body"], batched.size
-    carried, given = len(inputs["carry"]), batched.flags
-    flags = settled(body, given, carried)
-    triples = zip(inputs["carry"], given, flags, strict=False)
-    carry = [with_batch(x, size) if has and not had else x for x, had, has in triples]
-    xs = [
-        moved(x, 0, 1) if has else x for x, has in zip(inputs["xs"], flags[carried:], strict=False)
-    ]
-    wanted = flags[:carried] + [True] * (len(body.results) - carried)
-    outputs = batched.run({"carry": carry, "xs": xs}, body=batched_trace(body, flags, size, wanted))
-    carry = [
-        y if has else with_batch(y, size) for y, has in zip(outputs, flags[:carried], strict=False)
-    ]
-    return [*carry, *(moved(ys, 1, 0) for ys in outputs[carried:])]
+    call, size = batched.call, batched.size
+    carry, flags = batched.loop_carry()
+    carried, made = len(carry), batched.output_flags
+    pairs = zip(call.inputs["xs"], flags[carried:], strict=False)
+    xs = [moved(x, 0, 1) if has else x for x, has in pairs]
+    body = batched_trace(call.attrs["body"], flags, size, made)
+    outputs = batched.run({"carry": carry, "xs": xs}, body=body)
+    pairs = zip(outputs[carried:], made[carried:], strict=True)
+    return [*outputs[:carried], *(moved(ys, 1, 0) if has else ys for ys, has in pairs)]
 
 
 SCAN = define_kernel(

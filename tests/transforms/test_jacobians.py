@@ -116,3 +116,42 @@ def test_a_jacobian_takes_no_pass_for_each_element():
 def test_jvp_takes_a_linear_pullback_where_the_derivative_is_zero(rng):
     double, x = gb.custom_grad(lambda x: (2 * x, lambda dy: 2 * dy)), rng.normal(size=50)
     assert abs(gb.jvp(lambda x: gb.softmax(double(x)).sum(), (x,), (x,))[1].item()) < 1e-5
+
+
+@pytest.mark.parametrize("pullback", [lambda dy: 2 * dy.numpy(), gb.relu], ids=["host", "relu"])
+@pytest.mark.parametrize(
+    "around",
+    [
+        lambda f: f,
+        lambda f: lambda x: -f(x),
+        lambda f: lambda x: 1e-8 * f(x),
+        lambda f: lambda x: 1e5 * x + f(x),
+        lambda f: lambda x: gb.stack([f(x), gb.sqrt(x - 1)]),
+    ],
+    ids=["alone", "negated", "small", "beside a large slope", "beside an infinite one"],
+)
+def test_nothing_hides_an_opaque_pullback_from_jvp(pullback, around):
+    with pytest.raises(gb.GradientError, match="linear in dy"):
+        gb.jvp(around(gb.custom_grad(lambda x: (2 * x, pullback))), (1.0,), (1.0,))
+
+
+def test_jvp_ignores_an_opaque_pullback_that_no_result_depends_on():
+    opaque = gb.custom_grad(lambda x: (x, gb.sign))
+    _, slope, _ = gb.jvp(lambda x: (3 * x, opaque(x)), (1.0,), (1.0,), has_aux=True)
+    assert slope.item() == 3
+
+
+def test_jvp_takes_a_pullback_of_your_own_in_and_beside_a_while_loop():
+    double = gb.custom_grad(lambda x: (2 * x, lambda dy: 2 * dy))
+
+    def f(x, step=double):
+        return double(gb.while_loop(lambda v: v < 5, step, x))
+
+    assert gb.jvp(f, (1.0,), (1.0,))[1].item() == 16
+    with pytest.raises(gb.GradientError, match="linear in dy"):
+        gb.jvp(lambda x: f(x, gb.custom_grad(lambda v: (2 * v, gb.sign))), (1.0,), (1.0,))[1].item()
+
+
+def test_vjp_returns_aux_third():
+    value, pullback, aux = gb.vjp(lambda x: (3 * x, "note"), 2.0, has_aux=True)
+    assert (value.item(), pullback(1.0)[0].item(), aux) == (6, 3, "note")

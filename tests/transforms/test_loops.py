@@ -1,4 +1,5 @@
 import re
+from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
@@ -10,6 +11,12 @@ from glbackend.transforms import scans
 
 X = np.array([0.5, -1.0, 2.0], np.float32)
 BOTH = pytest.mark.parametrize("run", [lambda f: f, gb.jit], ids=["eager", "jit"])
+
+
+@dataclass
+class Named:
+    value: object
+    name: str = field(metadata={"static": True})
 
 
 @pytest.fixture
@@ -81,6 +88,16 @@ def test_trees_numbers_and_no_steps():
         ),
         (lambda: gb.scan(lambda c, x: (c > 0, x), X, X), "comes out as bool[3]"),
         (lambda: gb.scan(lambda c, x: ([c], x), X, X), "must have the structure"),
+        (
+            lambda: gb.scan(lambda c, x: ({"a": c["a"][:1]}, x), {"a": (X, X)}, X),
+            "only the first one has a tensor at carry['a'][1]",
+        ),
+        (lambda: gb.scan(lambda c, x: (Named(x, "b"), x), Named(0.0, "a"), X), "static fields"),
+        (lambda: gb.fori_loop(0, 3, lambda i, c: [c[0][1:]], [X]), "fori_loop: carry[0] goes in"),
+        (
+            lambda: gb.jit(lambda x: gb.cond(x[0] > 0, lambda: {}, lambda: {"a": x}))(X),
+            "only the false one has a tensor at result['a']",
+        ),
         (lambda: gb.scan(lambda c, x: c, X, X), "must return (carry, y)"),
         (lambda: gb.scan(lambda c, x: (c, x), X, (X, X[1:])), "xs[1] has 2 steps, but xs[0] has 3"),
         (lambda: gb.scan(lambda c, x: (c, x), X), "give length"),
@@ -195,6 +212,73 @@ def test_checks_survive_loops_and_skip_a_side_not_taken(run, short_rounds):
         total(np.where(np.arange(40) == 3, -7, 1)).item()
     guarded = run(gb.vmap(lambda x: gb.cond(x >= 0, positive, gb.neg, x)))
     assert guarded(np.array([-2, 3])).tolist() == [2, 3]
+
+
+def thirty_steps(step):
+    def loop(state):
+        return gb.fori_loop(0, 30, lambda _, state: step(state), state)
+
+    return loop
+
+
+HOLDERS = {
+    "scan": thirty_steps,
+    "checkpoint": gb.checkpoint,
+    "checkpoint in a scan": lambda step: thirty_steps(gb.checkpoint(step)),
+}
+
+
+@pytest.mark.parametrize("holder", HOLDERS)
+def test_an_unused_result_puts_no_nan_into_the_gradient(holder, short_rounds):
+    def f(x):
+        return HOLDERS[holder](lambda s: (s[0] + 1, gb.sqrt(s[1])))((x, gb.sqrt(x - 2)))[0]
+
+    assert gb.grad(f)(2.0).item() == 1
+
+
+@pytest.mark.parametrize("holder", HOLDERS)
+def test_a_result_that_ignores_the_argument_is_not_watched(holder, short_rounds):
+    def f(x):
+        time, x = HOLDERS[holder](lambda s: (gb.maximum(s[0], 2.0), s[1] + 1))((0.0, x))
+        return float(time) * x
+
+    assert gb.grad(f)(1.0).item() == 2
+
+
+@pytest.mark.parametrize("holder", [*HOLDERS, "while_loop"])
+def test_a_result_that_ignores_the_batch_may_stay_single(holder, short_rounds):
+    def until(step):
+        return lambda state: gb.while_loop(lambda s: s[0] < 1, step, state)
+
+    loop = HOLDERS.get(holder, until)(lambda s: (s[0] + 1, s[1] + s[0]))
+    count, sums = gb.vmap(loop, ((None, 0),), (None, 0))((gb.tensor(0), X))
+    assert_close([count, sums], loop((gb.tensor(0), X)))
+    with pytest.raises(gb.ArgumentError, match=r"result\[1\] differs"):
+        gb.vmap(loop, ((None, 0),), None)((gb.tensor(0), X))
+
+
+def test_a_finished_example_of_fori_loop_fails_no_check():
+    total = gb.vmap(lambda n: gb.fori_loop(0, n, lambda i, c: c + positive(n - 1 - i), 0))
+    assert total(np.array([1, 4])).tolist() == [0, 6]
+
+
+def test_checkpoint_takes_arrays_as_tensors():
+    assert gb.checkpoint(lambda x, n: x.at[:n].set(0))(X, 2).tolist() == [0, 0, 2]
+
+
+def test_checkpoint_keeps_nothing_that_it_computes_from_a_seed():
+    @gb.checkpoint
+    def block(x, seed):
+        for number in range(5):
+            x = x * gb.random_normal(x.shape, 1, 0.01, seed=seed + number)
+        return x
+
+    def end(x):
+        for number in range(8):
+            x = block(x, gb.tensor(5 * number))
+        return x.sum()
+
+    assert peak_states(gb.grad(end), gb.ones(16384))[0] < 25
 
 
 def peak_states(function, state):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ... import ops
-from ...compiler.nesting import NESTED, Nested
+from ...compiler.nesting import Nested
 from ...engine import Tensor
 from ...engine.calls import Call, as_list, send
 from ...engine.custom_gradients import Rerouted
@@ -33,6 +33,11 @@ class BatchedCall:
         """Whether each of the call's tensors has the batch."""
         return [tensor.id in self.batched_ids for tensor in self.example.tensors]
 
+    @property
+    def output_flags(self) -> list[bool]:
+        """Whether each output has it. Only a loop or a function may leave one without."""
+        return [tensor.id in self.batched_ids for tensor in self.example.outputs]
+
     def has_batch(self, name: str) -> bool:
         return name in self.example.inputs and self.example.inputs[name].id in self.batched_ids
 
@@ -47,6 +52,14 @@ class BatchedCall:
 
     def all_full(self) -> dict[str, Any]:
         return {name: self.full(name) for name in self.call.inputs}
+
+    def loop_carry(self) -> tuple[list[Tensor], list[bool]]:
+        """A loop's carry, with the batch wherever that ever reaches, and its body's flags."""
+        given, flags = self.call.inputs["carry"], self.flags
+        spread = self.output_flags[: len(given)]
+        triples = zip(given, flags, spread, strict=False)
+        carry = [with_batch(x, self.size) if has and not had else x for x, had, has in triples]
+        return carry, spread + flags[len(given) :]
 
     def run(self, inputs: dict[str, Any], **attrs: Any) -> Any:
         """Run the same kernel, with these inputs and attrs in the place of the call's."""
@@ -77,7 +90,7 @@ def run_batched(
         if batched_ids.isdisjoint([tensor.id for tensor in example.tensors]):
             return send(call, state.stack)
         made = batch_rule(form_of(example), BatchedCall(call, example, size, batched_ids))
-        shapes = [(size, *output.shape) for output in example.outputs]
+        shapes = [(size,) * (y.id in batched_ids) + y.shape for y in example.outputs]
         pairs = zip(as_list(made), shapes, strict=True)
         return [y if y.shape == shape else y.reshape(shape) for y, shape in pairs]
 
@@ -140,8 +153,10 @@ def _verdict(form: Verdict, batched: BatchedCall) -> Any:
 
 @batch_rule.register
 def _nested(form: Nested, batched: BatchedCall) -> Any:
-    body = batched_trace(batched.call.attrs["body"], batched.flags, batched.size)
-    return call_kernel(NESTED, batched.call.inputs, {**batched.call.attrs, "body": body})
+    body = batched_trace(
+        batched.call.attrs["body"], batched.flags, batched.size, batched.output_flags
+    )
+    return batched.run({}, body=body)
 
 
 @batch_rule.register
