@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Sequence
 from itertools import compress
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -17,12 +17,32 @@ from .convert import as_tensor, tensor
 from .dependence import STOP_GRADIENT
 from .dispatch import call_kernel, run_kernel
 from .state import run_under
+from .storage import next_id
 from .tape import Entry, Pullback, Saved, Tape, TensorInfo
 from .tensors import Tensor
 from .traces import has_linear_gradient
 from .watching import LIVE_TAPES
 
 Function = Callable[..., Any]
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+
+def sparing_results(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """A transform may hand back a tensor that it was given, or the same one twice. A user takes
+    those for separate tensors, so donating one must spare the other."""
+
+    @functools.wraps(function)
+    def marked(*arguments: Parameters.args, **options: Parameters.kwargs) -> Result:
+        first, seen = next_id(), set()
+        result = function(*arguments, **options)
+        for leaf in flatten(result)[0]:
+            if isinstance(leaf, Tensor):
+                leaf.storage.is_shared |= leaf.storage.id < first or leaf.storage in seen
+                seen.add(leaf.storage)
+        return result
+
+    return marked
 
 
 def vjp(function: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
@@ -115,6 +135,7 @@ class Taped:
                     found.append((pullback, used))
         return found
 
+    @sparing_results
     def backward(
         self, outputs: Sequence[Tensor], cotangents: Sequence[Any], *, is_last: bool = False
     ) -> tuple[Any, ...]:

@@ -52,7 +52,10 @@ def _gradients(
             raise GradientError(
                 f"{entry.kernel} (a program run outside a registered kernel) has no gradient"
             )
-        raise GradientError(f"the kernel {entry.kernel} has no gradient")
+        raise GradientError(
+            f"the kernel {entry.kernel} has no gradient. Give it one with register_gradient, or "
+            "keep its inputs out of the gradient with stop_gradient"
+        )
     if not isinstance(backward, Saved):
         given = [sums.take(y) if y in sums else None for y in entry.outputs]
         used = used_inputs(backward.marks, given)

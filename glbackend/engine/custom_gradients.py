@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from ..common.errors import ON_PURPOSE, ArgumentError, CaptureError, GradientError
 from ..common.trees import flatten, leaves_like, unflatten
+from .autodiff import merged
 from .backprop import fitted
 from .calls import Call, as_list, send
 from .convert import as_tensor
@@ -23,7 +24,7 @@ from .traces import Trace, Tracer
 from .watching import may_be_differentiated, tapes_of
 
 Function = Callable[..., Any]
-FlatPullback = Callable[[list[Tensor]], list[Tensor]]
+FlatPullback = Callable[[list[Tensor]], Sequence[Tensor | None]]
 
 # A pullback may call its own function, so a trace holds them only to this order of derivative.
 _DEEPEST_PULLBACK = 3
@@ -60,7 +61,7 @@ def custom_grad(function: Function, *, linear: bool = False) -> Function:
         # Tapes see it run, so that what the pullback closes over has higher derivatives.
         results, output_structure, pullback = run_under(scope, run, aliases)
 
-        def flat_pullback(dys: list[Tensor]) -> list[Tensor]:
+        def flat_pullback(dys: list[Tensor]) -> list[Tensor | None]:
             found = pullback(unflatten(output_structure, dys))
             is_wrapped = isinstance(found, tuple) and len(found) == 1
             try:
@@ -70,21 +71,21 @@ def custom_grad(function: Function, *, linear: bool = False) -> Function:
                     f"the pullback of {name} must return a gradient for each argument: {error}"
                 ) from None
             return [
-                _zeros(info)
+                None
                 if part is None or not info.dtype.is_inexact
                 else fitted(part, info, f"{name}'s input")
                 for part, info in zip(parts, infos, strict=True)
             ]
 
         single = len(arguments) == 1
-        kept, residuals = _as_data(flat_pullback, results)
+        kept, given, residuals = _as_data(flat_pullback, results)
         groups = {
             "results": results,
             "arguments": inputs,
             "closed": list(scope.outside(results).values()),
             "residuals": residuals,
         }
-        attrs = {"name": name, "pullback": kept, "linear": linear}
+        attrs = {"name": name, "pullback": kept, "given": given, "linear": linear}
         return unflatten(output_structure, call_kernel(CUSTOM_GRADIENT, groups, attrs))
 
     return wrapped
@@ -123,25 +124,36 @@ class _PullbackTracer(Tracer):
 
 def _as_data(
     pullback: FlatPullback, results: list[Tensor]
-) -> tuple[FlatPullback | Trace, list[Tensor]]:
-    """In a trace, a pullback closes over stand-ins, so it is traced too. Returns those as well."""
-    tracer = current_tracer()
+) -> tuple[FlatPullback | Trace, list[bool], list[Tensor]]:
+    """In a trace, a pullback closes over stand-ins, so it is traced too.
+
+    Also returns which arguments that trace gives a gradient for, and those stand-ins.
+    """
+    tracer, given = current_tracer(), list[bool]()
     if not (tracer and tracer.may_be_differentiated):
-        return pullback, []
+        return pullback, given, []
+
+    def without_nones(dys: list[Tensor]) -> list[Tensor]:
+        found = pullback(dys)
+        given.extend(part is not None for part in found)
+        return [part for part in found if part is not None]
+
     cause = f"it is differentiated more than {_DEEPEST_PULLBACK} times"
     if sum(isinstance(item, _PullbackTracer) for item in state.stack) < _DEEPEST_PULLBACK:
         try:
-            return _PullbackTracer(tracer.placeholder.transform).trace(pullback, results)
+            inner = _PullbackTracer(tracer.placeholder.transform)
+            trace, residuals = inner.trace(without_nones, results)
+            return trace, given, residuals
         except CaptureError as error:  # which matters only if the gradient is ever asked for
             cause = str(error)
 
     def refuse(dys: list[Tensor]) -> NoReturn:
         raise GradientError(f"a custom_grad function's pullback cannot be traced: {cause}")
 
-    return refuse, []
+    return refuse, given, []
 
 
-def _zeros(like: Tensor | TensorInfo) -> Tensor:
+def _zeros(like: TensorInfo) -> Tensor:
     zeros: Tensor = run_kernel("Fill", {}, {"shape": like.shape, "value": 0, "dtype": like.dtype})
     return zeros
 
@@ -155,6 +167,7 @@ def _pass_results_on(
     *,
     name: str,
     pullback: FlatPullback | Trace,
+    given: list[bool],
     linear: bool,
 ) -> list[Tensor]:
     return results
@@ -176,8 +189,10 @@ def _differentiate(call: Call, wanted: list[bool]) -> tuple[Any, Any]:
                 f"keyword, and gives it no gradient. Make it a positional argument. {ON_PURPOSE}"
             )
         dys = [_zeros(like) if dy is None else dy for dy, like in zip(found, likes, strict=True)]
-        own = attrs["pullback"]
-        gradients = own.run([*dys, *residuals]) if isinstance(own, Trace) else own(dys)
+        if isinstance(own := attrs["pullback"], Trace):
+            gradients = merged(attrs["given"], own.run([*dys, *residuals]), [None] * counts[1])
+        else:
+            gradients = own(dys)
         return [*[None] * first, *gradients, *[None] * (len(wanted) - stop)]
 
     return send(call, state.stack), pullback

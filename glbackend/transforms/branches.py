@@ -9,12 +9,13 @@ from .. import ops
 from ..common.dtypes import promote
 from ..common.trees import Structure, flatten, tree_map, unflatten
 from ..engine import Tensor, as_tensor, tensor
-from ..engine.autodiff import stop_gradient
+from ..engine.autodiff import sparing_results, stop_gradient
 from ..engine.traces import Tracer
 from ..engine.watching import may_be_differentiated
 from .carries import as_condition, check_alike, matching
 
 
+@sparing_results
 def cond(
     predicate: Any, if_true: Callable[..., Any], if_false: Callable[..., Any], *operands: Any
 ) -> Any:

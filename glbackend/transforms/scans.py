@@ -15,7 +15,7 @@ from ..common.shapes import as_int
 from ..common.trees import Structure, flatten, leaf_names, unflatten
 from ..compiler.steps import repeat, run_captured
 from ..engine import Backend, Tensor, as_tensor, tensor
-from ..engine.autodiff import merged, pull_back
+from ..engine.autodiff import merged, pull_back, sparing_results
 from ..engine.calls import Call
 from ..engine.dependence import input_flags, output_marks, used_inputs
 from ..engine.dispatch import call_kernel
@@ -33,6 +33,7 @@ from .carries import trace_body
 _CALLS_A_ROUND = 256
 
 
+@sparing_results
 def scan(
     f: Callable[[Any, Any], tuple[Any, Any]],
     init: Any,

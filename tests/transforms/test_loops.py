@@ -314,3 +314,23 @@ def test_checkpoint_keeps_400_steps_within_100_states(run, scanned):
         x, want = x + 0.01 * np.sin(x), want * (1 + 0.01 * np.cos(x))
     assert peak < 100
     np.testing.assert_allclose(slope.numpy(), want, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "pair_from",
+    [
+        lambda x: (x, gb.vmap(lambda v: v)(x)),
+        lambda x: (x, gb.cond(True, lambda: x, lambda: -x)),
+        lambda x: (x, gb.scan(lambda c, _: (c, None), x, length=2)[0]),
+        lambda x: (x, gb.fori_loop(0, 0, lambda i, c: -c, x)),
+        lambda x: (x, gb.fori_loop(0, 99, lambda i, c: c, x)),
+        lambda x: (x, gb.while_loop(lambda c: False, gb.neg, x)),
+        lambda x: (x, gb.checkpoint(lambda: x)()),
+        lambda x: gb.fori_loop(0, 2, lambda i, c: (c[0] * 1,) * 2, (x, x)),
+        lambda x: gb.grad(lambda a, b: ((a + b) * x).sum(), (0, 1))(x, x),
+    ],
+)
+def test_donating_a_transforms_result_spares_other_tensors(pair_from, short_rounds):
+    kept, donated = pair_from(gb.tensor(X))
+    gb.jit(lambda x: gb.dynamic_update_slice(x, gb.zeros(1), [0]), donate=0)(donated)
+    assert kept.tolist() == X.tolist()

@@ -127,3 +127,10 @@ def test_a_users_kernel_is_looped_over(order, monkeypatch):
     assert found.tolist() == [[0, 2, 4]] * 2
     bare = gb.vmap(lambda x: gb.backend().run_webgl_program(Weighted(x.shape), [x]))
     assert bare(X).tolist() == (X * [0, 1, 2]).tolist()
+
+
+@pytest.mark.parametrize("transform", [lambda f: f, gb.vmap, gb.checkpoint])
+def test_a_pullbacks_none_sends_no_zeros_into_an_infinite_slope(transform):
+    scaled = gb.custom_grad(lambda scale, x: (x + scale, lambda dy: (None, dy)))
+    slope = gb.grad(lambda x: transform(lambda v: scaled(gb.sqrt(v), v))(x).sum())
+    assert slope(gb.zeros(2)).tolist() == [1, 1]

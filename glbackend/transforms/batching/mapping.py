@@ -10,7 +10,7 @@ from ...common.errors import ArgumentError, DTypeError
 from ...common.shapes import as_int
 from ...common.trees import Structure, flatten, leaf_names, spread_prefix, unflatten
 from ...engine import Tensor, as_tensor
-from ...engine.autodiff import merged
+from ...engine.autodiff import merged, sparing_results
 from ...engine.tape import TensorInfo
 from ...engine.traces import Tracer
 from .calls import run_batched
@@ -67,7 +67,7 @@ def vmap(f: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
         pairs = zip(results, targets, strict=True)
         return unflatten(returned[0], [moved(y, 0, a % y.ndim) if a else y for y, a in pairs])
 
-    return mapped
+    return sparing_results(mapped)
 
 
 def _axes_for(structure: Structure, axes: Any, name: str) -> list[int | None]:
