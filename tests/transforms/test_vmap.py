@@ -134,3 +134,8 @@ def test_a_pullbacks_none_sends_no_zeros_into_an_infinite_slope(transform):
     scaled = gb.custom_grad(lambda scale, x: (x + scale, lambda dy: (None, dy)))
     slope = gb.grad(lambda x: transform(lambda v: scaled(gb.sqrt(v), v))(x).sum())
     assert slope(gb.zeros(2)).tolist() == [1, 1]
+
+
+def test_a_batch_of_filters_may_be_empty():
+    convolve = gb.vmap(lambda filters: gb.conv2d(gb.ones((1, 3, 3, 1)), filters, 1, "same"))
+    assert convolve(gb.ones((0, 2, 2, 1, 4))).shape == (0, 1, 3, 3, 4)

@@ -89,6 +89,8 @@ def run_batched(
     def apply(call: Call, example: Call) -> Any:
         if batched_ids.isdisjoint([tensor.id for tensor in example.tensors]):
             return send(call, state.stack)
+        if not size and all(y.id in batched_ids for y in example.outputs):
+            return [ops.zeros((0, *y.shape), y.dtype) for y in example.outputs]
         made = batch_rule(form_of(example), BatchedCall(call, example, size, batched_ids))
         shapes = [(size,) * (y.id in batched_ids) + y.shape for y in example.outputs]
         pairs = zip(as_list(made), shapes, strict=True)
@@ -120,8 +122,6 @@ def batch_rule(form: Form | None, batched: BatchedCall) -> Any:
     A kernel that declares no form, such as a user's, is run once for each example.
     """
     example, names = batched.example, list(batched.call.inputs)
-    if not batched.size:
-        return [ops.zeros((0, *y.shape), y.dtype) for y in example.outputs]
     rows = {
         like.id: ops.unstack(x) if flag else [x] * batched.size
         for like, x, flag in zip(example.tensors, batched.call.tensors, batched.flags, strict=True)
