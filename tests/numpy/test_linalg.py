@@ -58,6 +58,15 @@ def test_cholesky_needs_a_positive_definite_matrix(size):
     assert np.isnan(linalg.cholesky(a).numpy()).all()
 
 
+@pytest.mark.parametrize("size", [4, 9])
+def test_a_semidefinite_matrix_gives_nan_or_a_true_factor(rng, size):
+    columns = rng.integers(-9, 10, (50, size, size - 1))
+    a = (columns @ columns.mT).astype(np.float32)
+    factors = linalg.cholesky(a).numpy()
+    found = ~np.isnan(factors).all((1, 2))
+    assert_allclose(factors[found] @ factors[found].mT, a[found], atol=1e-6 * a.max())
+
+
 def test_a_large_system_has_a_small_residual(rng):
     a, b = rng.normal(size=(101, 101)).astype(np.float32), rng.normal(size=101)
     x = gb.jit(linalg.solve)(a, b).numpy().astype(float)
