@@ -9,12 +9,13 @@ from .. import ops
 from ..common.dtypes import promote
 from ..common.trees import Structure, flatten, tree_map, unflatten
 from ..engine import Tensor, as_tensor, tensor
-from ..engine.autodiff import stop_gradient
+from ..engine.autodiff import sparing_results, stop_gradient
 from ..engine.traces import Tracer
 from ..engine.watching import may_be_differentiated
 from .carries import as_condition, check_alike, matching
 
 
+@sparing_results
 def cond(
     predicate: Any, if_true: Callable[..., Any], if_false: Callable[..., Any], *operands: Any
 ) -> Any:
@@ -36,7 +37,7 @@ def cond(
         def flat(_: list[Tensor]) -> list[Any]:
             result = function(*operands)
             structures.append(flatten(result)[1])
-            leaves = matching(structures[0], result, "cond: if_false's result", "if_true's")
+            leaves = matching(structures[0], result, "cond", "result", ("true", "false"))
             is_number.append([type(leaf) in (int, float) for leaf in leaves])
             return leaves
 
