@@ -56,7 +56,7 @@ _SETTINGS: weakref.WeakKeyDictionary[Function, _Settings] = weakref.WeakKeyDicti
 @overload
 def jit(
     function: Function,
-    max_captures: int = 32,
+    max_captures: int = 64,
     *,
     donate: int | Sequence[int] = (),
     precision: str | None = None,
@@ -65,13 +65,13 @@ def jit(
 
 @overload
 def jit(
-    *, max_captures: int = 32, donate: int | Sequence[int] = (), precision: str | None = None
+    *, max_captures: int = 64, donate: int | Sequence[int] = (), precision: str | None = None
 ) -> Callable[[Function], Function]: ...
 
 
 def jit(
     function: Function | None = None,
-    max_captures: int = 32,
+    max_captures: int = 64,
     *,
     donate: int | Sequence[int] = (),
     precision: str | None = None,
@@ -115,7 +115,7 @@ def jit(
     return replayed
 
 
-def own_jit(function: Function, max_captures: int = 32, precision: str = "float32") -> Function:
+def own_jit(function: Function, max_captures: int = 64, precision: str = "float32") -> Function:
     """`jit` for a model's own functions, which read nothing that changes, and need no warnings."""
     captures = _Captures(function, max_captures, _Settings((), own_precision(precision)))
     return lambda *arguments, **options: captures.call(arguments, options)

@@ -5,11 +5,12 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import NamedTuple
 
 from ..engine.storage import Storage
 from .graph import Graph, Node, Value
-from .recorder import RecordedBlock, Recorder
+from .recorder import RecordedBlock, Recorder, Subroutine
 from .rewrites import optimise
 from .rewrites.cleanup import drop_unused
 
@@ -95,6 +96,7 @@ def scheduled(recorder: Recorder, block: RecordedBlock, donated: Collection[Valu
         if step:
             stop = step.place
             if not needed.keys().isdisjoint(step.outputs):
+                step = _with_needed_carry(step, needed) if step.repeats != 1 else step
                 carried = step.body.arguments if step.repeats != 1 else ()
                 body = scheduled(recorder, step.body, carried)
                 inputs = (*step.inputs, *body.arguments[len(step.inputs) :])
@@ -102,6 +104,38 @@ def scheduled(recorder: Recorder, block: RecordedBlock, donated: Collection[Valu
                 needed = _earlier(needed, parts[-1])
     arguments = tuple(dict.fromkeys([*block.arguments, *needed]))
     return Schedule(arguments, tuple(reversed(parts)), block.results)
+
+
+def _with_needed_carry(loop: Subroutine, needed: Collection[Value]) -> Subroutine:
+    """The loop without what it carries for nothing, such as a `scan`'s unused stack of results."""
+    body, kept = loop.body, [value in needed for value in loop.outputs]
+    kept[-1] |= loop.repeats is None  # the condition
+    while True:
+        reached = _reached(body, compress(body.results, kept))
+        more = [flag or value in reached for flag, value in zip(kept, body.arguments, strict=True)]
+        if more == kept:
+            break
+        kept = more
+    arguments, results, inputs, outputs = (
+        tuple(compress(values, kept))
+        for values in (body.arguments, body.results, loop.inputs, loop.outputs)
+    )
+    body = body._replace(arguments=arguments, results=results)
+    return loop._replace(body=body, inputs=inputs, outputs=outputs)
+
+
+def _reached(block: RecordedBlock, results: Iterable[Value]) -> set[Value]:
+    """The values that these results are computed from."""
+    reached, stop = set(results), len(block.nodes)
+    for step in [*reversed(block.steps), None]:
+        for node in reversed(block.nodes[step.place if step else 0 : stop]):
+            if node.output in reached:
+                reached.update(value for value, _ in node.inputs)
+        if step:
+            stop = step.place
+            if not reached.isdisjoint(step.outputs):
+                reached.update(step.inputs, _reached(step.body, step.body.results))
+    return reached
 
 
 def _earlier(needed: dict[Value, None], part: Part) -> dict[Value, None]:

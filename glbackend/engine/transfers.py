@@ -125,7 +125,9 @@ class Transfers:
         if dtype is STRING or array.size <= 1:
             return self.upload(array, dtype)
         self.check_size(array.size)
-        return Tensor(Storage(self, Recipe(LateUpload(self, array, dtype))), array.shape, dtype)
+        is_exact = np.can_cast(array.dtype, dtype.numpy)
+        recipe = Recipe(LateUpload(self, array, dtype), on_host=array if is_exact else None)
+        return Tensor(Storage(self, recipe), array.shape, dtype)
 
     def inline(self, data: bytes, shape: Shape, dtype: DType) -> Tensor:
         """Make a scalar or an empty tensor. It has no texture, and reaches shaders as a uniform."""

@@ -121,7 +121,7 @@ def test_endless_changes_warn_once():
     trainer = Trainer()
     step = gb.jit(trainer.step)
     with pytest.warns(gb.CaptureWarning, match="keeps changing") as caught:
-        for number in range(40):
+        for number in range(70):
             trainer.scale = number
             assert step(X).tolist() == [2 * number, 4 * number]
     assert [warning.filename for warning in caught] == [__file__]

@@ -77,3 +77,11 @@ def test_a_pass_borrows_the_shader_of_another_stage_until_it_has_run_often(lengt
             last = gb.square(x)
         np.testing.assert_array_equal(last, second**2)
         assert gb.memory().programs == 2
+
+
+def test_forty_sizes_in_turn_are_captured_once():
+    double = gb.jit(lambda x: x + x)
+    before = gb.memory().captures
+    for length in 2 * list(range(2, 42)):
+        assert double(np.ones(length)).tolist() == [2] * length
+    assert gb.memory().captures == before + 40

@@ -316,6 +316,18 @@ def test_checkpoint_keeps_400_steps_within_100_states(run, scanned):
     np.testing.assert_allclose(slope.numpy(), want, rtol=1e-3)
 
 
+def test_a_scans_unused_results_are_not_stacked():
+    def step(carry, _):
+        return gb.sin(gb.numpy.roll(carry, 1)), carry
+
+    peak, last = peak_states(gb.jit(lambda x: gb.scan(step, x, length=300)[0]), gb.ones(16384))
+    want = 1.0
+    for _ in range(300):
+        want = np.sin(want)
+    assert peak < 10
+    np.testing.assert_allclose(last.numpy(), want, rtol=1e-4)
+
+
 @pytest.mark.parametrize(
     "pair_from",
     [

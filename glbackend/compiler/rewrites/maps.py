@@ -29,7 +29,7 @@ Ways = set[tuple[Value, Chain]]
 def fuse_chains(graph: Graph) -> Graph:
     """Merge plain chains of arithmetic first, which leaves the other rewrites far fewer nodes.
 
-    Moves stay apart, and so do constants from the rest, since those rewrites treat them differently.
+    Moves stay apart, and constants merge only with each other: those rewrites must still see both.
     """
 
     def may_take(node: Node, producer: Node, load: Load) -> bool:

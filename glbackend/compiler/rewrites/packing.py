@@ -26,7 +26,7 @@ from .rules import with_nodes, with_values
 _LEAST_SAVING = 0.2  # of the expanded constant's room
 _LEAST_FILLED = 0.75  # a weight is not stored in an order that is mostly padding
 _MOST_TEMPORARY = 0.25  # of the room that all the packed weights take
-_MOST_WORK_UNPACKING = 8  # for each weight, which is a product of about 128 rows
+_MOST_WORK_UNPACKING = 6  # for each weight, which is a product of about 96 rows
 _SHADER = "packed/values.glsl"
 
 
@@ -50,7 +50,7 @@ def keep_weights_packed(graph: Graph) -> Graph:
             nodes.append(node)  # it may be a result, or be read by a node that is folded
         else:
             for value, formula in sources.items():
-                expands = _is_read_often(node, value) and value.size <= most_temporary
+                expands = _is_read_often(node, value, formula) and value.size <= most_temporary
                 if not expands and (reading := stored.read_by(node, value, formula)):
                     node = reading
                 else:
@@ -83,10 +83,11 @@ def _merged(node: Node, known: dict[Value, Formula]) -> Formula | None:
     return merged if saves and fits_one_pass(_map(merged, node.output, ())) else None
 
 
-def _is_read_often(node: Node, value: Value) -> bool:
+def _is_read_often(node: Node, value: Value, formula: Formula) -> bool:
     """As a convolution reads its filters, or a product of many rows its weights."""
     is_replayed = node.is_program and not node.output.is_constant
-    return is_replayed and node.description.work > _MOST_WORK_UNPACKING * value.size
+    fetches = sum(not source.is_inline for source, _ in formula.inputs)
+    return is_replayed and node.description.work * fetches > _MOST_WORK_UNPACKING * value.size
 
 
 def _map(formula: Formula, output: Value, kernels: tuple[str, ...]) -> Node:

@@ -29,9 +29,9 @@ from ...engine.watching import is_watched
 from .routine import WEIGHT, Edge, Instruction, Routine, Values, read, run_instructions
 from .values import Environment, dtype_of, host, is_constant, needs_64_bits
 
-_MAX_STAGES = 256  # alive for one routine; past this, new shapes after a host kernel run eagerly
+_MAX_STAGES = 1024  # alive for one routine; past this, new shapes after a host kernel run eagerly
 _REMEMBERED_SHAPES = 256  # by one stage, to see whether they repeat
-_CAPTURES = 32  # that a stage keeps
+_CAPTURES = 64  # that a stage keeps
 _CAPTURES_AFTER_HOST_KERNELS = 8  # fewer, since each earlier capture has such a stage of its own
 
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from .... import ops
 from ....common.dtypes import FLOAT32, INT32
 from ....common.errors import ArgumentError
-from ....common.shapes import Shape, as_axis, ceil_div
+from ....common.shapes import Shape, as_axis, broadcasts_to, ceil_div
 from ....engine import Tensor, tensor
 from ...runtime import Value
 from ..elements import FLOAT, UINT8, Element, bounds_of, element_of, is_integer
@@ -47,7 +49,13 @@ def quantized(x: Any, scale: Any, zero: Any, element: Element) -> Tensor:
 
 
 def centered(x: Value, zero: Any) -> Tensor:
-    return tensor(x) if zero is None else ops.sub(x, zero)
+    return tensor(x) if zero is None or _is_symmetric(x, zero) else ops.sub(x, zero)
+
+
+def _is_symmetric(x: Value, zero: Value) -> bool:
+    """Whether the file's zero points are all 0, as is usual for weights. That saves a fetch."""
+    known = getattr(zero.storage.content, "on_host", None) if isinstance(zero, Tensor) else zero
+    return known is not None and broadcasts_to(zero.shape, x.shape) and not np.any(known)
 
 
 def _quantized_type(node: OnnxNode) -> list[Element]:
