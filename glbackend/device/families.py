@@ -87,7 +87,13 @@ APPLE = DeviceProfile(
 V3D = DeviceProfile(
     "V3D",
     "Mesa's driver for the Raspberry Pi 4, where a block of four rows spills; nothing was timed",
-    Costs(band_work=10_000_000, tallest_block=2, busy_invocations=1024, largest_team=1),
+    Costs(
+        band_work=10_000_000,
+        tallest_block=2,
+        busy_invocations=1024,
+        largest_team=1,
+        has_few_registers=True,
+    ),
 )
 
 # No tiles, since Mali's shared memory is ordinary cached memory.

@@ -68,9 +68,10 @@ def concat(backend: Backend, tensors: list[Tensor], *, axis: int = 0) -> Tensor:
     rows = math.prod(before)
     filled = [item for item in tensors if item.size] or [first]
     parts = [_as_matrix(backend, item, rows, dtype) for item in filled]
+    count = 2 if backend.device_profile.costs.has_few_registers else _INPUTS_A_PASS
     while len(parts) > 1:
-        starts = range(0, len(parts), _INPUTS_A_PASS)
-        parts = [_side_by_side(backend, parts[start : start + _INPUTS_A_PASS]) for start in starts]
+        starts = range(0, len(parts), count)
+        parts = [_side_by_side(backend, parts[start : start + count]) for start in starts]
     return parts[0].read_as(shape, dtype)
 
 

@@ -145,7 +145,7 @@ def matrix_inverse(backend: Backend, a: Tensor) -> Tensor:
     size = _size_of(a)
     if not a.size:
         return a.read_as(a.shape)
-    if size <= LARGEST_SMALL:
+    if _is_eliminated_whole(backend, size):
         return backend.run_webgl_program(SmallInverseProgram(a.shape, size, size * size), [a])
     program = TableauInverseProgram(a.shape, size, ceil_div(size, 4))
     return backend.run_webgl_program(program, _eliminate(backend, a))
@@ -172,7 +172,7 @@ def matrix_solve(backend: Backend, a: Tensor, b: Tensor) -> Tensor:
     shape = (*batch, *b.shape[-2:])
     if not math.prod(shape):
         return fill(backend, shape, 0, FLOAT32)
-    if size > LARGEST_SMALL:
+    if not _is_eliminated_whole(backend, size):
         # A product with the inverse leaves a larger residual than substitution. This corrects it.
         inverse = matrix_inverse(backend, a)
         x = batch_matmul(backend, inverse, b)
@@ -213,6 +213,10 @@ def cholesky(backend: Backend, a: Tensor) -> Tensor:
     return rest
 
 
+def _is_eliminated_whole(backend: Backend, size: int) -> bool:
+    return size <= LARGEST_SMALL and not backend.device_profile.costs.has_few_registers
+
+
 def _size_of(a: Tensor) -> int:
     if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
         raise ArgumentError(f"the last two axes must hold square matrices, got shape {a.shape}")
@@ -223,7 +227,7 @@ def _determinant(backend: Backend, a: Tensor, *parts: str) -> list[Tensor]:
     size, batch, run = _size_of(a), a.shape[:-2], backend.run_webgl_program
     if not a.size:
         return [fill(backend, batch, _OF_NOTHING[part], FLOAT32) for part in parts]
-    if size <= LARGEST_SMALL:
+    if _is_eliminated_whole(backend, size):
         return [run(SmallDeterminantProgram(batch, size, 1, part), [a]) for part in parts]
     _, products = _eliminate(backend, a)
     return [run(TableauDeterminantProgram(batch, part), [products]) for part in parts]

@@ -230,7 +230,7 @@ def _multiply_words(backend: Backend, left: Tensor, b: _Matrix) -> Tensor:
     costs = profile.costs
     block_bits, column_texels = b.block * b.bits, ceil_div(b.columns, 4)
     if rows == 1:
-        result, block = (1, column_texels, 4), Block(2, 1)
+        result, block = (1, column_texels, 4), Block(1 if costs.has_few_registers else 2, 1)
     else:
         result = (1, rows, b.columns)
         height = min(4 if rows <= 4 else 8, profile.tallest_block)

@@ -104,8 +104,11 @@ def test_every_route_gives_the_right_values(name):
 def test_kernels_whose_programs_depend_on_the_profile(name):
     """The others have the same shaders under every profile, which test_parity.py runs."""
     result = Result("")
+    kernels = ["PackedMatMul", "Sum", "ArgMax", "TopK"]
+    if HARDWARE[name].costs.has_few_registers:
+        kernels += ["Concat", "LRNGrad", "MatrixSolve", "MatrixInverse", "LogMatrixDeterminant"]
     with imitating(name):
-        for result.kernel in ("PackedMatMul", "Sum", "TopK"):
+        for result.kernel in kernels:
             assert result.kernel in ROWS
             check_cases(result)
     assert result.failures == []
