@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import gc
 import inspect
 import threading
 import types
@@ -12,6 +11,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, overload
 
+from ..common.collector import collector_paused
 from ..common.errors import ArgumentError, CaptureError, DTypeError
 from ..common.shapes import as_choice, as_int, as_ints
 from ..common.trees import Structure, flatten, unflatten
@@ -174,16 +174,10 @@ class _Captures:
         key = (current, current.device_profile, structure, signatures)
         if (capture := self._find(key)) is not None:
             return capture.run(leaves)
-        # A capture makes many objects and no cycles. Collecting meanwhile would only scan the heap.
-        was_collecting = gc.isenabled()
-        try:
-            gc.disable()
+        with collector_paused():
             capture = self._capture(arguments, (leaves, structure), signatures, known_by_id)
             self._keep(key, _Entry(capture, known_by_id))
             return capture.run(leaves)
-        finally:
-            if was_collecting:
-                gc.enable()
 
     def _keep(self, key: tuple[Any, ...], entry: _Entry) -> None:
         with self._lock:

@@ -6,6 +6,7 @@ import os
 from contextlib import nullcontext
 from pathlib import Path
 
+from ..common.collector import collector_paused
 from ..common.errors import ModelError
 from ..common.files import as_path
 from ..common.packing import StoredArray
@@ -30,7 +31,7 @@ def load_model(path: str | os.PathLike[str], precision: str = "float32") -> Mode
     Raises `ModelError` if the files are missing or malformed, or use something unsupported.
     """
     path, precision = as_path(path), as_choice(precision, "precision", PRECISIONS)
-    with located(str(path)):
+    with located(str(path)), collector_paused():
         kind, document, arrays = _read_files(path)
         model = kind(document, arrays)
     model.precision = precision
