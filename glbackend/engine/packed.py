@@ -15,22 +15,22 @@ from .storage import Recipe, Storage
 from .tensors import Tensor
 
 
-class PackedStorage(Storage):
-    """To an eager op it is an ordinary storage, of 32 bits an element, made when it is first read.
-
-    The compiler reads `stored` instead, and so never makes that.
-    """
-
-    __slots__ = ("_arranged", "_fields", "_whole", "array")
+class PackedWeight:
+    """Owns the bits on the GPU, which all captures share."""
 
     def __init__(self, backend: Backend, array: PackedArray) -> None:
-        recipe = Recipe(lambda: backend.upload(np.asarray(array)).storage, on_host=array)
-        super().__init__(backend, recipe)
-        self.array = array
-        self.is_shared = True
+        self.backend, self.array, self.origin = backend, array, object()
         self._whole = _upload_later(backend, array, ())
         self._arranged: weakref.WeakValueDictionary[Chain, Storage] = weakref.WeakValueDictionary()
-        self._fields: dict[int, Tensor] = {}
+        self._fields: dict[int, PackedWeight] = {}
+        self._tensor: weakref.ref[Tensor] | None = None
+
+    def tensor(self) -> Tensor:
+        """Held only weakly, so that an eager op's 32-bit copy goes when its user is done."""
+        if (tensor := self._tensor and self._tensor()) is None:
+            tensor = Tensor(PackedStorage(self), self.array.shape, as_dtype(self.array.dtype))
+            self._tensor = weakref.ref(tensor)
+        return tensor
 
     def stored(self, views: Chain = ()) -> Tensor:
         """The int32 words, or the half floats, of the elements that `views` read. Padding is 0.
@@ -50,12 +50,24 @@ class PackedStorage(Storage):
         """For a weight of bytes: the vector of the unsigned integers of `bits` that they hold."""
         if bits not in self._fields:
             fields = PackedArray(from_bytes(self.array.codes.ravel(), bits), bits)
-            self._fields[bits] = packed_tensor(self.backend, fields)
-        return self._fields[bits]
+            self._fields[bits] = PackedWeight(self.backend, fields)
+        return self._fields[bits].tensor()
 
 
-def packed_tensor(backend: Backend, array: PackedArray) -> Tensor:
-    return Tensor(PackedStorage(backend, array), array.shape, as_dtype(array.dtype))
+class PackedStorage(Storage):
+    """To an eager op it is an ordinary storage, of 32 bits an element, made when it is first read.
+
+    The compiler reads `stored` instead, and so never makes that.
+    """
+
+    __slots__ = ("array", "as_fields", "stored")
+
+    def __init__(self, weight: PackedWeight) -> None:
+        backend, array = weight.backend, weight.array
+        recipe = Recipe(lambda: backend.upload(np.asarray(array)).storage, on_host=array)
+        super().__init__(backend, recipe)
+        self.origin, self.is_shared = weight.origin, True
+        self.array, self.stored, self.as_fields = array, weight.stored, weight.as_fields
 
 
 def _upload_later(backend: Backend, array: PackedArray, views: Chain) -> Storage:

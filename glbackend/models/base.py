@@ -53,7 +53,8 @@ class Model(ABC):
     _precision = "float32"
     inputs: list[InputSpec]
     outputs: list[str]
-    _shown: WeightsDict | None = None  # the dict that `weights` has handed out
+    # The dict that `weights` has handed out. Held strongly, it would keep what its user unpacks.
+    _shown: weakref.ref[WeightsDict] | None = None
     _optional_inputs: Sequence[InputSpec] = ()  # a dict of inputs may also hold these
 
     def __init__(self, document: Document, arrays: Mapping[str, StoredArray]) -> None:
@@ -110,7 +111,7 @@ class Model(ABC):
         if (value := as_choice(value, "precision", PRECISIONS)) == self._precision:
             return
         # Start again from the host, so that the GPU keeps no weight at the old precision.
-        self._precision, shown = value, self._shown
+        self._precision, shown = value, self._shown and self._shown()
         self._use(Weights(self._current().arrays()))
         if shown is not None:
             self._keep_showing(shown, list(shown))
@@ -125,10 +126,10 @@ class Model(ABC):
     @property
     def weights(self) -> Tensors:
         """Every weight by name. Assign a dict, of all or of some, or set one item."""
-        weights = self._current()
-        if self._shown is None or len(self._shown) != len(weights):
-            self._shown = WeightsDict(weights, weakref.WeakMethod(self._edit))
-        return self._shown
+        if (shown := self._shown and self._shown()) is None or len(shown) != len(self._weights):
+            shown = WeightsDict(self._weights, weakref.WeakMethod(self._edit))
+            self._shown = weakref.ref(shown)
+        return shown
 
     @weights.setter
     def weights(self, values: Mapping[str, TensorLike]) -> None:
@@ -229,7 +230,7 @@ class Model(ABC):
 
     def _edit(self, shown: WeightsDict, values: Mapping[str, TensorLike]) -> bool:
         """Take over items that were set in `shown`, unless that dict is from earlier weights."""
-        if shown is not self._shown:
+        if self._shown is None or shown is not self._shown():
             return False
         self._use(self._current().replaced(values))
         self._keep_showing(shown, values)
@@ -237,7 +238,7 @@ class Model(ABC):
 
     def _keep_showing(self, shown: WeightsDict, changed: Iterable[str]) -> None:
         dict.update(shown, {name: self._weights[name] for name in changed})
-        self._shown = shown
+        self._shown = weakref.ref(shown)
 
     def _check_inputs(self, inputs: Any) -> Tensors:
         specs = self.inputs

@@ -12,7 +12,7 @@ from ..common.errors import ArgumentError, DTypeError, suggestion
 from ..common.packing import PackedArray, StoredArray
 from ..common.shapes import Shape, check_shape
 from ..engine import Tensor, backend, tensor
-from ..engine.packed import packed_tensor
+from ..engine.packed import PackedWeight
 
 
 class Weights(Mapping[str, Tensor]):
@@ -20,7 +20,7 @@ class Weights(Mapping[str, Tensor]):
 
     def __init__(self, stored: Mapping[str, StoredArray]) -> None:
         self._stored = stored
-        self._uploaded: dict[str, Tensor] = {}
+        self._uploaded: dict[str, Tensor | PackedWeight] = {}
         self._replacements: dict[str, Tensor] = {}
 
     def __getitem__(self, name: str) -> Tensor:
@@ -29,11 +29,11 @@ class Weights(Mapping[str, Tensor]):
         if name not in self._uploaded:
             stored = self._stored[name]
             if isinstance(stored, PackedArray) and stored.is_worth_keeping:
-                self._uploaded[name] = packed_tensor(backend(), stored)
+                self._uploaded[name] = PackedWeight(backend(), stored)
             else:
                 lazy = backend().upload_later(np.asarray(stored), self.dtype(name))
                 self._uploaded[name] = _kept(lazy)
-        return self._uploaded[name]
+        return _as_tensor(self._uploaded[name])
 
     def __contains__(self, name: object) -> bool:
         return name in self._stored
@@ -71,7 +71,7 @@ class Weights(Mapping[str, Tensor]):
                 raise ArgumentError(f"the model has no weight {name!r}{suggestion(name, self)}")
             new = tensor(value, self.dtype(name))
             check_shape(new.shape, f"the weight {name!r}", self.shape(name))
-            if new is self._uploaded.get(name):
+            if name in self._uploaded and new is _as_tensor(self._uploaded[name]):
                 result._replacements.pop(name, None)
             else:
                 result._replacements[name] = _kept(new)
@@ -81,6 +81,10 @@ class Weights(Mapping[str, Tensor]):
         """Free the GPU's copies of file values that this mapping no longer shows."""
         for name in self._replacements:
             self._uploaded.pop(name, None)
+
+
+def _as_tensor(weight: Tensor | PackedWeight) -> Tensor:
+    return weight.tensor() if isinstance(weight, PackedWeight) else weight
 
 
 def _kept(weight: Tensor) -> Tensor:

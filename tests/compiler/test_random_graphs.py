@@ -9,7 +9,7 @@ from glbackend.common.packing import PackedArray
 from glbackend.compiler import formulas, rewrites
 from glbackend.compiler.rewrites import budgets, cleanup, constants, maps, winograd
 from glbackend.device.families import LLVMPIPE
-from glbackend.engine.packed import packed_tensor
+from glbackend.engine.packed import PackedWeight
 
 SIZES = [0, 1, 1, 2, 3, 4, 4, 5, 8, 8, 12]
 SEEDS = range(30)
@@ -29,7 +29,7 @@ def weights(*shape):
 
 def packed(*shape):
     codes = np.arange(np.prod(shape)).reshape(shape) % 7 - 3
-    return packed_tensor(gb.backend(), PackedArray(codes.astype(np.int8), 8)) * 0.5
+    return PackedWeight(gb.backend(), PackedArray(codes.astype(np.int8), 8)).tensor() * 0.5
 
 
 def convolved(a):

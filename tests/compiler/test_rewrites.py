@@ -23,7 +23,7 @@ from glbackend.compiler.rewrites.reading import fold_moves, gather_operands
 from glbackend.compiler.rewrites.storage import arrange_results, store_halves
 from glbackend.compiler.rewrites.winograd import use_winograd
 from glbackend.device.families import LLVMPIPE
-from glbackend.engine.packed import packed_tensor
+from glbackend.engine.packed import PackedWeight
 
 
 def ones(*shape):
@@ -68,7 +68,7 @@ def test_every_rewrite_has_a_test():
 
 
 def test_keep_weights_packed_unpacks_in_a_product_of_few_rows_and_before_one_of_many():
-    codes = packed_tensor(gb.backend(), PackedArray(np.ones((64, 64), np.int8), 8))
+    codes = PackedWeight(gb.backend(), PackedArray(np.ones((64, 64), np.int8), 8)).tensor()
     for rows, passes in [(1, ["BatchMatMul"]), (512, ["Unpack", "BatchMatMul"])]:
         graph = lowered(lambda x: x @ (codes * 0.5), (rows, 64))
         graph = fold_constants(after(keep_weights_packed, graph))

@@ -1,5 +1,6 @@
 """Each kind of quantised file gives its answers in about as many texture bytes as it has."""
 
+import gc
 import json
 import pickle
 
@@ -255,3 +256,26 @@ def test_a_replaced_tfjs_weight_is_saved_in_full(tmp_path):
     model.weights["dense/kernel"] = new
     copy = gb.load_model(model.save(tmp_path / "saved"))
     np.testing.assert_array_equal(copy.weights["dense/kernel"].numpy(), new)
+
+
+@pytest.mark.parametrize("kind", ["QDQ product", "half product", "int4 table"])
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda model, inputs: model.apply({}, inputs),
+        lambda model, inputs: model.weights["w"] * 2,
+        lambda model, inputs: gb.jit(lambda w: w * 2)(model.weights["w"]),
+    ],
+    ids=["apply", "op", "argument"],
+)
+def test_the_model_keeps_no_unpacked_copy(kind, use, tmp_path):
+    message, inputs = ONNX_FILES[kind]()
+    onnx.save(message, path := tmp_path / "given.onnx")
+    gc.collect()
+    before = gb.memory().bytes_in_use
+    model = gb.load_model(path)
+    model.weights = model.weights
+    for _ in range(2):
+        use(model, inputs)
+        assert_same(model.predict(inputs), reference(message, inputs), 2e-4)
+    assert gb.memory().bytes_in_use - before <= 1.5 * path.stat().st_size + ACTIVATIONS
