@@ -18,4 +18,4 @@ __all__ = [
 ]
 
 # For `jit`, a model changes only when its weights or its precision are replaced.
-contents.register(Model, lambda model: [model._current(), model.precision])
+contents.register(Model, lambda model: [model._weights, model.precision])

@@ -88,7 +88,7 @@ class Model(ABC):
 
     def _arrays(self) -> dict[str, StoredArray]:
         """What `save` and pickles store."""
-        return self._current().arrays()
+        return self._weights.arrays()
 
     def _input_name(self, alias: str) -> str:
         return alias
@@ -112,7 +112,7 @@ class Model(ABC):
             return
         # Start again from the host, so that the GPU keeps no weight at the old precision.
         self._precision, shown = value, self._shown and self._shown()
-        self._use(Weights(self._current().arrays()))
+        self._use(Weights(self._weights.arrays()))
         if shown is not None:
             self._keep_showing(shown, list(shown))
 
@@ -133,12 +133,12 @@ class Model(ABC):
 
     @weights.setter
     def weights(self, values: Mapping[str, TensorLike]) -> None:
-        self._use(self._current().replaced(values))
+        self._use(self._weights.replaced(values))
 
     @property
     def trainable_weights(self) -> Tensors:
         """A new dict of the float32 weights that are worth training."""
-        weights = self._current()
+        weights = self._weights
         names = [name for name in weights if weights.dtype(name) is FLOAT32]
         return {name: weights[name] for name in names if self._is_trainable(name)}
 
@@ -148,7 +148,6 @@ class Model(ABC):
         A dict of inputs by name gives a dict of tensors by name. One array, or a list in the
         order of `inputs`, gives one tensor where there is one output, and otherwise the dict.
         """
-        self._current()
         wanted = outputs if isinstance(outputs, str) else outputs or self.outputs
         is_one = isinstance(wanted, str) or not isinstance(wanted, Iterable)
         names: tuple[Any, ...] = (wanted,) if is_one else tuple(wanted)
@@ -170,7 +169,7 @@ class Model(ABC):
         """
         if training:
             return self.apply_training(weights, inputs, seed)[0]
-        merged, given = self._current().replaced(weights), self._check_inputs(inputs)
+        merged, given = self._weights.replaced(weights), self._check_inputs(inputs)
         return shaped_like(inputs, self._evaluate(merged, given, tuple(self.outputs), seed))
 
     def apply_training(
@@ -180,7 +179,7 @@ class Model(ABC):
 
         They are a dict of the weights that changed, to pass in `weights` at the next step.
         """
-        merged, given = self._current().replaced(weights), self._check_inputs(inputs)
+        merged, given = self._weights.replaced(weights), self._check_inputs(inputs)
         results, statistics = self._train(merged, given, seed)
         return shaped_like(inputs, results), statistics
 
@@ -194,7 +193,7 @@ class Model(ABC):
 
     def summary(self, list_weights: bool = False) -> str:
         """Describe the inputs, outputs, weights and ops, without using the GPU."""
-        weights = self._current()
+        weights = self._weights
         values = sum(math.prod(weights.shape(name)) for name in weights)
         counts = Counter(self._operations())
         lines = [
@@ -225,14 +224,11 @@ class Model(ABC):
             lambda outputs: model._predictor(weights, outputs)
         )
 
-    def _current(self) -> Weights:
-        return self._weights
-
     def _edit(self, shown: WeightsDict, values: Mapping[str, TensorLike]) -> bool:
         """Take over items that were set in `shown`, unless that dict is from earlier weights."""
         if self._shown is None or shown is not self._shown():
             return False
-        self._use(self._current().replaced(values))
+        self._use(self._weights.replaced(values))
         self._keep_showing(shown, values)
         return True
 

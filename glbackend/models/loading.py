@@ -66,10 +66,10 @@ def _read_files(path: Path) -> Parts:
 
 def _read_onnx(source: FileSource, name: str) -> Parts:
     from .onnx import OnnxModel, read_model  # needs the onnx extra
-    from .pytorch.model import TorchModel, has_notes
+    from .pytorch.model import TorchModel, notes_of
 
     document, arrays = read_model(source, name)
-    return TorchModel if has_notes(document) else OnnxModel, document, arrays
+    return TorchModel if notes_of(document) else OnnxModel, document, arrays
 
 
 def _kind_of(document: Document) -> type[Model]:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import gc
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from ..common.errors import ArgumentError, DTypeError, GLBackendError
+from ..common.shapes import Shape
 
 if TYPE_CHECKING:
     from .onnx.signature import ModelMetadata, NodeArg
@@ -48,6 +50,12 @@ class InferenceSession:
             self._model = SessionModel.from_path(self._model_path)
         else:
             raise DTypeError(f"expected a path or bytes, got {type(path_or_bytes).__name__}")
+        if hasattr(sess_options, "add_initializer") and _is_lent(self._model.weight_shapes()):
+            raise ArgumentError(
+                "add_initializer and add_external_initializers are not supported, and sess_options "
+                "seems to use one, since an OrtValue has the shape of a weight. Save the model "
+                "with its new weights. If that value is an input, make it after the session"
+            )
         # These and `_model_path` have ONNX Runtime's names, since packages read them.
         self._sess_options = sess_options
         self._providers = list(_PROVIDERS)
@@ -67,6 +75,14 @@ class InferenceSession:
             raise ArgumentError("the run was not started, since run_options.terminate is set")
         if isinstance(output_names, str) or not isinstance(input_feed, Mapping):
             raise DTypeError("run takes a list of output names or None, and a dict of inputs")
+        # ONNX Runtime does not tell whether an adapter is active, but one can only feed these.
+        if hasattr(run_options, "add_active_adapter") and (
+            unfed := {value.name for value in self.get_overridable_initializers()} - {*input_feed}
+        ):
+            raise ArgumentError(
+                f"add_active_adapter is not supported, and run_options could use it to replace "
+                f"{min(unfed)!r}. Leave run_options out, and give an adapter's weights as inputs"
+            )
         return self._model.run(list(output_names or self._model.signature.output_names), input_feed)
 
     def get_inputs(self) -> list[NodeArg]:
@@ -119,3 +135,17 @@ def _data_folder(options: Any) -> str | None:
     with suppress(AttributeError, RuntimeError):  # the latter is for a key that is not set
         return str(options.get_session_config_entry(_DATA_FOLDER))
     return None
+
+
+def _is_lent(shapes: Collection[Shape]) -> bool:
+    """Options cannot be asked for their weights. They only borrow them, so those must be alive."""
+
+    def is_found() -> bool:
+        values = (item for item in gc.get_objects() if type(item).__name__ == "OrtValue")
+        tensors = (item for item in values if hasattr(item, "_ortvalue") and item.is_tensor())
+        return any(tuple(item.shape()) in shapes for item in tensors)
+
+    if not is_found():
+        return False
+    gc.collect()  # it may have been garbage
+    return is_found()

@@ -67,7 +67,7 @@ class OnnxModel(DataflowModel):
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write `folder/model.onnx` with the current weights, and return that file's path."""
-        return write_model(as_path(folder), self._document["skeleton"], self._current().arrays())
+        return write_model(as_path(folder), self._document["skeleton"], self._weights.arrays())
 
     def _spec(self, value: ValueInfoProto) -> InputSpec:
         if is_sequence(value.type):
@@ -115,7 +115,7 @@ class OnnxModel(DataflowModel):
         element = self._types[self._names[name]]
         if element == np.float64:
             check_float32_holds(value, f"the input {name!r}")
-        if is_narrow(element) and value.dtype.kind in "iu" and value.size:
+        if (is_narrow(element) or element.kind == "u") and value.dtype.kind in "iu" and value.size:
             low, high = bounds_of(element)
             if value.min() < low or value.max() > high:
                 raise ArgumentError(

@@ -11,9 +11,12 @@ import numpy as np
 from onnx import ValueInfoProto
 
 from ...common.errors import ArgumentError, DTypeError, ModelError, suggestion
+from ...common.shapes import Shape
 from ...engine import Tensor
 from ..base import InputSpec, check_input
 from ..document import find_onnx, located
+from ..pytorch.model import notes_of
+from ..pytorch.sizes import check_sizes
 from ..runtime import inspected, needs_64_bits
 from ..sources import open_source
 from .elements import STRING, Element, is_wide
@@ -46,6 +49,13 @@ class SessionModel(OnnxModel):
             {name: self._types[self._names[name]] for name in self.outputs},
         )
 
+    @cached_property
+    def _size_conditions(self) -> Any:
+        return (notes_of(self._document) or {}).get("conditions")
+
+    def weight_shapes(self) -> set[Shape]:
+        return set(map(self._weights.shape, self._weights))
+
     def run(self, names: Sequence[str], feeds: Mapping[str, Any]) -> list[Any]:
         if unknown := [name for name in names if name not in self.outputs]:
             close = suggestion(str(unknown[0]), self.outputs)
@@ -61,7 +71,10 @@ class SessionModel(OnnxModel):
         specs = [*self.inputs, *(spec for spec in self._optional_inputs if spec.name in inputs)]
         if inputs.keys() - {spec.name for spec in specs}:
             raise ArgumentError(f"{self._expected()}; got the inputs {list(inputs)}")
-        return {spec.name: self._imported(spec, inputs.get(spec.name)) for spec in specs}
+        given = {spec.name: self._imported(spec, inputs.get(spec.name)) for spec in specs}
+        if self._size_conditions:
+            check_sizes(self._size_conditions, {name: x.shape for name, x in given.items()})
+        return given
 
     def _imported(self, spec: InputSpec, value: Any) -> Any:
         declared = self.signature.types[spec.name]

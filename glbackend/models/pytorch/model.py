@@ -23,21 +23,20 @@ from ..weights import Weights, WeightsDict
 from .sizes import check_sizes
 
 NOTES_KEY = "glbackend.pytorch"  # in the graph's metadata; `message.py` describes the notes
+_NOTES = "the notes on its PyTorch module"
 
 
-def has_notes(document: Document) -> bool:
-    return _notes_text(document) is not None
-
-
-def _notes_text(document: Document) -> str | None:
+def notes_of(document: Document) -> Any:
+    """None for a file that `from_torch` did not write."""
     entries = ModelProto.FromString(document["skeleton"]).graph.metadata_props
-    return next((entry.value for entry in entries if entry.key == NOTES_KEY), None)
+    with malformed(_NOTES):
+        return next((json.loads(e.value) for e in entries if e.key == NOTES_KEY), None)
 
 
 class TorchModel(OnnxModel):
     def __init__(self, document: Document, arrays: Mapping[str, StoredArray]) -> None:
-        with malformed("the notes on its PyTorch module"):
-            notes = json.loads(_notes_text(document) or "")
+        notes = notes_of(document)
+        with malformed(_NOTES):
             # A tool that has rewritten the file, such as a quantiser, may have removed weights.
             self._state = {name: key for name, key in notes["state"].items() if key in arrays}
             self._trainable = set(notes["trainable"])

@@ -32,7 +32,7 @@ def first_difference(
         else stored[spec.target].detach()
         for spec in program.graph_signature.input_specs
     ]
-    ours = model._evaluate(model._current(), given, wanted)
+    ours = model._evaluate(model._weights, given, wanted)
     follower = _Follower(program.graph_module, ours, rounding)
     follower.run(*arguments)
     return follower.parted and _place_of(follower.parted)

@@ -153,3 +153,32 @@ glbackend.InferenceSession({serialized(NEGATION)!r}).run(None, {{"x": [1]}})
 assert "onnxruntime" not in sys.modules"""
     done = run_python("-c", script)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_negative_number_is_no_unsigned_input():
+    session = gb.InferenceSession(serialized("g (uint64[N] x) => (y) { y = Identity(x) }"))
+    with pytest.raises(gb.ArgumentError, match="got values from -5"):
+        session.run(None, {"x": np.int64([-5, 1])})
+
+
+SHIFT = "g (float[5] x, float[5] w = {1, 2, 3, 4, 5}) => (y) { y = Add(x, w) }"
+
+
+@pytest.mark.parametrize("external", [False, True])
+def test_weights_in_the_options_are_refused(external):
+    options, _unrelated = ort.SessionOptions(), ort.OrtValue.ortvalue_from_numpy(floats(7))
+    gb.InferenceSession(serialized(SHIFT), options)
+    value = ort.OrtValue.ortvalue_from_numpy(floats(5))
+    if external:
+        options.add_external_initializers(["w"], [value])
+    else:
+        options.add_initializer("w", value)
+    with pytest.raises(gb.ArgumentError, match="add_initializer"):
+        gb.InferenceSession(serialized(SHIFT), options)
+
+
+def test_an_adapter_is_refused():
+    session, options, x = gb.InferenceSession(serialized(SHIFT)), ort.RunOptions(), floats(5)
+    with pytest.raises(gb.ArgumentError, match=r"add_active_adapter .* 'w'"):
+        session.run(None, {"x": x}, options)
+    assert_identical(session.run(None, {"x": x, "w": x}, options), [x + x])
