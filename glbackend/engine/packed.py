@@ -27,7 +27,7 @@ class PackedWeight:
 
     def tensor(self) -> Tensor:
         """Held only weakly, so that an eager op's 32-bit copy goes when its user is done."""
-        if (tensor := self._tensor and self._tensor()) is None:
+        if (tensor := self._tensor() if self._tensor else None) is None:
             tensor = Tensor(PackedStorage(self), self.array.shape, as_dtype(self.array.dtype))
             self._tensor = weakref.ref(tensor)
         return tensor

@@ -111,7 +111,7 @@ class Model(ABC):
         if (value := as_choice(value, "precision", PRECISIONS)) == self._precision:
             return
         # Start again from the host, so that the GPU keeps no weight at the old precision.
-        self._precision, shown = value, self._shown and self._shown()
+        self._precision, shown = value, self._shown() if self._shown else None
         self._use(Weights(self._weights.arrays()))
         if shown is not None:
             self._keep_showing(shown, list(shown))
@@ -126,7 +126,8 @@ class Model(ABC):
     @property
     def weights(self) -> Tensors:
         """Every weight by name. Assign a dict, of all or of some, or set one item."""
-        if (shown := self._shown and self._shown()) is None or len(shown) != len(self._weights):
+        shown = self._shown() if self._shown else None
+        if shown is None or len(shown) != len(self._weights):
             shown = WeightsDict(self._weights, weakref.WeakMethod(self._edit))
             self._shown = weakref.ref(shown)
         return shown

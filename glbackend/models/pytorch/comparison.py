@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -33,12 +34,29 @@ class Comparison:
 
     def __init__(self, module: torch.nn.Module, example: Example, mode: ModuleTranslation) -> None:
         self._module, self._example, self._mode = module, example, mode
-        unguarded = replace(mode, sizes=mode.sizes.without(mode.sizes.conditions))
-        self._model = TorchModel(*split_model(build_message(module, unguarded)))
         self._generator = torch.Generator().manual_seed(0)
         values = pytree.tree_leaves([node.meta.get("val") for node in mode.program.graph.nodes])
         dtypes = {torch.float32, *(value.dtype for value in values if is_inexact(value))}
         self._rounding = _ROUNDINGS * max(torch.finfo(dtype).eps for dtype in dtypes)
+
+    @cached_property
+    def _model(self) -> TorchModel:
+        sizes = self._mode.sizes
+        unguarded = replace(self._mode, sizes=sizes.without(sizes.conditions))
+        return TorchModel(*split_model(build_message(self._module, unguarded)))
+
+    def check_attributes(self) -> None:
+        """Raise if a plain attribute, such as a count of steps, moves on from call to call."""
+        if (trial := self._random_trial(self._mode.sizes.shapes)) is None:
+            return
+        found = []
+        for _ in range(2):
+            with torch.random.fork_rng(devices=[]):
+                self._expected(trial[0])
+            found.append(dict(_numeric_attributes(self._module)))
+        for name, value in found[1].items():
+            if not np.array_equal(value, found[0].get(name, value), equal_nan=True):
+                raise ModelError(f"each call changes its attribute {name}; make that a buffer")
 
     def check(self) -> None:
         """Raise if they differ on the example, on random floats, or at other sizes."""
@@ -150,3 +168,11 @@ class Comparison:
         for _ in range(_NOISY_RUNS):
             with suppress(ModelError):
                 yield self._expected(*pytree.tree_map(moved, (inputs, self._state())))
+
+
+def _numeric_attributes(module: torch.nn.Module) -> Iterator[tuple[str, Array]]:
+    for path, part in module.named_modules():
+        for name, value in vars(part).items():
+            if isinstance(value, (int, float, torch.Tensor)) and not getattr(value, "is_sparse", 0):
+                array = as_array(value) if isinstance(value, torch.Tensor) else float(value)
+                yield f"{path}.{name}".lstrip("."), np.array(array)

@@ -5,6 +5,7 @@ other runtimes ignore. What ONNX cannot say goes into the main graph's metadata,
 
     state       the initializer behind each name of `state_dict`
     trainable   the parameters that require a gradient
+    hooked      those whose gradient a hook may change
     renamed     the name of each output that the graph must call something else
     conditions  on the inputs' sizes, as `sizes.py` writes them
     training    null if it is the same as evaluation, the reason if it could not be converted,
@@ -50,6 +51,7 @@ def build_message(
     notes = {
         "state": state,
         "trainable": [name for name, value in module.named_parameters() if value.requires_grad],
+        "hooked": [name for name, value in module.named_parameters() if value._backward_hooks],
         "renamed": renamed,
         "conditions": main.sizes.conditions,
         "training": training,

@@ -18,6 +18,7 @@ from ...engine.autodiff import stop_gradient
 from ..base import Tensors
 from ..document import Document, malformed
 from ..onnx import OnnxModel
+from ..onnx.operations.gradients import refuse_gradient
 from ..runtime import Edge
 from ..weights import Weights, WeightsDict
 from .sizes import check_sizes
@@ -40,6 +41,7 @@ class TorchModel(OnnxModel):
             # A tool that has rewritten the file, such as a quantiser, may have removed weights.
             self._state = {name: key for name, key in notes["state"].items() if key in arrays}
             self._trainable = set(notes["trainable"])
+            self._hooked = [name for name in notes.get("hooked", ()) if name in arrays]
             self._renamed = dict(notes["renamed"])
             self._conditions = list(notes["conditions"])
             self._training = notes["training"]
@@ -65,6 +67,22 @@ class TorchModel(OnnxModel):
         check_sizes(self._conditions, {name: value.shape for name, value in given.items()})
         return given
 
+    def _evaluate(
+        self,
+        weights: Weights,
+        inputs: Tensors,
+        outputs: tuple[str, ...],
+        seed: TensorLike | None = None,
+    ) -> Tensors:
+        return super()._evaluate(self._marked(weights), inputs, outputs, seed)
+
+    def _marked(self, weights: Weights) -> Weights:
+        """A trace does not see the hooks on parameters."""
+        hooked = {name: weights[name] for name in self._hooked}
+        return weights.replaced(
+            {name: refuse_gradient(w, w, cause=f"{name} has a hook") for name, w in hooked.items()}
+        )
+
     def _train(
         self, weights: Weights, inputs: Tensors, seed: TensorLike | None
     ) -> tuple[Tensors, Tensors]:
@@ -74,7 +92,7 @@ class TorchModel(OnnxModel):
             raise ModelError(f"the module's training mode could not be converted: {notes}")
         check_sizes(notes["conditions"], {name: value.shape for name, value in inputs.items()})
         twin = self._training_model
-        values = twin._evaluate(weights, inputs, tuple(twin.outputs), seed)
+        values = twin._evaluate(self._marked(weights), inputs, tuple(twin.outputs), seed)
         outputs = {name: values[value] for name, value in notes["outputs"].items()}
         return outputs, {name: stop_gradient(values[v]) for name, v in notes["updates"].items()}
 

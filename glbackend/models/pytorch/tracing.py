@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -17,6 +18,7 @@ from torch.utils import _pytree as pytree
 from ...common.errors import ModelError
 from .examples import Example
 from .markers import refusing_gradient
+from .modes import restoring
 from .recurrent import RECURRENT_OPS, recurrent_layers
 
 
@@ -26,6 +28,7 @@ def trace(module: torch.nn.Module, example: Example) -> ExportedProgram:
         exporting(),
         shape_config.patch(backed_size_oblivious=True),
         _marking_custom_functions(),
+        _hooked(module),
         _Interceptor(),
     ):
         return torch.export.export(
@@ -36,6 +39,30 @@ def trace(module: torch.nn.Module, example: Example) -> ExportedProgram:
             strict=False,
             prefer_deferred_runtime_asserts_over_guards=True,
         )
+
+
+@contextmanager
+def _hooked(module: torch.nn.Module) -> Iterator[None]:
+    """Bring into the trace what happens outside `forward`."""
+
+    def mark(part: Any, args: Any, results: Any) -> Any:
+        cause = f"{type(part).__name__} has a backward hook"
+        return pytree.tree_map_only(
+            torch.Tensor, lambda result: refusing_gradient(result, [result], cause), results
+        )
+
+    def switch_again(*_: Any) -> None:
+        module.eval()  # what a layer prepares from its weights then follows them
+
+    with restoring(module):
+        for part in module.modules():
+            if part._backward_hooks or part._backward_pre_hooks:
+                part._backward_hooks.clear()
+                part._backward_pre_hooks.clear()
+                part.register_forward_hook(mark)
+        if not module.training:
+            module.register_forward_pre_hook(switch_again)
+        yield
 
 
 def graph_modules(program: ExportedProgram) -> list[torch.fx.GraphModule]:
@@ -64,8 +91,11 @@ def exporting() -> Iterator[None]:
         cause: BaseException = error
         while isinstance(cause, torch.onnx.OnnxExporterError) and cause.__cause__:
             cause = cause.__cause__
-        line = str(cause).strip().partition("\n")[0] or type(cause).__name__
-        raise ModelError(f"PyTorch cannot export the module: {line}") from error
+        first, *rest = str(cause).strip().splitlines() or [type(cause).__name__]
+        line = " ".join([first, *rest[:1]]) if first.endswith(":") else first
+        frames = [f for f in traceback.extract_tb(cause.__traceback__) if f.name == "forward"]
+        place = f", at `{frames[-1].line}`" if frames and frames[-1].line else ""
+        raise ModelError(f"PyTorch cannot export the module: {line}{place}") from error
 
 
 def _without_promises(axis: Any) -> Any:

@@ -119,3 +119,12 @@ def test_t5_outside_no_grad(torch):
     model = gb.from_torch(module, ids)
     assert model.outputs == ["last_hidden_state"]
     np.testing.assert_allclose(model.predict(ids), module.eval()(ids)[0].detach(), atol=1e-5)
+
+
+def test_a_session_checks_the_sizes_too(torch, tmp_path):
+    module = as_module(lambda self, x: x * 2 if x.shape[0] > 4 else -x)
+    path = gb.from_torch(module, torch.ones(6), ({0: "n"},)).save(tmp_path)
+    session = gb.InferenceSession(path)
+    assert session.run(None, {"x": [1] * 5})[0].tolist() == [2] * 5
+    with pytest.raises(gb.ArgumentError, match="converted for sizes with"):
+        session.run(None, {"x": [1] * 3})

@@ -86,3 +86,18 @@ def test_a_backward_of_the_modules_own_is_an_error_only_where_it_is_needed():
     for name, cause in zip(names, ["Step is an autograd", "Reverse is an", "hook"], strict=False):
         with pytest.raises(gb.GradientError, match=cause):
             gradient({name: gb.ones(())})
+
+
+def test_hooks_on_parameters_and_layers_refuse_the_gradients_behind_them():
+    import torch
+
+    module = torch.nn.Sequential(*(torch.nn.Linear(2, 2) for _ in range(3)))
+    module[1].register_full_backward_hook(lambda layer, dxs, dys: (-dxs[0],))
+    module[2].weight.register_hook(lambda gradient: gradient * 0)
+    model = gb.from_torch(module, x := torch.ones(2))
+    gradient = gb.grad(lambda weights: model.apply(weights, x).sum())
+    assert gradient({"2.bias": gb.ones(2)})["2.bias"].tolist() == [1, 1]
+    for name, cause in [("0.weight", "Linear has a backward hook"), ("2.weight", "2.weight has a")]:
+        with pytest.raises(gb.GradientError, match=cause):
+            gradient({name: gb.ones((2, 2))})
+    assert module[1]._backward_hooks and not module[1]._forward_hooks

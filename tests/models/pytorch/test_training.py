@@ -1,6 +1,7 @@
 """A converted module trains as it does in PyTorch."""
 
 import pickle
+import random
 
 import numpy as np
 import onnx
@@ -130,12 +131,12 @@ def test_dropout_draws_from_the_seed():
     assert not np.array_equal(first[0], first[1]) and (first[2] == first[2][:, :1]).all()
 
 
-def test_a_training_mode_that_cannot_be_converted_is_an_error_only_in_training():
+def test_a_training_mode_that_cannot_be_converted_is_an_error_only_in_training(capfd):
     import torch
 
     module = as_module(lambda self, x: x if self.training and torch.rand(()) < 0.5 else -x)
     model = gb.from_torch(module, torch.ones(2))
-    assert model.predict([1, 2]).tolist() == [-1, -2]
+    assert model.predict([1, 2]).tolist() == [-1, -2] and not capfd.readouterr().err
     with pytest.raises(gb.ModelError, match=r"training mode could not be .*data-dependent"):
         model.apply({}, [1, 2], training=True)
 
@@ -191,3 +192,81 @@ def test_names_may_clash_and_buffers_may_be_assigned():
     for name, value in outputs.items():
         np.testing.assert_allclose(value, expected[name].detach(), 1e-4, 1e-5, err_msg=name)
     np.testing.assert_allclose(changed["mean"], module.mean, 1e-5)
+
+
+def test_a_whole_part_stays_in_evaluation_mode_and_one_example_is_enough():
+    import torch
+    from torch import nn
+
+    held = nn.Sequential(nn.Linear(3, 3), nn.BatchNorm1d(3), nn.BatchNorm1d(3)).eval()
+    held[2].train()
+    module, x = nn.Sequential(held, nn.Linear(3, 3), nn.BatchNorm1d(3)), torch.randn(5, 3)
+    y, changed = gb.from_torch(module, x[:1], ({0: "batch"},)).apply_training({}, x)
+    np.testing.assert_allclose(y, module(x).detach(), 1e-4, 1e-5)
+    assert {name.rpartition(".")[0] for name in changed} == {"0.2", "2"}
+
+
+def test_a_buffer_that_both_modes_change_is_returned():
+    import torch
+
+    module = as_module(lambda self, x: (self.seen.add_(x.sum()), -x)[1], seen=torch.zeros(()))
+    assert gb.from_torch(module, torch.ones(2)).apply_training({}, [1, 2])[1]["seen"].item() == 3
+
+
+def test_what_eval_prepares_follows_the_weights():
+    import torch
+
+    class Prepared(torch.nn.Linear):
+        def train(self, mode=True):
+            self.register_buffer("twice", self.bias.detach() * 2, persistent=False)
+            return super().train(mode)
+
+        def forward(self, x):
+            return x + (self.bias * 2 if self.training else self.twice)
+
+    model = gb.from_torch(module := Prepared(2, 2), torch.ones(2))
+    model.weights["bias"] = [1.0, 2.0]
+    assert model.predict([0, 0]).tolist() == [2, 4] and not hasattr(module, "twice")
+
+
+def test_a_weight_that_eval_would_change_is_left_alone():
+    import torch
+
+    class Merging(torch.nn.Linear):
+        def train(self, mode=True):
+            if mode != self.training:
+                self.bias.data += -1 if mode else 1
+            return super().train(mode)
+
+    module, x = Merging(2, 2), torch.zeros(2)
+    bias = module.bias.tolist()
+    with pytest.raises(gb.ModelError, match="changes bias"):
+        gb.from_torch(module, x)
+    assert module.bias.tolist() == bias and module.training
+    model = gb.from_torch(module.eval(), x)
+    assert model.predict(x).tolist() == module.bias.tolist()
+    with pytest.raises(gb.ModelError, match="changes bias"):
+        model.apply_training({}, x)
+
+
+def counting(self):
+    self.steps += 1
+    return self.steps
+
+
+@pytest.mark.parametrize(
+    "factor, cause",
+    [
+        (counting, "its attribute steps"),
+        (lambda _: random.random(), "draws from Python's"),
+        (lambda _: np.random.rand(), "draws from Python's"),
+    ],
+)
+def test_training_that_a_trace_would_freeze_is_refused(factor, cause):
+    import torch
+
+    module = as_module(lambda self, x: x * factor(self) if self.training else -x, steps=1)
+    model = gb.from_torch(module, torch.ones(2))
+    assert model.predict([1, 2]).tolist() == [-1, -2] and module.steps == 1
+    with pytest.raises(gb.ModelError, match=cause):
+        model.apply_training({}, [1, 2])
