@@ -6,7 +6,7 @@ import weakref
 
 import numpy as np
 
-from ..common.dtypes import FLOAT32, INT32, as_dtype
+from ..common.dtypes import FLOAT32, INT32, Array, as_dtype
 from ..common.packing import PackedArray, from_bytes, to_words
 from ..common.shapes import ceil_div
 from ..common.views import Chain, read_through
@@ -22,7 +22,7 @@ class PackedWeight:
         self.backend, self.array, self.origin = backend, array, object()
         self._whole = _upload_later(backend, array, ())
         self._arranged: weakref.WeakValueDictionary[Chain, Storage] = weakref.WeakValueDictionary()
-        self._fields: dict[int, PackedWeight] = {}
+        self._fields: dict[tuple[int, bytes], PackedWeight] = {}
         self._tensor: weakref.ref[Tensor] | None = None
 
     def tensor(self) -> Tensor:
@@ -46,12 +46,17 @@ class PackedWeight:
             return Tensor(storage, (ceil_div(size * array.bits, 32),), INT32)
         return Tensor(storage, (size,), FLOAT32)
 
-    def as_fields(self, bits: int) -> Tensor:
-        """For a weight of bytes: the vector of the unsigned integers of `bits` that they hold."""
-        if bits not in self._fields:
-            fields = PackedArray(from_bytes(self.array.codes.ravel(), bits), bits)
-            self._fields[bits] = PackedWeight(self.backend, fields)
-        return self._fields[bits].tensor()
+    def as_fields(self, bits: int, order: Array | None = None) -> PackedWeight:
+        """For a weight of bytes: the unsigned integers of `bits` that they hold.
+
+        With `order`, they are cut into rows of its length, and each row is read in that order.
+        """
+        key = bits, b"" if order is None else order.tobytes()
+        if key not in self._fields:
+            fields = from_bytes(self.array.codes.ravel(), bits)
+            fields = fields if order is None else fields.reshape(-1, len(order))[:, order]
+            self._fields[key] = PackedWeight(self.backend, PackedArray(fields, bits))
+        return self._fields[key]
 
 
 class PackedStorage(Storage):

@@ -40,6 +40,14 @@ def n_bits(bits, block, zeros=False, x=ROW):
     ), x
 
 
+def sorted_by_activation():
+    """GPTQ's files name each weight's block. The last block is not full."""
+    groups = np.random.default_rng(0).permutation(np.arange(K - 5, dtype=np.int32) // 32)
+    weights = {"w": codes(np.uint8, N, K // 32, 16), "s": scales(N, K // 32), "g": groups}
+    body = f"y = com.microsoft.MatMulNBits<K={K - 5}, N={N}, block_size=32>(x, w, s, , g)"
+    return build(body, x := {"x": floats(1, K - 5)}, weights=weights), x
+
+
 def tied_embedding():
     weights = {"w": codes(np.uint8, N, K // 32, 16), "s": scales(N, K // 32)}
     body = f"""table = Reshape(w, flat)
@@ -96,6 +104,7 @@ ONNX_FILES = {
     "4 bits, several rows": lambda: n_bits(4, 128, zeros=True, x={"x": floats(3, K)}),
     "2 bits": lambda: n_bits(2, 32, zeros=True),
     "8 bits": lambda: n_bits(8, 16),
+    "named blocks": sorted_by_activation,
     "tied embedding": tied_embedding,
     "int4 table": int4_table,
     "QDQ product": lambda: qdq(MATMUL, ROW, np.int8, (K, N), (N,), "axis=1"),

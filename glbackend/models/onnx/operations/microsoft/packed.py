@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from .....common.errors import ArgumentError
 from .....common.shapes import as_axis, as_int, ceil_div
 from .....engine import Tensor, tensor
 from .....engine.packed import PackedStorage
-from ....runtime import Value, kernel
+from ....runtime import Value, inspected, kernel
+from ....runtime.values import is_constant
 from ...elements import UINT8
 from ...nodes import OnnxNode
 from ..indexing import from_front
@@ -42,7 +44,7 @@ def _words(packed: Value) -> Tensor:
 def _fields(packed: Value, bits: int) -> Tensor:
     """Spread each byte along the last axis, its lowest bits first."""
     if storage := _in_file(packed):
-        fields = storage.as_fields(bits)
+        fields = storage.as_fields(bits).tensor()
     else:
         shifts = np.arange(0, 8, bits, dtype=np.int32)
         fields = kernel("RightShift", ops.expand_dims(packed, -1), shifts) & (2**bits - 1)
@@ -91,7 +93,14 @@ def packed_matmul(
     matrix = _matrix(packed, tensor(scales).reshape(N, blocks), zeros, K, bits, block_size)
     if groups is None:
         return plus(ops.matmul(a, matrix), bias)
-    # Each of the K weights names its own block.
+    # Each of the K weights names its own block. Sorted by that, they are an ordinary matrix.
+    if (storage := _in_file(packed)) and is_constant(groups) and groups.size == K:
+        named = inspected(groups).ravel()
+        order = np.argsort(named, kind="stable")
+        if np.array_equal(named[order], np.arange(K) // block_size):
+            filled = np.concatenate([order, np.arange(K, blocks * block_size)])
+            matrix = replace(matrix, words=storage.as_fields(bits, filled).stored())
+            return plus(ops.matmul(ops.gather(a, order, -1), matrix), bias)
     steps, own = _fields(packed.reshape(N, -1), bits)[:, :K].T, groups[:K]
     middle = 2 ** (bits - 1) if matrix.zeros is None else ops.gather(matrix.zeros, own)
     return plus(matmul(a, tensor(steps - middle, FLOAT32) * ops.gather(matrix.scales, own)), bias)
