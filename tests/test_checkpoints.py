@@ -178,3 +178,13 @@ def test_registered_dicts_and_named_tuples_are_saved_by_their_rules(path):
     gb.save_weights(tree, path)
     assert as_lists(gb.load_weights(path, like=tree)) == as_lists(tree)
     assert as_lists(gb.load_weights(path)) == [("float32", [1, 1]), [("float32", [0])]]
+
+
+def test_a_packed_matrix_comes_back_as_one(tmp_path):
+    w, path = np.arange(48.0).reshape(16, 3), tmp_path / "packed.safetensors"
+    saved = gb.quantize_weights(w, 4, 32).T
+    gb.save_weights({"w": saved}, path)
+    for like in (None, {"w": saved}):
+        assert gb.load_weights(path, like)["w"].unpack().tolist() == saved.unpack().tolist()
+    with pytest.raises(gb.ModelError, match=r"\(16, 4, 32, True\), but \(16, 8, 16, True\)"):
+        gb.load_weights(path, {"w": gb.quantize_weights(w, 8, 16).T})  # its shapes are the same

@@ -10,6 +10,7 @@ import json
 import math
 import os
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -21,10 +22,16 @@ from ..common.files import as_path, replacing
 from ..common.shapes import check_rank_limit
 from ..common.trees import Static, Structure, flatten, tree_map, unflatten
 from ..engine import Tensor, tensor
+from ..ops.packed import PackedMatrix
 from .wrong_files import START_BYTES, check_downloaded, other_weights
 
 _LAYOUT = "glbackend.tree"
-_CONTAINERS = {"list": list, "tuple": tuple, "dict": dict}
+_CONTAINERS: dict[str, Callable[[Any], Any]] = {
+    "list": list,
+    "tuple": tuple,
+    "dict": dict,
+    "packed": lambda fields: PackedMatrix(*fields),
+}
 _DTYPE_NAMES = {COMPLEX64: "C64", FLOAT32: "F32", INT32: "I32", BOOL: "BOOL"}
 
 
@@ -77,9 +84,9 @@ def load_weights(path: str | os.PathLike[str], like: Any = None, *, strict: bool
     check_downloaded(start, str(file))
     try:
         with safetensors.safe_open(file, "numpy") as reader:
-            if like is not None:
-                return _load_like(reader, like, strict)
             layout = (reader.metadata() or {}).get(_LAYOUT)
+            if like is not None:
+                return _load_like(reader, layout, like, strict)
             names = {name: name for name in reader.offset_keys()}
             tree = names if layout is None else _parse_layout(layout)
             return tree_map(lambda name: _read(reader, name), tree)
@@ -99,9 +106,16 @@ def _start_of(file: Path) -> bytes:
         raise ModelError(f"cannot read {file}: {error.strerror}") from None
 
 
-def _load_like(reader: Any, like: Any, strict: bool) -> Any:
+def _load_like(reader: Any, layout: str | None, like: Any, strict: bool) -> Any:
     leaves, structure = flatten(like)
-    names, stored = _describe(structure)[1], set(reader.keys())
+    (own_layout, names), stored = _describe(structure), set(reader.keys())
+    if own := _packings(json.dumps(own_layout)):
+        for name, packing in _packings(layout or "null").items():
+            if own.get(name, packing) != packing:
+                raise ModelError(
+                    f"{name} has the depth, bits, block and transposition {packing}, "
+                    f"but {own[name]} in `like`"
+                )
     if missing := set(names) - stored:
         raise ModelError(f"it lacks {_some_of(missing)}")
     if strict and (extra := stored - set(names)):
@@ -111,6 +125,13 @@ def _load_like(reader: Any, like: Any, strict: bool) -> Any:
         if shape != wanted:
             raise ModelError(f"{name} has shape {shape}, but {wanted} in `like`")
     return unflatten(structure, [_read(reader, name) for name in names])
+
+
+def _packings(layout: str) -> dict[str, tuple[Any, ...]]:
+    """What the shapes do not tell of each packed matrix, by the name of its words."""
+    found: list[PackedMatrix] = []
+    _parse_layout(layout, found.append)
+    return {str(m.words): (m.depth, m.bits, m.block, m.is_transposed) for m in found}
 
 
 def _read(reader: Any, name: str) -> Tensor:
@@ -153,6 +174,9 @@ def _describe(structure: Structure) -> tuple[Any, list[str]]:
             keys, is_dict = keys or getattr(kind, "_fields", ()), issubclass(kind, dict)
         pairs = zip(keys or range(len(children)), children, strict=True)
         items = [visit(child, (*path, key)) for key, child in pairs]
+        if kind is PackedMatrix:
+            matrix = unflatten(part, [name for name in items if name])
+            return {"packed": list(vars(matrix).values())}
         if keys or is_dict:
             plain = [key if isinstance(key, (str, int, float)) else str(key) for key in keys]
             return {"dict": list(zip(plain, items, strict=True))}
@@ -165,10 +189,13 @@ def _describe(structure: Structure) -> tuple[Any, list[str]]:
     return layout, names
 
 
-def _parse_layout(text: str) -> Any:
+def _parse_layout(text: str, on_packed: Callable[[PackedMatrix], None] = lambda _: None) -> Any:
     def container(entry: dict[str, Any]) -> Any:
         ((kind, items),) = entry.items()
-        return _CONTAINERS[kind](items)
+        made = _CONTAINERS[kind](items)
+        if kind == "packed":
+            on_packed(made)
+        return made
 
     try:
         tree = json.loads(text, object_hook=container)

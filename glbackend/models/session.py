@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from ..common.errors import ArgumentError, DTypeError, GLBackendError
+from ..common.files import as_path
 from ..common.shapes import Shape
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ class InferenceSession:
             self._model = SessionModel.from_bytes(bytes(path_or_bytes), _data_folder(sess_options))
         elif isinstance(path_or_bytes, (str, os.PathLike)):
             self._model_path = os.fspath(path_or_bytes)
-            self._model = SessionModel.from_path(self._model_path)
+            self._model = SessionModel.from_path(as_path(path_or_bytes))
         else:
             raise DTypeError(f"expected a path or bytes, got {type(path_or_bytes).__name__}")
         if hasattr(sess_options, "add_initializer") and _is_lent(self._model.weight_shapes()):

@@ -22,6 +22,7 @@ _FAILED_DOWNLOADS = {
 _FORMATS = {
     rb"\x89HDF": f"a Keras HDF5 model; {_CONVERT}",
     rb"(?s)....TFL3": _LITE,
+    rb"GGUF": "a GGUF file, which cannot be loaded; get the model in ONNX",
 }
 # By name: the file's own, or one in its folder or archive.
 _NAMES = {

@@ -29,8 +29,8 @@ from .signature import Signature
 
 class SessionModel(OnnxModel):
     @classmethod
-    def from_path(cls, path: str) -> SessionModel:
-        with located(path), open_source(Path(path)) as (source, given):
+    def from_path(cls, path: Path) -> SessionModel:
+        with located(str(path)), open_source(path) as (source, given):
             if (name := find_onnx(source, given) or given) is None:
                 raise ModelError("it holds no ONNX file")
             return cls(*read_model(source, name))
