@@ -16,11 +16,13 @@ from torch.fx import GraphModule, Node, has_side_effect
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils import _pytree as pytree
 
-from .markers import is_inexact, refusing_gradient, stop_gradient
+from .markers import is_inexact, only_gradient, refusing_gradient, stop_gradient
 
 aten = torch.ops.aten
 
 _DETACHING = {aten.detach, aten.detach_}
+# Autograd does not follow these, though their translations have gradients.
+_UNFOLLOWED = {aten.item, aten._local_scalar_dense, aten.linspace, aten.logspace, aten.normal}
 # With nothing to do, these return their argument itself, which keeps its gradient under no_grad.
 _MAY_DO_NOTHING = {aten.to, aten.type_as, aten.contiguous, aten.dropout}
 # In training these update their running statistics, although their schemas do not say so.
@@ -49,7 +51,7 @@ def mark_detached(module: GraphModule, constants: set[str]) -> None:
         for source in sources:
             if source is base or _memory(source) not in live:
                 continue
-            if is_off or source in detached:
+            if is_off or source in detached or op in _UNFOLLOWED:
                 _mark(node, source, stop_gradient)
             elif is_unrecorded_write:
                 _mark(node, source, _written_to_detached)
@@ -131,5 +133,4 @@ def _write_unrecorded(op: Any, target: torch.Tensor, *args: Any, **kwargs: Any) 
     """An op in place that autograd does not see: the values change, and the gradient does not."""
     old = target.clone()
     op(target, *args, **kwargs)
-    zeros_with_gradient = torch.where(old.isfinite(), old - stop_gradient(old), 0)
-    return target.copy_(stop_gradient(target) + zeros_with_gradient)
+    return target.copy_(stop_gradient(target) + only_gradient(old, old.isfinite()))

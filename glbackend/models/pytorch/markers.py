@@ -28,6 +28,11 @@ def stop_gradient(x: Tensor) -> Tensor:
     return _marker("StopGradient", x)
 
 
+def only_gradient(x: Tensor, where: Tensor) -> Tensor:
+    """Zeros that pass their gradient to `x` in these places, where it must be finite."""
+    return torch.where(where, x - stop_gradient(x), 0)
+
+
 def refusing_gradient(result: Tensor, sources: Sequence[Tensor], cause: str) -> Tensor:
     """`result`, for which a gradient with respect to any of `sources` is an error."""
     if result.is_complex():

@@ -51,6 +51,9 @@ def test_detach_no_grad_and_padding():
     cases = {function.__name__: (function, x) for function in functions} | {
         "detach": (lambda x: x * x.detach()[:1], x),
         "data": (lambda x: x * x.data, x),
+        "item": (lambda x: x * x.max().item() + x.tolist()[1], x),
+        "linspace": (lambda x: x * torch.linspace(x[0], x[1], 4), x),
+        "normal": (lambda x: x * torch.normal(x, x.detach().abs() * 0), x),
         "returned": (lambda x: x.detach(), x),
         "straight through": (lambda x: (x + (x.round() - x).detach()) ** 2, x),
         "branch": (lambda x: torch.cond(x[0] > 9, torch.sin, lambda x: x * x.detach(), (x,)), x),

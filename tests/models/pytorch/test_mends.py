@@ -104,3 +104,25 @@ def test_mended_activations_still_fit_in_a_shader(torch, tmp_path):
     layers = nn.Sequential(nn.Conv2d(3, 3, 3, 1, 1), nn.PReLU(3), nn.Hardswish(), nn.ReLU6())
     path = gb.export_mpv(as_module(forward, layers=layers), tmp_path / "shader.glsl")
     assert "//!HOOK MAIN" in path.read_text("utf-8")
+
+
+def test_fake_quantisation_scattered_ties_and_ops_that_the_exporter_lacks(torch):
+    x = torch.tensor([[0.0, 1, 1, -1], [0, 0, 0, 0], [3, -3, 0.5, 6], [2, 2, -0.5, -6]])
+    y, places = x.flip(0) * (x != 3), torch.tensor([1, 1, 3, 0]).expand(4, 4)
+    scales, zeros = torch.tensor([0.3, 0.03, 0.07, 0.9]), torch.tensor([0, 1, -2, 3]).int()
+
+    def scattered(reduce, include_self):
+        return lambda x, y: x.scatter_reduce(0, places, y, reduce, include_self=include_self)
+
+    whole, by_row = torch.fake_quantize_per_tensor_affine, torch.fake_quantize_per_channel_affine
+    cases = {
+        "by tensor": (lambda x: whole(x, 0.3, 1, -4, 4), x),
+        "observed": (lambda x: whole(x, scales[1:2], zeros[1:2], 0, 255), x),
+        "by channel": (lambda x: by_row(x, scales, zeros, 0, -128, 127), x),
+        "amax": (scattered("amax", True), x, y),
+        "amin": (scattered("amin", False), x, y),
+        "cumprod": (lambda x: x.cumprod(1), x),
+        "stable": (lambda x: x.sort(dim=1, descending=True, stable=True).values, x),
+        "cdist": (lambda x, y: torch.cdist(x, y) + torch.cdist(x, y, 1), x, y),
+    }
+    assert_cases_convert(cases)

@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ....common.errors import ModelError
+from ..markers import only_gradient, stop_gradient
 from .registry import aten, mends
 
 
@@ -134,3 +136,22 @@ def minimum(x: Tensor, y: Tensor) -> Tensor:
 
 def _sharing_ties(result: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return torch.where(x == y, x / 2 + y / 2, result) if result.is_floating_point() else result
+
+
+@mends(aten.fake_quantize_per_tensor_affine, aten.fake_quantize_per_tensor_affine.tensor_qparams)
+def fake_quantize(x: Tensor, scale: Any, zero: Any, low: int, high: int) -> Tensor:
+    """The gradient passes straight through, except where the value is clipped."""
+    scale = scale if isinstance(scale, Tensor) else x.new_full((), scale, dtype=torch.float32)
+    steps = (x * (1 / scale)).round() + zero
+    rounded = ((steps.clamp(low, high) - zero) * scale).to(x.dtype).reshape(x.shape)
+    is_inside = ((steps >= low) & (steps <= high)).reshape(x.shape)
+    return stop_gradient(rounded) + only_gradient(x, is_inside)
+
+
+@mends(aten.fake_quantize_per_channel_affine)
+def fake_quantize_channels(
+    x: Tensor, scales: Tensor, zeros: Tensor, axis: int, low: int, high: int
+) -> Tensor:
+    if zeros.is_floating_point():
+        raise ModelError("it has fake quantisation whose zero points are floats")
+    return fake_quantize(x.movedim(axis, -1), scales, zeros, low, high).movedim(-1, axis)

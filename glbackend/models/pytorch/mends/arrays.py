@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from ..markers import first_of_ties
+from ..markers import first_of_ties, is_inexact, only_gradient, stop_gradient
 from .arithmetic import absolute, logaddexp
 from .registry import aten, mends
 
@@ -62,14 +63,39 @@ def _root(x: Tensor, degree: float) -> Tensor:
 
 @mends(aten.logcumsumexp)
 def logcumsumexp(x: Tensor, dim: int) -> Tensor | None:
-    """Each step doubles the span. One shift for the whole axis would lose its small start."""
-    if not x.ndim:
-        return None
+    """One shift for the whole axis would lose its small start."""
+    return _accumulated(x, dim, logaddexp) if x.ndim else None
+
+
+@mends(aten.cumprod)
+def cumprod(x: Tensor, dim: int, *, dtype: Any = None) -> Tensor | None:
+    x = x.to(dtype or (x.dtype if is_inexact(x) else torch.int64))
+    return _accumulated(x, dim, torch.mul) if x.ndim else None
+
+
+def _accumulated(x: Tensor, dim: int, combine: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+    """Each step doubles the span."""
     x, span = x.movedim(dim, -1), 1
     while span < x.shape[-1]:
-        x = torch.cat([x[..., :span], logaddexp(x[..., span:], x[..., :-span])], -1)
+        x = torch.cat([x[..., :span], combine(x[..., span:], x[..., :-span])], -1)
         span *= 2
     return x.movedim(-1, dim)
+
+
+@mends(aten.sort.stable)
+def stable_sort(x: Tensor, *, stable: bool | None, dim: int = -1, descending: bool = False) -> Any:
+    """ONNX's sort is always stable."""
+    return aten.sort.default(x, dim, descending)
+
+
+@mends(aten.cdist)
+def distances(x: Tensor, y: Tensor, p: float = 2, compute_mode: int | None = None) -> Tensor | None:
+    """The exporter has only the way by a product, which PyTorch takes for many rows."""
+    if p == 2 and (compute_mode == 1 or (not compute_mode and max(x.shape[-2], y.shape[-2]) > 25)):
+        return None
+    gaps = x.unsqueeze(-2) - y.unsqueeze(-3)
+    mended = norm(gaps, p, -1)
+    return torch.linalg.vector_norm(gaps, p, -1) if mended is None else mended
 
 
 @mends(aten.scatter.src, aten.scatter_.src)
@@ -89,7 +115,16 @@ def scatter_reduce(
     """The exporter takes a mean for a plain scatter."""
     src = _cut_to(src, index)
     if reduce != "mean":
-        return x.scatter_reduce(dim, index, src, reduce, include_self=include_self)
+        result = x.scatter_reduce(dim, index, src, reduce, include_self=include_self)
+        if reduce not in ("amax", "amin") or not x.is_floating_point():
+            return result
+        # Ties share the gradient. PyTorch counts `x` among them even where it is not included.
+        result = stop_gradient(result)
+        is_own, is_given = x == result, src == result.gather(dim, index)
+        ties = is_own.to(x.dtype).scatter_add(dim, index, is_given.to(x.dtype))
+        own, given = (only_gradient(t, m & t.isfinite()) for t, m in [(x, is_own), (src, is_given)])
+        shares = own.scatter_reduce(dim, index, given, "sum", include_self=include_self)
+        return result + shares / ties.clamp(min=1)
     totals, counts = (
         start.scatter_reduce(dim, index, added, "sum", include_self=include_self)
         for start, added in ((x, src), (torch.ones_like(x), torch.ones_like(src)))
