@@ -17,6 +17,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
 from ...common.errors import ModelError
+from .aliases import memory_of
 
 _TABLES = (dict, OrderedDict)
 # The exporter's log and warnings speak of its own steps. What matters is raised.
@@ -86,7 +87,7 @@ class _KeepingWeights(TorchFunctionMode):  # type: ignore[misc]
     def __init__(self, module: torch.nn.Module) -> None:
         super().__init__()
         named = itertools.chain(module.named_parameters(), module.named_buffers())
-        self._names = {_memory(x): name for name, x in named if not torch.nn.parameter.is_lazy(x)}
+        self._names = {memory_of(x): name for name, x in named}
 
     def __torch_function__(
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
@@ -96,13 +97,9 @@ class _KeepingWeights(TorchFunctionMode):  # type: ignore[misc]
         keeps_values = name == "requires_grad_" or function == torch.Tensor.requires_grad.__set__
         targets = pytree.tree_leaves(args[:1]) if is_write and not keeps_values else []
         for target in targets:
-            if isinstance(target, torch.Tensor) and (weight := self._names.get(_memory(target))):
+            if isinstance(target, torch.Tensor) and (weight := self._names.get(memory_of(target))):
                 raise ModelError(
                     f"the module's `train()` or `eval()` changes {weight}. Turn that off, as with "
                     "loralib's merge_weights=False, or call `eval()` first to predict only"
                 )
         return function(*args, **(kwargs or {}))
-
-
-def _memory(x: torch.Tensor) -> Any:
-    return x.untyped_storage()._cdata if x.layout is torch.strided else id(x)

@@ -14,8 +14,10 @@ from torch.export import Dim, ExportedProgram
 from torch.fx.experimental import _config as shape_config
 from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
+from torch.utils.checkpoint import CheckpointFunction
 
 from ...common.errors import ModelError
+from .aliases import Aliases
 from .examples import Example
 from .markers import refusing_gradient
 from .modes import restoring
@@ -29,7 +31,7 @@ def trace(module: torch.nn.Module, example: Example) -> ExportedProgram:
         shape_config.patch(backed_size_oblivious=True),
         _marking_custom_functions(),
         _hooked(module),
-        _Interceptor(),
+        _Interceptor(module),
     ):
         return torch.export.export(
             module,
@@ -106,9 +108,15 @@ def _without_promises(axis: Any) -> Any:
 
 
 class _Interceptor(TorchFunctionMode):  # type: ignore[misc]
+    def __init__(self, module: torch.nn.Module) -> None:
+        super().__init__()
+        self._aliases = Aliases(module)
+
     def __torch_function__(
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
+        if not torch.compiler.is_dynamo_compiling():
+            args, kwargs = pytree.tree_map_only(torch.Tensor, self._aliases.traced, (args, kwargs))
         if function == torch.Tensor.data.__get__:
             return args[0].detach()
         if function == torch.Tensor.data.__set__:
@@ -149,11 +157,17 @@ def _marking_custom_functions() -> Iterator[None]:
     thread = threading.current_thread()
 
     def apply(kind: Any, *args: Any, **kwargs: Any) -> Any:
-        results = super(base, kind).apply(*args, **kwargs)
-        inputs = [arg for arg in args if isinstance(arg, torch.Tensor)]
         is_pytorchs = kind.__module__.startswith("torch._")  # those behind `cond` and its like
         if threading.current_thread() is not thread or is_pytorchs:
-            return results
+            return super(base, kind).apply(*args, **kwargs)
+        inputs = [arg for arg in args if isinstance(arg, torch.Tensor)]
+        if kind is CheckpointFunction:  # it only saves memory
+            is_followed = torch.is_grad_enabled() and any(x.requires_grad for x in inputs)
+            with torch.set_grad_enabled(is_followed):
+                return args[0](*args[2:])
+        results = super(base, kind).apply(*args, **kwargs)
+        # After a `no_grad` in its `forward`, the trace would take gradients to be off for good.
+        torch.set_grad_enabled(torch.is_grad_enabled())
         cause = f"{kind.__name__} is an autograd.Function, whose backward cannot be converted"
         return pytree.tree_map_only(
             torch.Tensor, lambda result: refusing_gradient(result, inputs, cause), results

@@ -66,7 +66,7 @@ def test_a_backward_of_the_modules_own_is_an_error_only_where_it_is_needed():
     import torch
 
     class Step(torch.autograd.Function):
-        forward = staticmethod(lambda context, x: (x > 0).float())
+        forward = staticmethod(lambda context, x: torch.no_grad()(torch.sign)(x).relu())
         backward = staticmethod(lambda context, dy: dy)
 
     class Reverse(torch.autograd.Function):
@@ -104,3 +104,27 @@ def test_hooks_on_parameters_and_layers_refuse_the_gradients_behind_them():
         with pytest.raises(gb.GradientError, match=cause):
             gradient({name: gb.ones((2, 2))})
     assert module[1]._backward_hooks and not module[1]._forward_hooks
+
+
+def test_weights_are_followed_through_lists_closures_views_and_checkpoints():
+    import torch
+    from torch.utils.checkpoint import checkpoint
+
+    first, last = torch.nn.Linear(3, 3), torch.nn.Linear(3, 3)
+    enclosed = first.weight
+
+    def forward(self, x):
+        y = self.first(x) @ enclosed + x @ self.views["t"] * self.views["data"] + self.listed[0]
+        return checkpoint(self.last, y, use_reentrant=True)
+
+    views = {"t": first.weight.T, "data": first.weight.data[1]}
+    module = as_module(forward, first=first, last=last, listed=[last.bias], views=views)
+    model = gb.from_torch(module, x := torch.randn(2, 3))
+    for value in module.parameters():
+        value.data.normal_()
+    weights = gb.tree_map(gb.tensor, dict(module.named_parameters()))
+    value, gradients = gb.value_and_grad(lambda weights: model.apply(weights, x).sum())(weights)
+    (expected := module(x).sum()).backward()
+    assert value.item() == pytest.approx(expected.item(), rel=1e-4)
+    for name, parameter in module.named_parameters():
+        np.testing.assert_allclose(gradients[name], parameter.grad, 1e-4, 1e-5, err_msg=name)
