@@ -53,7 +53,8 @@ class Model(ABC):
     _precision = "float32"
     inputs: list[InputSpec]
     outputs: list[str]
-    _shown: WeightsDict | None = None  # the dict that `weights` has handed out
+    # The dict that `weights` has handed out. Held strongly, it would keep what its user unpacks.
+    _shown: weakref.ref[WeightsDict] | None = None
     _optional_inputs: Sequence[InputSpec] = ()  # a dict of inputs may also hold these
 
     def __init__(self, document: Document, arrays: Mapping[str, StoredArray]) -> None:
@@ -87,7 +88,7 @@ class Model(ABC):
 
     def _arrays(self) -> dict[str, StoredArray]:
         """What `save` and pickles store."""
-        return self._current().arrays()
+        return self._weights.arrays()
 
     def _input_name(self, alias: str) -> str:
         return alias
@@ -110,8 +111,8 @@ class Model(ABC):
         if (value := as_choice(value, "precision", PRECISIONS)) == self._precision:
             return
         # Start again from the host, so that the GPU keeps no weight at the old precision.
-        self._precision, shown = value, self._shown
-        self._use(Weights(self._current().arrays()))
+        self._precision, shown = value, self._shown() if self._shown else None
+        self._use(Weights(self._weights.arrays()))
         if shown is not None:
             self._keep_showing(shown, list(shown))
 
@@ -125,19 +126,20 @@ class Model(ABC):
     @property
     def weights(self) -> Tensors:
         """Every weight by name. Assign a dict, of all or of some, or set one item."""
-        weights = self._current()
-        if self._shown is None or len(self._shown) != len(weights):
-            self._shown = WeightsDict(weights, weakref.WeakMethod(self._edit))
-        return self._shown
+        shown = self._shown() if self._shown else None
+        if shown is None or len(shown) != len(self._weights):
+            shown = WeightsDict(self._weights, weakref.WeakMethod(self._edit))
+            self._shown = weakref.ref(shown)
+        return shown
 
     @weights.setter
     def weights(self, values: Mapping[str, TensorLike]) -> None:
-        self._use(self._current().replaced(values))
+        self._use(self._weights.replaced(values))
 
     @property
     def trainable_weights(self) -> Tensors:
         """A new dict of the float32 weights that are worth training."""
-        weights = self._current()
+        weights = self._weights
         names = [name for name in weights if weights.dtype(name) is FLOAT32]
         return {name: weights[name] for name in names if self._is_trainable(name)}
 
@@ -147,7 +149,6 @@ class Model(ABC):
         A dict of inputs by name gives a dict of tensors by name. One array, or a list in the
         order of `inputs`, gives one tensor where there is one output, and otherwise the dict.
         """
-        self._current()
         wanted = outputs if isinstance(outputs, str) else outputs or self.outputs
         is_one = isinstance(wanted, str) or not isinstance(wanted, Iterable)
         names: tuple[Any, ...] = (wanted,) if is_one else tuple(wanted)
@@ -169,7 +170,7 @@ class Model(ABC):
         """
         if training:
             return self.apply_training(weights, inputs, seed)[0]
-        merged, given = self._current().replaced(weights), self._check_inputs(inputs)
+        merged, given = self._weights.replaced(weights), self._check_inputs(inputs)
         return shaped_like(inputs, self._evaluate(merged, given, tuple(self.outputs), seed))
 
     def apply_training(
@@ -179,7 +180,7 @@ class Model(ABC):
 
         They are a dict of the weights that changed, to pass in `weights` at the next step.
         """
-        merged, given = self._current().replaced(weights), self._check_inputs(inputs)
+        merged, given = self._weights.replaced(weights), self._check_inputs(inputs)
         results, statistics = self._train(merged, given, seed)
         return shaped_like(inputs, results), statistics
 
@@ -193,7 +194,7 @@ class Model(ABC):
 
     def summary(self, list_weights: bool = False) -> str:
         """Describe the inputs, outputs, weights and ops, without using the GPU."""
-        weights = self._current()
+        weights = self._weights
         values = sum(math.prod(weights.shape(name)) for name in weights)
         counts = Counter(self._operations())
         lines = [
@@ -224,20 +225,17 @@ class Model(ABC):
             lambda outputs: model._predictor(weights, outputs)
         )
 
-    def _current(self) -> Weights:
-        return self._weights
-
     def _edit(self, shown: WeightsDict, values: Mapping[str, TensorLike]) -> bool:
         """Take over items that were set in `shown`, unless that dict is from earlier weights."""
-        if shown is not self._shown:
+        if self._shown is None or shown is not self._shown():
             return False
-        self._use(self._current().replaced(values))
+        self._use(self._weights.replaced(values))
         self._keep_showing(shown, values)
         return True
 
     def _keep_showing(self, shown: WeightsDict, changed: Iterable[str]) -> None:
         dict.update(shown, {name: self._weights[name] for name in changed})
-        self._shown = shown
+        self._shown = weakref.ref(shown)
 
     def _check_inputs(self, inputs: Any) -> Tensors:
         specs = self.inputs

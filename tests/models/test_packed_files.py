@@ -1,5 +1,6 @@
 """Each kind of quantised file gives its answers in about as many texture bytes as it has."""
 
+import gc
 import json
 import pickle
 
@@ -37,6 +38,14 @@ def n_bits(bits, block, zeros=False, x=ROW):
     return build(
         f"y = com.microsoft.MatMulNBits<{attrs}>(x, {', '.join(weights)})", x, weights=weights
     ), x
+
+
+def sorted_by_activation():
+    """GPTQ's files name each weight's block. The last block is not full."""
+    groups = np.random.default_rng(0).permutation(np.arange(K - 5, dtype=np.int32) // 32)
+    weights = {"w": codes(np.uint8, N, K // 32, 16), "s": scales(N, K // 32), "g": groups}
+    body = f"y = com.microsoft.MatMulNBits<K={K - 5}, N={N}, block_size=32>(x, w, s, , g)"
+    return build(body, x := {"x": floats(1, K - 5)}, weights=weights), x
 
 
 def tied_embedding():
@@ -95,6 +104,7 @@ ONNX_FILES = {
     "4 bits, several rows": lambda: n_bits(4, 128, zeros=True, x={"x": floats(3, K)}),
     "2 bits": lambda: n_bits(2, 32, zeros=True),
     "8 bits": lambda: n_bits(8, 16),
+    "named blocks": sorted_by_activation,
     "tied embedding": tied_embedding,
     "int4 table": int4_table,
     "QDQ product": lambda: qdq(MATMUL, ROW, np.int8, (K, N), (N,), "axis=1"),
@@ -255,3 +265,26 @@ def test_a_replaced_tfjs_weight_is_saved_in_full(tmp_path):
     model.weights["dense/kernel"] = new
     copy = gb.load_model(model.save(tmp_path / "saved"))
     np.testing.assert_array_equal(copy.weights["dense/kernel"].numpy(), new)
+
+
+@pytest.mark.parametrize("kind", ["QDQ product", "half product", "int4 table"])
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda model, inputs: model.apply({}, inputs),
+        lambda model, inputs: model.weights["w"] * 2,
+        lambda model, inputs: gb.jit(lambda w: w * 2)(model.weights["w"]),
+    ],
+    ids=["apply", "op", "argument"],
+)
+def test_the_model_keeps_no_unpacked_copy(kind, use, tmp_path):
+    message, inputs = ONNX_FILES[kind]()
+    onnx.save(message, path := tmp_path / "given.onnx")
+    gc.collect()
+    before = gb.memory().bytes_in_use
+    model = gb.load_model(path)
+    model.weights = model.weights
+    for _ in range(2):
+        use(model, inputs)
+        assert_same(model.predict(inputs), reference(message, inputs), 2e-4)
+    assert gb.memory().bytes_in_use - before <= 1.5 * path.stat().st_size + ACTIVATIONS

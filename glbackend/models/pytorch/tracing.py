@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,10 +14,13 @@ from torch.export import Dim, ExportedProgram
 from torch.fx.experimental import _config as shape_config
 from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
+from torch.utils.checkpoint import CheckpointFunction
 
 from ...common.errors import ModelError
+from .aliases import Aliases
 from .examples import Example
 from .markers import refusing_gradient
+from .modes import restoring
 from .recurrent import RECURRENT_OPS, recurrent_layers
 
 
@@ -26,7 +30,8 @@ def trace(module: torch.nn.Module, example: Example) -> ExportedProgram:
         exporting(),
         shape_config.patch(backed_size_oblivious=True),
         _marking_custom_functions(),
-        _Interceptor(),
+        _hooked(module),
+        _Interceptor(module),
     ):
         return torch.export.export(
             module,
@@ -36,6 +41,30 @@ def trace(module: torch.nn.Module, example: Example) -> ExportedProgram:
             strict=False,
             prefer_deferred_runtime_asserts_over_guards=True,
         )
+
+
+@contextmanager
+def _hooked(module: torch.nn.Module) -> Iterator[None]:
+    """Bring into the trace what happens outside `forward`."""
+
+    def mark(part: Any, args: Any, results: Any) -> Any:
+        cause = f"{type(part).__name__} has a backward hook"
+        return pytree.tree_map_only(
+            torch.Tensor, lambda result: refusing_gradient(result, [result], cause), results
+        )
+
+    def switch_again(*_: Any) -> None:
+        module.eval()  # what a layer prepares from its weights then follows them
+
+    with restoring(module):
+        for part in module.modules():
+            if part._backward_hooks or part._backward_pre_hooks:
+                part._backward_hooks.clear()
+                part._backward_pre_hooks.clear()
+                part.register_forward_hook(mark)
+        if not module.training:
+            module.register_forward_pre_hook(switch_again)
+        yield
 
 
 def graph_modules(program: ExportedProgram) -> list[torch.fx.GraphModule]:
@@ -64,8 +93,11 @@ def exporting() -> Iterator[None]:
         cause: BaseException = error
         while isinstance(cause, torch.onnx.OnnxExporterError) and cause.__cause__:
             cause = cause.__cause__
-        line = str(cause).strip().partition("\n")[0] or type(cause).__name__
-        raise ModelError(f"PyTorch cannot export the module: {line}") from error
+        first, *rest = str(cause).strip().splitlines() or [type(cause).__name__]
+        line = " ".join([first, *rest[:1]]) if first.endswith(":") else first
+        frames = [f for f in traceback.extract_tb(cause.__traceback__) if f.name == "forward"]
+        place = f", at `{frames[-1].line}`" if frames and frames[-1].line else ""
+        raise ModelError(f"PyTorch cannot export the module: {line}{place}") from error
 
 
 def _without_promises(axis: Any) -> Any:
@@ -76,9 +108,15 @@ def _without_promises(axis: Any) -> Any:
 
 
 class _Interceptor(TorchFunctionMode):  # type: ignore[misc]
+    def __init__(self, module: torch.nn.Module) -> None:
+        super().__init__()
+        self._aliases = Aliases(module)
+
     def __torch_function__(
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
+        if not torch.compiler.is_dynamo_compiling():
+            args, kwargs = pytree.tree_map_only(torch.Tensor, self._aliases.traced, (args, kwargs))
         if function == torch.Tensor.data.__get__:
             return args[0].detach()
         if function == torch.Tensor.data.__set__:
@@ -119,11 +157,17 @@ def _marking_custom_functions() -> Iterator[None]:
     thread = threading.current_thread()
 
     def apply(kind: Any, *args: Any, **kwargs: Any) -> Any:
-        results = super(base, kind).apply(*args, **kwargs)
-        inputs = [arg for arg in args if isinstance(arg, torch.Tensor)]
         is_pytorchs = kind.__module__.startswith("torch._")  # those behind `cond` and its like
         if threading.current_thread() is not thread or is_pytorchs:
-            return results
+            return super(base, kind).apply(*args, **kwargs)
+        inputs = [arg for arg in args if isinstance(arg, torch.Tensor)]
+        if kind is CheckpointFunction:  # it only saves memory
+            is_followed = torch.is_grad_enabled() and any(x.requires_grad for x in inputs)
+            with torch.set_grad_enabled(is_followed):
+                return args[0](*args[2:])
+        results = super(base, kind).apply(*args, **kwargs)
+        # After a `no_grad` in its `forward`, the trace would take gradients to be off for good.
+        torch.set_grad_enabled(torch.is_grad_enabled())
         cause = f"{kind.__name__} is an autograd.Function, whose backward cannot be converted"
         return pytree.tree_map_only(
             torch.Tensor, lambda result: refusing_gradient(result, inputs, cause), results

@@ -51,6 +51,9 @@ def test_detach_no_grad_and_padding():
     cases = {function.__name__: (function, x) for function in functions} | {
         "detach": (lambda x: x * x.detach()[:1], x),
         "data": (lambda x: x * x.data, x),
+        "item": (lambda x: x * x.max().item() + x.tolist()[1], x),
+        "linspace": (lambda x: x * torch.linspace(x[0], x[1], 4), x),
+        "normal": (lambda x: x * torch.normal(x, x.detach().abs() * 0), x),
         "returned": (lambda x: x.detach(), x),
         "straight through": (lambda x: (x + (x.round() - x).detach()) ** 2, x),
         "branch": (lambda x: torch.cond(x[0] > 9, torch.sin, lambda x: x * x.detach(), (x,)), x),
@@ -63,7 +66,7 @@ def test_a_backward_of_the_modules_own_is_an_error_only_where_it_is_needed():
     import torch
 
     class Step(torch.autograd.Function):
-        forward = staticmethod(lambda context, x: (x > 0).float())
+        forward = staticmethod(lambda context, x: torch.no_grad()(torch.sign)(x).relu())
         backward = staticmethod(lambda context, dy: dy)
 
     class Reverse(torch.autograd.Function):
@@ -86,3 +89,42 @@ def test_a_backward_of_the_modules_own_is_an_error_only_where_it_is_needed():
     for name, cause in zip(names, ["Step is an autograd", "Reverse is an", "hook"], strict=False):
         with pytest.raises(gb.GradientError, match=cause):
             gradient({name: gb.ones(())})
+
+
+def test_hooks_on_parameters_and_layers_refuse_the_gradients_behind_them():
+    import torch
+
+    module = torch.nn.Sequential(*(torch.nn.Linear(2, 2) for _ in range(3)))
+    module[1].register_full_backward_hook(lambda layer, dxs, dys: (-dxs[0],))
+    module[2].weight.register_hook(lambda gradient: gradient * 0)
+    model = gb.from_torch(module, x := torch.ones(2))
+    gradient = gb.grad(lambda weights: model.apply(weights, x).sum())
+    assert gradient({"2.bias": gb.ones(2)})["2.bias"].tolist() == [1, 1]
+    for name, cause in [("0.weight", "Linear has a backward hook"), ("2.weight", "2.weight has a")]:
+        with pytest.raises(gb.GradientError, match=cause):
+            gradient({name: gb.ones((2, 2))})
+    assert module[1]._backward_hooks and not module[1]._forward_hooks
+
+
+def test_weights_are_followed_through_lists_closures_views_and_checkpoints():
+    import torch
+    from torch.utils.checkpoint import checkpoint
+
+    first, last = torch.nn.Linear(3, 3), torch.nn.Linear(3, 3)
+    enclosed = first.weight
+
+    def forward(self, x):
+        y = self.first(x) @ enclosed + x @ self.views["t"] * self.views["data"] + self.listed[0]
+        return checkpoint(self.last, y, use_reentrant=True)
+
+    views = {"t": first.weight.T, "data": first.weight.data[1]}
+    module = as_module(forward, first=first, last=last, listed=[last.bias], views=views)
+    model = gb.from_torch(module, x := torch.randn(2, 3))
+    for value in module.parameters():
+        value.data.normal_()
+    weights = gb.tree_map(gb.tensor, dict(module.named_parameters()))
+    value, gradients = gb.value_and_grad(lambda weights: model.apply(weights, x).sum())(weights)
+    (expected := module(x).sum()).backward()
+    assert value.item() == pytest.approx(expected.item(), rel=1e-4)
+    for name, parameter in module.named_parameters():
+        np.testing.assert_allclose(gradients[name], parameter.grad, 1e-4, 1e-5, err_msg=name)
