@@ -99,8 +99,14 @@ V3D = DeviceProfile(
 # No tiles, since Mali's shared memory is ordinary cached memory.
 MALI = DeviceProfile(
     "Mali",
-    "the limits and register counts of Mesa's driver for the Mali G52; nothing was timed",
-    Costs(band_work=30_000_000, tallest_block=4, busy_invocations=2048, largest_team=1),
+    "Mesa's driver for the Mali G52, where a block of four rows spills; nothing was timed",
+    Costs(
+        band_work=30_000_000,
+        tallest_block=2,
+        busy_invocations=2048,
+        largest_team=1,
+        has_few_registers=True,
+    ),
 )
 
 ADRENO = DeviceProfile(

@@ -12,7 +12,7 @@ import math
 
 from ...common.dtypes import FLOAT32, INT32, bits_of
 from ...common.packing import LARGEST_EXPANDED
-from ...common.views import Chain
+from ...common.views import Axis, Chain, view_of
 from ...engine import Tensor
 from ...engine.packed import PackedStorage
 from ...engine.storage import Storage
@@ -107,7 +107,7 @@ class _StoredWeights:
             return None
         producers = {} if value.storage else {value: formula}
         parts = {
-            name: self._of_bits(substitute(part, producers), only=formula)
+            name: self._of_bits(substitute(part, producers), formula, value.size)
             if any(read is value for _, read in part.reads())
             else part
             for name, part in parts_of(node).items()
@@ -117,7 +117,7 @@ class _StoredWeights:
 
     def expanded_for(self, node: Node, value: Value, formula: Formula) -> list[Node]:
         """`node`, after the pass that computes `value` for it, if one is needed."""
-        bits = self._of_bits(formula, only=formula)
+        bits = self._of_bits(formula, formula, value.size)
         if bits.expression == (Load(0),):  # half floats, which any program can read
             earlier, source = [], bits.inputs[0].value
         else:
@@ -125,7 +125,7 @@ class _StoredWeights:
             earlier = [_map(bits, source, ("Unpack",))]
         return [*earlier, with_values(node, {value: source})]
 
-    def _of_bits(self, formula: Formula, only: Formula) -> Formula:
+    def _of_bits(self, formula: Formula, only: Formula, size: int) -> Formula:
         """Replace the loads of the packed weights that `only` reads."""
         wanted = {value for value, _ in only.inputs if isinstance(value.storage, PackedStorage)}
         inputs = list(formula.inputs)
@@ -136,7 +136,9 @@ class _StoredWeights:
                 terms.append(term._replace(arguments=tuple(places[i] for i in term.arguments)))
             elif isinstance(term, Load) and (value := inputs[term.operand].value) in wanted:
                 assert isinstance(value.storage, PackedStorage)
-                self._add_load(value.storage, term.views, terms, inputs)
+                # A slice from the start has no view.
+                views = term.views or (view_of([Axis(size, 1)]),) * (size < value.size)
+                self._add_load(value.storage, views, terms, inputs)
             else:
                 terms.append(term)
             places.append(len(terms) - 1)
@@ -157,7 +159,8 @@ class _StoredWeights:
             terms.append(term)
             return len(terms) - 1
 
-        array, order = storage.array, views if _is_worth_arranging(views) else ()
+        array = storage.array
+        order = views if _is_worth_arranging(views, array.size) else ()
         codes = load(
             storage.stored(order), Load(len(inputs), () if order else views, array.packing)
         )
@@ -168,9 +171,9 @@ class _StoredWeights:
             terms.append(Apply("opFromAffine", _SHADER, tuple(range(codes, codes + 4)), FLOAT32))
 
 
-def _is_worth_arranging(views: Chain) -> bool:
+def _is_worth_arranging(views: Chain, size: int) -> bool:
     """Whether to store a weight in the order of `views`, so that reading it needs none."""
-    if all(view.keeps_places and not view.is_padded for view in views):
+    if all(view.is_identity and view.size == size for view in views):
         return False
     filled = math.prod(axis.inside / axis.extent for view in views for axis in view.axes)
     return filled >= _LEAST_FILLED and not any(view.repeats for view in views)
