@@ -98,6 +98,7 @@ def looped():
 
 
 MATMUL, CONV, PICTURE = "y = MatMul(x, f)", "y = Conv(x, f)", {"x": floats(1, 126, 5, 5)}
+HALVES = "a, b = Split<num_outputs=2>(f) p = MatMul(x, a) q = MatMul(x, b) y = Mul(p, q)"
 FILTERS = (170, 126, 3, 3)
 ONNX_FILES = {
     "4 bits": lambda: n_bits(4, 32),
@@ -118,6 +119,7 @@ ONNX_FILES = {
     "dynamic LSTM": recurrent,
     "in a loop": looped,
     "half product": lambda: narrow_floats(np.float16, MATMUL, ROW, K, N),
+    "half, in two parts": lambda: narrow_floats(np.float16, HALVES, ROW, 2 * K, N),
     "half filters": lambda: narrow_floats(np.float16, CONV, PICTURE, *FILTERS),
     "bfloat16": lambda: narrow_floats(ml_dtypes.bfloat16, MATMUL, ROW, K, N),
 }
