@@ -20,6 +20,8 @@ def measure(folder: Path) -> Iterator[Row]:
     yield _fusion()
     yield _transposed_weight()
     yield _donated_row()
+    yield _scatter_add(64)
+    yield _scatter_add(4)
     network = MobileNet()
     path = network.save(folder)
     yield _model_memory(network, path)
@@ -82,6 +84,20 @@ def _donated_row() -> Row:
     short, long = steady(writer(128), writer(8192))
     figure = f"{long / short:.2f}x the time at 128 rows ({long / 50:.2f} ms)"
     return "Writing one row into a donated cache of 8,192", figure
+
+
+def _scatter_add(width: int) -> Row:
+    numbers = np.random.default_rng(0).integers(0, 16_384, 65_536)
+    rows, sums = values((len(numbers), width), 0), np.zeros((16_384, width))
+    np.add.at(sums, numbers, rows)
+    slots, updates, table = map(gb.tensor, (numbers, rows, sums))
+    check("a scatter's sums", gb.unsorted_segment_sum(updates, slots, len(sums)), sums)
+    gather, scatter = steady(
+        _waited(lambda x: gb.gather(x, slots), table),
+        _waited(lambda x: gb.unsorted_segment_sum(x, slots, len(sums)), updates),
+    )
+    figure = f"{scatter / gather:.1f}x the time of gathering them ({scatter:.1f} ms)"
+    return f"Scatter-add of 65,536 rows of {width}", figure
 
 
 def _half_precision(path: Path) -> Row:
