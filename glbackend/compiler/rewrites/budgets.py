@@ -66,6 +66,10 @@ class Budget:
     def is_long(self) -> bool:
         return self.lines >= _LONG_SHADER
 
+    @property
+    def fetches(self) -> int:
+        return sum(lanes_of(views).fetches for value, views in self.reads if not value.is_inline)
+
     def _add(self, expression: Expression, inputs: tuple[Operand, ...], views: Chain) -> None:
         for term in expression:
             if type(term) is Load:

@@ -13,7 +13,6 @@ from ...glsl import GPGPUProgram, Size
 from .reduce import SUM, reduce
 from .remap import pad_to, transpose
 
-_MOST_PIXELS = 8  # in a block
 _LONGEST_PART = 1024  # steps of a sum; short enough for float32 to stay accurate
 
 
@@ -60,7 +59,7 @@ def convolve_grouped(backend: Backend, x: Tensor, filters: Tensor, window: Geome
 
     image_texels, *spacing = (stride // 4 for stride in strides_of(x.shape)[:-2])
     pixels = batch * math.prod(window.output_size)
-    block = min(_MOST_PIXELS, backend.max_block_texels)
+    block = backend.device_profile.tallest_block
     pixel_blocks, output_texels = ceil_div(pixels, block), groups * whole_outputs // 4
     steps = window.taps * whole_inputs // 4
     parts = ceil_div(steps, _LONGEST_PART)
