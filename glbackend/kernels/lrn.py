@@ -96,7 +96,7 @@ def lrn_grad(
     radius, bias, alpha, beta = _check(x, depth_radius, bias, alpha, beta)
     check_shape(y.shape, "y", x.shape)
     check_shape(dy.shape, "dy", x.shape)
-    if radius <= (4 if backend.device_profile.costs.has_few_registers else _WIDEST_IN_ONE_PASS):
+    if radius <= _WIDEST_IN_ONE_PASS and not backend.device_profile.costs.has_few_registers:
         program = LRNGradProgram(x.shape, radius, bias, alpha, beta)
         return backend.run_webgl_program(program, [x, y, dy], x.dtype)
     norm = _wide_norm(backend, x, radius, bias, alpha)

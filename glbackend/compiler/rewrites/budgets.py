@@ -18,6 +18,8 @@ _LEAST_SELECTIONS = 3  # fewer are padding, or a small join
 # Drivers inline every call, and take more than twice as long over a shader twice as long. A chain
 # is cut once it has this many lines; if its steps are alike, its pieces then share one shader.
 _LONG_SHADER = 240
+# A selection keeps the coordinates of four lanes alive, which takes as many registers as this.
+_FETCHES_A_SELECTION, _FEW_FETCHES = 6, 16
 
 Read = tuple[Value, Chain]
 
@@ -67,8 +69,10 @@ class Budget:
         return self.lines >= _LONG_SHADER
 
     @property
-    def fetches(self) -> int:
-        return sum(lanes_of(views).fetches for value, views in self.reads if not value.is_inline)
+    def is_light(self) -> bool:
+        """Whether it suits a device with few registers."""
+        fetches = sum(lanes_of(views).fetches for value, views in self.reads if not value.is_inline)
+        return fetches + _FETCHES_A_SELECTION * len(self.selections) <= _FEW_FETCHES
 
     def _add(self, expression: Expression, inputs: tuple[Operand, ...], views: Chain) -> None:
         for term in expression:

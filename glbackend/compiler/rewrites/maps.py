@@ -19,7 +19,6 @@ _RECOMPUTE_TERMS = 36
 # Padding and joining evaluate a map over all of a larger result. From this size on, that costs a
 # map with many inputs more than its own pass would.
 _LEAST_COSTLY_SIZE = 1 << 14
-_FEW_FETCHES = 16  # for a texel, on a device with few registers
 
 # Whether a node may compute a map, its second argument, that it reads with this load.
 MayTake = Callable[[Node, Node, Load], bool]
@@ -123,7 +122,7 @@ def _share_out(
         own = ways.pop(output, set())
         is_wanted = 0 < len(own) <= (_RECOMPUTE_TIMES if output in cheap else 1)
         grown = _grown(budgets, node, own, candidates) if is_wanted else {}
-        if has_few_registers and any(new.fetches > _FEW_FETCHES for new in grown.values()):
+        if has_few_registers and not all(new.is_light for new in grown.values()):
             grown = {}
         for reader in grown:
             taken[reader].append(node)
