@@ -129,16 +129,18 @@ class PackedMatMulProgram(CompoundProgram):
     def run(self, backend: Backend, *inputs: Tensor) -> Tensor:
         left, words, scales, *zeros = inputs
         b = _Matrix(words, scales, zeros[0] if zeros else None, self.depth, self.bits, self.block)
-        if len(left) * (b.depth + b.columns) >= b.depth * b.columns:
-            # Unpacking once is quicker, and the floats take less room than the activations do.
+        profile, is_plain = backend.device_profile, _has_whole_texels(b) and not self.transpose_b
+        # Unpacking once is quicker, and then the floats take less room than the activations do.
+        has_many_rows = len(left) * (b.depth + b.columns) >= b.depth * b.columns
+        if has_many_rows or (profile.costs.has_few_registers and not is_plain):
             view = padded_view((b.columns, b.stored_depth), (b.columns, b.depth))
             unpack = UnpackProgram((b.columns, b.depth), b.read_through(view))
             floats = backend.run_webgl_program(unpack, b.operands, FLOAT32)
             return multiply_matrices(backend, left, floats, transpose_b=not self.transpose_b)
-        is_tiled = backend.dispatch == "compute" and len(left) >= _LEAST_TILED_ROWS
-        if self.transpose_b or is_tiled or not _has_whole_texels(b):
-            return _multiply_through_reader(backend, left, b, self.transpose_b)
-        return _multiply_words(backend, left, b)
+        has_tiles = backend.dispatch == "compute" and profile.tiles
+        if is_plain and not (has_tiles and len(left) >= _LEAST_TILED_ROWS):
+            return _multiply_words(backend, left, b)
+        return _multiply_through_reader(backend, left, b, self.transpose_b)
 
 
 def as_bits(bits: int) -> int:

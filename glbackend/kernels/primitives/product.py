@@ -119,8 +119,6 @@ class Product:
     def _blocked(self, profile: DeviceProfile) -> tuple[SumProgram, Shape]:
         stack, rows, overlap = self.stack, self.rows, Overlap(1, 1, 1)
         costs, most_rows = profile.costs, profile.tallest_block
-        if costs.has_few_registers and self.right_reader:
-            most_rows = 1
         is_large = self._work >= costs.big_shader_steps
         if volume := self.volume:  # each row of pixels is a matrix of its own
             depth, height, rows = volume.output_size
