@@ -29,7 +29,7 @@ SOFTWARE = DeviceProfile(
         busy_invocations=256,
         shortest_chunk=512,
         largest_team=1,
-        long_packed_steps=True,
+        spills_cheaply=True,
     ),
     is_software=True,
 )

@@ -63,7 +63,7 @@ class Costs:
     narrowest_group: int = 64  # of invocations, for a pass of few blocks that each take long
     largest_team: int = 16  # of invocations that share one block's sum within a work group
     has_few_registers: bool = False  # so that programs which hold much become several passes
-    long_packed_steps: bool = False  # of a product over packed weights, which a GPU would spill
+    spills_cheaply: bool = False  # so that products may hold more than a GPU has registers for
     winograd_channels: int | None = None  # 3x3 convolutions with so many use Winograd's method
 
     # What repays a compile.

@@ -231,14 +231,10 @@ def _multiply_words(backend: Backend, left: Tensor, b: _Matrix) -> Tensor:
     profile, rows = backend.device_profile, len(left)
     costs = profile.costs
     block_bits, column_texels = b.block * b.bits, ceil_div(b.columns, 4)
-    if rows == 1:
-        result, block = (1, column_texels, 4), Block(1 if costs.has_few_registers else 2, 1)
-    else:
-        result = (1, rows, b.columns)
-        height = min(4 if rows <= 4 else 8, profile.tallest_block)
-        if not costs.long_packed_steps:  # the narrower the codes, the more of `left` a word needs
-            height = max(1, profile.tallest_block * min(b.bits, 4) // 8)
-        block = Block(height, 1)
+    height = min(2 if rows == 1 else 4 if rows <= 4 else 8, profile.tallest_block)
+    if not costs.spills_cheaply:  # a word of 2-bit codes is 16 weights, for each texel of a block
+        height = 1 if b.bits == 2 or costs.has_few_registers else min(height, 4)
+    result, block = (1, column_texels, 4) if rows == 1 else (1, rows, b.columns), Block(height, 1)
     program = PackedProductProgram(
         **share_sums(profile, result, block, b.stored_depth * b.bits // _TEXEL_BITS),
         bits=b.bits,
@@ -247,7 +243,7 @@ def _multiply_words(backend: Backend, left: Tensor, b: _Matrix) -> Tensor:
         block_shift=(block_bits // 32).bit_length() - 1,
         column_texels=column_texels,
         one_row=rows == 1,
-        unrolled=rows == 1 and costs.long_packed_steps,
+        unrolled=rows == 1 and costs.spills_cheaply,
         group_width=costs.narrowest_group,
     )
     by_block = [pad_to(backend, x, (len(x), round_up(b.columns, 4))) for x in b.operands[1:]]

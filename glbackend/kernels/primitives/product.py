@@ -119,6 +119,8 @@ class Product:
     def _blocked(self, profile: DeviceProfile) -> tuple[SumProgram, Shape]:
         stack, rows, overlap = self.stack, self.rows, Overlap(1, 1, 1)
         costs, most_rows = profile.costs, profile.tallest_block
+        if self.right_reader and not costs.spills_cheaply:  # its formula takes registers too
+            most_rows = min(most_rows, 4)
         is_large = self._work >= costs.big_shader_steps
         if volume := self.volume:  # each row of pixels is a matrix of its own
             depth, height, rows = volume.output_size
