@@ -117,7 +117,9 @@ def as_axes(axes: Axes, rank: int, name: str = "axis") -> tuple[int, ...]:
     """Return sorted, distinct axes counted from the front; None means all of them."""
     if axes is None:
         return tuple(range(rank))
-    result = sorted(as_axis(axis, rank, name) for axis in as_ints(axes, name))
+    if type(axes) is int:
+        return (as_axis(axes, rank, name),)
+    result = sorted([as_axis(axis, rank, name) for axis in as_ints(axes, name)])
     if len(set(result)) != len(result):
         raise ArgumentError(f"{name} {axes} names an axis twice")
     return tuple(result)

@@ -22,7 +22,7 @@ Draw = tuple[Plan, Sequence[Buffer], Texture]
 
 # Entering the context costs as much as a tiny draw, so those wait and go in together.
 _QUEUE_LENGTH = 64
-_QUEUE_WORK = 100_000
+_QUEUE_WORK = 400_000
 
 
 class Device:

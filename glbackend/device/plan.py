@@ -139,7 +139,7 @@ class Plan:
     ) -> None:
         if context.profile.bugs.stages_overtake_draws:
             context.gl.finish()
-        if isinstance(patches := self.description.division, Patches):
+        if self.stage == "patch" and isinstance(patches := self.description.division, Patches):
             output.bind_as_target()
             context.viewport(0, 0, *output.layout[:2])
             context.scissor(0, 0, *output.layout[:2])

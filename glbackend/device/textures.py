@@ -29,13 +29,13 @@ class Inline(NamedTuple):
 class Texture:
     """An RGBA texture of floats or integers. Use it with its context current."""
 
-    __slots__ = ("_context", "_framebuffer", "failure", "gl", "is_new", "layout")
+    __slots__ = ("_context", "_framebuffer", "failure", "gl", "is_new", "layout", "nbytes")
 
     def __init__(self, context: Context, layout: Layout) -> None:
         """Raises MemoryError if the driver cannot allocate it."""
         self._context = context
         self._framebuffer = 0
-        self.layout = layout
+        self.layout, self.nbytes = layout, layout.nbytes
         self.is_new = True  # nothing has written it, so a lazy driver has yet to find its memory
         self.failure: str | None = None  # why the pass that should have written it did not
         width, height, planes, is_integer, is_half = layout
@@ -149,16 +149,21 @@ class TexturePool:
             texture = self.returned.popleft()
             self._by_age[texture] = None
             self._by_layout.setdefault(texture.layout, {})[texture] = None
-            self.bytes_pooled += texture.layout.nbytes
+            self.bytes_pooled += texture.nbytes
 
     def take(self, layout: Layout) -> Texture | None:
         """Return the most recently freed texture of this layout, which is likeliest in cache."""
+        if self.returned and self.returned[-1].layout == layout:  # as in a loop of one op
+            texture = self.returned.pop()
+            if texture.layout == layout:  # another thread may have returned one meanwhile
+                return texture
+            self.returned.append(texture)
         self.collect()
         if not (free := self._by_layout.get(layout)):
             return None
         texture, _ = free.popitem()
         del self._by_age[texture]
-        self.bytes_pooled -= layout.nbytes
+        self.bytes_pooled -= texture.nbytes
         return texture
 
     def create(self, context: Context, layout: Layout) -> Texture:
@@ -188,8 +193,8 @@ class TexturePool:
     def _delete(self, texture: Texture) -> None:
         del self._by_age[texture]
         self._by_layout.get(texture.layout, {}).pop(texture, None)
-        self.bytes_pooled -= texture.layout.nbytes
-        self.bytes_allocated -= texture.layout.nbytes
+        self.bytes_pooled -= texture.nbytes
+        self.bytes_allocated -= texture.nbytes
         self._allocated.discard(texture)
         texture.release()
 

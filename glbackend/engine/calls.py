@@ -65,9 +65,10 @@ def as_list(result: Any) -> list[Tensor]:
 def evaluate(call: Call, tracer: Any) -> Any:
     """Run a kernel's function. Its passes go to `tracer`, or without one they are drawn."""
     outer, first = state.stack, next_id()
+    tapes = tapes_of(outer) if LIVE_TAPES else ()
     try:
         # What a kernel does inside is not differentiated: its registered gradient speaks for it.
-        state.stack = (KernelScope(call.kernel.name, tracer, call, tapes_of(outer)),)
+        state.stack = (KernelScope(call.kernel.name, tracer, call, tapes),)
         result = _run_function(call)
     finally:
         state.stack = outer
@@ -86,7 +87,7 @@ class KernelScope(Interpreter):
         self, name: str, tracer: Any, call: Call | None = None, tapes: Sequence[Watcher] = ()
     ) -> None:
         self.kernel_name, self.tracer, self.is_eager = name, tracer, tracer is None
-        self.is_unlimited = isinstance(tracer, Interpreter) and tracer.is_unlimited
+        self.is_unlimited = getattr(tracer, "is_unlimited", False)
         self._call, self._tapes = call, tapes
 
     def handle(self, call: Call, below: Stack) -> Any:

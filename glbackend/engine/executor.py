@@ -14,6 +14,7 @@ from ..device.context import Context
 from ..device.plan import Plan
 from ..device.profile import DeviceProfile
 from ..device.routes import Routes
+from ..device.textures import Texture
 from ..device.tuned import tuned_profile
 from ..glsl import Description
 from ..glsl.accessors import Input
@@ -78,7 +79,8 @@ class Executor(Transfers):
         buffers, signature, flagged = [], [], []
         for item in inputs:
             source = item.storage
-            buffers.append(buffer := source.require_buffer())
+            buffer = source.content if type(source.content) is Texture else source.require_buffer()
+            buffers.append(buffer)
             signature.append((item.shape, buffer.layout, source.blocking))
             if source.flags:
                 flagged.append(source.flags)

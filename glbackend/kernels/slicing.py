@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
@@ -18,10 +19,14 @@ from .primitives.remap import Axis, SliceProgram, remap
 
 def take_ranges(backend: Backend, x: Tensor, ranges: Sequence[range]) -> Tensor:
     """Keep the coordinates `ranges[i]` of each axis `i`."""
-    pairs = list(zip(ranges, strides_of(x.shape), strict=True))
+    return remap(backend, x, *_axes_of(x.shape, ranges), program=SliceProgram)
+
+
+def _axes_of(shape: Shape, ranges: Sequence[range]) -> tuple[list[Axis], int]:
+    """The axes and the offset of a view that reads these ranges."""
+    pairs = list(zip(ranges, strides_of(shape), strict=True))
     axes = [Axis(len(kept), kept.step * stride) for kept, stride in pairs]
-    offset = sum(kept.start * stride for kept, stride in pairs)
-    return remap(backend, x, axes, offset, program=SliceProgram)
+    return axes, sum(kept.start * stride for kept, stride in pairs)
 
 
 def _slices(ranges_of: Callable[..., list[range]]) -> Callable[[Call], forms.Form]:
@@ -96,8 +101,19 @@ def strided_slice(
     shrink_axis_mask: int = 0,
 ) -> Tensor:
     masks = (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
-    ranges, shape = strided_ranges(x.shape, subscripts(begin, end, strides, *masks))
-    return take_ranges(backend, x, ranges).read_as(shape)
+    starts = as_ints(begin, "begin")
+    stops = as_ints(end, "end", len(starts))
+    steps = as_ints(1 if strides is None else strides, "strides", len(starts))
+    axes, offset, shape = _strided_axes(x.shape, starts, stops, steps, as_ints(masks, "the masks"))
+    return remap(backend, x, axes, offset, program=SliceProgram).read_as(shape)
+
+
+@lru_cache(maxsize=4096)
+def _strided_axes(
+    shape: Shape, starts: Shape, stops: Shape, steps: Shape, masks: Shape
+) -> tuple[list[Axis], int, Shape]:
+    ranges, result = strided_ranges(shape, subscripts(starts, stops, steps, *masks))
+    return *_axes_of(shape, ranges), result
 
 
 def subscripts(

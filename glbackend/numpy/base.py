@@ -105,7 +105,7 @@ def promoted(*values: TensorLike, least: DType = BOOL) -> list[Tensor]:
 
 def inexact(x: TensorLike) -> Tensor:
     """`x` as float32, unless it is complex64."""
-    return promoted(x, least=FLOAT32)[0]
+    return x if type(x) is Tensor and x.dtype.is_inexact else promoted(x, least=FLOAT32)[0]
 
 
 def truth(x: TensorLike) -> Tensor:

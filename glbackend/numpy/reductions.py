@@ -164,6 +164,8 @@ def mean(
 ) -> Tensor:
     x = inexact(converted(a, dtype))
     axes = axes_of(x, axis)
+    if x.dtype is FLOAT32 and where is None:
+        return converted(ops.mean(x, axes, bool(keepdims)), dtype)
     count = _count(x, axes, keepdims, where)
     total = sum(x, axes, keepdims=keepdims, where=where)
     return converted(by_parts(lambda part: part / count, total), dtype)

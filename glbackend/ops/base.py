@@ -82,7 +82,7 @@ def as_float_tensor(x: TensorLike) -> Tensor:
 
 def operands(*values: TensorLike) -> list[Tensor]:
     """Convert to tensors. Python ints beside floats become floats, so that any size of int fits."""
-    if set(map(type, values)) == _ONLY_TENSORS:
+    if _ONLY_TENSORS.issuperset(map(type, values)):
         return list(values)  # type: ignore[arg-type]
     tensors = [None if _is_int(value) else as_tensor(value) for value in values]
     has_floats = any(item is not None and item.dtype.is_inexact for item in tensors)

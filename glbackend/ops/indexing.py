@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from .slicing import strided_slice, unstack
 __all__: list[str] = []
 
 _WHOLE = slice(None)
+_ONLY_SLICES = {slice}
 
 
 class _Lookup(NamedTuple):
@@ -35,7 +37,10 @@ def index(x: Tensor, key: Any) -> Tensor:
     Ints and arrays are checked. A tensor of indices stays on the GPU, so one out of range gives 0.
     A mask that is a tensor is read back, since it decides the result's shape.
     """
-    items = [as_subscript(item) for item in (key if isinstance(key, tuple) else (key,))]
+    given = key if isinstance(key, tuple) else (key,)
+    if len(given) <= x.ndim and _ONLY_SLICES.issuperset(map(type, given)):
+        return _slice(x, given)
+    items = [as_subscript(item) for item in given]
     basic, lookups = _resolve(items, x.shape)
     x = _slice(x, basic)
     if not lookups:
@@ -133,30 +138,22 @@ def _true_coordinates(mask: Any, shape: Shape, axis: int) -> list[Tensor]:
     return [tensor(coordinates) for coordinates in np.nonzero(mask)]
 
 
-def _slice(x: Tensor, items: list[Any]) -> Tensor:
+def _slice(x: Tensor, items: Sequence[Any]) -> Tensor:
     """Apply ints, slices and None."""
-    if all(isinstance(i, slice) and i.start is i.stop is i.step is None for i in items):
+    begin, end, strides = [], [], []
+    no_begin = no_end = new_axis = shrink = 0
+    for bit, item in enumerate(items):
+        part = item if isinstance(item, slice) else slice(item, None)
+        begin.append(0 if part.start is None else as_int(part.start, "a slice's start"))
+        end.append(0 if part.stop is None else as_int(part.stop, "a slice's stop"))
+        strides.append(1 if part.step is None else as_int(part.step, "a slice's step"))
+        no_begin |= (part.start is None) << bit
+        no_end |= (part.stop is None) << bit
+        new_axis |= (item is None) << bit
+        shrink |= isinstance(item, int) << bit
+    if no_begin == no_end == 2 ** len(items) - 1 and not new_axis and set(strides) <= {1}:
         return x  # the gradient of a slice would cost a whole copy of x
-    slices = [item if isinstance(item, slice) else slice(item, None) for item in items]
-
-    def numbers(field: str, default: int) -> list[int]:
-        values = [getattr(item, field) for item in slices]
-        return [default if v is None else as_int(v, f"a slice's {field}") for v in values]
-
-    return strided_slice(
-        x,
-        numbers("start", 0),
-        numbers("stop", 0),
-        numbers("step", 1),
-        begin_mask=_bits([item.start is None for item in slices]),
-        end_mask=_bits([item.stop is None for item in slices]),
-        new_axis_mask=_bits([item is None for item in items]),
-        shrink_axis_mask=_bits([isinstance(item, int) for item in items]),
-    )
-
-
-def _bits(flags: list[bool]) -> int:
-    return sum(flag << bit for bit, flag in enumerate(flags))
+    return strided_slice(x, begin, end, strides, no_begin, no_end, 0, new_axis, shrink)
 
 
 def _look_up(x: Tensor, lookups: list[_Lookup], place: int) -> Tensor:
