@@ -13,6 +13,7 @@ from ..engine import Backend, Tensor, register_kernel
 from .primitives.remap import pad_to
 
 _BATCH = 64  # boxes
+_Chosen = tuple[list[int], list[float]]  # boxes, and their scores
 
 
 @register_kernel("NonMaxSuppressionV3", dtypes=NUMBER, host=True)
@@ -83,63 +84,55 @@ def _select(
         raise ArgumentError(f"soft_nms_sigma must be at least 0, got {soft_nms_sigma}")
 
     all_scores = scores.numpy().astype(np.float64)
-    eligible = np.flatnonzero(all_scores > least_score)
-    ranking = eligible[np.argsort(-all_scores[eligible], kind="stable")]  # ties by index
-    with np.errstate(all="ignore"):
-        if sigma:
-            soft = (limit, most_overlap, least_score, sigma)
-            return _select_softly(boxes.numpy(), all_scores, ranking, *soft)
-        chosen = _select_in_order(boxes.numpy(), ranking, limit, most_overlap)
-    return chosen, all_scores[chosen].tolist()
+    all_boxes, eligible = boxes.numpy(), np.flatnonzero(all_scores > least_score)
+    ranked = np.sort(all_scores[eligible])
+    # Positive scores only fall, so a few of the best boxes usually settle the answer.
+    count = len(ranked) if sigma and (ranked < 0).any() else 8 * limit + 1
+    while True:
+        cutoff = ranked[-count - 1] if count < len(ranked) else -np.inf
+        indices = eligible[all_scores[eligible] > cutoff]
+        with np.errstate(all="ignore"):
+            best = _table_of(all_boxes[indices]), all_scores[indices], limit, most_overlap
+            places, kept = _weaken(*best, least_score, sigma) if sigma else _drop(*best)
+        if cutoff == -np.inf or (len(places) == limit and min(kept, default=np.inf) > cutoff):
+            return indices[places].tolist(), kept
+        count *= 4
 
 
-def _select_in_order(boxes: Array, ranking: Array, limit: int, most_overlap: float) -> list[int]:
-    """Scores do not change, so a batch of boxes can be compared with each other at once."""
+def _drop(table: Array, scores: Array, limit: int, most_overlap: float) -> _Chosen:
+    """The scores do not change, so a batch of boxes can be compared with each other at once."""
+    ranking = np.argsort(-scores, kind="stable")
     chosen: list[int] = []
     for start in range(0, len(ranking), _BATCH):
         if len(chosen) >= limit:
             break
         batch = ranking[start : start + _BATCH]
-        table = _table_of(boxes[batch])
-        is_free = (_overlaps(_table_of(boxes[chosen]), table) < most_overlap).all(axis=0)
-        batch, table = batch[is_free], table[:, is_free]
-        spares, is_free = _overlaps(table, table) < most_overlap, np.ones(len(batch), bool)
-        for place, index in enumerate(batch.tolist()):
+        batch = batch[(_overlaps(table[:, chosen], table[:, batch]) < most_overlap).all(axis=0)]
+        spares = _overlaps(table[:, batch], table[:, batch]) < most_overlap
+        is_free = np.ones(len(batch), bool)
+        for place, box in enumerate(batch.tolist()):
             if is_free[place]:
-                chosen.append(index)
+                chosen.append(box)
                 is_free &= spares[place]
-    return chosen[:limit]
+    return chosen[:limit], scores[chosen[:limit]].tolist()
 
 
-def _select_softly(
-    boxes: Array,
-    scores: Array,
-    ranking: Array,
-    limit: int,
-    most_overlap: float,
-    least_score: float,
-    sigma: float,
-) -> tuple[list[int], list[float]]:
-    # Positive scores only fall, so a few of the best boxes usually settle the answer.
-    count = len(ranking) if (scores[ranking] < 0).any() else 8 * limit + 1
-    while True:
-        cutoff = scores[ranking[count]] if count < len(ranking) else -np.inf
-        indices = np.sort(ranking[scores[ranking] > cutoff])
-        live_scores, table = scores[indices], _table_of(boxes[indices])
-        chosen: list[int] = []
-        kept: list[float] = []
-        while len(indices) and len(chosen) < limit:
-            best = int(live_scores.argmax())  # the lowest index, in a tie
-            chosen.append(indices[best])
-            kept.append(live_scores[best])
-            (overlaps,) = _overlaps(table[:, best, None], table)
-            live_scores = live_scores * np.exp(-0.5 / sigma * overlaps**2)
-            keep = (overlaps < most_overlap) & (live_scores > least_score)
-            keep[best] = False
-            indices, live_scores, table = indices[keep], live_scores[keep], table.compress(keep, 1)
-        if cutoff == -np.inf or (len(chosen) == limit and min(kept, default=np.inf) > cutoff):
-            return chosen, kept
-        count *= 4
+def _weaken(
+    table: Array, scores: Array, limit: int, most_overlap: float, least_score: float, sigma: float
+) -> _Chosen:
+    places = np.arange(len(scores))
+    chosen: list[int] = []
+    kept: list[float] = []
+    while len(places) and len(chosen) < limit:
+        best = int(scores.argmax())  # the lowest index, in a tie
+        chosen.append(places[best])
+        kept.append(scores[best])
+        (overlaps,) = _overlaps(table[:, best, None], table)
+        scores = scores * np.exp(-0.5 / sigma * overlaps**2)
+        keep = (overlaps < most_overlap) & (scores > least_score)
+        keep[best] = False
+        places, scores, table = places[keep], scores[keep], table.compress(keep, 1)
+    return chosen, kept
 
 
 def _table_of(boxes: Array) -> Array:
@@ -151,7 +144,8 @@ def _table_of(boxes: Array) -> Array:
 
 def _overlaps(rows: Array, columns: Array) -> Array:
     """The matrix of intersection over union, for two tables of boxes."""
-    own, other = rows[:, :, None], columns[:, None]
+    # Indexing leaves a table's rows strided, which NumPy is slow to broadcast over.
+    own, other = np.ascontiguousarray(rows)[:, :, None], np.ascontiguousarray(columns)[:, None]
     height, width = np.maximum(np.minimum(own[2:4], other[2:4]) - np.maximum(own[:2], other[:2]), 0)
     shared = height * width
     ratios: Array = np.fmax(shared / (own[4] + other[4] - shared), 0)  # empty boxes give 0, not NaN

@@ -26,7 +26,7 @@ from .rules import with_nodes, with_values
 _LEAST_SAVING = 0.2  # of the expanded constant's room
 _LEAST_FILLED = 0.75  # a weight is not stored in an order that is mostly padding
 _MOST_TEMPORARY = 0.25  # of the room that all the packed weights take
-_MOST_WORK_UNPACKING = 6  # for each weight, which is a product of about 96 rows
+_MOST_WORK_UNPACKING = 8  # for each weight, which is a product of about 128 rows
 _SHADER = "packed/values.glsl"
 
 

@@ -17,7 +17,7 @@ from .sliding import Overlap, SlidingProgram, Triple, Volume
 
 _LONG_SUM = 96  # steps; under "mixed" dispatch, shorter sums do not get big blocks
 _LEAST_TILE_FILL = 0.7  # tiles that hang further over the result's edges waste too much work
-_TOY_SHARE = 64
+_TOY_SHARE = 64  # a product this many times smaller than a large one is from no real network
 _TILE_DEPTH = 4  # texels of the inner axis that a work group stages at a time
 _NO_WINDOW = Volume((1, 1, 1), (1, 1, 1), (1, 1, 1), (1, 1, 1), (0, 0, 0), (1, 1, 1))
 
@@ -125,9 +125,10 @@ class Product:
         if volume := self.volume:  # each row of pixels is a matrix of its own
             depth, height, rows = volume.output_size
             stack = (math.prod(stack), depth, height)
-            # All but toy sizes get the same window, so that a network's layers share a shader.
-            is_real = self._work >= costs.big_shader_steps // _TOY_SHARE
-            overlap = Overlap.along(volume, 2, costs.widest_window if is_real else 1)
+            # A network has 3x3 layers of many sizes. Taking the same window, they share a shader.
+            is_toy = _TOY_SHARE * self._work < costs.big_shader_steps
+            has_window = (volume.filter_size[2] == 3 and not is_toy) or (is_large and rows >= 4)
+            overlap = Overlap.along(volume, 2, costs.widest_window if has_window else 1)
         result = (math.prod(stack), rows, self.columns)
 
         def fetches(block: Block) -> int:
