@@ -12,6 +12,7 @@ import psutil
 from tqdm import trange
 
 import glbackend as gb
+from glbackend.engine.backends import using_profile
 
 _CHECKPOINTS = 4
 
@@ -98,7 +99,10 @@ def main() -> int:
     if min(arguments.ops, arguments.steps) < _CHECKPOINTS:
         parser.error(f"--ops and --steps must be at least {_CHECKPOINTS}")
     print("| After | Textures, MB | Programs | Resident, MB |\n| --- | --: | --: | --: |")
-    runs = [soak("ops", mixed_ops, arguments.ops), soak("steps", training_steps, arguments.steps)]
+    # A pass that borrows a shader compiles its own much later, which would look like growth.
+    with using_profile(gb.backend().device_profile.with_costs(most_lent_work=0)):
+        runs = [soak("ops", mixed_ops, arguments.ops)]
+        runs.append(soak("steps", training_steps, arguments.steps))
     level = all(map(is_level, runs))
     print("memory held level" if level else "memory GREW")
     return 0 if level else 1
