@@ -167,7 +167,7 @@ def broadcast_strides(shape: Shape, target: Shape) -> tuple[int, ...]:
     """Strides that read `shape` as if it were `target`: 0 along the broadcast axes."""
     if not broadcasts_to(shape, target):
         raise ArgumentError(f"shape {shape} does not broadcast to {target}")
-    padded = (1,) * (len(target) - len(shape)) + shape
+    padded = with_rank(shape, len(target))
     return tuple(
         stride if size == wanted else 0
         for size, wanted, stride in zip(padded, target, strides_of(padded), strict=True)

@@ -36,7 +36,9 @@ class _Settings(NamedTuple):
 
     def donated_tensors(self, arguments: tuple[Any, ...]) -> frozenset[int]:
         """The places, among all the tensors of a call, of those in the donated arguments."""
-        if self.donate and max(self.donate) >= len(arguments):
+        if not self.donate:
+            return frozenset()
+        if max(self.donate) >= len(arguments):
             raise ArgumentError(
                 f"donate names argument {max(self.donate)}, but the call has {len(arguments)} "
                 "positional arguments"

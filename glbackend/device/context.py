@@ -63,12 +63,13 @@ class Context:
         suffixes = [
             kind for kind in ("ARB", "EXT") if f"GL_{kind}_robustness" in self.gl.extensions
         ]
-        for suffix in [""] if self.api.reaches(gl=450, es=320) else suffixes:
-            status: Callable[[], int] = self.load(
-                f"glGetGraphicsResetStatus{suffix}", result=c_uint
-            )
-            return status
-        return lambda: 0
+        if self.api.reaches(gl=450, es=320):
+            suffixes = [""]
+        if not suffixes:
+            return lambda: 0
+        name = f"glGetGraphicsResetStatus{suffixes[0]}"
+        status: Callable[[], int] = self.load(name, result=c_uint)
+        return status
 
     def load(self, name: str, *arguments: Any, result: Any = None) -> Any:
         """Return a GL function that moderngl does not wrap."""

@@ -29,8 +29,9 @@ class _Api(NamedTuple):
     reset_strategy: int
 
 
+GL_VERSIONS = (460, 450, 440, 430, 420, 410, 400, 330)
 _APIS = {
-    "gl": _Api(0x30A2, 0x08, (460, 450, 440, 430, 420, 410, 400, 330), _CORE_PROFILE, 0x31BD),
+    "gl": _Api(0x30A2, 0x08, GL_VERSIONS, _CORE_PROFILE, 0x31BD),
     "es": _Api(0x30A0, 0x40, (320, 310, 300), (), 0x3138),
 }
 

@@ -14,7 +14,7 @@ from ..common.errors import DeviceError
 from ..common.shapes import as_choice
 from .binding import current_binding, restore, switch
 from .context import Context
-from .egl import Egl, EglDevice
+from .egl import GL_VERSIONS, Egl, EglDevice
 from .hosts import keeping_default_context
 from .interrupts import uninterrupted
 from .owner_thread import on_owner_thread
@@ -172,7 +172,7 @@ def _versions_to_ask() -> tuple[int, ...]:
         # releasing it. So ask once, for anything.
         return (0,)
     # NVIDIA gives exactly the version that is asked for, so ask from the top.
-    return (460, 450, 440, 430, 420, 410, 400, 330)
+    return GL_VERSIONS
 
 
 def _egl_devices() -> list[EglDevice]:

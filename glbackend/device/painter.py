@@ -84,7 +84,5 @@ class Painter:
         self._gl.disable(moderngl.BLEND)
 
     def read(self, size: tuple[int, int]) -> bytes:
-        """The frame as 8-bit RGB, bottom row first. OpenGL ES reads only RGBA."""
-        pixels = bytearray(self._target.read((0, 0, *size), components=4))
-        del pixels[3::4]
-        return bytes(pixels)
+        """The frame as 8-bit RGBA, which is all that OpenGL ES reads, bottom row first."""
+        return self._target.read((0, 0, *size), components=4)

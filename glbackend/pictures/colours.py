@@ -101,16 +101,20 @@ def image_in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
     return image.convert("RGB")
 
 
+def image_of(samples: Array) -> Image.Image:
+    return Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)
+
+
 def in_srgb(samples: Array, profile: bytes | None) -> Array:
     """The same kind of samples, of [height, width, channels], without need of their profile."""
     if not profile:
         return samples
     (colour, alpha), step = split_alpha(samples), white_of(samples) / 255
-    is_deep, is_grey = samples.dtype != np.uint8, colour.shape[2] == 1
+    is_deep = samples.dtype != np.uint8
     coarse = (
         (colour / np.float32(step)).round().clip(0, 255).astype(np.uint8) if is_deep else colour
     )
-    image = image_in_srgb(Image.fromarray(coarse[..., 0] if is_grey else coarse), profile)
+    image = image_in_srgb(image_of(coarse), profile)
     result = np.asarray(image)[..., : colour.shape[2]]
     if is_deep:  # Pillow converts 8 bits, so the finer ones are carried over as they are
         result = colour + (result.astype(np.float32) - coarse) * step

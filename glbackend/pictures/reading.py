@@ -17,7 +17,7 @@ from ..common.files import as_path
 from ..common.picture_axes import CHANNEL_COUNTS
 from ..common.shapes import as_int, as_ints
 from . import pyav
-from .colours import as_floats, image_in_srgb, in_srgb, over_white, with_channels
+from .colours import as_floats, image_in_srgb, image_of, in_srgb, over_white, with_channels
 from .metadata import Metadata, colour_chunks_in
 
 Source = str | os.PathLike[str] | BinaryIO
@@ -125,7 +125,7 @@ def as_size(size: tuple[int, int]) -> tuple[int, int]:
 
 
 def _eight_bit(samples: Array, channels: int) -> Image.Image:
-    image = Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)
+    image = image_of(samples)
     if image.has_transparency_data and channels != 4:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))

@@ -16,7 +16,7 @@ from ..common.errors import ArgumentError
 from ..common.files import as_path, replacing
 from ..common.shapes import as_int
 from . import pyav
-from .colours import as_rgb, in_srgb, joined, split_alpha, white_of
+from .colours import as_rgb, image_of, in_srgb, joined, split_alpha, white_of
 from .metadata import Metadata
 
 # What each of Pillow's formats can hold.
@@ -34,7 +34,7 @@ def to_image(values: ArrayLike) -> Image.Image:
 
     Floats run from 0 to 1, uint16 from 0 to 65535, and other integers from 0 to 255.
     """
-    return _image_of(as_samples(values, np.uint8))
+    return image_of(as_samples(values, np.uint8))
 
 
 def write_picture(
@@ -70,7 +70,7 @@ def write_samples(
             if samples.dtype == np.uint16 and samples.shape[2] > 1:
                 (_write_deep_png if kind == "PNG" else _write_deep_tiff)(stream, samples, options)
             else:
-                image = _image_of(_for_gif(samples) if kind == "GIF" else samples)
+                image = image_of(_for_gif(samples) if kind == "GIF" else samples)
                 image.save(stream, kind, **options)
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
@@ -118,10 +118,6 @@ def as_samples(values: ArrayLike, dtype: Any) -> Array:
             np.nan_to_num(array[band].astype(np.float32)).clip(0, white) * scale
         )
     return samples
-
-
-def _image_of(samples: Array) -> Image.Image:
-    return Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)
 
 
 def _for_gif(samples: Array) -> Array:

@@ -126,7 +126,9 @@ class Canvas(ABC):
 
     def screenshot(self) -> Image.Image:
         """Read back what this frame has drawn so far."""
-        image = Image.frombytes("RGB", self._pixels, self._painter.read(self._pixels))
+        image = Image.frombytes(
+            "RGB", self._pixels, self._painter.read(self._pixels), "raw", "RGBX"
+        )
         return image.transpose(Image.Transpose.FLIP_TOP_BOTTOM)
 
     @property

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...common.dtypes import FLOAT32
-from ...common.errors import LimitError, ModelError
+from ...common.errors import ModelError
 from ...engine import Tensor, tensor
 from ..runtime import Environment, is_small
 from ..runtime.needs import Later, mixes_text_with_stand_ins, readers_of, with_readers
@@ -82,9 +82,8 @@ def _in_own_type(node: NodeDef, run: Operation) -> Operation:
         bounds = np.iinfo(element)
         return lambda *arguments: wrap(run(*arguments), bounds.min, bounds.max)
 
-    def too_large() -> LimitError:
-        subject = f"the {element} result of {node.op} node {node.name}"
-        return LimitError(f"{subject} does not fit in int32, the widest integer on the GPU")
+    subject = f"the {element} result of {node.op} node {node.name}"
+    too_large = f"{subject} does not fit in int32, the widest integer on the GPU"
 
     def checked(environment: Environment, *inputs: Any) -> Any:
         result = run(environment, *inputs)

@@ -74,8 +74,7 @@ def bind(node: OnnxNode, definition: Definition) -> tuple[Bound, Collection[int]
                 tensor(value, FLOAT32) if place in grows and value is not None else value
                 for place, value in enumerate(inputs)
             ]
-            too_large = partial(beyond_int32, node)
-            verify_unwrapped(result, function(*floats), element.kind == "u", too_large)
+            verify_unwrapped(result, function(*floats), element.kind == "u", beyond_int32(node))
         if may_overflow:
             _check_float32_holds(node, result, given)
         return result

@@ -78,6 +78,8 @@ class TorchModel(OnnxModel):
 
     def _marked(self, weights: Weights) -> Weights:
         """A trace does not see the hooks on parameters."""
+        if not self._hooked:
+            return weights
         hooked = {name: weights[name] for name in self._hooked}
         return weights.replaced(
             {name: refuse_gradient(w, w, cause=f"{name} has a hook") for name, w in hooked.items()}

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ... import ops
-from ...common.errors import ArgumentError, GLBackendError
+from ...common.errors import ArgumentError, LimitError
 from ...engine.checks import check
 from .values import Value, is_small
 
@@ -22,15 +22,13 @@ def wrap(x: Value, low: int, high: int) -> Any:
     return ops.bitwise_and(ops.sub(x, low), high - low) + low if low else ops.bitwise_and(x, high)
 
 
-def verify_unwrapped(
-    result: Any, estimate: Any, is_unsigned: bool, error: Callable[[], GLBackendError]
-) -> None:
-    """Raise `error()` if int32 has wrapped a result that a wider type would hold.
+def verify_unwrapped(result: Any, estimate: Any, is_unsigned: bool, message: str) -> None:
+    """Raise a `LimitError` if int32 has wrapped a result that a wider type would hold.
 
     `estimate` is the same op in float32: too coarse to be the result, but it cannot wrap.
     """
-    is_far, found = abs(estimate - result) > _WRAP_DISTANCE, error()
-    check(is_far | (result < 0) if is_unsigned else is_far, type(found), found.args[0])
+    is_far = abs(estimate - result) > _WRAP_DISTANCE
+    check(is_far | (result < 0) if is_unsigned else is_far, LimitError, message)
 
 
 def verify_indices(

@@ -56,7 +56,7 @@ class Environment:
     def constant(self, name: str) -> Value:
         if (literal := self.literals.get(name)) is not None:
             return literal
-        array = self.weights.on_host(name)
+        array = None if self.is_large_weight(name) else self.weights.on_host(name)
         return array if is_small(array) else self.weights[name]  # type: ignore[return-value]
 
     def is_large_weight(self, name: str) -> bool:

@@ -80,14 +80,12 @@ class AnySize:
         except NotLocalError as error:
             cause = str(error)
         else:
-            fixed = [pair for pair in zip(network.fixed, growths, strict=True) if pair[0]]
-            if tiler.overlap is not None or all(
-                g.shared <= _MOST_SHARED * n for n, g in fixed if n
-            ):
+            fixed = [(n, g) for n, g in zip(network.fixed, growths, strict=True) if n]
+            if tiler.overlap is not None or all(g.shared <= _MOST_SHARED * n for n, g in fixed):
                 return growths
             cause = "each result depends on nearly all of a tile"
             if any(growth.scale > 1 for growth in growths):  # to shrink the picture would defeat it
-                tiler.overlap = min(side for side, _ in fixed if side) // 4
+                tiler.overlap = min(side for side, _ in fixed) // 4
                 warnings.warn(f"{takes}, and {cause}, so faint seams may show", stacklevel=2)
                 return growths
         return (

@@ -121,7 +121,7 @@ def batch_rule(form: Form | None, batched: BatchedCall) -> Any:
 
     A kernel that declares no form, such as a user's, is run once for each example.
     """
-    example, names = batched.example, list(batched.call.inputs)
+    example = batched.example
     rows = {
         like.id: ops.unstack(x) if flag else [x] * batched.size
         for like, x, flag in zip(example.tensors, batched.call.tensors, batched.flags, strict=True)
@@ -129,7 +129,7 @@ def batch_rule(form: Form | None, batched: BatchedCall) -> Any:
     results = []
     for number in range(batched.size):
         one = example.with_inputs(lambda like, number=number: rows[like.id][number])  # type: ignore[misc]
-        results.append(as_list(batched.run({name: one.inputs[name] for name in names})))
+        results.append(as_list(batched.run(one.inputs)))
     return [ops.stack(list(parts)) for parts in zip(*results, strict=True)]
 
 

@@ -30,11 +30,11 @@ def ranked(arrays: Sequence[Array]) -> tuple[list[Array], Callable[[Array], Arra
 
 
 def check_fits_int32(is_beyond: Any, node: OnnxNode) -> None:
-    check(is_beyond, LimitError, beyond_int32(node).args[0])
+    check(is_beyond, LimitError, beyond_int32(node))
 
 
-def beyond_int32(node: OnnxNode) -> LimitError:
-    return LimitError(
+def beyond_int32(node: OnnxNode) -> str:
+    return (
         f"the {node.output_type} result of {node} does not fit in int32, the widest integer on "
         "the GPU; give it smaller values, or compute that part of the model in NumPy"
     )

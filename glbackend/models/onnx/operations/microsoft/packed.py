@@ -29,8 +29,9 @@ _BITS = {"bits": (2, 4, 8)}
 def _in_file(packed: Value) -> PackedStorage | None:
     """The storage of bytes that are a weight of the file, and so are packed already."""
     storage = packed.storage if isinstance(packed, Tensor) else None
-    is_bytes = isinstance(storage, PackedStorage) and storage.array.packing == (8, False)
-    return storage if isinstance(storage, PackedStorage) and is_bytes else None
+    if isinstance(storage, PackedStorage) and storage.array.packing == (8, False):
+        return storage
+    return None
 
 
 def _words(packed: Value) -> Tensor:
