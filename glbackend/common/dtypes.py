@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from .errors import ArgumentError, DTypeError, GLBackendError
 from .pickling import reduced
+from .symbols import derive, is_symbol
 
 Array = NDArray[Any]
 
@@ -132,6 +133,8 @@ def to_array(value: Any, dtype: DType | None = None) -> tuple[Array, DType]:
 
 def bits_of(value: Any, dtype: DType) -> int:
     """Return a scalar's 32 bits as a texture of this dtype holds them."""
+    if is_symbol(value):
+        return derive(bits_of, value, dtype)
     array, _ = to_array(value, dtype)
     if array.size != 1:
         raise ArgumentError(f"expected a single value, got {value!r}")

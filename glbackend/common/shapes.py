@@ -7,11 +7,12 @@ import numbers
 import operator
 from collections.abc import Collection, Sequence
 from itertools import zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .errors import ArgumentError, AxisError, LimitError
+from .symbols import derive, pin
 
 Shape = tuple[int, ...]
 Axes = int | Sequence[int] | None
@@ -32,13 +33,17 @@ def as_int(value: Any, name: str, minimum: int | None = None) -> int:
     if type(value) is int and (minimum is None or value >= minimum):
         return value
     try:
-        whole = isinstance(value, (float, np.floating)) and float(value).is_integer()
-        result = int(value) if whole else operator.index(value)
+        whole = isinstance(value, (float, np.floating)) and derive(_is_whole, value)
+        result = derive(int if whole else operator.index, value)
     except TypeError:
         raise ArgumentError(f"{name} must be an integer, got {value!r}") from None
     if minimum is not None and result < minimum:
         raise ArgumentError(f"{name} must be at least {minimum}, got {result}")
     return result
+
+
+def _is_whole(number: float) -> bool:
+    return float(number).is_integer()
 
 
 def as_ints(
@@ -65,7 +70,7 @@ def as_ints(
 
 def as_float(value: Any, name: str) -> float:
     if isinstance(value, (numbers.Real, np.bool_)) or getattr(value, "shape", None) == ():
-        return float(value)
+        return derive(float, value)
     raise ArgumentError(f"{name} must be a number, got {value!r}")
 
 
@@ -107,7 +112,7 @@ def check_shape(shape: Shape, name: str, wanted: Shape) -> None:
 
 def as_axis(axis: Any, rank: int, name: str = "axis") -> int:
     """Return `axis` counted from the front."""
-    index = as_int(axis, name)
+    index = pin(as_int(axis, name))
     if not -rank <= index < rank:
         raise AxisError(f"{name} {index} is out of range for rank {rank}")
     return index % rank
@@ -123,6 +128,31 @@ def as_axes(axes: Axes, rank: int, name: str = "axis") -> tuple[int, ...]:
     if len(set(result)) != len(result):
         raise ArgumentError(f"{name} {axes} names an axis twice")
     return tuple(result)
+
+
+class Span(NamedTuple):
+    """Evenly spaced coordinates of an axis. Unlike a `range`, it can hold symbols."""
+
+    start: int
+    length: int
+    step: int = 1
+
+    @classmethod
+    def of_slice(cls, extent: int, start: int | None, stop: int | None, step: int) -> Span:
+        """What `slice(start, stop, step)` keeps of an axis."""
+        if start is stop is None and step == 1:
+            return cls(0, extent)
+        found = derive(_sliced, extent, start, stop, step)
+        return cls(*[derive(operator.getitem, found, place) for place in range(3)])
+
+    def as_range(self) -> range:
+        return range(self.start, self.start + self.length * self.step, self.step)
+
+
+def _sliced(extent: int, start: int | None, stop: int | None, step: int) -> tuple[int, int, int]:
+    kept = range(extent)[start:stop:step]
+    # With fewer than two, the step may be of any size, and an empty range may start anywhere.
+    return kept.start if kept else 0, len(kept), step if len(kept) > 1 else 1
 
 
 def strides_of(shape: Shape) -> tuple[int, ...]:
@@ -151,10 +181,10 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
         return tuple(shapes[0])
     result = []
     for sizes in zip_longest(*map(reversed, shapes), fillvalue=1):
-        distinct = set(sizes) - {1}
-        if len(distinct) > 1:
+        first, *others = [size for size in sizes if size != 1] or [1]
+        if others.count(first) < len(others):
             raise ArgumentError(f"shapes {' and '.join(map(str, shapes))} do not broadcast")
-        result.append(distinct.pop() if distinct else 1)
+        result.append(first)
     return tuple(reversed(result))
 
 
@@ -184,6 +214,11 @@ def infer_shape(wanted: Any, current: Shape) -> Shape:
     if -1 in resolved or math.prod(resolved) != size:
         raise ArgumentError(f"cannot reshape {current} ({size} elements) to {shape}")
     return resolved
+
+
+def is_ragged(extent: int) -> bool:
+    """Whether rows of this length straddle texels. It adds no guard."""
+    return derive(bool, extent % 4)
 
 
 def rows_a_texel(extent: int) -> int:

@@ -16,6 +16,8 @@ import numpy as np
 
 from .dtypes import Array
 from .shapes import Shape, broadcast_strides, strides_of
+from .symbols import largest, smallest
+from .templates import Parts
 
 
 class Axis(NamedTuple):
@@ -57,23 +59,26 @@ class View:
         self.is_all_padding = axes[0].stop <= axes[0].start
         self.is_padded = False
         self.repeats = False  # it broadcasts along some axis
-        self.keeps_places = True  # every element that is not padding maps to its own index
-        self.origin, self.size, first = offset, 1, 0
+        self.origin, self.size, first, keeps_places = offset, 1, 0, True
         for extent, stride, start, stop in reversed(axes):
-            self.is_padded |= stop - start < extent
-            self.repeats |= stop - start > 1 and not stride
-            self.keeps_places &= stride == self.size or stop - start == 1
+            self.is_padded = self.is_padded or stop - start < extent
+            self.repeats = self.repeats or (not stride and stop - start > 1)
+            keeps_places = keeps_places and (stride == self.size or stop - start == 1)
             self.origin -= start * stride
             first += start * self.size
             self.size *= extent
-        self.keeps_places &= offset == first
+        # Every element that is not padding maps to its own index.
+        self.keeps_places = keeps_places and offset == first
         self.is_identity = self.keeps_places and not self.is_padded
+
+    def taken_apart(self) -> Parts:
+        return _from_parts, (self.axes, self.offset)
 
     def __repr__(self) -> str:
         return f"View({self.axes}, {self.offset})"
 
 
-_VIEWS: WeakValueDictionary[tuple[tuple[Axis, ...], int], View] = WeakValueDictionary()
+_VIEWS: WeakValueDictionary[frozenset[Any], View] = WeakValueDictionary()
 
 Chain = tuple[View, ...]  # an index goes through each view in turn; the last gives the source
 
@@ -101,8 +106,13 @@ def _view_of(axes: tuple[Axis, ...], offset: int) -> View:
                 start, stop = outer.start * extent, outer.stop * extent
                 extent *= outer.extent
         merged.append(Axis(extent, stride, start, stop))
-    key = tuple(merged) or (Axis(1, 1, 0, 1),), offset
-    return _VIEWS.get(key) or _VIEWS.setdefault(key, View(*key))
+    parts = tuple(merged) or (Axis(1, 1, 0, 1),), offset
+    key = frozenset([parts])  # so that its symbols are hashed here, by the library, and only once
+    return _VIEWS.get(key) or _VIEWS.setdefault(key, View(*parts))
+
+
+def _from_parts(parts: Sequence[Any]) -> View:
+    return _view_of(*parts)
 
 
 @lru_cache(maxsize=4096)
@@ -183,8 +193,8 @@ def compose(outer: View, inner: View) -> View | None:
             if kept != _steps_within(corner, walks[major], target.start - high, target.stop - low):
                 return None
             axis = axes[major]
-            axes[major] = axis._replace(start=axis.start + kept.start, stop=axis.start + kept.stop)
-            offset += kept.start * axis.stride
+            axes[major] = axis._replace(start=axis.start + kept[0], stop=axis.start + kept[1])
+            offset += kept[0] * axis.stride
     return view_of(axes, offset)
 
 
@@ -226,11 +236,12 @@ def _reach(corner: int, walks: list[Walk]) -> tuple[int, int]:
     return corner + sum(min(end, 0) for end in ends), corner + sum(max(end, 0) for end in ends)
 
 
-def _steps_within(corner: int, walk: Walk, start: int, stop: int) -> range:
-    """The numbers of steps from `corner` that end at `start <= coordinate < stop`."""
+def _steps_within(corner: int, walk: Walk, start: int, stop: int) -> tuple[int, int]:
+    """The range of the numbers of steps from `corner` that end at `start <= coordinate < stop`."""
     near, far = (start, stop - 1) if walk.step > 0 else (stop - 1, start)
     first, last = -((corner - near) // walk.step), (far - corner) // walk.step
-    return range(max(first, 0), min(last + 1, walk.axis.inside))
+    first, end = largest(first, 0), smallest(last + 1, walk.axis.inside)
+    return (first, end) if first < end else (0, 0)
 
 
 def split_axes(view: View, shape: Shape) -> list[list[Axis]] | None:

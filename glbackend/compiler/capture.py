@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 from ..common.dtypes import INT32, DType
 from ..common.shapes import Shape
+from ..common.symbols import is_symbol
 from ..common.trees import Structure, flatten, tree_leaves, unflatten
 from ..engine import Backend, Tensor
 from ..engine.flags import Complaint, Flag, merged
 from ..engine.storage import Donated, Storage
 from .recorder import Recorder
 from .replay import copied, mark_shared, replay_of
-from .schedule import Schedule, scheduled
+from .schedule import Schedule, finished, scheduled
 
 
 class TensorType(NamedTuple):
@@ -35,8 +36,21 @@ class Compiled(NamedTuple):
     structure: Structure
     complaints: list[Complaint]
 
+    def finished(self) -> Compiled:
+        return self._replace(schedule=finished(self.schedule))
+
 
 def compile_call(
+    recorder: Recorder,
+    function: Callable[..., Any],
+    call: tuple[Sequence[Any], Structure],
+    donated: Collection[int] = (),
+) -> Compiled:
+    """`record_call`, made ready to run."""
+    return record_call(recorder, function, call, donated).finished()
+
+
+def record_call(
     recorder: Recorder,
     function: Callable[..., Any],
     call: tuple[Sequence[Any], Structure],
@@ -66,7 +80,6 @@ class Capture:
         schedule, self._outputs, self._structure, self._complaints = compiled
         self._backend, self._replay, self._donated = backend, replay_of(schedule), donated
         self._results = schedule.results
-        backend.captures += 1
 
     def run(self, leaves: Sequence[Any]) -> Any:
         arguments = [leaf.storage for leaf in leaves if isinstance(leaf, Tensor)]
@@ -116,4 +129,11 @@ def _is_fixed_record(part: Any) -> bool:
     """Whether `part` is a frozen dataclass that no replay changes, and so need not be rebuilt."""
     if not getattr(getattr(type(part), "__dataclass_params__", None), "frozen", False):
         return False
-    return all(leaf.storage.has_value for leaf in tree_leaves(part) if isinstance(leaf, Tensor))
+    tensors = [leaf for leaf in tree_leaves(part) if isinstance(leaf, Tensor)]
+    return all(map(is_fixed, tensors))
+
+
+def is_fixed(tensor: Tensor) -> bool:
+    """Whether a tensor that a capture has made is the same in every replay, and at every size."""
+    storage = tensor.storage
+    return storage.has_value and not storage.is_sized and not any(map(is_symbol, tensor.shape))

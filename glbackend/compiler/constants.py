@@ -5,11 +5,13 @@ from __future__ import annotations
 import weakref
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from ..common.dtypes import NUMBER
+from ..common.templates import first_symbol, pinned
 from ..device.textures import Inline
 from ..engine import Backend
-from ..engine.storage import Recipe, Storage
+from ..engine.storage import Recipe, SizedStorage, Storage
 from ..engine.transfers import LateUpload
 from .graph import Node
 
@@ -41,6 +43,14 @@ def recipe_for(backend: Backend, node: Node, sources: Sequence[Storage]) -> Reci
         if isinstance(upload, LateUpload) and upload.dtype is dtype and dtype in NUMBER:
             return Recipe(replace(upload, moves=(*upload.moves, move)))
     return Recipe(lambda *storages: node.run(backend, storages).storage, tuple(sources))
+
+
+def sized_constant(backend: Backend, node: Node, sources: Sequence[Storage]) -> Storage | None:
+    """The result of `node`, if that depends on a symbol."""
+    if (symbol := first_symbol((sources, node))) is None:
+        return None
+    recipe = Recipe(lambda *storages: pinned(node).run(backend, storages).storage, tuple(sources))
+    return SizedStorage(backend, recipe, symbol, partial(prepared, backend), node, sources)
 
 
 def prepared(backend: Backend, node: Node, sources: Sequence[Storage]) -> Storage:

@@ -7,19 +7,21 @@ import inspect
 import threading
 import types
 import weakref
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, overload
+from typing import Any, Generic, NamedTuple, TypeVar, overload
 
 from ..common.collector import collector_paused
 from ..common.errors import ArgumentError, CaptureError, DTypeError
 from ..common.shapes import as_choice, as_int, as_ints
+from ..common.templates import Template
 from ..common.trees import Structure, flatten, unflatten
 from ..engine import Backend, Tensor, backend
 from ..engine.state import current_tracer, state
 from ..engine.watching import LIVE_TAPES, is_watched
 from .arguments import ChangeCounter, signature_of
 from .capture import Capture, Compiled, compile_call
+from .generalising import Generaliser, Recorded, SizeHistory, built, outline_of, sizes_in
 from .guards import Guards
 from .nesting import call_as_one, is_array
 from .recorder import Recorder
@@ -27,7 +29,9 @@ from .schedule import Schedule
 
 Function = Callable[..., Any]
 
+Kept = TypeVar("Kept")
 PRECISIONS = ("float32", "float16")
+_MOST_TEMPLATES = 16
 
 
 class _Settings(NamedTuple):
@@ -117,9 +121,13 @@ def jit(
     return replayed
 
 
-def own_jit(function: Function, max_captures: int = 64, precision: str = "float32") -> Function:
+def own_jit(
+    function: Function,
+    precision: str = "float32",
+    history: SizeHistory | None = None,
+) -> Function:
     """`jit` for a model's own functions, which read nothing that changes, and need no warnings."""
-    captures = _Captures(function, max_captures, _Settings((), own_precision(precision)))
+    captures = _Captures(function, 64, _Settings((), own_precision(precision)), history)
     return lambda *arguments, **options: captures.call(arguments, options)
 
 
@@ -141,26 +149,32 @@ def is_transformed() -> bool:
     return bool(stack := state.stack) and not stack[-1].is_eager
 
 
-class _Entry:
-    """A capture, until one of the objects that its key names by id has died."""
+class _Entry(Generic[Kept]):
+    """A capture or a template, until one of the objects that its key names by id has died."""
 
-    def __init__(self, capture: Capture, known_by_id: list[Any]) -> None:
-        self.capture: Capture | None = capture
+    def __init__(self, kept: Kept, known_by_id: list[Any]) -> None:
+        self.kept: Kept | None = kept
         forget = functools.partial(_forget, weakref.ref(self))
         self._watches = [weakref.ref(item, forget) for item in known_by_id]
 
 
-def _forget(entry: weakref.ref[_Entry], _: object) -> None:
+def _forget(entry: weakref.ref[_Entry[Any]], _: object) -> None:
     if found := entry():
-        found.capture = None
+        found.kept = None
 
 
 class _Captures:
-    """The captures of one function, by the signatures of its arguments."""
+    """The captures of one function, by the signatures of its arguments, and its templates."""
 
-    def __init__(self, function: Function, capacity: int, settings: _Settings) -> None:
+    def __init__(
+        self, function: Function, capacity: int, settings: _Settings, history: SizeHistory | None
+    ) -> None:
         self._function, self._capacity, self._settings = function, capacity, settings
-        self._entries: OrderedDict[tuple[Any, ...], _Entry] = OrderedDict()
+        self._entries: OrderedDict[tuple[Any, ...], _Entry[Capture]] = OrderedDict()
+        self._templates: deque[tuple[Any, _Entry[Template[Compiled]]]] = deque(
+            maxlen=min(capacity, _MOST_TEMPLATES)
+        )
+        self._generaliser = Generaliser(history or SizeHistory())
         self._lock = threading.Lock()
 
     def call(self, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
@@ -170,18 +184,27 @@ class _Captures:
             arguments, options = unflatten(structure, leaves)
             call = functools.partial(self._function, *arguments, **options)
             return call_unreplayed(call, self._settings.precision)
-
         known_by_id: list[Any] = []
         signatures = tuple([signature_of(leaf, known_by_id) for leaf in leaves])
         key = (current, current.device_profile, structure, signatures)
         if (capture := self._find(key)) is not None:
             return capture.run(leaves)
         with collector_paused():
-            capture = self._capture(arguments, (leaves, structure), signatures, known_by_id)
+            donated = self._settings.donated_tensors(arguments)
+            outline = *key[:-1], outline_of(leaves, signatures)
+            if (compiled := self._from_template(outline, sizes_in(leaves))) is None:
+                compiled, template = self._record(
+                    (leaves, structure), donated, signatures, known_by_id
+                )
+                current.captures += 1
+                if template:
+                    with self._lock:
+                        self._templates.appendleft((outline, _Entry(template, known_by_id)))
+            capture = Capture(current, compiled.finished(), donated)
             self._keep(key, _Entry(capture, known_by_id))
             return capture.run(leaves)
 
-    def _keep(self, key: tuple[Any, ...], entry: _Entry) -> None:
+    def _keep(self, key: tuple[Any, ...], entry: _Entry[Capture]) -> None:
         with self._lock:
             self._entries[key] = entry
             self._entries.move_to_end(key)
@@ -193,20 +216,33 @@ class _Captures:
             if (entry := self._entries.get(key)) is None:
                 return None
             self._entries.move_to_end(key)
-            return entry.capture
+            return entry.kept
 
-    def _capture(
-        self, arguments: Any, call: Any, signatures: Sequence[Any], known_by_id: list[Any]
-    ) -> Capture:
-        compiled = _compile(self._function, self._settings, arguments, call)
-        return Capture(backend(), compiled, self._settings.donated_tensors(arguments))
+    def _from_template(self, outline: Any, sizes: list[int]) -> Compiled | None:
+        with self._lock:
+            templates = list(self._templates)
+        for pair in templates:
+            template = pair[1].kept if pair[0] == outline else None
+            if template and (compiled := built(template, sizes)):
+                self._generaliser.note_use()
+                with self._lock:
+                    if pair in self._templates:
+                        self._templates.remove(pair)
+                        self._templates.appendleft(pair)
+                return compiled
+        return None
+
+    def _record(
+        self, call: Any, donated: frozenset[int], signatures: Sequence[Any], known_by_id: list[Any]
+    ) -> Recorded:
+        return self._generaliser.record(self._function, call, donated, self._settings.precision)
 
 
 class _UsersCaptures(_Captures):
     """Drops them all when something else that the function reads has changed."""
 
     def __init__(self, function: Function, capacity: int, settings: _Settings) -> None:
-        super().__init__(function, capacity, settings)
+        super().__init__(function, capacity, settings, None)
         self._changes = ChangeCounter(function, capacity)
         self._guards: Guards | None = None
         self._code: dict[Any, Any] = {}  # of the functions and classes among past arguments
@@ -215,13 +251,14 @@ class _UsersCaptures(_Captures):
         if (guards := self._guards) and not guards.hold():
             with self._lock:
                 self._entries.clear()
+                self._templates.clear()
                 self._guards = None
             self._changes.count_change_elsewhere()
         return super()._find(key)
 
-    def _capture(
-        self, arguments: Any, call: Any, signatures: Sequence[Any], known_by_id: list[Any]
-    ) -> Capture:
+    def _record(
+        self, call: Any, donated: frozenset[int], signatures: Sequence[Any], known_by_id: list[Any]
+    ) -> Recorded:
         leaves, structure = call
         self._changes.count(structure, leaves, signatures)
         for item in known_by_id:
@@ -229,10 +266,12 @@ class _UsersCaptures(_Captures):
                 self._code[item.__code__] = item.__code__, item.__globals__
             elif isinstance(item, type):
                 self._code[item] = item
-        before = self._guards or Guards([self._function])
-        capture = super()._capture(arguments, call, signatures, known_by_id)
+        code = list(self._code.values())
+        before = self._guards or Guards([self._function], code)
+        self._generaliser.is_allowed = not before.asks_for_types
+        compiled, template = super()._record(call, donated, signatures, known_by_id)
         # Taken afterwards, since what the function changes while it is captured is no news.
-        after = Guards([self._function], list(self._code.values()))
+        after = Guards([self._function], code)
         if after.has_replaced_with_stand_in(before):
             raise CaptureError(
                 "the jit function replaces a tensor that it reads, in a variable or an object, "
@@ -240,7 +279,7 @@ class _UsersCaptures(_Captures):
                 "argument, and return its new value"
             )
         self._guards = after
-        return capture
+        return compiled, template
 
 
 def trace(function: Function, *arguments: Any, **options: Any) -> Schedule:
@@ -250,12 +289,9 @@ def trace(function: Function, *arguments: Any, **options: Any) -> Schedule:
     that prepare constants. A function that `jit` returned is traced with its own settings.
     """
     call = _flattened(backend(), arguments, options)
-    return _compile(function, settings_of(function), arguments, call).schedule
-
-
-def _compile(function: Function, settings: _Settings, arguments: Any, call: Any) -> Compiled:
+    settings = settings_of(function)
     recorder = Recorder(backend().device_profile, settings.precision or "float32")
-    return compile_call(recorder, function, call, settings.donated_tensors(arguments))
+    return compile_call(recorder, function, call, settings.donated_tensors(arguments)).schedule
 
 
 def settings_of(function: Function) -> _Settings:

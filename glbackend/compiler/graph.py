@@ -115,6 +115,7 @@ class Graph:
     results: tuple[Value, ...]
     donated: frozenset[Value] = frozenset()
     precision: str = "float32"
+    has_symbols: bool = False  # it may have, until `finish`
 
     @property
     def constants(self) -> dict[Value, Storage]:

@@ -41,6 +41,7 @@ class Guards:
     def __init__(self, functions: Iterable[Any], code_only: Iterable[Any] = ()) -> None:
         """Of the functions and classes in `code_only`, only the globals are followed."""
         self.tensors: dict[int, Tensor] = {}
+        self.asks_for_types = False  # `type(n)` is the one question that a symbol cannot answer
         self._readers: list[Reader] = []
         self._values: list[Any] = []
         self._measures: list[Reader] = []  # whose results are compared by equality
@@ -140,6 +141,7 @@ class Guards:
     def _follow_code(self, code: types.CodeType, scope: dict[str, Any]) -> None:
         if self._is_users(scope.get("__name__")):
             variables, attributes = _names_in(code)
+            self.asks_for_types |= "type" in variables
             self._names |= attributes | (variables & _READS_ANY_ATTRIBUTE)
             for name in sorted(variables & scope.keys()):
                 self._guard(functools.partial(scope.get, name, _MISSING))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -10,18 +11,19 @@ import numpy as np
 from ..common.dtypes import COMPLEX64, FLOAT32, INT32, DType
 from ..common.errors import GradientError
 from ..common.shapes import Shape
+from ..common.symbols import hint
 from ..device.profile import DeviceProfile
 from ..device.textures import Inline
 from ..engine import Tensor, run_kernel
-from ..engine.calls import Call, evaluate
+from ..engine.calls import Call, as_list, evaluate
 from ..engine.compound import CompoundProgram
 from ..engine.flags import PASSED, Complaint
 from ..engine.state import Stack, state
-from ..engine.storage import Recipe, Storage
+from ..engine.storage import Storage
 from ..engine.traces import Tracer
 from ..engine.watching import LIVE_TAPES, foreign_tapes
 from ..glsl import Description
-from .constants import origin_of, recipe_for
+from .constants import origin_of, recipe_for, sized_constant
 from .graph import Node, Operand, Value
 
 ListFunction = Callable[[list[Tensor]], list[Tensor]]
@@ -57,8 +59,16 @@ class Recorder(Tracer):
 
     may_be_differentiated = False
 
-    def __init__(self, device_profile: DeviceProfile, precision: str = "float32") -> None:
+    def __init__(
+        self,
+        device_profile: DeviceProfile,
+        precision: str = "float32",
+        *,
+        has_symbols: bool = False,
+    ) -> None:
         super().__init__("jit")
+        self.has_symbols = has_symbols
+        self._constant_outputs: list[weakref.ref[Tensor]] = []
         self.device_profile = device_profile
         self.precision = precision
         self.keeps_precision = False  # even in a nested function that has its own
@@ -75,10 +85,20 @@ class Recorder(Tracer):
                     "a jit function closes over a tensor that another thread is differentiating, "
                     "and a capture would make it a constant. Pass the tensor as an argument"
                 )
-        return evaluate(call, self)
+        result = evaluate(call, self)
+        if self.has_symbols:
+            constants = (output for output in as_list(result) if output.storage.has_value)
+            self._constant_outputs += map(weakref.ref, constants)
+        return result
 
-    def stand_in(self, value: Value, recipe: Recipe | None = None) -> Storage:
-        storage = Storage(self.backend, recipe or self.placeholder)
+    def release_constants(self) -> None:
+        """Give plain shapes to the constants that the function has kept."""
+        for reference in self._constant_outputs:
+            if (tensor := reference()) is not None:
+                tensor.shape = tuple(map(hint, tensor.shape))
+
+    def stand_in(self, value: Value, storage: Storage | None = None) -> Storage:
+        storage = storage or Storage(self.backend, self.placeholder)
         self._values[storage] = value
         return storage
 
@@ -114,11 +134,13 @@ class Recorder(Tracer):
         label = state.stack[-1].kernel_name or ""
         node = Node(work, tuple(operands), Value(shape, dtype, is_constant), (label,))
         self.nodes.append(node)
-        recipe = None
+        storage = None
         if is_constant:
             self.constant_nodes.append(node)
-            recipe = recipe_for(self.backend, node, [item.storage for item in inputs])
-        return Tensor(self.stand_in(node.output, recipe), shape, dtype)
+            sources = [item.storage for item in inputs]
+            sized = sized_constant(self.backend, node, sources) if self.has_symbols else None
+            storage = sized or Storage(self.backend, recipe_for(self.backend, node, sources))
+        return Tensor(self.stand_in(node.output, storage), shape, dtype)
 
     def note_check(self, witness: Tensor, complaint: Complaint) -> None:
         self._checks.append((witness, [complaint]))

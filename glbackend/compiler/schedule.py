@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ..engine.storage import Storage
 from .graph import Graph, Node, Value
 from .recorder import RecordedBlock, Recorder, Subroutine
-from .rewrites import optimise
+from .rewrites import finish, optimise
 from .rewrites.cleanup import drop_unused
 
 
@@ -64,7 +64,8 @@ def scheduled(recorder: Recorder, block: RecordedBlock, donated: Collection[Valu
     """The schedule takes the block's arguments, and then the outer values that it reads."""
     # A scalar may be a uniform, which has no texture to write to.
     writable = frozenset(value for value in donated if value.size > 2)
-    empty = Graph(recorder.backend, recorder.device_profile, (), (), (), writable, block.precision)
+    settings = writable, block.precision, recorder.has_symbols
+    empty = Graph(recorder.backend, recorder.device_profile, (), (), (), *settings)
 
     def graph_of(
         nodes: Iterable[Node], results: tuple[Value, ...], first: Iterable[Value]
@@ -104,6 +105,15 @@ def scheduled(recorder: Recorder, block: RecordedBlock, donated: Collection[Valu
                 needed = _earlier(needed, parts[-1])
     arguments = tuple(dict.fromkeys([*block.arguments, *needed]))
     return Schedule(arguments, tuple(reversed(parts)), block.results)
+
+
+def finished(schedule: Schedule) -> Schedule:
+    """Make a schedule from `scheduled`, which has no symbols, ready to run."""
+    parts = [
+        Part(finish(work) if isinstance(work, Graph) else finished(work), *rest)
+        for work, *rest in schedule.parts
+    ]
+    return replace(schedule, parts=tuple(parts))
 
 
 def _with_needed_carry(loop: Subroutine, needed: Collection[Value]) -> Subroutine:

@@ -25,5 +25,6 @@ def run_captured(function: ListFunction, inputs: list[Tensor]) -> list[Tensor]:
     """Capture `function`, and replay it once."""
     current = backend()
     compiled = compile_call(Recorder(current.device_profile), function, flatten(((inputs,), {})))
+    current.captures += 1
     results: list[Tensor] = Capture(current, compiled).run(inputs)
     return results

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..common.errors import GradientError
+from ..common.symbols import Symbol
 from .registry import Kernel
 from .state import Interpreter, Stack, state
 from .storage import next_id
@@ -142,7 +143,7 @@ def _with_new_identities(result: Any) -> Any:
 
 def _copied(attr: Any) -> Any:
     kind = type(attr)
-    if kind in (int, float, bool, str, type(None), Tensor):
+    if kind in (int, float, bool, str, type(None), Tensor, Symbol):
         return attr
     if kind is list or kind is tuple:
         return kind(map(_copied, attr))

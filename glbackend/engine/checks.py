@@ -46,7 +46,7 @@ def check(is_wrong: Any, kind: type[GLBackendError], *message: Any) -> None:
 
 def _check(backend: Backend, witnesses: Tensor, *, complaint: Complaint) -> list[Tensor]:
     witness = run_kernel("Max", [witnesses])
-    if witness.storage.has_value:
+    if witness.storage.has_value and not witness.storage.is_sized:
         complaint.raise_if_failed(witness.item())
     else:
         current_tracer().note_check(witness, complaint)

@@ -24,6 +24,11 @@ class CompoundProgram(GPGPUProgram):
     A capture keeps it whole at first, so that the compiler knows what it is.
     """
 
+    @property
+    def outline(self) -> Description | None:
+        """One `Unrouted` pass, if a capture should fuse that and only then choose the real ones."""
+        return None
+
     def run(self, backend: Any, *inputs: Tensor) -> Tensor:
         """Run those programs, and return the last one's result.
 
@@ -43,18 +48,22 @@ class CompoundStep(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def steps_of(
-    program: CompoundProgram, signature: Signature, backend: Any, profile: DeviceProfile
+    program: CompoundProgram,
+    signature: Signature,
+    backend: Any,
+    profile: DeviceProfile,
+    keeps_outlines: bool = False,
 ) -> tuple[CompoundStep, ...]:
     """The passes that carry out `program` on a device with this profile."""
-    notes = _StepNotes(backend, profile)
+    notes = _StepNotes(backend, profile, keeps_outlines)
     inputs = [notes.stand_in(shape, dtype) for shape, dtype in signature]
     run_with((KernelScope(type(program).__name__, notes),), program.run, backend, *inputs)
     return tuple(notes.steps)
 
 
 class _StepNotes:
-    def __init__(self, backend: Any, profile: DeviceProfile) -> None:
-        self.device_profile = profile
+    def __init__(self, backend: Any, profile: DeviceProfile, keeps_outlines: bool) -> None:
+        self.device_profile, self._keeps_outlines = profile, keeps_outlines
         self.steps: list[CompoundStep] = []
         self._backend = backend
         self._placeholder = StandIn("jit", may_be_differentiated=False)
@@ -73,7 +82,9 @@ class _StepNotes:
         dtype: DType,
     ) -> Tensor:
         if isinstance(work, CompoundProgram):
-            return Tensor(work.run(self._backend, *inputs).storage, shape, dtype)
+            if not self._keeps_outlines or (outline := work.outline) is None:
+                return Tensor(work.run(self._backend, *inputs).storage, shape, dtype)
+            work = outline
         sources = tuple([self._numbers.get(item.storage, item.storage) for item in inputs])
         self.steps.append(CompoundStep(work, sources, signature_of(inputs), dtype))
         return self.stand_in(shape, dtype)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..common.dtypes import as_dtype, requested_dtype
+from ..common.symbols import derive, type_of
 from ..common.trees import tree_map
 from .backends import backend
 from .dispatch import run_kernel
@@ -54,7 +55,7 @@ def _needs_stacking(value: Any) -> bool:
 def _stacked(items: Any) -> Tensor:
     if any(item.dtype.is_inexact for item in tensors_in(items)):
         # Beside floats, a Python int need not fit in int32.
-        items = tree_map(lambda item: float(item) if type(item) is int else item, items)
+        items = tree_map(lambda item: derive(float, item) if type_of(item) is int else item, items)
     stacked: Tensor = run_kernel("Pack", items)
     return stacked
 

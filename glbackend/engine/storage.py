@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 from ..common.dtypes import Array, DType
 from ..common.errors import CaptureError, ReadbackError
 from ..common.shapes import Shape
+from ..common.symbols import Symbol
+from ..common.templates import Parts
 from ..device.textures import Buffer, Inline, Texture
 from ..glsl.layout import Blocking
 from .flags import Flags
@@ -74,6 +76,7 @@ class Storage:
     __slots__ = (
         "__weakref__", "backend", "blocking", "content", "flags", "id", "is_shared", "origin",
     )  # fmt: skip
+    is_sized = False  # see `SizedStorage`
 
     def __init__(self, backend: Any, content: Content) -> None:
         self.content = content
@@ -119,6 +122,34 @@ class Storage:
                 self.backend.returned.append(self.content)
         except AttributeError:  # an interrupt cut __init__ short
             pass
+
+
+class SizedStorage(Storage):
+    """A constant that depends on a symbol. For each new size, `make(*arguments)` gives another.
+
+    Its own recipe is for a trace that reads it, and pins the symbols.
+    """
+
+    __slots__ = ("_make", "_parts")
+
+    def __init__(
+        self,
+        backend: Any,
+        recipe: Recipe,
+        symbol: Symbol,
+        make: Callable[..., Storage],
+        *arguments: Any,
+    ) -> None:
+        super().__init__(backend, recipe)
+        self._make, self._parts = make, (symbol, *arguments)
+
+    @property
+    def is_sized(self) -> bool:  # type: ignore[override]
+        return self._parts[0].ledger.is_open
+
+    def taken_apart(self) -> Parts:
+        make = self._make
+        return lambda parts: make(*parts[1:]), self._parts
 
 
 class TensorData:

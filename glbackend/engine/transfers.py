@@ -7,13 +7,15 @@ import math
 import struct
 import weakref
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..common.dtypes import BOOL, FLOAT32, INT32, STRING, Array, DType, to_array
+from ..common.dtypes import BOOL, FLOAT32, INT32, REAL, STRING, Array, DType, as_dtype, to_array
 from ..common.errors import DeviceError
 from ..common.shapes import Shape
+from ..common.symbols import derive, is_symbol, pin, type_of
 from ..common.views import read_through
 from ..device.context import Context
 from ..device.device import Device
@@ -30,7 +32,7 @@ from ..glsl.layout import (
     max_elements,
 )
 from .state import current_tracer, state
-from .storage import Recipe, Storage, Strings
+from .storage import Recipe, SizedStorage, Storage, Strings
 from .tensors import Tensor
 
 
@@ -62,7 +64,7 @@ class Transfers:
 
     def check_size(self, *shape: int) -> None:
         # For refusing a result before any work goes into it. NumPy's ints could overflow.
-        size = math.prod(map(int, shape))
+        size = math.prod([derive(int, extent) for extent in shape])
         if size > self._most_elements and not (state.stack and state.stack[-1].is_unlimited):
             check_size(size, self._most_elements)
 
@@ -87,6 +89,8 @@ class Transfers:
             return self.inline(struct.pack("=f", value), (), FLOAT32)
         if type(value) is int and abs(value) < 2**31 and (dtype is FLOAT32 or dtype is INT32):
             return self.inline(struct.pack("=f" if dtype is FLOAT32 else "=i", value), (), dtype)
+        if is_symbol(value) and dtype in (None, *REAL):
+            return self.upload_sized((value,), (), dtype or as_dtype(type_of(value)))
         with reporting_exhaustion("uploading a tensor"):
             if isinstance(value, np.ndarray):  # refuse before a huge view is copied
                 self.check_size(value.size)
@@ -99,6 +103,17 @@ class Transfers:
                 return self.inline(words.tobytes(), array.shape, dtype)
             store = self._stored_once if current_tracer() else self._stored
             return Tensor(store(words, dtype), array.shape, dtype)
+
+    def upload_sized(self, numbers: tuple[Any, ...], shape: Shape, dtype: DType) -> Tensor:
+        """Make a tensor of numbers among which there are symbols."""
+        symbol, make = next(filter(is_symbol, numbers)), partial(self._constant, dtype)
+        recipe = Recipe(lambda: make(*map(pin, numbers)))
+        return Tensor(SizedStorage(self, recipe, symbol, make, *numbers), shape, dtype)
+
+    def _constant(self, dtype: DType, *numbers: Any) -> Storage:
+        storage = self.upload(numbers, dtype).storage
+        storage.origin, storage.is_shared = (dtype, numbers), True
+        return storage
 
     def _stored(self, words: Array, dtype: DType) -> Storage:
         texture = self.device.acquire(self.layout_for(len(words), dtype))
@@ -137,6 +152,7 @@ class Transfers:
 
     def download(self, storage: Storage, shape: Shape, dtype: DType) -> Array:
         storage.settle()
+        shape = tuple(map(pin, shape))
         with reporting_exhaustion("reading a tensor"):
             if isinstance(storage.content, Strings):
                 return storage.content.values.reshape(shape).copy()

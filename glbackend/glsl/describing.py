@@ -15,6 +15,8 @@ import numpy as np
 
 from ..common.errors import ArgumentError, DTypeError, LimitError, ShaderError
 from ..common.shapes import as_int, as_ints
+from ..common.symbols import derive
+from ..common.templates import pinned
 from .description import Body, Description, Promises
 from .division import Division, MatrixBlocks, Patches, TexelBlocks, Texels
 from .includes import Source, load, resolve
@@ -60,7 +62,8 @@ def _describe(program: Any, custom_values: Sequence[Any] = ()) -> Description:
     defines, parameters = [], list(_custom_uniforms(program, custom_values))
     for field, role, annotation in _marked_fields(program.__class__):
         if role is Role.DEFINE:
-            defines.append((field.upper(), _literal(getattr(program, field), field, annotation)))
+            literal = derive(_literal, getattr(program, field), field, annotation)
+            defines.append((field.upper(), literal))
         else:
             parameters.append(_field_parameter(field, annotation, getattr(program, field), role))
     variable_names = tuple(_identifier(variable) for variable in program.variable_names)
@@ -85,7 +88,9 @@ def _describe(program: Any, custom_values: Sequence[Any] = ()) -> Description:
             getattr(builtin, "copies", False),
         ),
     )
-    return Description(name, output_shape, body, getattr(builtin, "readers", ()))
+    description = Description(name, output_shape, body, getattr(builtin, "readers", ()))
+    # A user's class hashes a symbol as its number, so other calls will find this in the cache.
+    return description if builtin else pinned(description)
 
 
 _describe_frozen = lru_cache(maxsize=4096)(_describe)

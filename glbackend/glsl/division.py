@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import Enum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Texels(Enum):
@@ -77,4 +77,11 @@ class Patches:
         return 18 * self.count  # three rectangles; see runtime/patch_entry.glsl
 
 
-Division = Texels | TexelBlocks | MatrixBlocks | Patches
+@dataclass(frozen=True)
+class Unrouted:
+    """In a capture's graph: `program` chooses its passes once its sizes are known exactly."""
+
+    program: Any
+
+
+Division = Texels | TexelBlocks | MatrixBlocks | Patches | Unrouted

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..common.errors import ArgumentError
 from ..common.shapes import as_float, as_int
+from ..common.symbols import derive, is_symbol
 
 UNIFORM_ARRAY = "glb_parameters"
 _VECTOR_PREFIX = {"float": "", "int": "i", "bool": "b"}
@@ -32,6 +33,9 @@ def parameter(name: str, scalar: str, form: str, value: Any, bakeable: bool = Tr
     values = (value,) if form == "scalar" else value
     if scalar == "int" and type(values) is tuple and values and _are_plain_ints(values):
         return Parameter(name, scalar, form, values, bakeable)
+    if type(values) is tuple and any(map(is_symbol, values)):
+        words = [derive(_word, name, scalar, item) for item in values]
+        return Parameter(name, scalar, form, tuple(words), bakeable)
     values = [value] if form == "scalar" else np.asarray(value, dtype=object).ravel().tolist()
     if scalar == "float":
         with np.errstate(over="ignore"):
@@ -42,6 +46,10 @@ def parameter(name: str, scalar: str, form: str, value: Any, bakeable: bool = Tr
         if not all(-(2**31) <= word < 2**31 for word in words):
             raise ArgumentError(f"{name} does not fit in int32: {value}")
     return Parameter(name, scalar, form, tuple(map(int, words)) or (0,), bakeable)
+
+
+def _word(name: str, scalar: str, number: Any) -> int:
+    return parameter(name, scalar, "scalar", number).words[0]
 
 
 def _are_plain_ints(values: tuple[Any, ...]) -> bool:

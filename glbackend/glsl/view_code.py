@@ -7,6 +7,7 @@ from enum import Enum
 from functools import lru_cache
 from itertools import pairwise
 
+from ..common.templates import hinted
 from ..common.views import Chain, View
 from .parameters import Parameter, sizes
 
@@ -37,6 +38,12 @@ def lanes_of(views: Chain) -> Lanes:
     if all(lanes is Lanes.TEXEL for lanes in outer):
         return last
     return Lanes.SPLAT if not any(axis.stride for axis in views[-1].axes) else Lanes.ANY
+
+
+@lru_cache(maxsize=4096)
+def likely_lanes_of(views: Chain) -> Lanes:
+    """For judging a cost, where `views` may hold symbols. It adds no guards."""
+    return lanes_of(hinted(views))
 
 
 def _lanes_of(view: View) -> Lanes:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .. import ops
-from ..common.shapes import Shape
+from ..common.shapes import Shape, Span
 from ..engine import Tensor
 from .base import Gradients, register_gradient
 from .picks import Cut, Picks
@@ -13,7 +13,7 @@ from .picks import Cut, Picks
 
 @register_gradient("DynamicSlice", inputs_to_save=("starts",), shapes_to_save=("x",))
 def dynamic_slice_grad(dy: Tensor, starts: Tensor, x_shape: Shape) -> Gradients:
-    at_origin = Cut(x_shape, [range(size) for size in dy.shape])
+    at_origin = Cut(x_shape, [Span(0, size) for size in dy.shape])
 
     def positions() -> Tensor:
         wrapped = ops.where(starts < 0, starts + x_shape, starts)

@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import ops
 from ..common.dtypes import Array
-from ..common.shapes import Shape, strides_of
+from ..common.shapes import Shape, Span, strides_of
 from ..engine import Tensor
 from ..engine.gradient_sums import SparseGradient
 
@@ -51,15 +51,15 @@ def sum_at(dy: Tensor, positions: Tensor | Array, group: tuple[int, int, int]) -
 
 @dataclass(frozen=True)
 class Cut:
-    """A slice of `shape` that keeps `ranges`, seen as picks along the axes that it cuts."""
+    """A slice of `shape` that keeps `spans`, seen as picks along the axes that it cuts."""
 
     shape: Shape
-    ranges: Sequence[range]
+    spans: Sequence[Span]
 
     @property
     def axes(self) -> slice:
         """From the first axis that is not kept whole to the last."""
-        cut = [axis for axis, kept in enumerate(self.ranges) if kept != range(self.shape[axis])]
+        cut = [axis for axis, kept in enumerate(self.spans) if kept != Span(0, self.shape[axis])]
         return slice(cut[0], cut[-1] + 1) if cut else slice(0, 0)
 
     @property
@@ -74,8 +74,6 @@ class Cut:
 
     def positions(self) -> Array:
         positions = np.zeros((), np.int32)
-        for kept, stride in zip(self.ranges[self.axes], self.strides, strict=True):
-            positions = np.add.outer(
-                positions, np.arange(kept.start, kept.stop, kept.step) * stride
-            )
+        for kept, stride in zip(self.spans[self.axes], self.strides, strict=True):
+            positions = np.add.outer(positions, np.array(kept.as_range()) * stride)
         return positions

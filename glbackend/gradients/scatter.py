@@ -77,7 +77,9 @@ def sparse_segment_sum_grad(
 def sparse_segment_mean_grad(
     dy: Tensor, indices: Tensor, segment_ids: Tensor, data_shape: Shape
 ) -> Gradients:
-    counts = ops.bincount(segment_ids, None, len(dy)).reshape([len(dy), *[1] * (dy.ndim - 1)])
+    counts = ops.bincount(segment_ids, None, dy.shape[0]).reshape(
+        [dy.shape[0], *[1] * (dy.ndim - 1)]
+    )
     return sparse_segment_sum_grad(dy / ops.maximum(counts, 1), indices, segment_ids, data_shape)
 
 

@@ -6,45 +6,45 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import ops
-from ..common.shapes import Axes, Shape, ceil_div
+from ..common.shapes import Axes, Shape, Span, ceil_div
 from ..engine import Tensor
-from ..kernels.slicing import slice_ranges, strided_ranges, subscripts
+from ..kernels.slicing import slice_spans, strided_spans, subscripts
 from .base import Gradients, register_gradient
 from .picks import Cut, Picks
 
 
-def put_back(dy: Tensor, ranges: Sequence[range], shape: Shape) -> Tensor:
-    """Place `dy` among zeros of `shape`, at the coordinates `ranges[i]` of each axis `i`."""
-    dy = dy.reshape([len(kept) for kept in ranges])
-    if backwards := [axis for axis, kept in enumerate(ranges) if kept.step < 0]:
+def put_back(dy: Tensor, spans: Sequence[Span], shape: Shape) -> Tensor:
+    """Place `dy` among zeros of `shape`, at the coordinates `spans[i]` of each axis `i`."""
+    dy = dy.reshape([kept.length for kept in spans])
+    if backwards := [axis for axis, kept in enumerate(spans) if kept.step < 0]:
         dy = ops.reverse(dy, backwards)
     # Seen as rows of `step` elements, an axis has its kept coordinates in one column.
     split, paddings, rounded_up = [], [], []
-    for kept, extent in zip(ranges, shape, strict=True):
+    for kept, extent in zip(spans, shape, strict=True):
         step = abs(kept.step)
         rows = ceil_div(extent, step)
-        row, column = divmod(kept[-1] if kept.step < 0 else kept.start, step)
-        split += [len(kept), 1]
-        paddings += [(row, rows - row - len(kept)), (column, step - 1 - column)]
+        row, column = divmod(kept.start + (kept.length - 1) * min(kept.step, 0), step)
+        split += [kept.length, 1]
+        paddings += [(row, rows - row - kept.length), (column, step - 1 - column)]
         rounded_up.append(rows * step)
     return ops.slice(ops.pad(dy.reshape(split), paddings).reshape(rounded_up), [], shape)
 
 
-def _picks(dy: Tensor, ranges: Sequence[range], shape: Shape) -> Picks | None:
+def _picks(dy: Tensor, spans: Sequence[Span], shape: Shape) -> Picks | None:
     if not dy.size:
         return None
-    cut = Cut(shape, ranges)
-    return Picks(dy, cut.group, cut.positions, alone=lambda: put_back(dy, ranges, shape))
+    cut = Cut(shape, spans)
+    return Picks(dy, cut.group, cut.positions, alone=lambda: put_back(dy, spans, shape))
 
 
 @register_gradient("Slice", shapes_to_save=("x",))
 def slice_grad(dy: Tensor, x_shape: Shape, begin: Any, size: Any) -> Gradients:
-    return {"x": lambda: _picks(dy, slice_ranges(x_shape, begin, size), x_shape)}
+    return {"x": lambda: _picks(dy, slice_spans(x_shape, begin, size), x_shape)}
 
 
 @register_gradient("StridedSlice", shapes_to_save=("x",))
 def strided_slice_grad(dy: Tensor, x_shape: Shape, **attrs: Any) -> Gradients:
-    return {"x": lambda: _picks(dy, strided_ranges(x_shape, subscripts(**attrs))[0], x_shape)}
+    return {"x": lambda: _picks(dy, strided_spans(x_shape, subscripts(**attrs))[0], x_shape)}
 
 
 @register_gradient("Reverse")

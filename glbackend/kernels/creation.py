@@ -22,6 +22,7 @@ from ..common.dtypes import (
 )
 from ..common.errors import ArgumentError, DTypeError
 from ..common.shapes import Shape, as_float, as_int, as_shape
+from ..common.symbols import derive
 from ..engine import Backend, Tensor, forms, register_kernel
 from ..glsl import GPGPUProgram, Uniform
 from .primitives.elementwise import fill
@@ -115,6 +116,6 @@ def _sequence(backend: Backend, first: float, last: float, step: float, count: i
 
 
 def _finite(value: Any, name: str) -> float:
-    if not math.isfinite(number := as_float(value, name)):
+    if not derive(math.isfinite, number := as_float(value, name)):
         raise ArgumentError(f"{name} must be finite, got {number}")
     return number

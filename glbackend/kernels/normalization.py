@@ -6,7 +6,15 @@ from dataclasses import dataclass
 
 from ..common.dtypes import FLOAT
 from ..common.errors import ArgumentError
-from ..common.shapes import Shape, around_axis, as_axis, as_float, broadcasts_to, ceil_div
+from ..common.shapes import (
+    Shape,
+    around_axis,
+    as_axis,
+    as_float,
+    broadcasts_to,
+    ceil_div,
+    is_ragged,
+)
 from ..engine import Backend, Tensor, forms, register_kernel, run_kernel
 from ..glsl import Define, GPGPUProgram, Size
 from .primitives.elementwise import ElementwiseProgram, TexelFunction, elementwise
@@ -66,10 +74,10 @@ def softmax(backend: Backend, logits: Tensor, *, dim: int = -1) -> Tensor:
     summaries, count = logits, extent
     while count > 1:
         merge, chunks = summaries is not logits, ceil_div(count, _CHUNK)
-        ragged = not merge and count % 4 != 0
+        ragged = not merge and is_ragged(count)
         summarize = SoftmaxSummaryProgram((rows, chunks, 4), merge, ragged, count, chunks)
         summaries, count = backend.run_webgl_program(summarize, [summaries]), chunks
-    program = SoftmaxRowsProgram(logits.shape, extent % 4 != 0, extent)
+    program = SoftmaxRowsProgram(logits.shape, is_ragged(extent), extent)
     return backend.run_webgl_program(program, [logits, summaries])
 
 

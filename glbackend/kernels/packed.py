@@ -131,14 +131,14 @@ class PackedMatMulProgram(CompoundProgram):
         b = _Matrix(words, scales, zeros[0] if zeros else None, self.depth, self.bits, self.block)
         profile, is_plain = backend.device_profile, _has_whole_texels(b) and not self.transpose_b
         # Unpacking once is quicker, and then the floats take less room than the activations do.
-        has_many_rows = len(left) * (b.depth + b.columns) >= b.depth * b.columns
+        has_many_rows = left.shape[0] * (b.depth + b.columns) >= b.depth * b.columns
         if has_many_rows or (profile.costs.has_few_registers and not is_plain):
             view = padded_view((b.columns, b.stored_depth), (b.columns, b.depth))
             unpack = UnpackProgram((b.columns, b.depth), b.read_through(view))
             floats = backend.run_webgl_program(unpack, b.operands, FLOAT32)
             return multiply_matrices(backend, left, floats, transpose_b=not self.transpose_b)
         has_tiles = backend.dispatch == "compute" and profile.tiles
-        if is_plain and not (has_tiles and len(left) >= _LEAST_TILED_ROWS):
+        if is_plain and not (has_tiles and left.shape[0] >= _LEAST_TILED_ROWS):
             return _multiply_words(backend, left, b)
         return _multiply_through_reader(backend, left, b, self.transpose_b)
 
@@ -228,7 +228,7 @@ def _has_whole_texels(b: _Matrix) -> bool:
 
 
 def _multiply_words(backend: Backend, left: Tensor, b: _Matrix) -> Tensor:
-    profile, rows = backend.device_profile, len(left)
+    profile, rows = backend.device_profile, left.shape[0]
     costs = profile.costs
     block_bits, column_texels = b.block * b.bits, ceil_div(b.columns, 4)
     height = min(2 if rows == 1 else 4 if rows <= 4 else 8, profile.tallest_block)
@@ -270,7 +270,7 @@ def _multiply_through_reader(
         transposed=not transpose_b,
         right_reader=b.read_through(view),
     )
-    return product.run(backend, pad_to(backend, left, (rows, round_up(inner, 4))), *b.operands)
+    return product.multiply(backend, pad_to(backend, left, (rows, round_up(inner, 4))), *b.operands)
 
 
 @register_kernel(

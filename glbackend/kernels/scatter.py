@@ -25,7 +25,7 @@ def _slots_for(backend: Backend, indices: Tensor, updates: Tensor, shape: Shape)
     *batch, depth = indices.shape if indices.ndim > 1 else (*indices.shape, 1)
     if depth > len(shape):
         raise ArgumentError(f"indices of shape {indices.shape} name more axes than {shape} has")
-    check_shape(updates.shape, f"updates for indices {indices.shape}", (*batch, *shape[depth:]))
+    check_shape(updates.shape, "updates for these indices", (*batch, *shape[depth:]))
     return slots_of(backend, indices, math.prod(batch), shape[:depth])
 
 

@@ -11,27 +11,37 @@ import numpy as np
 
 from ..common.dtypes import ANY
 from ..common.errors import ArgumentError
-from ..common.shapes import Axes, Shape, as_axes, as_axis, as_int, as_ints, check_rank, strides_of
+from ..common.shapes import (
+    Axes,
+    Shape,
+    Span,
+    as_axes,
+    as_axis,
+    as_int,
+    as_ints,
+    check_rank,
+    strides_of,
+)
 from ..engine import Backend, Tensor, forms, register_kernel
 from ..engine.calls import Call
 from .primitives.remap import Axis, SliceProgram, remap
 
 
-def take_ranges(backend: Backend, x: Tensor, ranges: Sequence[range]) -> Tensor:
-    """Keep the coordinates `ranges[i]` of each axis `i`."""
-    return remap(backend, x, *_axes_of(x.shape, ranges), program=SliceProgram)
+def take_spans(backend: Backend, x: Tensor, spans: Sequence[Span]) -> Tensor:
+    """Keep the coordinates `spans[i]` of each axis `i`."""
+    return remap(backend, x, *_axes_of(x.shape, spans), program=SliceProgram)
 
 
-def _axes_of(shape: Shape, ranges: Sequence[range]) -> tuple[list[Axis], int]:
-    """The axes and the offset of a view that reads these ranges."""
-    pairs = list(zip(ranges, strides_of(shape), strict=True))
-    axes = [Axis(len(kept), kept.step * stride) for kept, stride in pairs]
+def _axes_of(shape: Shape, spans: Sequence[Span]) -> tuple[list[Axis], int]:
+    """The axes and the offset of a view that reads these spans."""
+    pairs = list(zip(spans, strides_of(shape), strict=True))
+    axes = [Axis(kept.length, kept.step * stride) for kept, stride in pairs]
     return axes, sum(kept.start * stride for kept, stride in pairs)
 
 
-def _slices(ranges_of: Callable[..., list[range]]) -> Callable[[Call], forms.Form]:
-    """The form of a kernel with one output, given its ranges by the input's shape and the attrs."""
-    return lambda call: forms.Slices([ranges_of(call.tensors[0].shape, **call.attrs)])
+def _slices(spans_of: Callable[..., list[Span]]) -> Callable[[Call], forms.Form]:
+    """The form of a kernel with one output, given its spans by the input's shape and the attrs."""
+    return lambda call: _form_of([spans_of(call.tensors[0].shape, **call.attrs)])
 
 
 def _parts(call: Call) -> forms.Form:
@@ -39,38 +49,42 @@ def _parts(call: Call) -> forms.Form:
     shape = call.tensors[0].shape
     axis = as_axis(call.attrs["axis"], len(shape))
     sizes = [part.shape[axis] if part.ndim == len(shape) else 1 for part in call.outputs]
-    return forms.Slices(_part_ranges(shape, axis, sizes))
+    return _form_of(_part_spans(shape, axis, sizes))
 
 
-def _part_ranges(shape: Shape, axis: int, sizes: list[int]) -> list[list[range]]:
-    whole = [range(extent) for extent in shape]
+def _form_of(outputs: list[list[Span]]) -> forms.Form:
+    return forms.Slices([[kept.as_range() for kept in spans] for spans in outputs])
+
+
+def _part_spans(shape: Shape, axis: int, sizes: list[int]) -> list[list[Span]]:
+    whole = [Span(0, extent) for extent in shape]
     return [
-        [*whole[:axis], range(stop - size, stop), *whole[axis + 1 :]]
+        [*whole[:axis], Span(stop - size, size), *whole[axis + 1 :]]
         for size, stop in zip(sizes, accumulate(sizes), strict=True)
     ]
 
 
-def _reversed_ranges(shape: Shape, dims: Axes = -2) -> list[range]:
+def _reversed_spans(shape: Shape, dims: Axes = -2) -> list[Span]:
     axes = as_axes(dims, len(shape))
-    return [range(n)[:: -1 if axis in axes else 1] for axis, n in enumerate(shape)]
+    return [Span(n - 1, n, -1) if axis in axes else Span(0, n) for axis, n in enumerate(shape)]
 
 
 @register_kernel(
-    "Slice", dtypes=ANY, form=_slices(lambda shape, begin, size: slice_ranges(shape, begin, size))
+    "Slice", dtypes=ANY, form=_slices(lambda shape, begin, size: slice_spans(shape, begin, size))
 )
 def slice_kernel(
     backend: Backend, x: Tensor, *, begin: int | Sequence[int], size: Axes = None
 ) -> Tensor:
-    return take_ranges(backend, x, slice_ranges(x.shape, begin, size))
+    return take_spans(backend, x, slice_spans(x.shape, begin, size))
 
 
-def slice_ranges(shape: Shape, begin: Any, size: Any) -> list[range]:
+def slice_spans(shape: Shape, begin: Any, size: Any) -> list[Span]:
     """The coordinates that Slice keeps. Axes that `begin` and `size` leave out are kept whole."""
     starts = as_ints(begin, "begin", minimum=0)
     sizes = () if size is None else as_ints(size, "size", minimum=-1)
     if max(len(starts), len(sizes)) > len(shape):
         raise ArgumentError(f"begin {begin} and size {size} have too many entries for {shape}")
-    ranges = []
+    spans = []
     for axis, extent in enumerate(shape):
         start = starts[axis] if axis < len(starts) else 0
         stop = start + sizes[axis] if axis < len(sizes) and sizes[axis] >= 0 else extent
@@ -78,14 +92,14 @@ def slice_ranges(shape: Shape, begin: Any, size: Any) -> list[range]:
             raise ArgumentError(
                 f"begin {begin} and size {size} run past the end of axis {axis} of shape {shape}"
             )
-        ranges.append(range(start, stop))
-    return ranges
+        spans.append(Span(start, stop - start))
+    return spans
 
 
 @register_kernel(
     "StridedSlice",
     dtypes=ANY,
-    form=_slices(lambda shape, **attrs: strided_ranges(shape, subscripts(**attrs))[0]),
+    form=_slices(lambda shape, **attrs: strided_spans(shape, subscripts(**attrs))[0]),
 )
 def strided_slice(
     backend: Backend,
@@ -112,8 +126,8 @@ def strided_slice(
 def _strided_axes(
     shape: Shape, starts: Shape, stops: Shape, steps: Shape, masks: Shape
 ) -> tuple[list[Axis], int, Shape]:
-    ranges, result = strided_ranges(shape, subscripts(starts, stops, steps, *masks))
-    return *_axes_of(shape, ranges), result
+    spans, result = strided_spans(shape, subscripts(starts, stops, steps, *masks))
+    return *_axes_of(shape, spans), result
 
 
 def subscripts(
@@ -146,7 +160,7 @@ def subscripts(
     return items
 
 
-def strided_ranges(shape: Shape, items: list[Any]) -> tuple[list[range], Shape]:
+def strided_spans(shape: Shape, items: list[Any]) -> tuple[list[Span], Shape]:
     """The coordinates that `subscripts` keep on each axis, and the shape of the result."""
     if items.count(...) > 1:
         raise ArgumentError("ellipsis_mask may have only one bit set")
@@ -154,32 +168,30 @@ def strided_ranges(shape: Shape, items: list[Any]) -> tuple[list[range], Shape]:
     if named > len(shape):
         raise ArgumentError(f"cannot slice {named} axes of shape {shape}")
     gap = items.index(...) if ... in items else len(items)
-    ranges: list[range] = []
+    spans: list[Span] = []
     result = []
     for item in [*items[:gap], *[slice(None)] * (len(shape) - named), *items[gap + 1 :]]:
         if item is None:
             result.append(1)
             continue
-        extent = shape[len(ranges)]
+        extent = shape[len(spans)]
         if isinstance(item, slice):
-            kept = range(extent)[item]
-            result.append(len(kept))
+            kept = Span.of_slice(extent, item.start, item.stop, item.step or 1)
+            result.append(kept.length)
         elif -extent <= item < extent:
-            kept = range(extent)[item:][:1]
+            kept = Span(item + extent if item < 0 else item, 1)
         else:
-            raise ArgumentError(f"index {item} is out of range for axis {len(ranges)} of {shape}")
-        if len(kept) < 2:  # its step may be of any size, and an empty one may start anywhere
-            kept = range(kept[0], kept[0] + 1) if kept else range(0)
-        ranges.append(kept)
-    return ranges, tuple(result)
+            raise ArgumentError(f"index {item} is out of range for axis {len(spans)} of {shape}")
+        spans.append(kept)
+    return spans, tuple(result)
 
 
-@register_kernel("Reverse", dtypes=ANY, form=_slices(_reversed_ranges))
+@register_kernel("Reverse", dtypes=ANY, form=_slices(_reversed_spans))
 def reverse(backend: Backend, x: Tensor, *, dims: Axes = None) -> Tensor:
-    return take_ranges(backend, x, _reversed_ranges(x.shape, dims))
+    return take_spans(backend, x, _reversed_spans(x.shape, dims))
 
 
-@register_kernel("FlipLeftRight", dtypes=ANY, form=_slices(_reversed_ranges))
+@register_kernel("FlipLeftRight", dtypes=ANY, form=_slices(_reversed_spans))
 def flip_left_right(backend: Backend, image: Tensor) -> Tensor:
     check_rank(image.shape, "image", 3, 4)
     return reverse(backend, image, dims=-2)
@@ -191,7 +203,7 @@ def split(
 ) -> list[Tensor]:
     axis = as_axis(axis, x.ndim)
     sizes = _split_sizes(num_or_size_splits, x.shape[axis])
-    return [take_ranges(backend, x, ranges) for ranges in _part_ranges(x.shape, axis, sizes)]
+    return [take_spans(backend, x, spans) for spans in _part_spans(x.shape, axis, sizes)]
 
 
 def _split_sizes(wanted: Any, extent: int) -> list[int]:

@@ -8,14 +8,14 @@ from typing import Any
 
 from ..common.dtypes import INT32, promote
 from ..common.errors import ArgumentError
-from ..common.shapes import Shape, as_choice, as_int
+from ..common.shapes import Shape, Span, as_choice, as_int
 from ..engine import Backend, Tensor, forms, register_kernel, run_kernel
 from ..engine.calls import Call
 from ..glsl import Define, GPGPUProgram, Size, Uniform
 from .joining import concat
 from .primitives.elementwise import cast, fill
 from .primitives.sort import SEARCH_STEPS, padded_length, sort_pairs
-from .slicing import take_ranges
+from .slicing import take_spans
 
 # A sort pads short rows and pairs each element with its place, which takes up to eight times the
 # input's memory. So it works on bands of rows, of at most this many pairs.
@@ -63,9 +63,9 @@ def top_k(
     x, band = x.read_as((rows, extent)), max(1, _MOST_SORTED // padded_length(extent))
     if rows <= band:
         return [item.read_as(shape) for item in _top_of_rows(backend, x, k, largest)]
-    bands = (range(first, min(first + band, rows)) for first in range(0, rows, band))
+    bands = (Span(first, min(band, rows - first)) for first in range(0, rows, band))
     tops = [
-        _top_of_rows(backend, take_ranges(backend, x, [kept, range(extent)]), k, largest)
+        _top_of_rows(backend, take_spans(backend, x, [kept, Span(0, extent)]), k, largest)
         for kept in bands
     ]
     return [concat(backend, list(parts)).read_as(shape) for parts in zip(*tops, strict=True)]

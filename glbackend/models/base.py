@@ -269,12 +269,11 @@ def check_input(spec: InputSpec, value: Any) -> Tensor:
         given, dtype = (value, value.dtype) if isinstance(value, Tensor) else to_array(value)
     except (ArgumentError, DTypeError) as error:
         raise type(error)(f"the model takes {spec}: {error}") from None
-    message = f"the model takes {spec}; got shape {given.shape} and dtype {dtype}"
-    if not fits_declared(given.shape, spec.shape):
-        raise ArgumentError(message)
+    fits = fits_declared(given.shape, spec.shape)
     widens = STRING not in (dtype, spec.dtype) and promote(dtype, spec.dtype) is spec.dtype
-    if dtype is not spec.dtype and not widens:
-        raise DTypeError(message)
+    if not fits or (dtype is not spec.dtype and not widens):
+        kind = DTypeError if fits else ArgumentError
+        raise kind(f"the model takes {spec}; got shape {given.shape} and dtype {dtype}")
     return tensor(given, spec.dtype)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from .. import ops
 from ..common.dtypes import BOOL, COMPLEX64, FLOAT32, INT32, INT32_MAX, INT32_MIN
 from ..common.errors import DTypeError
+from ..common.symbols import derive, type_of
 from ..engine import Tensor, TensorLike, as_tensor
 from ..gradients.complex import conjugate as _conjugate
 from ..ops.base import operands, run
@@ -48,7 +49,7 @@ def multiply(x1: TensorLike, x2: TensorLike, /) -> Tensor:
 
 @public
 def divide(x1: TensorLike, x2: TensorLike, /) -> Tensor:
-    return ops.div(*[float(x) if type(x) is int else x for x in (x1, x2)])
+    return ops.div(*[derive(float, x) if type_of(x) is int else x for x in (x1, x2)])
 
 
 @public
@@ -159,8 +160,8 @@ def clip(
     x = as_tensor(a)
     low, high = one_of(("a_min", "min"), a_min, min), one_of(("a_max", "max"), a_max, max)
     if x.dtype is INT32:  # a bound beyond the dtype's range is no bound
-        low = builtins.max(low, INT32_MIN) if type(low) is int else low
-        high = builtins.min(high, INT32_MAX) if type(high) is int else high
+        low = builtins.max(low, INT32_MIN) if type_of(low) is int else low
+        high = builtins.min(high, INT32_MAX) if type_of(high) is int else high
     x = x if low is None else maximum(x, low)
     return x if high is None else minimum(x, high)
 

@@ -23,6 +23,7 @@ from ..common.dtypes import (
 )
 from ..common.errors import BLAMED, ArgumentError, DTypeError, LimitError, ReadbackError
 from ..common.shapes import Axes, as_axes, as_axis
+from ..common.symbols import derive, type_of
 from ..engine import Tensor, TensorLike, as_tensor, tensor
 from ..engine.checks import check
 from ..engine.numpy_members import DEVICE
@@ -97,7 +98,7 @@ def converted(x: TensorLike, dtype: Any = None) -> Tensor:
 def promoted(*values: TensorLike, least: DType = BOOL) -> list[Tensor]:
     """Tensors of one dtype: the widest among them, and no narrower than `least`."""
     if least is FLOAT32:  # a Python int need not fit int32 then
-        values = tuple(float(value) if type(value) is int else value for value in values)
+        values = tuple(derive(float, value) if type_of(value) is int else value for value in values)
     tensors = operands(*values)
     dtype = promote(least, *[item.dtype for item in tensors])
     return [tensor(item, dtype) for item in tensors]

@@ -10,6 +10,7 @@ from .. import ops
 from ..common.dtypes import COMPLEX64, FLOAT32, INT32, INT32_MAX, INT32_MIN
 from ..common.errors import ArgumentError
 from ..common.shapes import broadcast_shapes
+from ..common.symbols import type_of
 from ..engine import Tensor, TensorLike, as_tensor, tensor
 from .base import named, promoted, public, real_only, truth
 
@@ -41,7 +42,7 @@ def _binary(
 
 def _comparable(x: TensorLike) -> TensorLike:
     """A Python int beyond int32 becomes a float that is beyond it too, even once rounded."""
-    if type(x) is int and not INT32_MIN <= x <= INT32_MAX:
+    if type_of(x) is int and not INT32_MIN <= x <= INT32_MAX:
         return math.copysign(max(abs(x), _BEYOND_INT32), x)
     return x
 

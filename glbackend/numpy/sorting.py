@@ -50,7 +50,7 @@ def argsort(
 @public
 def lexsort(keys: Sequence[TensorLike] | Tensor, axis: int = -1) -> Tensor:
     columns = [as_tensor(key) for key in keys]
-    if len({column.shape for column in columns}) != 1:
+    if not columns or any(column.shape != columns[0].shape for column in columns):
         raise ArgumentError("expected one or more keys, all of one shape")
     order = argsort(columns[0], axis)
     for column in columns[1:]:

@@ -10,6 +10,7 @@ from typing import Any, ParamSpec, TypeVar
 from ..common.dtypes import BOOL, FLOAT32, INT32, REAL, DType
 from ..common.errors import BLAMED, ArgumentError
 from ..common.shapes import check_rank
+from ..common.symbols import type_of
 from ..engine import Tensor, TensorLike, as_tensor, run_kernel, tensor
 from ..engine.tensors import OPS
 from ..engine.watching import is_traced
@@ -105,4 +106,4 @@ def batched(x: Tensor, rank: int, name: str, function: Callable[[Tensor], Tensor
 
 
 def _is_int(value: Any) -> bool:
-    return type(value) is int
+    return type_of(value) is int

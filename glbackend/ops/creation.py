@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..common.shapes import as_choice, as_float, as_int, as_shape, check_rank
+from ..common.symbols import type_of
 from ..engine import Tensor, TensorLike, as_tensor, tensor
 from .base import is_traced_number, op, run
 from .gathering import one_hot
@@ -60,7 +61,7 @@ def ones_like(x: TensorLike) -> Tensor:
 @op
 def scalar(value: Any, dtype: Any = None) -> Tensor:
     """A tensor of rank 0. A Python int gives float32 unless `dtype` says otherwise."""
-    result = tensor(value, "float32" if dtype is None and type(value) is int else dtype)
+    result = tensor(value, "float32" if dtype is None and type_of(value) is int else dtype)
     check_rank(result.shape, "value", 0)
     return result
 

@@ -10,6 +10,7 @@ import numpy as np
 from ..common.dtypes import BOOL, INT32
 from ..common.errors import ArgumentError
 from ..common.shapes import Shape, as_int, broadcast_shapes
+from ..common.symbols import type_of
 from ..engine import Tensor, tensor
 from .base import op, run
 from .gathering import IndexingError, gather, gather_nd
@@ -61,7 +62,7 @@ def is_mask(item: Any) -> bool:
 
 def as_subscript(item: Any) -> Any:
     """Return None, Ellipsis, a slice, an int, or an array or tensor of ints or bools."""
-    if item is None or item is ... or type(item) is int or isinstance(item, slice):
+    if item is None or item is ... or type_of(item) is int or isinstance(item, slice):
         return item
     if isinstance(item, (list, tuple)) and any(isinstance(part, Tensor) for part in item):
         item = stack(item)
@@ -151,7 +152,11 @@ def _slice(x: Tensor, items: Sequence[Any]) -> Tensor:
         no_end |= (part.stop is None) << bit
         new_axis |= (item is None) << bit
         shrink |= isinstance(item, int) << bit
-    if no_begin == no_end == 2 ** len(items) - 1 and not new_axis and set(strides) <= {1}:
+    if (
+        no_begin == no_end == 2 ** len(items) - 1
+        and not new_axis
+        and strides.count(1) == len(items)
+    ):
         return x  # the gradient of a slice would cost a whole copy of x
     return strided_slice(x, begin, end, strides, no_begin, no_end, 0, new_axis, shrink)
 

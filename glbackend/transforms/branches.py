@@ -7,6 +7,7 @@ from typing import Any
 
 from .. import ops
 from ..common.dtypes import promote
+from ..common.symbols import type_of
 from ..common.trees import Structure, flatten, tree_map, unflatten
 from ..engine import Tensor, as_tensor, tensor
 from ..engine.autodiff import sparing_results, stop_gradient
@@ -38,7 +39,7 @@ def cond(
             result = function(*operands)
             structures.append(flatten(result)[1])
             leaves = matching(structures[0], result, "cond", "result", ("true", "false"))
-            is_number.append([type(leaf) in (int, float) for leaf in leaves])
+            is_number.append([type_of(leaf) in (int, float) for leaf in leaves])
             return leaves
 
         trace, closed = Tracer("cond", guard=is_taken).trace(flat, [])

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ..common.dtypes import BOOL, STRING, promote
 from ..common.errors import ArgumentError, DTypeError
+from ..common.symbols import type_of
 from ..common.trees import Static, Structure, flatten, leaf_names, leaves_like, unflatten
 from ..engine import Tensor, as_tensor, tensor
 from ..engine.tape import TensorInfo
@@ -41,7 +42,7 @@ def trace_body(
         # As in JAX, a Python number such as 0 takes the wider dtype that the body gives it.
         widened = [
             tensor(leaf, promote(old.dtype, new.dtype))
-            if type(leaf) in (int, float) and new.dtype is not STRING
+            if type_of(leaf) in (int, float) and new.dtype is not STRING
             else old
             for leaf, old, new in zip(leaves, carry, trace.results, strict=False)
         ]

@@ -171,7 +171,7 @@ def test_equal_settings_share_a_capture():
     ],
 )
 def test_captures_without_end_warn_once(call, words):
-    step = gb.jit(lambda x, rate: x)
+    step = gb.jit(lambda x, rate: x * len(x))  # `len` makes each size a capture of its own
     with pytest.warns(gb.CaptureWarning, match=words) as caught:
         for i in range(100):
             call(step, i)

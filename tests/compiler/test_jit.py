@@ -57,11 +57,11 @@ def test_a_result_fed_back_is_not_captured_again():
 
 
 def test_the_cache_is_bounded():
-    sizes = []
-    double = gb.jit(lambda x: sizes.append(x.size) or x + x, max_captures=2)
-    for size in (1, 2, 1, 3, 1, 2):
-        double(np.ones(size))
-    assert sizes == [1, 2, 3, 2]
+    ranks = []
+    double = gb.jit(lambda x: ranks.append(x.ndim) or x + x, max_captures=2)
+    for rank in (1, 2, 1, 3, 1, 2):
+        double(np.ones([2] * rank))
+    assert ranks == [1, 2, 3, 2]
 
 
 def test_a_readback_is_an_error_that_leaves_jit_usable():

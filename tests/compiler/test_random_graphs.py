@@ -123,8 +123,9 @@ def test_those_graphs_reach_every_rewrite(monkeypatch):
 
         return run
 
-    wanted = set(rewrites.REWRITES)
-    monkeypatch.setattr(rewrites, "REWRITES", tuple(map(watched, rewrites.REWRITES)))
+    wanted = {*rewrites.GENERAL_REWRITES, *rewrites.EXACT_REWRITES}
+    for name in ("GENERAL_REWRITES", "EXACT_REWRITES"):
+        monkeypatch.setattr(rewrites, name, tuple(map(watched, getattr(rewrites, name))))
     # Fragment shaders leave results in blocks, and programs are shared only under "auto".
     for dispatch, precision in (("fragment", "float16"), ("auto", "float32")):
         with forced_profile(gb.backend().device_profile, dispatch):

@@ -80,8 +80,8 @@ def test_a_pass_borrows_the_shader_of_another_stage_until_it_has_run_often(lengt
 
 
 def test_forty_sizes_in_turn_are_captured_once():
-    double = gb.jit(lambda x: x + x)
+    scale = gb.jit(lambda x: x * len(x))  # `len` makes each size a capture of its own
     before = gb.memory().captures
     for length in 2 * list(range(2, 42)):
-        assert double(np.ones(length)).tolist() == [2] * length
+        assert scale(np.ones(length)).tolist() == [length] * length
     assert gb.memory().captures == before + 40

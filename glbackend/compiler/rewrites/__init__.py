@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import reduce
 
 from ..graph import Graph
 from .alike import unify_epilogues
 from .cleanup import share_repeats
 from .constants import compute_constants, fold_constants, inline_scalars
 from .epilogues import fuse_epilogues
-from .lowering import lower_operations, lower_updates
+from .lowering import lower_operations, lower_updates, route_products
 from .maps import fuse_chains, fuse_maps, fuse_maps_in_place
 from .moves import compose_moves, sink_moves
 from .packing import keep_weights_packed
@@ -18,7 +19,10 @@ from .storage import arrange_results, store_halves
 from .variants import share_programs
 from .winograd import use_winograd
 
-REWRITES: tuple[Callable[[Graph], Graph], ...] = (
+Rewrite = Callable[[Graph], Graph]
+
+# These work on symbols too, so they run once for a whole family of sizes.
+GENERAL_REWRITES: tuple[Rewrite, ...] = (
     # While nodes still say what they are.
     share_repeats,
     fuse_chains,
@@ -37,6 +41,12 @@ REWRITES: tuple[Callable[[Graph], Graph], ...] = (
     fuse_epilogues,
     fuse_maps,
     fuse_epilogues,
+)
+
+# These run for each size.
+EXACT_REWRITES: tuple[Rewrite, ...] = (
+    inline_scalars,
+    route_products,
     gather_operands,
     unify_epilogues,
     share_programs,
@@ -50,6 +60,9 @@ REWRITES: tuple[Callable[[Graph], Graph], ...] = (
 
 def optimise(graph: Graph) -> Graph:
     """`graph` must have no unused nodes: see `cleanup.drop_unused`."""
-    for rewrite in REWRITES:
-        graph = rewrite(graph)
-    return graph
+    return reduce(lambda graph, rewrite: rewrite(graph), GENERAL_REWRITES, graph)
+
+
+def finish(graph: Graph) -> Graph:
+    """Make an optimised graph, which has no symbols, ready to run."""
+    return reduce(lambda graph, rewrite: rewrite(graph), EXACT_REWRITES, graph)

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from ...common.views import Chain, View, join
 from ...glsl.expression import Apply, Expression, Load, Within
 from ...glsl.includes import length_of
-from ...glsl.view_code import Lanes, lanes_of
+from ...glsl.view_code import Lanes, likely_lanes_of
 from ..formulas import parts_of, seen_through, within_limits
 from ..graph import Node, Operand, Value
 
@@ -71,7 +71,9 @@ class Budget:
     @property
     def is_light(self) -> bool:
         """Whether it suits a device with few registers."""
-        fetches = sum(lanes_of(views).fetches for value, views in self.reads if not value.is_inline)
+        fetches = sum(
+            likely_lanes_of(views).fetches for value, views in self.reads if not value.is_inline
+        )
         return fetches + _FETCHES_A_SELECTION * len(self.selections) <= _FEW_FETCHES
 
     def _add(self, expression: Expression, inputs: tuple[Operand, ...], views: Chain) -> None:
@@ -112,4 +114,4 @@ class Budget:
             return 0
         if sum(views[-1].is_padded for views in self.selections) < _LEAST_SELECTIONS:
             return 0
-        return sum(lanes_of(views) is Lanes.ANY for _, views in self.reads)
+        return sum(likely_lanes_of(views) is Lanes.ANY for _, views in self.reads)

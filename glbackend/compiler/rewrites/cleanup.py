@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections.abc import Hashable
 from dataclasses import replace
 
+from ...common.symbols import hint
 from ..graph import Graph, Node, Value
 from .rules import with_nodes, with_values
 
@@ -33,11 +34,11 @@ def share_repeats(graph: Graph) -> Graph:
         value, there = seen.setdefault(key, (node.output, here))
         if here - there > _NEAR and not value.is_constant:
             most = most or _most_waiting(graph)
-            if value.size + waited[-1] - waited[bisect_right(ends, there) - 1] > most:
+            if hint(value.size) + waited[-1] - waited[bisect_right(ends, there) - 1] > most:
                 value = node.output
             else:
                 ends.append(here)
-                waited.append(waited[-1] + value.size)
+                waited.append(waited[-1] + hint(value.size))
         if here != there:
             seen[key] = value, here
         if value is node.output:
@@ -49,5 +50,5 @@ def share_repeats(graph: Graph) -> Graph:
 
 
 def _most_waiting(graph: Graph) -> int:
-    largest = max(node.output.size for node in graph.nodes)
+    largest = max(hint(node.output.size) for node in graph.nodes)
     return max(_FREE_WAITING_ELEMENTS, _FREE_WAITING_VALUES * largest)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ...common.dtypes import FLOAT32, INT32
+from ...common.symbols import hint
 from ...engine.storage import Storage
-from ..constants import prepared
+from ..constants import prepared, sized_constant
 from ..graph import Graph, Node, Operand, Value
 from .rules import with_nodes, with_values
 
@@ -25,9 +26,11 @@ def fold_constants(graph: Graph) -> Graph:
     for node in graph.nodes:
         if (output := node.output).is_constant:
             sources = [value.storage or storages[value] for value, _ in node.inputs]
-            storages[output] = prepared(graph.backend, node, sources)
-            read = sum(spread_from.get(item.value, item.size) for item in node.inputs)
-            if not node.is_map or output.size <= max(_LARGEST_FOLDED_SPREAD, _LEAST_SPREAD * read):
+            sized = sized_constant(graph.backend, node, sources) if graph.has_symbols else None
+            storages[output] = sized or prepared(graph.backend, node, sources)
+            read = sum(spread_from.get(item.value, hint(item.size)) for item in node.inputs)
+            largest = max(_LARGEST_FOLDED_SPREAD, _LEAST_SPREAD * read)
+            if not node.is_map or hint(output.size) <= largest:
                 folded[output] = replace(output, storage=storages[output])
                 continue
             spread_from[output] = read
@@ -43,7 +46,7 @@ def inline_scalars(graph: Graph) -> Graph:
 
     def inlined(operand: Operand) -> Operand:
         value = operand.value
-        if not value.storage or value.is_inline or operand.size != 1:
+        if not value.storage or value.storage.is_sized or value.is_inline or operand.size != 1:
             return operand
         if value not in scalars:
             number = backend.download(

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ...glsl.division import TexelBlocks
+from ...common.templates import hinted
+from ...glsl.division import TexelBlocks, Unrouted
 from ...glsl.expression import Apply, Head
 from ...glsl.includes import library_names, resolve
 from ..formulas import (
@@ -15,6 +16,7 @@ from ..formulas import (
     with_parts,
 )
 from ..graph import Graph, Node, Value
+from .lowering import routed
 from .rules import kernels_of, with_nodes
 
 
@@ -43,7 +45,7 @@ def _append(graph: Graph, program: Node, node: Node) -> Node | None:
         return None
     if not all(load.keeps_places for load, value in formula.reads() if value is head):
         return None
-    if node.output in graph.results and graph.output_of(program)[1]:
+    if node.output in graph.results and _is_left_in_blocks(graph, program):
         return None  # a pass must put the result in order anyway, and compiles faster with the map
     if _has_name_clash(program, formula):
         return None
@@ -52,6 +54,14 @@ def _append(graph: Graph, program: Node, node: Node) -> Node | None:
     parts[EPILOGUE] = substitute(formula, {head: earlier})
     fused = with_parts(program._replace(output=node.output), parts, kernels_of(program, node))
     return fused if fits_one_pass(fused) else None
+
+
+def _is_left_in_blocks(graph: Graph, program: Node) -> bool:
+    if graph.profile.routes.has_big_blocks:  # products then run as compute shaders
+        return False
+    program = Node(hinted(program.work), program.inputs, program.output, ())
+    is_unrouted = type(program.description.division) is Unrouted
+    return bool(graph.output_of(routed(graph, program)[-1] if is_unrouted else program)[1])
 
 
 def _has_name_clash(program: Node, formula: Formula) -> bool:

@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 from ...engine.compound import CompoundProgram, steps_of
+from ...glsl import Description
+from ...glsl.division import Unrouted
+from ...glsl.expression import Head
 from ...kernels.dynamic_slicing import SlicePatchProgram, SliceUpdateProgram
+from ..formulas import EPILOGUE, parts_of, with_parts
 from ..graph import Graph, Node, Operand, Value
 
 
@@ -14,10 +19,43 @@ def lower_operations(graph: Graph) -> Graph:
     nodes: list[Node] = []
     for node in graph.nodes:
         if isinstance(node.work, CompoundProgram) and type(node.work) is not SliceUpdateProgram:
-            nodes += _passes_of(graph, node, node.work)
+            nodes += _passes_of(graph, node, node.work, keeps_outlines=not node.output.is_constant)
         else:
             nodes.append(node)
     return replace(graph, nodes=tuple(nodes))
+
+
+def route_products(graph: Graph) -> Graph:
+    """Choose the passes of each product. The first keeps its readers, and the last its epilogue."""
+    nodes: list[Node] = []
+    for node in graph.nodes:
+        is_unrouted = node.is_program and type(node.description.division) is Unrouted
+        nodes += routed(graph, node) if is_unrouted else [node]
+    return replace(graph, nodes=tuple(nodes))
+
+
+def routed(graph: Graph, node: Node) -> list[Node]:
+    outline: Any = node.description
+    dtype = next((term.dtype for term in outline.epilogue if type(term) is Head), node.output.dtype)
+    # The passes do not depend on how the product reads its operands.
+    first, *sums = steps_of(outline.division.program, (((), dtype),), graph.backend, graph.profile)
+    name, shape, body = (
+        first.description.name,
+        first.description.output_shape,
+        first.description.body,
+    )
+    product = node._replace(work=Description(name, shape, body, outline.readers, outline.epilogue))
+    if not sums:
+        return [product]
+    parts = parts_of(product)
+    epilogue = {EPILOGUE: parts.pop(EPILOGUE)} if outline.epilogue else {}
+    nodes = [with_parts(product._replace(output=Value(shape, dtype)), parts, node.kernels[:1])]
+    for step in sums:
+        inputs = (Operand(nodes[-1].output, step.signature[0][0]),)
+        output = Value(step.description.output_shape, dtype)
+        nodes.append(Node(step.description, inputs, output, node.kernels[:1]))
+    last = nodes.pop()._replace(output=node.output)
+    return [*nodes, with_parts(last, parts_of(last) | epilogue, node.kernels)]
 
 
 def lower_updates(graph: Graph) -> Graph:
@@ -47,10 +85,12 @@ def lower_updates(graph: Graph) -> Graph:
     return replace(graph, nodes=tuple(nodes))
 
 
-def _passes_of(graph: Graph, node: Node, program: CompoundProgram) -> list[Node]:
+def _passes_of(
+    graph: Graph, node: Node, program: CompoundProgram, *, keeps_outlines: bool = False
+) -> list[Node]:
     values = [value for value, _ in node.inputs]
     signature = tuple([(shape, value.dtype) for value, shape in node.inputs])
-    steps = steps_of(program, signature, graph.backend, graph.profile)
+    steps = steps_of(program, signature, graph.backend, graph.profile, keeps_outlines)
     nodes = []
     for step in steps:
         inputs = [

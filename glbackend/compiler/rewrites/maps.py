@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Collection
 
+from ...common.symbols import hint
 from ...common.views import Chain, join
 from ...glsl.expression import Load
 from ..formulas import EPILOGUE, Formula, formula_of, parts_of, seen_through, substitute, with_parts
@@ -160,7 +161,7 @@ def _grown(
 def _swells(producer: Node, reader: Node, load: Load) -> bool:
     if not load.views or not reader.is_map:
         return False
-    if reader.output.size < max(_LEAST_COSTLY_SIZE, 2 * producer.output.size):
+    if hint(reader.output.size) < max(_LEAST_COSTLY_SIZE, 2 * hint(producer.output.size)):
         return False
     return sum(not value.is_inline for value, _ in producer.inputs) > _RECOMPUTE_READS
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from ...common.views import Axis, compose, join, source_order, split_axes, transposed_view, view_of
 from ...glsl import Description
 from ...glsl.expression import Move
-from ...glsl.view_code import Lanes, lanes_of
+from ...glsl.view_code import Lanes, likely_lanes_of
 from ...kernels.primitives.convolve import ConvolutionProgram
 from ...kernels.primitives.matrix_product import MatMulProgram
 from ...kernels.primitives.reduce import ReduceProgram
@@ -116,8 +116,8 @@ def absorb_transpose(node: Node, sweep: Sweep) -> list[Node] | None:
         view = compose(swap, move.view)
         if (
             not view
-            or lanes_of((view,)) is not Lanes.TEXEL
-            or lanes_of((move.view,)) is Lanes.TEXEL
+            or likely_lanes_of((view,)) is not Lanes.TEXEL
+            or likely_lanes_of((move.view,)) is Lanes.TEXEL
         ):
             continue
         shape = (*batch, columns, rows)

@@ -12,6 +12,8 @@ import math
 
 from ...common.dtypes import FLOAT32, INT32, bits_of
 from ...common.packing import LARGEST_EXPANDED
+from ...common.symbols import hint
+from ...common.templates import has_symbols
 from ...common.views import Axis, Chain, view_of
 from ...engine import Tensor
 from ...engine.packed import PackedStorage
@@ -36,7 +38,7 @@ def keep_weights_packed(graph: Graph) -> Graph:
         return graph
     formulas = {value: _whole(value) for value in weights}
     stored = _StoredWeights(graph)
-    activations = (node.output.size for node in graph.nodes if not node.output.is_constant)
+    activations = (hint(node.output.size) for node in graph.nodes if not node.output.is_constant)
     most_temporary = max(_MOST_TEMPORARY * sum(map(_words, weights)), *activations, 0)
 
     known: dict[Value, Formula] = {}  # of all constants that are made from less, as scales may be
@@ -50,7 +52,9 @@ def keep_weights_packed(graph: Graph) -> Graph:
             nodes.append(node)  # it may be a result, or be read by a node that is folded
         else:
             for value, formula in sources.items():
-                expands = _is_read_often(node, value, formula) and value.size <= most_temporary
+                expands = (
+                    _is_read_often(node, value, formula) and hint(value.size) <= most_temporary
+                )
                 if not expands and (reading := stored.read_by(node, value, formula)):
                     node = reading
                 else:
@@ -68,18 +72,18 @@ def _words(value: Value) -> float:
     """The room that a constant takes."""
     if isinstance(value.storage, PackedStorage):
         return value.storage.array.size * value.storage.array.bits / 32
-    return value.size
+    return hint(value.size)
 
 
 def _merged(node: Node, known: dict[Value, Formula]) -> Formula | None:
     """A constant map's formula in terms of stored constants, if those take less room than it."""
-    own = formula_of(node)
-    if node.output.size <= LARGEST_EXPANDED or own.mixes_lanes:
+    own, size = formula_of(node), hint(node.output.size)
+    if size <= LARGEST_EXPANDED or own.mixes_lanes:
         return None
     merged = substitute(own, known)
     # A slice of a weight costs only its share, since the rest serves other slices.
-    room = sum(_words(v) * min(1, node.output.size / max(v.size, 1)) for v, _ in merged.inputs)
-    saves = room <= (1 - _LEAST_SAVING) * node.output.size
+    room = sum(_words(v) * min(1, size / max(hint(v.size), 1)) for v, _ in merged.inputs)
+    saves = room <= (1 - _LEAST_SAVING) * size
     return merged if saves and fits_one_pass(_map(merged, node.output, ())) else None
 
 
@@ -87,7 +91,9 @@ def _is_read_often(node: Node, value: Value, formula: Formula) -> bool:
     """As a convolution reads its filters, or a product of many rows its weights."""
     is_replayed = node.is_program and not node.output.is_constant
     fetches = sum(not source.is_inline for source, _ in formula.inputs)
-    return is_replayed and node.description.work * fetches > _MOST_WORK_UNPACKING * value.size
+    return is_replayed and hint(node.description.work) * fetches > _MOST_WORK_UNPACKING * hint(
+        value.size
+    )
 
 
 def _map(formula: Formula, output: Value, kernels: tuple[str, ...]) -> Node:
@@ -173,7 +179,7 @@ class _StoredWeights:
 
 def _is_worth_arranging(views: Chain, size: int) -> bool:
     """Whether to store a weight in the order of `views`, so that reading it needs none."""
-    if all(view.is_identity and view.size == size for view in views):
+    if has_symbols(views) or all(view.is_identity and view.size == size for view in views):
         return False
     filled = math.prod(axis.inside / axis.extent for view in views for axis in view.axes)
     return filled >= _LEAST_FILLED and not any(view.repeats for view in views)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 
 from ...common.views import Chain, join
 from ...glsl.expression import Apply
-from ...glsl.view_code import lanes_of
+from ...glsl.view_code import likely_lanes_of
 from ..formulas import EPILOGUE, fits_one_pass, formula_of, parts_of, substitute, with_parts
 from ..graph import Graph, Node, Value
 from .budgets import Budget
@@ -62,7 +62,9 @@ def _fetches(node: Node, views: Chain) -> int:
     """What a texel of a map costs, when it is read through `views`."""
     reads = formula_of(node).reads()
     return sum(
-        lanes_of(join(views, load.views)).fetches for load, value in reads if not value.is_inline
+        likely_lanes_of(join(views, load.views)).fetches
+        for load, value in reads
+        if not value.is_inline
     )
 
 

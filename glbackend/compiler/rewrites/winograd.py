@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
+from ...common.symbols import derive
 from ...engine.packed import PackedStorage
 from ...kernels.primitives.convolve import Conv2DProgram
 from ...kernels.primitives.winograd import TERMS, WinogradProgram
@@ -20,31 +21,30 @@ def use_winograd(graph: Graph) -> Graph:
     if fewest_channels is None or graph.precision != "float32":
         return graph
     quantised = _quantised(graph)
-    chosen: dict[Value, Node] = {}
-    total = 0
+    candidates: dict[Value, tuple[Node, int]] = {}
     for node in graph.nodes:
         if not isinstance(node.work, Conv2DProgram):
             continue
         filters, work = node.inputs[1].value, WinogradProgram(node.output.shape, node.work.geometry)
         is_fixed = filters.is_constant and filters not in quantised
-        if is_fixed and (saving := _saving(node, work, fewest_channels)):
-            chosen[node.output] = node._replace(work=work)
-            total += saving
-    if total < graph.profile.costs.winograd_saving:
+        (batch, *_), (*_, channels, columns) = (shape for _, shape in node.inputs)
+        is_wide = min(channels, columns) >= fewest_channels and not (channels % 4 or columns % 4)
+        if is_fixed and is_wide and work.fits:
+            patches = batch * math.prod(work.patch_counts)
+            direct = batch * math.prod(work.geometry.output_size) * work.geometry.taps
+            saving = derive(_saving, patches, direct, channels, columns)
+            candidates[node.output] = node._replace(work=work), saving
+    if sum(saving for _, saving in candidates.values()) < graph.profile.costs.winograd_saving:
         return graph
+    chosen = {value: node for value, (node, saving) in candidates.items() if saving}
     return replace(graph, nodes=tuple(chosen.get(node.output, node) for node in graph.nodes))
 
 
-def _saving(node: Node, work: WinogradProgram, fewest_channels: int) -> int:
+def _saving(patches: int, direct: int, channels: int, columns: int) -> int:
     """The multiplications that the method saves, or 0 where it does not pay."""
-    (_, (batch, *_)), (_, (*_, channels, columns)) = node.inputs
-    if not work.fits or channels % 4 or columns % 4 or min(channels, columns) < fewest_channels:
-        return 0
-    patches = batch * math.prod(work.patch_counts)
     largest = TERMS * max(patches * channels, patches * columns, channels * columns)
     if patches < _FEWEST_PATCHES or largest > _MOST_TERM_ELEMENTS:
         return 0
-    direct = batch * math.prod(work.geometry.output_size) * work.geometry.taps
     return max(direct - TERMS * patches, 0) * channels * columns
 
 

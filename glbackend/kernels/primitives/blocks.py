@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...common.shapes import Shape, ceil_div, round_up
+from ...common.symbols import largest, smallest
 from ...device.profile import DeviceProfile
 from ...engine import Backend, Tensor
 from ...glsl import GPGPUProgram, Size
@@ -52,10 +53,11 @@ def share_sums(
     in_teams = profile.routes.usual == "compute" and steps <= LONGEST_PART and not always_splits
     if in_teams:
         fits = block.rows * block.columns <= _LARGEST_TEAM_BLOCK
-        largest = profile.costs.largest_team if fits else 1
-        wanted = max(1, min(spare, steps // _SHORTEST_SHARE, largest))
+        members = profile.costs.largest_team if fits else 1
+        wanted = largest(1, smallest(spare, steps // _SHORTEST_SHARE, members))
     else:
-        wanted = max(ceil_div(steps, LONGEST_PART), min(spare, steps // _SHORTEST_PART))
+        busy = smallest(spare, steps // _SHORTEST_PART)
+        wanted = largest(ceil_div(steps, LONGEST_PART), busy)
     steps_per_part = ceil_div(steps, wanted)
     shares = ceil_div(steps, steps_per_part)
     parts, team = (1, shares) if in_teams else (shares, 1)

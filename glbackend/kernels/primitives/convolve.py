@@ -87,7 +87,7 @@ def _run_dense(backend: Backend, x: Tensor, filters: Tensor, geometry: Geometry)
         gathers=padded_as_read(backend, channels % 4 != 0),
     )
     filters = pad_to(backend, filters, (*taps, x.shape[-1], round_up(columns, 4)))
-    return product.run(backend, x, filters)
+    return product.multiply(backend, x, filters)
 
 
 def _is_plain_product(geometry: Geometry) -> bool:

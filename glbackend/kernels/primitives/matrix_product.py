@@ -8,15 +8,14 @@ from typing import NamedTuple
 
 from ...common.dtypes import DType
 from ...common.shapes import Shape, broadcast_shapes, broadcast_strides, ceil_div, round_up
+from ...common.symbols import hint
 from ...common.views import padded_view
 from ...engine import Backend, Tensor
 from ...engine.compound import CompoundProgram
 from ...glsl.expression import Expression, Move
 from .elementwise import IDENTITY, elementwise
-from .product import Product
+from .product import FEW_ROWS, Product
 from .remap import Axis, pad_to, remap
-
-_FEW_ROWS = 8  # one block of them reads each weight just once
 
 
 class _Sweep(NamedTuple):
@@ -66,11 +65,10 @@ def multiply_matrices(
     # A copy of the right operand would cost as much as a product with few rows.
     right_shape = (*b.shape[:-2], *right_matrix)
     reader: Expression = ()
-    if rows > _FEW_ROWS:
+    if right_shape != b.shape and hint(rows) > FEW_ROWS:
         b = pad_to(backend, b, right_shape)
     elif right_shape != b.shape:
         reader = Move(padded_view(b.shape, right_shape)).expression(b.dtype)
-    gathers = ("right",) * (rows <= _FEW_ROWS) + padded_as_read(backend, a.size != left.size)
     product = Product(
         stack=stack,
         rows=rows,
@@ -80,9 +78,9 @@ def multiply_matrices(
         right_strides=right_strides,
         transposed=transpose_b,
         right_reader=reader,
-        gathers=gathers,
+        gathers=padded_as_read(backend, a.size != left.size),
     )
-    return product.run(backend, left, b)
+    return product.multiply(backend, left, b)
 
 
 def padded_as_read(backend: Backend, is_padded: bool) -> tuple[str, ...]:

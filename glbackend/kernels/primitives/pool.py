@@ -9,6 +9,7 @@ from enum import Enum
 
 from ...common.dtypes import INT32, bits_of
 from ...common.shapes import ceil_div, in_values
+from ...common.symbols import smallest
 from ...common.windows import Geometry
 from ...engine import Backend, Tensor
 from ...glsl import Define, Size, Uniform
@@ -129,5 +130,5 @@ def _extent_of(fold: Fold, volume: Volume) -> tuple[str, int]:
         return "filter_size", math.prod(volume.output_size)
     if fold in (Fold.SHARE, Fold.ROUTE):
         readers = map(ceil_div, volume.filter_size, volume.strides)
-        return "input_size", math.prod(map(min, readers, volume.output_size))
-    return "output_size", math.prod(map(min, volume.filter_size, volume.input_size))
+        return "input_size", math.prod(map(smallest, readers, volume.output_size))
+    return "output_size", math.prod(map(smallest, volume.filter_size, volume.input_size))

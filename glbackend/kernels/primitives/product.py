@@ -9,12 +9,18 @@ from typing import Any
 from ...common.shapes import Shape, ceil_div, round_up
 from ...device.profile import DeviceProfile
 from ...engine import Backend, Tensor
-from ...glsl import Define, Size
-from ...glsl.division import Block, Tile
+from ...engine.compound import CompoundProgram
+from ...glsl import Define, Description, Size
+from ...glsl.description import Body, Promises
+from ...glsl.division import Block, Tile, Unrouted
 from ...glsl.expression import Expression
-from .blocks import LONGEST_PART, SumProgram, finish_sums, share_sums
+from ...glsl.includes import load
+from .blocks import LONGEST_PART, SumProgram, share_sums
+from .reduce import SUM, reduce
+from .remap import pad_to
 from .sliding import Overlap, SlidingProgram, Triple, Volume
 
+FEW_ROWS = 8  # one block of them reads each weight just once
 _LONG_SUM = 96  # steps; under "mixed" dispatch, shorter sums do not get big blocks
 _LEAST_TILE_FILL = 0.7  # tiles that hang further over the result's edges waste too much work
 _TOY_SHARE = 64  # a product this many times smaller than a large one is from no real network
@@ -58,7 +64,7 @@ class TiledProductProgram(_ProductProgram):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Product:
+class Product(CompoundProgram):
     """A stack of products of [rows, channels] by [channels, columns], or a convolution.
 
     The operands' channels, and the columns of a right one that is not `transposed`, must be padded
@@ -81,17 +87,36 @@ class Product:
     def steps(self) -> int:
         return math.prod((self.volume or _NO_WINDOW).filter_size) * self.channel_texels
 
-    def run(self, backend: Backend, left: Tensor, *right: Tensor) -> Tensor:
-        """Return [matrices, rows, columns], with those first two in no particular grouping.
+    @property
+    def output_shape(self) -> Shape:
+        return math.prod(self.stack), self.rows, round_up(self.columns, 4)
+
+    @property
+    def outline(self) -> Description:
+        """The best route changes at many sizes, and fusion need not know it."""
+        source, names = load(BlockProductProgram.shader), _ProductProgram.variable_names
+        body = Body(source, Unrouted(self), names, (), (), self.steps, Promises())
+        return Description("Product", self.output_shape, body, self._readers)
+
+    def multiply(self, backend: Backend, left: Tensor, *right: Tensor) -> Tensor:
+        """Return [matrices, rows, columns].
 
         `right` is the right operand, or the operands of `right_reader`.
         """
-        profile = backend.device_profile
-        program, result = self._tiled(profile) or self._blocked(profile)
-        sums = backend.run_webgl_program(program, [left, *right], left.dtype)
-        return finish_sums(backend, sums, result)
+        sums = backend.run_webgl_program(self, [left, *right], left.dtype)
+        return pad_to(backend, sums, (*sums.shape[:2], self.columns))
 
-    def _tiled(self, profile: DeviceProfile) -> tuple[SumProgram, Shape] | None:
+    def run(self, backend: Backend, *inputs: Tensor) -> Tensor:
+        profile = backend.device_profile
+        sums = backend.run_webgl_program(self._tiled(profile) or self._blocked(profile), inputs)
+        size = math.prod(self.output_shape)
+        return reduce(backend, sums.read_as((sums.size // size, size)), SUM, [0])
+
+    @property
+    def _readers(self) -> tuple[tuple[str, Expression], ...]:
+        return (("right", self.right_reader),) if self.right_reader else ()
+
+    def _tiled(self, profile: DeviceProfile) -> SumProgram | None:
         matrices = math.prod(self.stack)
         result = (
             (1, matrices * self.rows, self.columns)
@@ -103,7 +128,7 @@ class Product:
         tile = next((tile for tile in profile.tiles if _suits(tile, profile, result)), None)
         if tile is None:
             return None
-        program = TiledProductProgram(
+        return TiledProductProgram(
             **self._fields(("left", "right")),
             output_shape=(*result[:2], round_up(self.columns, 4)),
             stack=self.stack,
@@ -114,9 +139,8 @@ class Product:
             total_steps=self.steps,
             steps_per_part=self.steps,
         )
-        return program, result
 
-    def _blocked(self, profile: DeviceProfile) -> tuple[SumProgram, Shape]:
+    def _blocked(self, profile: DeviceProfile) -> SumProgram:
         stack, rows, overlap = self.stack, self.rows, Overlap(1, 1, 1)
         costs, most_rows = profile.costs, profile.tallest_block
         if self.right_reader and not costs.spills_cheaply:  # its formula takes registers too
@@ -144,13 +168,13 @@ class Product:
         blocks = [Block(tallest, 1), Block(1, 1)]
         if is_large:
             blocks += [Block(min(4, most_rows), 1), *self._big_blocks(profile, overlap)]
-        program = BlockProductProgram(
-            **self._fields(self.gathers),
+        reads_once = not volume and rows <= FEW_ROWS and not self.right_reader
+        return BlockProductProgram(
+            **self._fields(("right",) * reads_once + self.gathers),
             **share_sums(profile, result, min(blocks, key=fetches), self.steps // overlap.window),
             **overlap._asdict(),
             stack=stack,
         )
-        return program, result
 
     @property
     def _work(self) -> int:
@@ -169,7 +193,7 @@ class Product:
     def _fields(self, gathers: tuple[str, ...]) -> dict[str, Any]:
         return {
             **(self.volume or _NO_WINDOW)._asdict(),
-            "readers": (("right", self.right_reader),) if self.right_reader else (),
+            "readers": self._readers,
             "gathers": gathers,
             "convolves": self.volume is not None,
             "transposed": self.transposed,

@@ -10,7 +10,16 @@ from itertools import groupby
 from typing import NamedTuple
 
 from ...common.dtypes import BOOL, FLOAT32, INT32_MAX, INT32_MIN, DType, bits_of
-from ...common.shapes import Shape, around_axis, ceil_div, in_values, reduced_shape, round_up
+from ...common.shapes import (
+    Shape,
+    around_axis,
+    ceil_div,
+    in_values,
+    is_ragged,
+    reduced_shape,
+    round_up,
+)
+from ...common.symbols import largest, smallest
 from ...engine import Backend, Tensor
 from ...engine.compound import CompoundProgram
 from ...glsl import Define, GPGPUProgram, Size, Uniform
@@ -140,7 +149,7 @@ def chunk_size_for(backend: Backend, lines: int, extent: int, longest: int) -> i
     costs = backend.device_profile.costs
     fills_device = lines * extent // (4 * costs.busy_invocations)  # each takes four chunks
     if extent > 2 * costs.shortest_chunk:
-        longest = min(longest, max(costs.shortest_chunk, fills_device))
+        longest = smallest(longest, largest(costs.shortest_chunk, fills_device))
     return round_up(ceil_div(extent, ceil_div(extent, longest)), 4)
 
 
@@ -154,7 +163,7 @@ def _reduce_once(
     common = ((outer, chunks, inner), reducer.function, identity, extent, chunk_size, chunks)
     program: _ReducePassProgram
     if inner == 1:
-        program = ReduceRowsProgram(*common, extent % 4 != 0)
+        program = ReduceRowsProgram(*common, is_ragged(extent))
     else:
         program = ReduceColumnsProgram(*common, *in_values(inner))
     return backend.run_webgl_program(program, [x], x.dtype)

@@ -56,7 +56,7 @@ def _warping(config: Config, rows: Callable[[LayerCall, Tensor], list[Tensor | f
     fill_value = config.number("fill_value", 0)
 
     def warp(call: LayerCall, x: Tensor) -> Tensor:
-        zero = ops.zeros((len(x),))
+        zero = ops.zeros((x.shape[0],))
         a, b, across, c, d, down = (zero + entry for entry in rows(call, x))
         middle_x, middle_y = (x.shape[2] - 1) / 2, (x.shape[1] - 1) / 2
         across += (1 - a) * middle_x - b * middle_y
@@ -74,7 +74,7 @@ def random_flip(config: Config) -> Layer:
 
     def flip(call: LayerCall, x: Tensor) -> Tensor:
         for axis in axes:
-            chosen = _draw(call, len(x), (0, 1)).reshape(-1, 1, 1, 1) < 0.5
+            chosen = _draw(call, x.shape[0], (0, 1)).reshape(-1, 1, 1, 1) < 0.5
             x = ops.where(chosen, ops.reverse(x, axis), x)
         return x
 
@@ -87,7 +87,7 @@ def random_rotation(config: Config) -> Layer:
     turns = _range(config, "factor")
 
     def rows(call: LayerCall, x: Tensor) -> list[Tensor | float]:
-        angle = _draw(call, len(x), turns) * (2 * math.pi)
+        angle = _draw(call, x.shape[0], turns) * (2 * math.pi)
         cos, sin = ops.cos(angle), ops.sin(angle)
         return [cos, -sin, 0, sin, cos, 0]
 
@@ -111,8 +111,8 @@ def random_zoom(config: Config) -> Layer:
     widths = _range(config, "width_factor") if config.has("width_factor") else None
 
     def rows(call: LayerCall, x: Tensor) -> list[Tensor | float]:
-        tall = 1 + _draw(call, len(x), heights)
-        return [tall if widths is None else 1 + _draw(call, len(x), widths), 0, 0, 0, tall, 0]
+        tall = 1 + _draw(call, x.shape[0], heights)
+        return [tall if widths is None else 1 + _draw(call, x.shape[0], widths), 0, 0, 0, tall, 0]
 
     return _warping(config, rows)
 
@@ -125,7 +125,7 @@ def random_tone(config: Config) -> Layer:
         factors = (-pair[0], pair[1])  # how far it may fall, and how far it may rise
 
     def change(call: LayerCall, x: Tensor) -> Tensor:
-        amount = _draw(call, len(x), factors).reshape(-1, 1, 1, 1)
+        amount = _draw(call, x.shape[0], factors).reshape(-1, 1, 1, 1)
         if config.kind == "RandomContrast":
             y = x + amount * (x - ops.mean(x, (1, 2), True))
         else:

@@ -130,7 +130,7 @@ def conv_transpose(config: Config) -> Layer:
 
     def transpose(x: Tensor, filter: Tensor, strides: Shape, pad: str, dilations: Shape) -> Tensor:
         axes = zip(x.shape[1:-1], strides, [0, *extra][-len(strides) :], strict=True)
-        shape = (len(x), *(size * stride + more for size, stride, more in axes), filters)
+        shape = (x.shape[0], *(size * stride + more for size, stride, more in axes), filters)
         op = ops.conv3d_transpose if len(strides) == 3 else ops.conv2d_transpose
         return op(x, filter, shape, strides, pad, dilations=dilations)
 

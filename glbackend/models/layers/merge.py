@@ -129,7 +129,7 @@ def dot(config: Config) -> Compute:
         x = to_channels_last(x, axis % x.ndim)
         if normalize:
             x = unit_length(x, -1, LEAST_SQUARE if config.by_keras else KERAS_EPSILON)
-        return x.reshape(len(x), math.prod(x.shape[1:-1]), x.shape[-1]), x.shape[1:-1]
+        return x.reshape(x.shape[0], math.prod(x.shape[1:-1]), x.shape[-1]), x.shape[1:-1]
 
     def compute(call: LayerCall) -> Tensor:
         (a, a_sizes), (b, b_sizes) = map(rows, _pair(call), axes)

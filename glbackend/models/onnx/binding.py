@@ -23,14 +23,21 @@ from ...engine.watching import is_stand_in
 from ..runtime import Environment, host, is_small, needs_64_bits
 from ..runtime.needs import Later, mixes_text_with_stand_ins, readers_of, with_readers
 from ..runtime.ranges import verify_unwrapped
+from ..runtime.sizes import SizeArray, computed, moved
 from .elements import Element, is_narrow, is_wide, on_host
 from .nodes import OnnxNode
 from .operations.integers import beyond_int32, ranked, wrapped
-from .operations.registry import Definition, keywords_of
+from .operations.registry import EVERY, Definition, keywords_of
 
 Bound = Callable[[Environment, list[Any], Mapping[str, Any]], Any]
 
-_ARRAYS = (Tensor, np.ndarray)
+_ARRAYS = (Tensor, np.ndarray, SizeArray)
+# The ops that take shapes apart and put them together, and the positions of their data.
+_ONLY_MOVE: dict[str, Collection[int]] = {
+    "Concat": EVERY,
+    **dict.fromkeys(("Flatten", "Gather", "Identity", "Reshape", "Slice"), (0,)),
+    **dict.fromkeys(("Split", "Squeeze", "Transpose", "Unsqueeze"), (0,)),
+}
 _EXPONENTIALS = ("Exp", "Expm1", "Sinh", "Cosh")
 
 
@@ -50,7 +57,25 @@ def bind(node: OnnxNode, definition: Definition) -> tuple[Bound, Collection[int]
     wraps, may_wrap = grows and is_narrow(element), grows and is_wide(element)
     may_overflow = element == np.float64 and (grows or node.op in _EXPONENTIALS)
 
+    def on_sizes(inputs: list[Any]) -> Any:
+        """The result, if it is one that stays on the host."""
+        places = [place for place, value in enumerate(inputs) if type(value) is SizeArray]
+        if not all(type(v) is SizeArray or v is None or is_small(v) for v in inputs):
+            return None
+        if all(place in (moves := _ONLY_MOVE.get(node.op, ())) for place in places):
+            return moved(numpy_form or function, inputs, moves)
+        if numpy_form:
+            return computed(partial(_run_on_host, numpy_form, node=node), inputs)
+        return None
+
     def run(environment: Environment, inputs: list[Any], bodies: Mapping[str, Any]) -> Any:
+        if SizeArray in map(type, inputs):
+            if (found := on_sizes(inputs)) is not None:
+                return found
+            inputs = [
+                value.tensor() if type(value) is SizeArray and place not in readers else value
+                for place, value in enumerate(inputs)
+            ]
         given = [value for value in inputs if value is not None]
         if not definition.containers and not all(isinstance(v, _ARRAYS) for v in given):
             raise ModelError("it takes tensors, and got a sequence or an empty optional")

@@ -16,6 +16,7 @@ from ...engine import Tensor, TensorLike, as_tensor
 from ..base import Model, Predictor, Tensors
 from ..weights import Weights
 from .routine import Routine
+from .sizes import SizeArray
 from .stages import StagedRoutine
 from .values import Environment, needs_64_bits
 
@@ -87,7 +88,7 @@ class DataflowModel(Model):
 
 
 def _as_outputs(names: Sequence[str], values: Sequence[Any]) -> Tensors:
-    values = values[: len(names)]
+    values = [v.tensor() if type(v) is SizeArray else v for v in values[: len(names)]]
     for name, value in zip(map(printable, names), values, strict=True):
         if value is None:
             raise ModelError(f"the output {name} is on a branch that was not taken")

@@ -12,6 +12,7 @@ from ...common.errors import ArgumentError, CaptureError, GLBackendError, ModelE
 from ...engine.state import current_tracer
 from ...engine.watching import is_stand_in
 from .needs import UNSEEDED, Later
+from .sizes import SizeArray, usable
 from .values import Environment
 
 CONTROL = -1  # the port that only says that its node has run
@@ -119,7 +120,10 @@ class Routine:
 
 
 def read(edges: Sequence[Edge], values: Values, environment: Environment) -> list[Any]:
-    return [environment.constant(e.node) if e.port == WEIGHT else values[e] for e in edges]
+    found = [environment.constant(e.node) if e.port == WEIGHT else values[e] for e in edges]
+    if SizeArray in map(type, found):
+        return [usable(value) if type(value) is SizeArray else value for value in found]
+    return found
 
 
 def run_instructions(

@@ -16,10 +16,10 @@ from ... import ops
 from ...common.dtypes import INT32_MAX, INT32_MIN, STRING, Array, DType, as_dtype
 from ...common.errors import ArgumentError
 from ...common.shapes import as_int, as_ints
-from ...common.trees import flatten
 from ...engine import Tensor, TensorLike, run_kernel
 from ...engine.watching import check_leaving
 from ..weights import Weights
+from .sizes import SizeArray
 
 Value = Tensor | Array
 
@@ -67,12 +67,6 @@ def is_small(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.size <= HOST_SIZE
 
 
-def is_constant(value: Any) -> bool:
-    """Whether every tensor in `value` has its contents, and so does not wait for a replay."""
-    tensors = [leaf for leaf in flatten(value)[0] if isinstance(leaf, Tensor)]
-    return all(item.storage.has_value for item in tensors)
-
-
 def needs_64_bits(value: Any) -> bool:
     """Whether `value` is an array on the host with an integer that the GPU cannot hold."""
     if not isinstance(value, np.ndarray) or value.dtype.kind not in "iu" or not value.size:
@@ -99,7 +93,7 @@ def host(value: Value) -> Array:
 
 def inspected(value: Value) -> Array:
     """`host` for a use that has no gradient: a decision, a count or a message."""
-    return value.numpy() if isinstance(value, Tensor) else value
+    return value.numpy() if isinstance(value, (Tensor, SizeArray)) else value
 
 
 def scalar(value: Value | float) -> Any:
@@ -107,7 +101,7 @@ def scalar(value: Value | float) -> Any:
         return value
     if value.size != 1:
         raise ArgumentError(f"expected a single value, got shape {value.shape}")
-    return host(value).item()
+    return value.numbers[0] if isinstance(value, SizeArray) else host(value).item()
 
 
 def integer(value: Value | int) -> int:
@@ -115,7 +109,8 @@ def integer(value: Value | int) -> int:
 
 
 def integers(value: Value | Sequence[int]) -> tuple[int, ...]:
-    items = host(value).ravel() if isinstance(value, (Tensor, np.ndarray)) else value
+    items: Any = host(value).ravel() if isinstance(value, (Tensor, np.ndarray)) else value
+    items = items.numbers if isinstance(items, SizeArray) else items
     return as_ints(items, "the axes or sizes")
 
 

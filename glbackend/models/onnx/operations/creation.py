@@ -13,12 +13,13 @@ from .... import ops
 from ....common.dtypes import INT32_MAX, Array
 from ....common.errors import ArgumentError
 from ....common.shapes import as_axis, as_int, as_shape, check_rank
+from ....common.symbols import derive, is_symbol, pin
 from ....engine import backend, tensor
 from ....engine.state import current_tracer
 from ....engine.watching import is_stand_in
 from ...runtime import HOST_SIZE, Environment, Value, dtype_of, needs_64_bits, scalar
 from ...runtime.needs import UNSEEDED, Ints, Later, Number
-from ..elements import BOOL, FLOAT, INT32, is_integer, on_gpu, on_host
+from ..elements import BOOL, FLOAT, INT32, Element, is_integer, on_gpu, on_host
 from ..nodes import OnnxNode
 from .registry import EVERY, define, named_type, operation
 from .shapes import is_small_shape
@@ -38,18 +39,23 @@ def constant_of_shape(shape: Ints, *, value: Array = _ZERO) -> Any:
 
 @operation("Range", ignores=("stash_type",), fixed=EVERY)
 def count_up(first: Number, end: Number, step: Number, *, node: OnnxNode) -> Any:
-    if not step or not all(map(math.isfinite, (first, end, step))):
-        raise ArgumentError(f"cannot count from {first} to {end} by {step}")
     element = on_host(node.output_type)
-    if is_integer(element):
-        count = max(-((first - end) // step), 0)
-    else:
-        steps = element.type(end - first) / element.type(step)
-        count = math.ceil(np.clip(steps, 0, _ENDLESS))
+    if step % 1:  # the host and the GPU would round its multiples differently
+        first, end = pin(first), pin(end)
+    count = derive(_count_of, first, end, step, element)
     backend().check_size(count)
-    if count <= HOST_SIZE or max(abs(first), abs(end)) > INT32_MAX:
+    is_short = not any(map(is_symbol, (first, end, step))) and count <= HOST_SIZE
+    if is_short or abs(first) > INT32_MAX or abs(end) > INT32_MAX:
         return (first + np.arange(count) * step).astype(element)
     return ops.range(count, dtype=on_gpu(element)) * step + first
+
+
+def _count_of(first: Any, end: Any, step: Any, element: Element) -> int:
+    if not step or not all(map(math.isfinite, (first, end, step))):
+        raise ArgumentError(f"cannot count from {first} to {end} by {step}")
+    if is_integer(element):
+        return int(max(-((first - end) // step), 0))
+    return math.ceil(np.clip(element.type(end - first) / element.type(step), 0, _ENDLESS))
 
 
 def _diagonals(rows: int, columns: int) -> Any:

@@ -13,10 +13,11 @@ from .... import ops
 from ....common.dtypes import BOOL, FLOAT32
 from ....common.errors import ArgumentError
 from ....common.shapes import Shape, as_axis, check_shape, strides_of
+from ....compiler.capture import is_fixed
 from ....engine import Tensor, tensor
 from ....engine.checks import check
-from ...runtime import Value, dtype_of, host, is_small, needs_64_bits
-from ...runtime.ranges import verify_indices
+from ...runtime import Value, dtype_of, host, inspected, is_small, needs_64_bits
+from ...runtime.ranges import ends_of, verify_indices
 from ..nodes import OnnxNode
 from .registry import operation
 from .shapes import along
@@ -30,13 +31,18 @@ def from_front(indices: Value, extents: int | Sequence[int], node: OnnxNode) -> 
     """Check indices against the sizes of their axes, and make the negative ones positive."""
     if indices.dtype.kind not in "iu":
         raise ArgumentError(f"the indices of {node} must be integers, got {indices.dtype}")
-    if isinstance(indices, Tensor) and indices.storage.has_value and indices.size <= _FEW_INDICES:
-        indices = indices.numpy()  # checking them would wait for the GPU too, and compile shaders
+    indices = _on_host_if_fixed(indices)
     verify_indices(indices, extents, str(node), wraps=True)
-    sizes = np.array(extents, np.int32)
-    if isinstance(indices, np.ndarray):
-        return np.where(indices < 0, indices + sizes, indices)
+    sizes = ends_of(extents)
+    if isinstance(indices, np.ndarray) and (isinstance(sizes, np.ndarray) or (indices >= 0).all()):
+        return np.where(indices < 0, indices + sizes, indices) if (indices < 0).any() else indices
     return ops.where(indices < 0, indices + sizes, indices)
+
+
+def _on_host_if_fixed(indices: Value) -> Value:
+    """Checking them on the GPU would wait for it too, and compile shaders."""
+    is_known = isinstance(indices, Tensor) and is_fixed(indices) and indices.size <= _FEW_INDICES
+    return inspected(indices) if is_known else indices
 
 
 def as_lengths(lengths: Value, batch: int, longest: int, node: OnnxNode) -> Tensor:
@@ -56,11 +62,11 @@ def _take(x: Value, indices: Value, axis: int) -> Any:
 @operation("Gather")
 def gather(x: Value, indices: Value, *, axis: int = 0, node: OnnxNode) -> Any:
     place = as_axis(axis, x.ndim)
-    indices = from_front(indices, x.shape[place], node)
+    checked = from_front(indices := _on_host_if_fixed(indices), x.shape[place], node)
     if isinstance(indices, np.ndarray) and indices.size == 1:  # a slice, which jit can fold away
         shape = (*x.shape[:place], *indices.shape, *x.shape[place + 1 :])
-        return along(x, place, slice(indices.item(), indices.item() + 1)).reshape(shape)
-    return _take(x, indices, place)
+        return along(x, place, slice(indices.item(), indices.item() + 1 or None)).reshape(shape)
+    return _take(x, checked, place)
 
 
 def _flat_elements(shape: Shape, indices: Value, axis: int, node: OnnxNode) -> Any:
@@ -87,7 +93,7 @@ def _flat_rows(shape: Shape, indices: Value, node: OnnxNode) -> tuple[Any, int]:
     if not indices.ndim or indices.shape[-1] > len(shape):
         raise ArgumentError(f"indices of shape {indices.shape} do not fit data of shape {shape}")
     extents = shape[: indices.shape[-1]]
-    weighted = from_front(indices, extents, node) * np.array(strides_of(extents), np.int32)
+    weighted = from_front(indices, extents, node) * ends_of(strides_of(extents))
     rows = np.asarray(weighted.sum(-1)) if is_small(weighted) else ops.sum(weighted, -1)
     return rows, len(extents)
 
@@ -141,10 +147,10 @@ def _scatter(table: Value, rows: Value, updates: Value, reduction: str) -> Any:
     if reduction in _COMBINE:
         combined = _fold_repeats(table, tensor(rows), tensor(updates), _COMBINE[reduction])
         return tensor(combined, dtype_of(table))
-    total = ops.unsorted_segment_sum(updates, rows, len(table)) + table
+    total = ops.unsorted_segment_sum(updates, rows, table.shape[0]) + table
     if reduction == "add":
         return tensor(total, BOOL) if dtype_of(table) is BOOL else total
-    counts = ops.unsorted_segment_sum(ops.ones((rows.size, 1), "int32"), rows, len(table)) + 1
+    counts = ops.unsorted_segment_sum(ops.ones((rows.size, 1), "int32"), rows, table.shape[0]) + 1
     return total / counts if dtype_of(table) is FLOAT32 else total // counts
 
 

@@ -38,7 +38,7 @@ def batch_norm(
     """Before opset 14, a node is in training mode if it has more outputs than one."""
     data = x.reshape(x.size, 1) if x.ndim == 1 else x
     if not spatial:  # each position has statistics of its own
-        data = x.reshape(len(x), math.prod(x.shape[1:]))
+        data = x.reshape(x.shape[0], math.prod(x.shape[1:]))
     data = channels_last(data)
     scale, bias, mean, variance = (v.reshape(v.size) for v in (scale, bias, mean, variance))
     check_shape(scale.shape, "scale", data.shape[-1:])

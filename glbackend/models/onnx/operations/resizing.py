@@ -17,6 +17,7 @@ from .... import ops
 from ....common.dtypes import FLOAT32, Array
 from ....common.errors import ArgumentError
 from ....common.shapes import as_axis, as_shape
+from ....common.symbols import derive
 from ....engine import backend, tensor
 from ...runtime import Value, dtype_of
 from ...runtime.needs import Ints, OnHost
@@ -168,7 +169,14 @@ def _by_scales(olds: Sequence[int], scales: Any) -> list[_Stretch]:
     factors = np.array(() if scales is None else scales, np.float32).ravel()
     if len(factors) != len(olds) or not ((factors > 0) & (factors < 2**31)).all():
         raise ArgumentError(f"expected {len(olds)} sizes or positive scales, got {factors}")
-    return [_Stretch(old, int(old * f), float(f)) for old, f in zip(olds, factors, strict=True)]
+    return [
+        _Stretch(old, derive(_scaled, old, f), float(f))
+        for old, f in zip(olds, factors, strict=True)
+    ]
+
+
+def _scaled(size: int, factor: np.float32) -> int:
+    return int(size * factor)
 
 
 def _to_sizes(olds: Sequence[int], sizes: Sequence[int], policy: str) -> list[_Stretch]:
@@ -218,13 +226,12 @@ def _by_kernel(x: Value, axes: dict[int, _Stretch], sampling: _Sampling) -> Any:
     size = [axes[p].new if p in axes else x.shape[p] for p in ((2, 3) if is_first else (1, 2))]
     resized: Callable[[Any], Any] | None = None
     if sampling.mode == "nearest" and all(
-        np.array_equal(sampling.nearest(a), np.arange(a.new) * a.old // a.new)
-        for a in axes.values()
+        _is_so(_picks_plainly, a, sampling) for a in axes.values()
     ):
         resized = partial(ops.resize_nearest_neighbor, size=size)
     elif sampling.mode == "linear" and not sampling.antialias:
         for name in ("half_pixel", "align_corners", "asymmetric"):
-            if all(_samples_as(name, axis, sampling) for axis in axes.values()):
+            if all(_is_so(partial(_samples_as, name), axis, sampling) for axis in axes.values()):
                 flags = {
                     "align_corners": name == "align_corners",
                     "half_pixel_centers": name == "half_pixel",
@@ -233,6 +240,17 @@ def _by_kernel(x: Value, axes: dict[int, _Stretch], sampling: _Sampling) -> Any:
     if resized is None:
         return None
     return channels_first(resized(channels_last(x))) if is_first else resized(x)
+
+
+def _is_so(
+    test: Callable[[_Stretch, _Sampling], bool], axis: _Stretch, sampling: _Sampling
+) -> bool:
+    """If the axis has symbols, the test is made again for each size."""
+    return bool(derive(lambda *numbers: test(_Stretch(*numbers), sampling), *axis))
+
+
+def _picks_plainly(axis: _Stretch, sampling: _Sampling) -> bool:
+    return np.array_equal(sampling.nearest(axis), np.arange(axis.new) * axis.old // axis.new)
 
 
 def _samples_as(transform: str, axis: _Stretch, sampling: _Sampling) -> bool:

@@ -82,7 +82,7 @@ def align_regions(
     else:
         per_bin = np.ceil(inspected(sizes) / np.array(bins, np.float32))
         counts = _bounded(per_bin).clip(0).astype(int)
-    images, items = channels_last(x), from_front(items, len(x), node)
+    images, items = channels_last(x), from_front(items, x.shape[0], node)
     parts, order = [ops.zeros((0, *bins[::-1], x.shape[1]))], []
     for count in np.unique(counts, axis=0):  # regions with the same numbers of samples go together
         chosen = np.flatnonzero((counts == count).all(1))
@@ -204,7 +204,7 @@ def fold(x: Value, image_shape: Ints, block_shape: Ints, *, node: OnnxNode) -> A
     size = as_shape(image_shape, "image_shape")
     window = sliding((1, 1, *size), block_shape, node.attrs)
     blocks, taps = math.prod(window.output_size(size)), math.prod(window.taps)
-    batch, channels = len(x), x.shape[1] // taps
+    batch, channels = x.shape[0], x.shape[1] // taps
     check_shape(x.shape, "the input", (batch, channels * taps, blocks))
     places: Any = 0
     for coordinates, extent in zip(jointly(window.coordinates(size)), size, strict=True):

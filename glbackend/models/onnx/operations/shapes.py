@@ -13,20 +13,22 @@ from .... import ops
 from ....common.dtypes import Array
 from ....common.errors import ArgumentError
 from ....common.shapes import as_axes, as_axis, as_shape, broadcast_shapes, ceil_div, infer_shape
+from ....common.symbols import is_symbol, largest
 from ....engine import Tensor, backend, tensor
 from ...runtime import HOST_SIZE, Value, is_small, needs_64_bits, scalar
 from ...runtime.needs import Ints
+from ...runtime.sizes import array_of
 from ..nodes import OnnxNode
 from .registry import EVERY, define, operation
 from .windows import channels_first, channels_last
 
 define({"Identity": lambda x: [x]}, containers=True)
-define({"Size": lambda x: np.array(x.size, np.int64)})
+define({"Size": lambda x: array_of([x.size], np.int64, ())})
 
 
 @operation("Shape")
-def shape_of(x: Value, *, start: int = 0, end: int | None = None) -> Array:
-    return np.array(x.shape[start:end], np.int64)
+def shape_of(x: Value, *, start: int = 0, end: int | None = None) -> Any:
+    return array_of(x.shape[start:end], np.int64)
 
 
 @operation("Reshape")
@@ -83,7 +85,7 @@ def tile(x: Value, repeats: Ints) -> Any:
 
 def is_small_shape(shape: Sequence[int]) -> bool:
     """Whether a result stays on the host. An empty one may still have axes too long for NumPy."""
-    return math.prod(size or 1 for size in shape) <= HOST_SIZE
+    return not any(map(is_symbol, shape)) and math.prod(size or 1 for size in shape) <= HOST_SIZE
 
 
 def _without_stray_empties(values: Sequence[Any], axis: int) -> list[Any]:
@@ -146,15 +148,12 @@ def slice_axes(
     for axis, start, end, step in zip(places, starts, ends, strides, strict=True):
         place = as_axis(axis, x.ndim)
         index[place] = _clamped(start, end, step, x.shape[place])
-    return x[(*index, ...)]
+    return (tensor(x) if any(map(is_symbol, (*starts, *ends))) else x)[(*index, ...)]
 
 
 def _clamped(start: int, end: int, step: int, extent: int) -> slice:
     """Python's rule, but a backward slice that starts before the axis still takes its first."""
-    picked = range(extent)[max(start, -extent) : end : step]
-    if len(picked) < 2:
-        return slice(picked[0], picked[0] + 1) if picked else slice(0, 0)
-    return slice(picked.start, picked.stop if picked.stop >= 0 else None, step)
+    return slice(largest(start, -extent) if step < 0 else start, end, step)
 
 
 @operation(

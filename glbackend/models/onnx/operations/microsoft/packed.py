@@ -13,8 +13,8 @@ from .....common.errors import ArgumentError
 from .....common.shapes import as_axis, as_int, ceil_div
 from .....engine import Tensor, tensor
 from .....engine.packed import PackedStorage
+from .....engine.watching import is_stand_in
 from ....runtime import Value, inspected, kernel
-from ....runtime.values import is_constant
 from ...elements import UINT8
 from ...nodes import OnnxNode
 from ..indexing import from_front
@@ -95,7 +95,7 @@ def packed_matmul(
     if groups is None:
         return plus(ops.matmul(a, matrix), bias)
     # Each of the K weights names its own block. Sorted by that, they are an ordinary matrix.
-    if (storage := _in_file(packed)) and is_constant(groups) and groups.size == K:
+    if (storage := _in_file(packed)) and not is_stand_in(groups) and groups.size == K:
         named = inspected(groups).ravel()
         order = np.argsort(named, kind="stable")
         if np.array_equal(named[order], np.arange(K) // block_size):
