@@ -6,6 +6,7 @@ import hashlib
 import math
 import struct
 import weakref
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -90,7 +91,7 @@ class Transfers:
         if type(value) is int and abs(value) < 2**31 and (dtype is FLOAT32 or dtype is INT32):
             return self.inline(struct.pack("=f" if dtype is FLOAT32 else "=i", value), (), dtype)
         if is_symbol(value) and dtype in (None, *REAL):
-            return self.upload_sized((value,), (), dtype or as_dtype(type_of(value)))
+            return self.upload_computed(np.array, [value], (), dtype or as_dtype(type_of(value)))
         with reporting_exhaustion("uploading a tensor"):
             if isinstance(value, np.ndarray):  # refuse before a huge view is copied
                 self.check_size(value.size)
@@ -104,15 +105,19 @@ class Transfers:
             store = self._stored_once if current_tracer() else self._stored
             return Tensor(store(words, dtype), array.shape, dtype)
 
-    def upload_sized(self, numbers: tuple[Any, ...], shape: Shape, dtype: DType) -> Tensor:
-        """Make a tensor of numbers among which there are symbols."""
-        symbol, make = next(filter(is_symbol, numbers)), partial(self._constant, dtype)
+    def upload_computed(
+        self, function: Callable[..., Any], numbers: Sequence[Any], shape: Shape, dtype: DType
+    ) -> Tensor:
+        """Upload `function(*numbers)`. If some are symbols, that is done again for each size."""
+        if (symbol := next(filter(is_symbol, numbers), None)) is None:
+            return self.upload(function(*numbers), dtype).read_as(shape)
+        make = partial(self._constant, function, dtype)
         recipe = Recipe(lambda: make(*map(pin, numbers)))
         return Tensor(SizedStorage(self, recipe, symbol, make, *numbers), shape, dtype)
 
-    def _constant(self, dtype: DType, *numbers: Any) -> Storage:
-        storage = self.upload(numbers, dtype).storage
-        storage.origin, storage.is_shared = (dtype, numbers), True
+    def _constant(self, function: Callable[..., Any], dtype: DType, *numbers: Any) -> Storage:
+        storage = self.upload(function(*numbers), dtype).storage
+        storage.origin, storage.is_shared = (function, dtype, numbers), True
         return storage
 
     def _stored(self, words: Array, dtype: DType) -> Storage:

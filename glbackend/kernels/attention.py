@@ -21,8 +21,11 @@ def causal_mask(backend: Backend, x: Tensor, *, first_query: int, hidden: float)
     """
     if x.ndim < 2:
         raise ArgumentError(f"x must be [..., queries, keys], got shape {x.shape}")
-    queries = np.arange(x.shape[-2])[:, None] + as_int(first_query, "first_query")
-    positions = [backend.upload(item, INT32) for item in (queries, np.arange(x.shape[-1]))]
+    (queries, keys), first = x.shape[-2:], as_int(first_query, "first_query")
+    positions = [
+        backend.upload_computed(np.arange, (first, first + queries), (queries, 1), INT32),
+        backend.upload_computed(np.arange, (keys,), (keys,), INT32),
+    ]
     operands: list[Tensor | float] = [x, *positions, as_float(hidden, "hidden")]
     dtypes = (FLOAT32, INT32, INT32, FLOAT32)
     return elementwise(backend, _CAUSAL_MASK, operands, operand_dtypes=dtypes)

@@ -16,6 +16,7 @@ from ..runtime import Environment, is_small
 from ..runtime.needs import Later, mixes_text_with_stand_ins, readers_of, with_readers
 from ..runtime.ranges import verify_unwrapped, wrap
 from ..runtime.registry import Operation, signature_of
+from ..runtime.sizes import SizeArray, taking_sizes
 from .attributes import could_matter, decode_attrs, integer_type
 from .nodes import NodeDef
 from .operations import FUSED, OPERATIONS
@@ -24,6 +25,19 @@ _NUMPY_ERRORS = (ValueError, IndexError, TypeError, ArithmeticError)
 # The ops whose integer result can leave its type. The second group's other inputs are axes.
 _GROW_FROM_ALL = "Abs Add AddN AddV2 BiasAdd Mul Neg Pow Square SquaredDifference Sub".split()  # noqa: SIM905
 _GROW_FROM_FIRST = ("Cumprod", "Cumsum", "Prod", "Sum")
+# For shapes that hold symbols: the ops that only move their first input's elements, and those whose
+# NumPy form does not give one result of a fixed shape.
+_ONLY_MOVE = (
+    "ExpandDims",
+    "Gather",
+    "GatherV2",
+    "Identity",
+    "Reshape",
+    "Squeeze",
+    "StridedSlice",
+    "Unpack",
+)
+_SIZED_BY_VALUES = ("Fill", "Range", "Split", "SplitV", "Tile", "Unpack")
 
 
 def unsupported_parts(node: NodeDef) -> list[str]:
@@ -68,7 +82,19 @@ def bind(
         shared = {"environment": environment} if "environment" in attrs else {}
         return function(*inputs, **attrs | shared)
 
-    return _in_own_type(node, run), range(input_count) if op.host else readers
+    def on_host(inputs: list[Any]) -> Any:
+        return np.asarray(typed(None, *inputs))
+
+    typed, moves = _in_own_type(node, run), (0,) * (node.op in _ONLY_MOVE)
+    has_host_form = op.on_host and node.op not in _SIZED_BY_VALUES
+    bound = taking_sizes(
+        lambda inputs, environment: typed(environment, *inputs),
+        readers,
+        moves,
+        on_host if has_host_form else None,
+    )
+    needs = range(input_count) if op.host else readers
+    return lambda environment, *inputs: bound(inputs, environment), needs
 
 
 def _in_own_type(node: NodeDef, run: Operation) -> Operation:
@@ -107,7 +133,7 @@ def _as_floats(value: Any) -> Any:
 def _check_kinds(inputs: Sequence[Any], handles: Mapping[int, type]) -> None:
     for place, value in enumerate(inputs):
         handle = handles.get(place) or handles.get(place - len(inputs))
-        if not isinstance(value, handle or (Tensor, np.ndarray)):
+        if not isinstance(value, handle or (Tensor, np.ndarray, SizeArray)):
             wanted = "a list or a table's handle" if handle else "a tensor"
             raise ModelError(f"its input {place} is not {wanted}")
 

@@ -23,13 +23,13 @@ from ...engine.watching import is_stand_in
 from ..runtime import Environment, host, is_small, needs_64_bits
 from ..runtime.needs import Later, mixes_text_with_stand_ins, readers_of, with_readers
 from ..runtime.ranges import verify_unwrapped
-from ..runtime.sizes import SizeArray, computed, moved
+from ..runtime.sizes import SizeArray, taking_sizes
 from .elements import Element, is_narrow, is_wide, on_host
 from .nodes import OnnxNode
 from .operations.integers import beyond_int32, ranked, wrapped
 from .operations.registry import EVERY, Definition, keywords_of
 
-Bound = Callable[[Environment, list[Any], Mapping[str, Any]], Any]
+Bound = Callable[[list[Any], Environment, Mapping[str, Any]], Any]
 
 _ARRAYS = (Tensor, np.ndarray, SizeArray)
 # The ops that take shapes apart and put them together, and the positions of their data.
@@ -42,7 +42,7 @@ _EXPONENTIALS = ("Exp", "Expm1", "Sinh", "Cosh")
 
 
 def bind(node: OnnxNode, definition: Definition) -> tuple[Bound, Collection[int]]:
-    """Return a function of the environment, the inputs, and the subgraphs as functions.
+    """Return a function of the inputs, the environment, and the subgraphs as functions.
 
     With it come the positions of the inputs that it needs on the host.
     """
@@ -57,25 +57,7 @@ def bind(node: OnnxNode, definition: Definition) -> tuple[Bound, Collection[int]
     wraps, may_wrap = grows and is_narrow(element), grows and is_wide(element)
     may_overflow = element == np.float64 and (grows or node.op in _EXPONENTIALS)
 
-    def on_sizes(inputs: list[Any]) -> Any:
-        """The result, if it is one that stays on the host."""
-        places = [place for place, value in enumerate(inputs) if type(value) is SizeArray]
-        if not all(type(v) is SizeArray or v is None or is_small(v) for v in inputs):
-            return None
-        if all(place in (moves := _ONLY_MOVE.get(node.op, ())) for place in places):
-            return moved(numpy_form or function, inputs, moves)
-        if numpy_form:
-            return computed(partial(_run_on_host, numpy_form, node=node), inputs)
-        return None
-
-    def run(environment: Environment, inputs: list[Any], bodies: Mapping[str, Any]) -> Any:
-        if SizeArray in map(type, inputs):
-            if (found := on_sizes(inputs)) is not None:
-                return found
-            inputs = [
-                value.tensor() if type(value) is SizeArray and place not in readers else value
-                for place, value in enumerate(inputs)
-            ]
+    def run(inputs: list[Any], environment: Environment, bodies: Mapping[str, Any]) -> Any:
         given = [value for value in inputs if value is not None]
         if not definition.containers and not all(isinstance(v, _ARRAYS) for v in given):
             raise ModelError("it takes tensors, and got a sequence or an empty optional")
@@ -104,7 +86,9 @@ def bind(node: OnnxNode, definition: Definition) -> tuple[Bound, Collection[int]
             _check_float32_holds(node, result, given)
         return result
 
-    return run, range(len(node.inputs)) if definition.host else readers
+    host_form = numpy_form and partial(_run_on_host, numpy_form, node=node)
+    bound = taking_sizes(run, readers, _ONLY_MOVE.get(node.op, ()), host_form)
+    return bound, range(len(node.inputs)) if definition.host else readers
 
 
 def _with_attrs(function: Callable[..., Any], node: OnnxNode) -> Callable[..., Any]:

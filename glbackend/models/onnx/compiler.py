@@ -68,13 +68,13 @@ def _instruction(node: OnnxNode, renamed: Mapping[Edge, Edge]) -> Instruction:
         given = iter(values)
         arguments = [next(given) if edge else None for edge in node.inputs]
         if not bodies:
-            return function(environment, arguments, {})
+            return function(arguments, environment, {})
         found = dict(zip(edges, values, strict=True))
         calls = {
             name: partial(_call, body, environment, [found[edge] for edge in outer[name]])
             for name, body in bodies.items()
         }
-        return function(environment, arguments, calls)
+        return function(arguments, environment, calls)
 
     outputs = {edge: place for place, edge in enumerate(node.outputs) if edge}
     selector = inputs[0] if node.op == "If" else None

@@ -4,8 +4,8 @@ from .control import Outcome, run_branch, run_loop
 from .flow import MAX_DEPTH, check_iterations, check_node_count, dependencies_first
 from .model import DataflowModel
 from .routine import CONTROL, WEIGHT, Edge, Instruction, Routine
+from .sizes import HOST_SIZE, is_small
 from .values import (
-    HOST_SIZE,
     Environment,
     Value,
     dtype_of,
@@ -14,7 +14,6 @@ from .values import (
     int32,
     integer,
     integers,
-    is_small,
     kernel,
     needs_64_bits,
     scalar,

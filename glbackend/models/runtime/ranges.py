@@ -12,8 +12,8 @@ from ...common.errors import ArgumentError, LimitError
 from ...common.symbols import derive
 from ...engine import Tensor
 from ...engine.checks import check
-from .sizes import SizeArray, array_of
-from .values import Value, is_small
+from .sizes import SizeArray, array_of, is_small
+from .values import Value
 
 _WRAP_DISTANCE = 2**30  # wrapping moves a result by 2^32 or more, and rounding by far less
 

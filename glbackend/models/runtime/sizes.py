@@ -1,4 +1,4 @@
-"""A model's arithmetic on shapes, while some of its sizes are symbols."""
+"""The small arrays in which a model computes with its shapes, even if those hold symbols."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ from ...common.symbols import derive, is_symbol, pin
 from ...common.templates import Parts
 from ...compiler.generalising import FreeSize
 from ...engine import Tensor, backend
+
+HOST_SIZE = 128  # constants and shape arithmetic up to this many elements stay in NumPy
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,10 @@ class SizeArray:
         return np.array(list(map(pin, self.numbers)), self.dtype).reshape(self.shape)
 
     def tensor(self) -> Tensor:
-        return backend().upload_sized(self.numbers, self.shape, as_dtype(self.dtype))
+        return backend().upload_computed(_listed, self.numbers, self.shape, as_dtype(self.dtype))
 
     def taken_apart(self) -> Parts:
-        are_free = [is_symbol(item) and isinstance(item, int) for item in self.numbers]
-        are_free = [flag and self.dtype.kind in "iu" for flag in are_free]
+        are_free = [is_symbol(item) and self.dtype.kind in "iu" for item in self.numbers]
         shape, dtype = self.shape, self.dtype
 
         def build(numbers: Sequence[Any]) -> SizeArray:
@@ -50,6 +51,14 @@ class SizeArray:
             return SizeArray(tuple([FreeSize(n) if flag else n for n, flag in pairs]), shape, dtype)
 
         return build, self.numbers
+
+
+def is_small(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.size <= HOST_SIZE
+
+
+def _listed(*numbers: Any) -> tuple[Any, ...]:
+    return numbers
 
 
 def array_of(numbers: Sequence[Any], dtype: Any, shape: Shape | None = None) -> Any:
@@ -62,7 +71,37 @@ def usable(value: SizeArray) -> Any:
     return value if any(map(is_symbol, value.numbers)) else value.numpy()
 
 
-def computed(function: Callable[[list[Any]], Array], inputs: Sequence[Any]) -> Any:
+def taking_sizes(
+    run: Callable[..., Any],
+    read: Collection[int],
+    moves: Collection[int],
+    on_host: Callable[[list[Any]], Array] | None,
+) -> Callable[..., Any]:
+    """Let `run(inputs, ...)`, which is a node's op, take a `SizeArray` for any input.
+
+    It reads the inputs at the places `read` as numbers itself. If it only moves the elements of
+    some inputs, `moves` has their places. `on_host` is its NumPy form, if it has one.
+    """
+
+    def run_on_sizes(inputs: Sequence[Any], *others: Any) -> Any:
+        if SizeArray not in map(type, inputs):
+            return run(inputs, *others)
+        places = [place for place, value in enumerate(inputs) if type(value) is SizeArray]
+        if all(type(value) is SizeArray or value is None or is_small(value) for value in inputs):
+            has_labels = inputs[places[0]].dtype.itemsize >= 4  # a narrower type has too few
+            if has_labels and all(place in moves for place in places):
+                return _moved(lambda labels: run(labels, *others), inputs, moves)
+            if on_host:
+                return _computed(on_host, inputs)
+        given = list(inputs)
+        for place in places:
+            given[place] = given[place] if place in read else given[place].tensor()
+        return run(given, *others)
+
+    return run_on_sizes
+
+
+def _computed(function: Callable[[list[Any]], Array], inputs: Sequence[Any]) -> Any:
     """`function(inputs)`, which is called again with arrays for each new size."""
     forms = [(x.shape, x.dtype) if type(x) is SizeArray else x for x in inputs]
 
@@ -81,18 +120,19 @@ def computed(function: Callable[[list[Any]], Array], inputs: Sequence[Any]) -> A
     return array_of([derive(operator.getitem, found, place) for place in places], dtype, shape)
 
 
-def moved(function: Callable[..., Any], inputs: Sequence[Any], places: Collection[int]) -> Any:
-    """For an op that only moves the numbers of the inputs at `places`: it moves labels instead."""
+def _moved(function: Callable[..., Any], inputs: Sequence[Any], places: Collection[int]) -> Any:
+    """Run the op on labels, in place of the numbers that it moves."""
+    dtype = next(value.dtype for value in inputs if type(value) is SizeArray)
     table: list[Any] = []
     given = list(inputs)
     for place, value in enumerate(inputs):
         if place in places:
-            given[place] = np.arange(len(table), len(table) + value.size).reshape(value.shape)
+            labels = np.arange(len(table), len(table) + value.size, dtype=dtype)
+            given[place] = labels.reshape(value.shape)
             table += value.numbers if type(value) is SizeArray else value.ravel().tolist()
-    dtype = next(value.dtype for value in inputs if type(value) is SizeArray)
 
     def restored(labels: Array) -> Any:
-        return array_of([table[label] for label in labels.ravel().tolist()], dtype, labels.shape)
+        return array_of([table[int(label)] for label in labels.flat], dtype, labels.shape)
 
-    result = function(*given)
+    result = function(given)
     return list(map(restored, result)) if type(result) is list else restored(result)

@@ -18,7 +18,8 @@ from ...transforms.batching import vmap
 from ...transforms.scans import scan
 from .counters import Line, follow
 from .needs import Later
-from .values import HOST_SIZE, Value, dtype_of
+from .sizes import HOST_SIZE, SizeArray
+from .values import Value, dtype_of
 
 # From the step's number and the state to whether the loop goes on, the new state, and outputs.
 # The number is a tensor exactly when the step is being traced.
@@ -27,6 +28,7 @@ Step = Callable[[int | Tensor, list[Any]], Stepped]
 
 
 def as_tensors(values: Sequence[Any]) -> list[Tensor]:
+    values = [value.tensor() if type(value) is SizeArray else value for value in values]
     for value in values:
         if not isinstance(value, (Tensor, np.ndarray)) or dtype_of(value) is STRING:
             raise ArgumentError("it passes on a list, text or nothing, in place of a tensor")

@@ -19,11 +19,10 @@ from ...common.shapes import as_int, as_ints
 from ...engine import Tensor, TensorLike, run_kernel
 from ...engine.watching import check_leaving
 from ..weights import Weights
-from .sizes import SizeArray
+from .sizes import HOST_SIZE, SizeArray, is_small
 
 Value = Tensor | Array
 
-HOST_SIZE = 128  # constants and shape arithmetic up to this many elements stay in NumPy
 
 _SEED_STRIDE = 1_013_904_223  # odd and large, so that iterations do not meet neighbouring seeds
 
@@ -61,10 +60,6 @@ class Environment:
 
     def is_large_weight(self, name: str) -> bool:
         return name in self.weights and math.prod(self.weights.shape(name)) > HOST_SIZE
-
-
-def is_small(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and value.size <= HOST_SIZE
 
 
 def needs_64_bits(value: Any) -> bool:

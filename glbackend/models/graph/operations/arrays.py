@@ -6,11 +6,14 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ....common.errors import ArgumentError
 from ....common.shapes import as_axes, as_axis, broadcast_shapes, fits_declared, infer_shape
 from ...runtime import Value, host, int32, integer, integers, kernel, scalar
 from ...runtime.needs import Int, Ints
 from ...runtime.ranges import verify_indices
+from ...runtime.sizes import array_of
 from ..attributes import PartialShape
 from .registry import define, operation
 
@@ -29,10 +32,10 @@ def _concat(values: Sequence[Value], axis: int) -> Any:
 
 define(
     {
-        "Shape": lambda x: int32(x.shape),
-        "ShapeN": lambda *values: [int32(x.shape) for x in values],
+        "Shape": lambda x: array_of(x.shape, np.int32),
+        "ShapeN": lambda *values: [array_of(x.shape, np.int32) for x in values],
         "Rank": lambda x: int32(x.ndim),
-        "Size": lambda x: int32(x.size),
+        "Size": lambda x: array_of([x.size], np.int32, ()),
         "BroadcastArgs": lambda a, b: int32(broadcast_shapes(a, b)),
         "Reshape": lambda x, shape: x.reshape(infer_shape(shape, x.shape)),
         "Transpose": lambda x, perm: kernel("Transpose", x, perm=perm),
