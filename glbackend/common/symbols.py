@@ -21,10 +21,11 @@ import numpy as np
 
 T = TypeVar("T")
 
-# Each symbol is also computed for three larger inputs: its probes. Two results that agree there too
+# Each symbol is also computed for four larger inputs: its probes. Two results that agree there too
 # are taken for the same, under a guard. That finds `(n * 64) // n == 64` with no algebra. Between
 # them, an input and its probes have every remainder by 4.
-_PROBE_OFFSETS = ((1, 38, 10_007), (7, 61, 12_226), (6, 83, 14_401), (13, 110, 16_651))
+_PROBE_OFFSETS = ((1, 38, 1_237, 20_011), (7, 61, 2_114, 24_223), (6, 83, 3_301, 28_409))
+_PROBES = len(_PROBE_OFFSETS[0])
 _CLEARLY_APART = (
     32  # probes that are nearer to the value, as a remainder's are, may agree by chance
 )
@@ -52,8 +53,8 @@ class Ledger:
         for place, (size, is_free) in enumerate(zip(sizes, are_free, strict=True)):
             # 0 and 1 empty a tensor or broadcast, which code may test by looking in a set.
             if is_free and abs(size) > 1 and size not in free:
-                offsets = _PROBE_OFFSETS[len(free) % len(_PROBE_OFFSETS)]
-                probes = tuple([size + offset for offset in offsets])
+                lap, turn = divmod(len(free), len(_PROBE_OFFSETS))
+                probes = tuple([size + offset * (4 * lap + 1) for offset in _PROBE_OFFSETS[turn]])
                 free[size] = self._symbols[size, probes] = Symbol(self, place, size, probes)
                 self.guard(operator.gt, abs(free[size]), 1)
             self.inputs.append(free.get(size, size) if is_free else size)
@@ -95,16 +96,16 @@ class Ledger:
 
     def _derived(self, function: Any, arguments: Sequence[Any], places: tuple[int, ...]) -> Any:
         value = function(*[self.numbers[place] for place in places])
-        columns = [x.probes if self._owns(x) else (hint(x),) * 3 for x in arguments]
+        columns = [x.probes if self._owns(x) else (hint(x),) * _PROBES for x in arguments]
         try:
             probes = tuple(map(function, *columns))
         except Exception:  # probes need not pass the checks that real sizes did
-            probes = (None,) * 3
+            probes = (None,) * _PROBES
         is_telling = type(probes[-1]) is type(value) is int
         is_telling = is_telling and abs(probes[-1] - value) >= _CLEARLY_APART
         known = self._symbols.get((value, probes)) if is_telling else None
         # An answer of yes or no, or a text, would agree by chance too often.
-        is_fixed = probes == (value,) * 3 and type(value) not in (bool, str)
+        is_fixed = probes == (value,) * _PROBES and type(value) not in (bool, str)
         if known is not None or is_fixed:
             known = value if known is None else known
             self._note(function, places, self._place_of(known), is_guard=True)

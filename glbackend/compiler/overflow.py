@@ -25,7 +25,7 @@ from ..kernels.primitives.elementwise import TexelFunction
 from ..kernels.primitives.reduce import MAX, ReduceProgram
 from .formulas import parts_of
 from .graph import Graph, Node, Operand, Value
-from .rewrites.lowering import lower_operations
+from .rewrites.lowering import choose_routes, lower_operations
 from .rewrites.storage import LARGEST_HALF
 
 _LABEL = ("float16 check",)
@@ -55,7 +55,8 @@ def with_alarm(graph: Graph) -> Graph | None:
             nodes.append(Node(Description("Alarm", (), epilogue=terms), peaks, peak, _LABEL))
         alarm = peak
     assert alarm
-    return lower_operations(replace(graph, nodes=tuple(nodes), results=(*graph.results, alarm)))
+    graph = replace(graph, nodes=tuple(nodes), results=(*graph.results, alarm))
+    return choose_routes(lower_operations(graph))
 
 
 def _watched(graph: Graph) -> dict[Value, int]:

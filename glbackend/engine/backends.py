@@ -114,7 +114,7 @@ def _run_program(
         return noted
     if isinstance(work, Description):
         return backend.execute(work, tensors, dtype)
-    return Tensor(backend.execute_compound(work, tensors), shape, dtype)
+    return Tensor(backend.execute_compound(work, tensors, dtype), shape, dtype)
 
 
 @lru_cache(maxsize=256)

@@ -24,9 +24,11 @@ class CompoundProgram(GPGPUProgram):
     A capture keeps it whole at first, so that the compiler knows what it is.
     """
 
-    @property
-    def outline(self) -> Description | None:
-        """One `Unrouted` pass, if a capture should fuse that and only then choose the real ones."""
+    def outline(self, signature: Signature) -> Description | None:
+        """One `Unrouted` pass, if a capture should fuse that and only then choose the real ones.
+
+        Of those, the first alone may read the inputs, and each other reads the one before it.
+        """
         return None
 
     def run(self, backend: Any, *inputs: Tensor) -> Tensor:
@@ -52,12 +54,14 @@ def steps_of(
     signature: Signature,
     backend: Any,
     profile: DeviceProfile,
+    dtype: DType,
     keeps_outlines: bool = False,
 ) -> tuple[CompoundStep, ...]:
     """The passes that carry out `program` on a device with this profile."""
     notes = _StepNotes(backend, profile, keeps_outlines)
     inputs = [notes.stand_in(shape, dtype) for shape, dtype in signature]
-    run_with((KernelScope(type(program).__name__, notes),), program.run, backend, *inputs)
+    scope = KernelScope(type(program).__name__, notes)
+    run_with((scope,), notes.note, program, inputs, program.output_shape, dtype)
     return tuple(notes.steps)
 
 
@@ -82,7 +86,7 @@ class _StepNotes:
         dtype: DType,
     ) -> Tensor:
         if isinstance(work, CompoundProgram):
-            if not self._keeps_outlines or (outline := work.outline) is None:
+            if not self._keeps_outlines or (outline := work.outline(signature_of(inputs))) is None:
                 return Tensor(work.run(self._backend, *inputs).storage, shape, dtype)
             work = outline
         sources = tuple([self._numbers.get(item.storage, item.storage) for item in inputs])

@@ -93,10 +93,12 @@ class Executor(Transfers):
         self.draw([(plan, buffers, texture)], plan.work)
         return Tensor(storage, description.output_shape, dtype)
 
-    def execute_compound(self, program: CompoundProgram, inputs: Sequence[Tensor]) -> Storage:
+    def execute_compound(
+        self, program: CompoundProgram, inputs: Sequence[Tensor], dtype: DType
+    ) -> Storage:
         """Draw its passes now. The result is in row-major order."""
         storages = [item.storage for item in inputs]
-        for step in steps_of(program, signature_of(inputs), self, self._device_profile):
+        for step in steps_of(program, signature_of(inputs), self, self._device_profile, dtype):
             tensors = [
                 Tensor(storages[source] if isinstance(source, int) else source, *reading)
                 for source, reading in zip(step.sources, step.signature, strict=True)

@@ -82,6 +82,7 @@ class Unrouted:
     """In a capture's graph: `program` chooses its passes once its sizes are known exactly."""
 
     program: Any
+    signature: Any  # the shapes and dtypes of its inputs
 
 
 Division = Texels | TexelBlocks | MatrixBlocks | Patches | Unrouted

@@ -15,7 +15,7 @@ from glbackend.compiler.rewrites.alike import outline_of
 from glbackend.compiler.rewrites.cleanup import drop_unused, share_repeats
 from glbackend.compiler.rewrites.constants import compute_constants, fold_constants, inline_scalars
 from glbackend.compiler.rewrites.epilogues import fuse_epilogues
-from glbackend.compiler.rewrites.lowering import lower_operations, lower_updates, route_products
+from glbackend.compiler.rewrites.lowering import choose_routes, lower_operations, lower_updates
 from glbackend.compiler.rewrites.maps import fuse_chains, fuse_maps, fuse_maps_in_place
 from glbackend.compiler.rewrites.moves import compose_moves, sink_moves
 from glbackend.compiler.rewrites.packing import keep_weights_packed
@@ -154,12 +154,12 @@ def test_lower_operations_makes_programs_and_leaves_moves():
 
 
 @pytest.mark.parametrize(("depth", "is_split"), [(8, False), (20_000, True)])
-def test_route_products_leaves_the_epilogue_on_the_last_pass(depth, is_split):
+def test_choose_routes_leaves_the_epilogue_on_the_last_pass(depth, is_split):
     graph = after(
         fuse_epilogues, lowered(lambda a, b: gb.sum(gb.relu(a @ b)), (16, depth), (depth, 8))
     )
     (outline,) = [node for node in graph.nodes if node.description.epilogue]
-    new = after(route_products, graph)
+    new = after(choose_routes, graph)
     (last,) = [node for node in new.nodes if node.description.epilogue]
     assert new.nodes[0].description.matrix and last.output is outline.output
     assert (last is not new.nodes[0]) == is_split
@@ -232,7 +232,7 @@ def test_fuse_epilogues_takes_a_program_s_only_reader_if_it_reads_in_place(finis
 
 @pytest.mark.parametrize("dispatch", ["compute"], indirect=True)
 def test_gather_operands_lets_a_product_pad_as_it_reads(dispatch):
-    graph = route_products(lowered(gb.conv2d, (1, 9, 9, 3), (3, 3, 3, 4)))
+    graph = choose_routes(lowered(gb.conv2d, (1, 9, 9, 3), (3, 3, 3, 4)))
     new = after(gather_operands, graph)
     assert graph.arguments[0] not in dict(graph.nodes[-1].inputs)
     assert graph.arguments[0] in dict(new.nodes[-1].inputs)
@@ -254,7 +254,7 @@ def test_lower_updates_overwrites_only_what_is_donated_and_dead(donated, later, 
 
 @pytest.mark.parametrize("dispatch", ["fragment"], indirect=True)
 def test_arrange_results_copies_what_is_left_in_blocks(dispatch):
-    graph = route_products(lowered(gb.matmul, (64, 64), (64, 64)))
+    graph = choose_routes(lowered(gb.matmul, (64, 64), (64, 64)))
     new = arrange_results(graph)
     assert graph.output_of(graph.nodes[-1])[1] and new.nodes[:-1] == graph.nodes
     assert new.results == (new.nodes[-1].output,) and not new.output_of(new.nodes[-1])[1]

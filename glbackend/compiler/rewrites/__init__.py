@@ -10,7 +10,7 @@ from .alike import unify_epilogues
 from .cleanup import share_repeats
 from .constants import compute_constants, fold_constants, inline_scalars
 from .epilogues import fuse_epilogues
-from .lowering import lower_operations, lower_updates, route_products
+from .lowering import choose_routes, lower_operations, lower_updates
 from .maps import fuse_chains, fuse_maps, fuse_maps_in_place
 from .moves import compose_moves, sink_moves
 from .packing import keep_weights_packed
@@ -46,7 +46,7 @@ GENERAL_REWRITES: tuple[Rewrite, ...] = (
 # These run for each size.
 EXACT_REWRITES: tuple[Rewrite, ...] = (
     inline_scalars,
-    route_products,
+    choose_routes,
     gather_operands,
     unify_epilogues,
     share_programs,

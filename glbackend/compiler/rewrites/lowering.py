@@ -15,18 +15,22 @@ from ..graph import Graph, Node, Operand, Value
 
 
 def lower_operations(graph: Graph) -> Graph:
-    """Lower reductions and products. Updates are lowered last."""
+    """Lower reductions and products, to outlines and the moves around them.
+
+    Updates are lowered last. Work on constants is left whole, since it will be run just once.
+    """
     nodes: list[Node] = []
     for node in graph.nodes:
-        if isinstance(node.work, CompoundProgram) and type(node.work) is not SliceUpdateProgram:
-            nodes += _passes_of(graph, node, node.work, keeps_outlines=not node.output.is_constant)
-        else:
-            nodes.append(node)
+        work = node.work
+        is_kept = node.output.is_constant or type(work) is SliceUpdateProgram
+        nodes += (
+            [node] if is_kept or isinstance(work, Description) else _passes_of(graph, node, work)
+        )
     return replace(graph, nodes=tuple(nodes))
 
 
-def route_products(graph: Graph) -> Graph:
-    """Choose the passes of each product. The first keeps its readers, and the last its epilogue."""
+def choose_routes(graph: Graph) -> Graph:
+    """Replace each outline by its passes. The first gets its readers, and the last its epilogue."""
     nodes: list[Node] = []
     for node in graph.nodes:
         is_unrouted = node.is_program and type(node.description.division) is Unrouted
@@ -37,12 +41,10 @@ def route_products(graph: Graph) -> Graph:
 def routed(graph: Graph, node: Node) -> list[Node]:
     outline: Any = node.description
     dtype = next((term.dtype for term in outline.epilogue if type(term) is Head), node.output.dtype)
-    # The passes do not depend on how the product reads its operands.
-    first, *sums = steps_of(outline.division.program, (((), dtype),), graph.backend, graph.profile)
+    program, signature = outline.division.program, outline.division.signature
+    first, *sums = steps_of(program, signature, graph.backend, graph.profile, dtype)
     name, shape, body = (
-        first.description.name,
-        first.description.output_shape,
-        first.description.body,
+        getattr(first.description, key) for key in ("name", "output_shape", "body")
     )
     product = node._replace(work=Description(name, shape, body, outline.readers, outline.epilogue))
     if not sums:
@@ -85,12 +87,12 @@ def lower_updates(graph: Graph) -> Graph:
     return replace(graph, nodes=tuple(nodes))
 
 
-def _passes_of(
-    graph: Graph, node: Node, program: CompoundProgram, *, keeps_outlines: bool = False
-) -> list[Node]:
+def _passes_of(graph: Graph, node: Node, program: CompoundProgram) -> list[Node]:
     values = [value for value, _ in node.inputs]
     signature = tuple([(shape, value.dtype) for value, shape in node.inputs])
-    steps = steps_of(program, signature, graph.backend, graph.profile, keeps_outlines)
+    steps = steps_of(
+        program, signature, graph.backend, graph.profile, node.output.dtype, keeps_outlines=True
+    )
     nodes = []
     for step in steps:
         inputs = [

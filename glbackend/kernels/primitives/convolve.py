@@ -92,7 +92,9 @@ def _run_dense(backend: Backend, x: Tensor, filters: Tensor, geometry: Geometry)
 
 def _is_plain_product(geometry: Geometry) -> bool:
     """Whether the windows are the input's own rows: each pixel alone, or the whole image."""
-    is_pointwise = geometry.taps == 1 and geometry.output_size == geometry.input_size
-    is_whole = geometry.filter_size == geometry.input_size and math.prod(geometry.output_size) == 1
-    fits = geometry.reach == geometry.input_size and not any(geometry.pad_before)
-    return fits and (is_pointwise or is_whole)
+    if any(geometry.pad_before):
+        return False
+    if geometry.taps == 1 and geometry.output_size == geometry.input_size:
+        return geometry.reach == geometry.input_size
+    is_whole = math.prod(geometry.output_size) == 1
+    return is_whole and geometry.filter_size == geometry.reach == geometry.input_size

@@ -9,7 +9,7 @@ from typing import Any
 from ...common.shapes import Shape, ceil_div, round_up
 from ...device.profile import DeviceProfile
 from ...engine import Backend, Tensor
-from ...engine.compound import CompoundProgram
+from ...engine.compound import CompoundProgram, Signature
 from ...glsl import Define, Description, Size
 from ...glsl.description import Body, Promises
 from ...glsl.division import Block, Tile, Unrouted
@@ -91,11 +91,10 @@ class Product(CompoundProgram):
     def output_shape(self) -> Shape:
         return math.prod(self.stack), self.rows, round_up(self.columns, 4)
 
-    @property
-    def outline(self) -> Description:
+    def outline(self, signature: Signature) -> Description:
         """The best route changes at many sizes, and fusion need not know it."""
         source, names = load(BlockProductProgram.shader), _ProductProgram.variable_names
-        body = Body(source, Unrouted(self), names, (), (), self.steps, Promises())
+        body = Body(source, Unrouted(self, signature), names, (), (), self.steps, Promises())
         return Description("Product", self.output_shape, body, self._readers)
 
     def multiply(self, backend: Backend, left: Tensor, *right: Tensor) -> Tensor:

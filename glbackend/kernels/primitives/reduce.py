@@ -21,8 +21,11 @@ from ...common.shapes import (
 )
 from ...common.symbols import largest, smallest
 from ...engine import Backend, Tensor
-from ...engine.compound import CompoundProgram
-from ...glsl import Define, GPGPUProgram, Size, Uniform
+from ...engine.compound import CompoundProgram, Signature
+from ...glsl import Define, Description, GPGPUProgram, Size, Uniform
+from ...glsl.description import Body, Promises
+from ...glsl.division import Unrouted
+from ...glsl.includes import load
 from .elementwise import fill
 
 _ROW_CHUNK = 512
@@ -110,6 +113,13 @@ class ReduceProgram(CompoundProgram):
 
     def is_reduced(self, axis: int) -> bool:
         return axis % 2 != self.reduces_first
+
+    def outline(self, signature: Signature) -> Description:
+        """The number of its passes changes with its size."""
+        steps, names = math.prod(self.extents) // math.prod(self.output_shape), ("x",)
+        source, promises = load(ReduceColumnsProgram.shader), Promises(streams=names)
+        body = Body(source, Unrouted(self, signature), names, (), (), steps, promises)
+        return Description("Reduction", self.output_shape, body)
 
     def run(self, backend: Backend, *inputs: Tensor) -> Tensor:
         x, extents = inputs[0].read_as(self.extents, self.dtype), list(self.extents)
