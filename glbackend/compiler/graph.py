@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..common.dtypes import DType
+from ..common.lazy import lazy
 from ..common.shapes import Shape
 from ..device.profile import DeviceProfile
 from ..device.textures import Inline
@@ -115,7 +116,7 @@ class Graph:
     results: tuple[Value, ...]
     donated: frozenset[Value] = frozenset()
     precision: str = "float32"
-    has_symbols: bool = False  # it may have, until `finish`
+    is_general: bool = False  # it was recorded with symbols, for a family of sizes
 
     @property
     def constants(self) -> dict[Value, Storage]:
@@ -133,6 +134,11 @@ class Graph:
         return self.profile.output_of(
             node.description, output.dtype.is_integer, is_half=output.is_half
         )
+
+    @lazy
+    def textures(self) -> dict[Value, tuple[Layout, Blocking | None]]:
+        """`output_of` each node."""
+        return {node.output: self.output_of(node) for node in self.nodes}
 
     def __repr__(self) -> str:
         names = {value: f"x{number}" for number, value in enumerate(self.arguments)}

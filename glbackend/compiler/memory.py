@@ -24,7 +24,7 @@ def assign_textures(graph: Graph) -> tuple[list[Layout], dict[Value, int]]:
 
     for place, node in enumerate(graph.nodes):
         if not node.overwrites:
-            wanted = graph.output_of(node)[0]
+            wanted = graph.textures[node.output][0]
             number = None if node.output in results else free[_family(wanted)].take(wanted.height)
             if number is None:
                 number = len(layouts)

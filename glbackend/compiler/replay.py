@@ -64,7 +64,7 @@ class Replay:
         }
         self._results = [numbers[value] for value in graph.results]
 
-        blockings = {node.output: graph.output_of(node)[1] for node in graph.nodes}
+        blockings = {value: blocking for value, (_, blocking) in graph.textures.items() if blocking}
         self._passes = [
             _Pass(
                 node.description,

@@ -9,8 +9,9 @@ import moderngl
 from ..common.shapes import ceil_div
 from ..glsl import Description
 from ..glsl.accessors import Input
-from ..glsl.assemble import FIRST_GROUP_ROW, Shader, assemble, group_shape
+from ..glsl.assemble import Shader, assemble
 from ..glsl.division import Patches
+from ..glsl.frame import FIRST_GROUP_ROW, group_shape
 from ..glsl.layout import Layout
 from ..glsl.target import Target
 from .context import Context

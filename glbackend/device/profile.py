@@ -156,7 +156,7 @@ class DeviceProfile:
     def second_target_for(self, description: Description) -> Target | None:
         """Where vertex shaders run passes, they and fragment shaders can replace each other."""
         routes, stage = self.routes, self.routes.stage_for(description)
-        if not description.is_builtin or not routes.most_vertex_work:
+        if description.matrix or not description.is_builtin or not routes.most_vertex_work:
             return None
         other = {"vertex": routes.usual, "fragment": "vertex"}.get(stage)
         return self._target_in(other, description) if other in ("vertex", "fragment") else None

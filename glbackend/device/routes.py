@@ -30,8 +30,8 @@ class Routes(NamedTuple):
             return "patch"
         if description.needs_compute or texels > self.draw_buffers:
             return "compute"
-        if self.has_big_blocks and description.matrix:
-            return "compute"
+        if description.matrix:  # it has no entry point for the vertex stage
+            return "compute" if self.has_big_blocks else "fragment"
         # A user's program may loop for longer than it says.
         is_small = description.is_builtin and 0 < description.work <= self.most_vertex_work
         return "vertex" if is_small else self.usual

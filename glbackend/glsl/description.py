@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
+from ..common.lazy import lazy
 from ..common.shapes import Shape, ceil_div
 from .division import Division, MatrixBlocks, Patches, TexelBlocks, Texels
 from .expression import Expression, Move, loads_of, move_in
@@ -57,28 +57,22 @@ class Description:
     epilogue: Expression = ()
     move: Move | None = field(init=False, compare=False, repr=False)  # if it only copies elements
     size: int = field(init=False, compare=False, repr=False)
+    division: Division = field(init=False, compare=False, repr=False)
+    matrix: MatrixBlocks | None = field(init=False, compare=False, repr=False)  # if it is that
 
     def __post_init__(self) -> None:
         known = vars(self)  # it is frozen
         known["move"] = None if self.body else move_in(self.epilogue)
         known["size"] = math.prod(self.output_shape)
+        known["division"] = division = self.body.division if self.body else Texels.WHOLE
+        known["matrix"] = division if type(division) is MatrixBlocks else None
 
     def __hash__(self) -> int:
         return self._hash
 
-    @cached_property
+    @lazy
     def _hash(self) -> int:
         return hash((self.output_shape, self.body, self.readers, self.epilogue))
-
-    @property
-    def division(self) -> Division:
-        return self.body.division if self.body else Texels.WHOLE
-
-    @property
-    def matrix(self) -> MatrixBlocks | None:
-        """The division, if it is into blocks of matrices."""
-        division = self.body and self.body.division
-        return division if type(division) is MatrixBlocks else None
 
     @property
     def promises(self) -> Promises:
@@ -97,13 +91,13 @@ class Description:
     def expressions(self) -> list[Expression]:
         return [*(reader for _, reader in self.readers), self.epilogue]
 
-    @cached_property
+    @lazy
     def input_names(self) -> tuple[str, ...]:
         operands = [load.operand for part in self.expressions for load in loads_of(part)]
         count = max(operands, default=-1) + 1
         return self.stored_variables + tuple(f"operand{number}" for number in range(count))
 
-    @cached_property
+    @lazy
     def block_texels(self) -> int:
         """The texels that one invocation computes."""
         if self.matrix:
@@ -117,7 +111,7 @@ class Description:
         (_, rows, columns), block = self.output_shape, self.matrix.block
         return ceil_div(rows, block.rows), ceil_div(columns, 4 * block.columns)
 
-    @cached_property
+    @lazy
     def invocations(self) -> int:
         if self.matrix:
             return self.output_shape[0] * math.prod(self.block_counts)
@@ -130,7 +124,7 @@ class Description:
         """The declared iterations of one invocation."""
         return (self.body and self.body.loop_steps) or 0
 
-    @cached_property
+    @lazy
     def work(self) -> int:
         """A rough count of fetches and stores."""
         team = self.matrix.team if self.matrix else 1

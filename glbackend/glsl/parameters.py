@@ -59,9 +59,8 @@ def _are_plain_ints(values: tuple[Any, ...]) -> bool:
 def sizes(name: str, values: Iterable[int], form: str = "vector") -> Parameter:
     """Integers that the framework worked out, and so need no checking."""
     words = tuple(values)
-    return Parameter(
-        name, "int", "scalar" if form == "vector" and len(words) == 1 else form, words, True
-    )
+    form = "scalar" if form == "vector" and len(words) == 1 else form
+    return tuple.__new__(Parameter, (name, "int", form, words, True))  # twice as quick as a call
 
 
 # A parameter without its value: the words that are baked in, and None for the others.
@@ -92,10 +91,10 @@ def declare(
         if bake and bakeable:
             literals = tuple([None if _may_be_infinite(word) else word for word in values])
             words += [word for word in values if _may_be_infinite(word)]
+            outline.append((name, scalar, form, literals))
         else:
-            literals = (None,) * len(values)
             words += values
-        outline.append((name, scalar, form, literals))
+            outline.append((name, scalar, form, (None,) * len(values)))
     words += [0] * (-len(words) % 4)
     slots = len(words) // 4 + len(inline_names)
     is_passed = slots <= flat_slots

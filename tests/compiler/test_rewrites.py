@@ -11,7 +11,7 @@ from glbackend.common.views import transposed_view
 from glbackend.compiler.graph import Graph
 from glbackend.compiler.recorder import Recorder
 from glbackend.compiler.rewrites import EXACT_REWRITES, GENERAL_REWRITES
-from glbackend.compiler.rewrites.alike import outline_of
+from glbackend.compiler.rewrites.alike import order_epilogues, outline_of
 from glbackend.compiler.rewrites.cleanup import drop_unused, share_repeats
 from glbackend.compiler.rewrites.constants import compute_constants, fold_constants, inline_scalars
 from glbackend.compiler.rewrites.epilogues import fuse_epilogues
@@ -163,6 +163,17 @@ def test_choose_routes_leaves_the_epilogue_on_the_last_pass(depth, is_split):
     (last,) = [node for node in new.nodes if node.description.epilogue]
     assert new.nodes[0].description.matrix and last.output is outline.output
     assert (last is not new.nodes[0]) == is_split
+
+
+def test_order_epilogues_spells_a_sum_alike_whichever_side_the_product_is_on():
+    def outlines(function):
+        graph = fuse_epilogues(lowered(function, (8, 8), (8, 8)))
+        return [
+            outline_of(g.nodes[-1].description.epilogue) for g in (graph, order_epilogues(graph))
+        ]
+
+    left, right = outlines(lambda a, b: a @ b + a), outlines(lambda a, b: a + a @ b)
+    assert left[0] != right[0] and left[1] == right[1]
 
 
 def test_fold_moves_lets_a_map_read_through_them():

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import reduce
 
 from ..graph import Graph
-from .alike import unify_epilogues
+from .alike import order_epilogues, unify_epilogues
 from .cleanup import share_repeats
 from .constants import compute_constants, fold_constants, inline_scalars
 from .epilogues import fuse_epilogues
@@ -41,6 +41,7 @@ GENERAL_REWRITES: tuple[Rewrite, ...] = (
     fuse_epilogues,
     fuse_maps,
     fuse_epilogues,
+    order_epilogues,
 )
 
 # These run for each size.

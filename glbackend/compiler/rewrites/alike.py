@@ -18,16 +18,23 @@ _BOUNDS = {"opRelu": (0.0, math.inf), "opRelu6": (0.0, 6.0)}
 _NO_BOUNDS = (-math.inf, math.inf)
 
 
+def order_epilogues(graph: Graph) -> Graph:
+    """Spell `skip + (product + bias)` as `(product + bias) + skip`."""
+    nodes = [
+        _with_head_first(n) if n.is_program and n.description.epilogue else n for n in graph.nodes
+    ]
+    return replace(graph, nodes=tuple(nodes))
+
+
 def unify_epilogues(graph: Graph) -> Graph:
-    """Order sums alike, and where only a final ReLU, ReLU6 or neither differs, clip to uniforms."""
+    """Where only a final ReLU, ReLU6 or neither differs between products, clip to uniforms."""
     nodes = {node.output: node for node in graph.nodes}
     families: dict[Hashable, list[Node]] = defaultdict(list)
     for node in graph.nodes:
-        if node.is_program and node.description.matrix and node.description.epilogue:
-            nodes[node.output] = node = _with_head_first(node)
-            if node.output.dtype is FLOAT32:
-                before, _ = _split_bounds(node.description.epilogue)
-                families[family_of(graph, node.description), outline_of(before)].append(node)
+        work = node.description if node.is_program and node.output.dtype is FLOAT32 else None
+        if work and work.matrix and work.epilogue:
+            before, _ = _split_bounds(work.epilogue)
+            families[family_of(graph, work), outline_of(before)].append(node)
     for members in families.values():
         if len({_split_bounds(node.description.epilogue)[1] for node in members}) > 1:
             nodes |= {node.output: _with_uniform_bounds(node) for node in members}
@@ -67,7 +74,6 @@ def _with_uniform_bounds(node: Node) -> Node:
 
 
 def _with_head_first(node: Node) -> Node:
-    """Spell `skip + (product + bias)` as `(product + bias) + skip`."""
     expression = node.description.epilogue
     if type(expression[0]) is Head:
         return node

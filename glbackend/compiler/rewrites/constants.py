@@ -26,7 +26,7 @@ def fold_constants(graph: Graph) -> Graph:
     for node in graph.nodes:
         if (output := node.output).is_constant:
             sources = [value.storage or storages[value] for value, _ in node.inputs]
-            sized = sized_constant(graph.backend, node, sources) if graph.has_symbols else None
+            sized = sized_constant(graph.backend, node, sources) if graph.is_general else None
             storages[output] = sized or prepared(graph.backend, node, sources)
             read = sum(spread_from.get(item.value, hint(item.size)) for item in node.inputs)
             largest = max(_LARGEST_FOLDED_SPREAD, _LEAST_SPREAD * read)
