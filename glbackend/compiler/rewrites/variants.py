@@ -12,10 +12,10 @@ from ..formulas import EPILOGUE, parts_of, with_parts
 from ..graph import Graph, Node, Operand, Value
 from .alike import family_of, outline_of
 
-# A map's own pass adds little to a sum of this many steps, and takes little time up to this size.
-_LONG_SUM = 48
-_SMALL_RESULT = 16_384
-_MOST_SPLIT = 24  # passes, for the sake of one shader
+# A shader is worth this share of a replay's work. Both grow with the input, so a new size makes the
+# same choice, and compiles nothing.
+_SHARE_OF_WORK = 0.01
+_PASS_WORK = 20_000  # what starting a pass costs; a map's own costs about one for each element
 
 
 def share_programs(graph: Graph) -> Graph:
@@ -23,15 +23,16 @@ def share_programs(graph: Graph) -> Graph:
     if not graph.profile.shares_programs:
         return graph
     families: dict[Hashable, dict[Hashable, list[Node]]] = defaultdict(lambda: defaultdict(list))
-    for node in graph.nodes:
-        if node.is_program and (work := node.description).matrix and not work.readers:
+    passes = [node for node in graph.nodes if isinstance(node.work, Description)]
+    for node in passes:
+        if (work := node.description).matrix and not work.readers:
             families[family_of(graph, work)][outline_of(work.epilogue)].append(node)
 
     split: set[Value] = set()
+    allowance = _SHARE_OF_WORK * sum(node.description.work + _PASS_WORK for node in passes)
     for variants in families.values():
         # A shader is saved only if every pass that uses it gives it up.
-        spare = [nodes for nodes in variants.values() if all(map(_splits_cheaply, nodes))]
-        spare = [n for n in spare if len(n) <= _MOST_SPLIT or not _has_epilogue(n[0])]
+        spare = [nodes for nodes in variants.values() if sum(map(_split_work, nodes)) <= allowance]
         if len(spare) > 1:
             split.update(node.output for nodes in spare for node in nodes if _has_epilogue(node))
     nodes = [_split(node) if node.output in split else (node,) for node in graph.nodes]
@@ -42,9 +43,8 @@ def _has_epilogue(node: Node) -> bool:
     return bool(node.description.epilogue)
 
 
-def _splits_cheaply(node: Node) -> bool:
-    is_long = node.description.loop_steps >= _LONG_SUM
-    return not _has_epilogue(node) or is_long or node.output.size <= _SMALL_RESULT
+def _split_work(node: Node) -> int:
+    return node.output.size + _PASS_WORK if _has_epilogue(node) else 0
 
 
 def _split(node: Node) -> tuple[Node, Node]:
