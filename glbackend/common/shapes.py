@@ -142,8 +142,8 @@ class Span(NamedTuple):
         """What `slice(start, stop, step)` keeps of an axis."""
         if start is stop is None and step == 1:
             return cls(0, extent)
-        found = derive(_sliced, extent, start, stop, step)
-        return cls(*[derive(operator.getitem, found, place) for place in range(3)])
+        found: Any = derive(_sliced, extent, start, stop, step)
+        return cls._make([derive(operator.getitem, found, place) for place in range(3)])
 
     def as_range(self) -> range:
         return range(self.start, self.start + self.length * self.step, self.step)

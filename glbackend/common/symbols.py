@@ -26,9 +26,7 @@ T = TypeVar("T")
 # them, an input and its probes have every remainder by 4.
 _PROBE_OFFSETS = ((1, 38, 1_237, 20_011), (7, 61, 2_114, 24_223), (6, 83, 3_301, 28_409))
 _PROBES = len(_PROBE_OFFSETS[0])
-_CLEARLY_APART = (
-    32  # probes that are nearer to the value, as a remainder's are, may agree by chance
-)
+_CLEARLY_APART = 32  # probes that are nearer to the value, as a remainder's are, agree by chance
 _PACKAGE = __name__.partition(".")[0] + "."
 
 
@@ -75,6 +73,10 @@ class Ledger:
             self._results[places, function] = result
             self._note(function, places, self._place_of(result), is_guard=True)
         return result
+
+    def pin(self, symbol: Symbol) -> None:
+        self.guard(_same, symbol)
+        self.has_pinned_a_size |= self._symbols.get((symbol.value, symbol.probes)) is symbol
 
     def close(self) -> None:
         """From now on its symbols act as plain numbers."""
@@ -170,17 +172,16 @@ largest: Callable[..., Any] = partial(derive, max)
 
 def hint(number: T) -> T:
     """The present value, with no guard. It is only for choices that cannot change a result."""
-    return number.value if type(number) is Symbol else number  # type: ignore[no-any-return]
+    item: Any = number
+    return item.value if type(item) is Symbol else number
 
 
 def pin(number: T) -> T:
     """The present value, which must then stay the same."""
-    if type(number) is not Symbol:
-        return number
-    if (ledger := number.ledger).is_open:
-        ledger.guard(_same, number)
-        ledger.has_pinned_a_size |= ledger._symbols.get((number.value, number.probes)) is number
-    return number.value  # type: ignore[no-any-return]
+    item: Any = number
+    if type(item) is Symbol and item.ledger.is_open:
+        item.ledger.pin(item)
+    return hint(number)
 
 
 def _same(number: Any) -> Any:

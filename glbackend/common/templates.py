@@ -107,8 +107,7 @@ def _changed(data: Any, change: Callable[[Any], Any]) -> Any:
     return data if all(a is b for a, b in zip(new, parts, strict=True)) else builder(new)
 
 
-@functools.lru_cache(maxsize=1024)
-def _opener_of(kind: Any) -> Callable[[Any], Parts] | None:
+def _find_opener(kind: Any) -> Callable[[Any], Parts] | None:
     if hasattr(kind, "taken_apart"):
         return kind.taken_apart  # type: ignore[no-any-return]
     if issubclass(kind, tuple):
@@ -116,13 +115,18 @@ def _opener_of(kind: Any) -> Callable[[Any], Parts] | None:
         return lambda item: (builder, item)
     if kind in (list, frozenset):
         return lambda item: (kind, tuple(item))
-    if not dataclasses.is_dataclass(kind):
-        return None
-    fields = [field for field in dataclasses.fields(kind) if field.init]
-    names, make = [field.name for field in fields], kind
+    return _dataclass_opener(kind) if dataclasses.is_dataclass(kind) else None
+
+
+def _dataclass_opener(make: Any) -> Callable[[Any], Parts]:
+    fields = [field for field in dataclasses.fields(make) if field.init]
+    names = [field.name for field in fields]
 
     def build(parts: Sequence[Any]) -> Any:
         return make(**dict(zip(names, parts, strict=True)))
 
     quickest = build if any(field.kw_only for field in fields) else lambda parts: make(*parts)
     return lambda item: (quickest, [getattr(item, name) for name in names])
+
+
+_opener_of: Callable[[Any], Callable[[Any], Parts] | None] = functools.lru_cache(1024)(_find_opener)

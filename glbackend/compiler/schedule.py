@@ -110,8 +110,8 @@ def scheduled(recorder: Recorder, block: RecordedBlock, donated: Collection[Valu
 def finished(schedule: Schedule) -> Schedule:
     """Make a schedule from `scheduled`, which has no symbols, ready to run."""
     parts = [
-        Part(finish(work) if isinstance(work, Graph) else finished(work), *rest)
-        for work, *rest in schedule.parts
+        part._replace(work=finish(work) if isinstance(work := part.work, Graph) else finished(work))
+        for part in schedule.parts
     ]
     return replace(schedule, parts=tuple(parts))
 

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 from ..common.errors import GradientError
 from ..common.symbols import Symbol
 from .registry import Kernel
-from .state import Interpreter, Stack, state
-from .storage import next_id
+from .routines import key_of
+from .state import Interpreter, Stack, run_with, state
+from .storage import Storage, next_id
 from .tensors import Tensor
 from .watching import LIVE_TAPES, Watcher, foreign_tapes, tapes_of
 
@@ -65,14 +66,19 @@ def as_list(result: Any) -> list[Tensor]:
 
 def evaluate(call: Call, tracer: Any) -> Any:
     """Run a kernel's function. Its passes go to `tracer`, or without one they are drawn."""
-    outer, first = state.stack, next_id()
-    tapes = tapes_of(outer) if LIVE_TAPES else ()
-    try:
+    kernel, first, key = call.kernel, next_id(), None
+    storages: list[Storage] = []
+    if kernel.is_repeatable and tracer is None and state.profile is None:
+        key = key_of(kernel.function, call.inputs, call.attrs, storages)
+    if key and (routine := call.backend.routines.get(key)):
+        result = routine.run(call.backend, storages)
+    else:
         # What a kernel does inside is not differentiated: its registered gradient speaks for it.
-        state.stack = (KernelScope(call.kernel.name, tracer, call, tapes),)
-        result = _run_function(call)
-    finally:
-        state.stack = outer
+        scope = KernelScope(kernel.name, tracer, call, tapes_of(state.stack) if LIVE_TAPES else ())
+        scope.drawn = [] if key else None
+        result = run_with((scope,), _run_function, call)
+        if scope.drawn is not None:
+            call.backend.routines.learn(key, storages, scope.drawn, result)
     if isinstance(result, Tensor) and result.storage.id > first:
         return result
     for output in as_list(result):
@@ -92,15 +98,11 @@ class KernelScope(Interpreter):
         self._call, self._tapes = call, tapes
 
     def handle(self, call: Call, below: Stack) -> Any:
+        self.drawn = None  # a user may register another kernel of that name
         if self._call and self._call.kernel.differentiate:  # it runs a trace of other kernels
             return evaluate(call, self.tracer)
         self.check_inputs(call.tensors)
-        outer = state.stack
-        try:
-            state.stack = (self,)
-            return _with_new_identities(_run_function(call))
-        finally:
-            state.stack = outer
+        return _with_new_identities(run_with((self,), _run_function, call))
 
     def check_inputs(self, tensors: Iterable[Tensor]) -> None:
         """Refuse a watched tensor that the kernel's gradient knows nothing of."""

@@ -25,6 +25,7 @@ from .compound import CompoundProgram, signature_of, steps_of
 from .flags import merged
 from .profiler import PassTime
 from .recipes import follow_recipes
+from .routines import Drawn, Routines
 from .state import current_tracer, run_with, state
 from .storage import Storage
 from .tensors import Tensor
@@ -41,6 +42,7 @@ class Executor(Transfers):
         self.on_new_plan: Callable[[Plan], None] | None = None
         self.plan = lru_cache(maxsize=_CACHED_PLANS)(self._make_plan)
         self._eager_plan = lru_cache(maxsize=_CACHED_PLANS)(self._plan_with_output)
+        self.routines = Routines()
         self.captures = 0  # made so far
         self.submissions = 0  # of draws
         self._realising = threading.RLock()
@@ -66,6 +68,7 @@ class Executor(Transfers):
     def forget_plans(self) -> None:
         self.plan.cache_clear()
         self._eager_plan.cache_clear()
+        self.routines.clear()
 
     def execute(
         self,
@@ -91,6 +94,9 @@ class Executor(Transfers):
         if flagged:
             storage.flags = merged(flagged)
         self.draw([(plan, buffers, texture)], plan.work)
+        if (stack := state.stack) and (drawn := stack[-1].drawn) is not None:
+            sources = list(zip([item.storage.id for item in inputs], buffers, strict=True))
+            drawn.append(Drawn(plan, sources, storage.id, blocking))
         return Tensor(storage, description.output_shape, dtype)
 
     def execute_compound(

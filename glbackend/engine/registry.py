@@ -14,6 +14,7 @@ from .forms import Form
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 VARIADIC = "tensors"  # the input that a kernel such as Concat gets its list under
+_BUILT_IN = __name__.partition(".")[0] + ".kernels."
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Kernel:
     # gets a call and which of its tensors are watched, makes the call, and returns the outputs and
     # their pullback. That takes a list of gradients and returns one, with None for zeros.
     differentiate: Callable[[Any, list[bool]], tuple[Any, Any]] | None
+    is_repeatable: bool  # an eager call's passes may be remembered: see `routines`
 
 
 @dataclass(frozen=True)
@@ -124,6 +126,7 @@ def define_kernel(
         convert,
         form,
         differentiate,
+        not host and str(getattr(function, "__module__", None)).startswith(_BUILT_IN),
     )
 
 

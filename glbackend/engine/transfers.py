@@ -32,6 +32,7 @@ from ..glsl.layout import (
     check_size,
     max_elements,
 )
+from .routines import forget_call
 from .state import current_tracer, state
 from .storage import Recipe, SizedStorage, Storage, Strings
 from .tensors import Tensor
@@ -156,6 +157,7 @@ class Transfers:
         return Tensor(Storage(self, Inline(layout, data.ljust(TEXEL_BYTES, b"\0"))), shape, dtype)
 
     def download(self, storage: Storage, shape: Shape, dtype: DType) -> Array:
+        forget_call()
         storage.settle()
         shape = tuple(map(pin, shape))
         with reporting_exhaustion("reading a tensor"):

@@ -75,10 +75,11 @@ def assemble(
     functions = _expression_functions(description, inputs)
     body, division, matrix = description.body, description.division, description.matrix
     own_parameters = body.parameters if body else ()
+    kind: Any = division if type(division) is Texels else type(division)
     code = _resolve(
         "\n".join([item.code for item in functions.values()]),
         body.source if body else _NOTHING,
-        division if type(division) is Texels else type(division),
+        kind,
         body.defines if body else (),
         tuple([item.name for item in own_parameters]),
     )

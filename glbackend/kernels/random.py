@@ -17,6 +17,7 @@ from ..common.errors import ArgumentError, CaptureError, DTypeError
 from ..common.shapes import Shape, as_float, as_int, as_shape, ceil_div, check_rank, check_shape
 from ..engine import Backend, Tensor, forms, register_kernel, run_kernel
 from ..engine.calls import Call
+from ..engine.routines import forget_call
 from ..engine.state import current_tracer
 from ..glsl import GPGPUProgram, Size, Uniform
 from .primitives.elementwise import TexelFunction, elementwise, fill
@@ -102,6 +103,7 @@ def as_seed(backend: Backend, seed: Any) -> Tensor:
                 "be repeated. Give the function an int32 scalar tensor as an argument, pass it on "
                 "as `seed`, and change it on each call"
             )
+        forget_call()
         seed = secrets.randbits(32) + INT32_MIN
     if isinstance(seed, np.ndarray) and not seed.ndim:
         seed = seed.item()

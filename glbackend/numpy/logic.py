@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol
 
 from .. import ops
 from ..common.dtypes import COMPLEX64, FLOAT32, INT32, INT32_MAX, INT32_MIN
@@ -40,11 +40,11 @@ def _binary(
     return named(name, function)
 
 
-def _comparable(x: TensorLike) -> TensorLike:
+def _comparable(x: Any) -> TensorLike:
     """A Python int beyond int32 becomes a float that is beyond it too, even once rounded."""
     if type_of(x) is int and not INT32_MIN <= x <= INT32_MAX:
         return math.copysign(max(abs(x), _BEYOND_INT32), x)
-    return x
+    return x  # type: ignore[no-any-return]
 
 
 equal = _binary("equal", ops.equal, _comparable)

@@ -12,7 +12,7 @@ from glbackend.device.families import LLVMPIPE
 from glbackend.engine.packed import PackedWeight
 
 SIZES = [0, 1, 1, 2, 3, 4, 4, 5, 8, 8, 12]
-SEEDS = range(30)
+SEEDS = range(40)
 
 
 def fitted(value, shape):
@@ -67,6 +67,7 @@ STEPS = [
     lambda a, b: filtered(a),
     lambda a, b: gb.relu(fitted(a, (3, 4)) @ weights(4, 4) + 1) @ weights(4, 4) + 1,
     lambda a, b: fitted(a, (2, 40)) @ packed(40, 28) / 16,
+    lambda a, b: fitted(b, (3, 4)) + (weights(4) + fitted(a, (3, 4)) @ weights(4, 4)),
     written,
 ]
 

@@ -145,9 +145,11 @@ def test_sink_moves_gives_only_zeros_to_a_convolution_as_padding():
     assert kinds(convolved(1.0)) == ["Move", "Conv2DProgram"]
 
 
-def test_lower_operations_makes_programs_and_leaves_moves():
+def test_lower_operations_makes_outlines_whose_passes_are_chosen_later():
     graph = recorded(lambda x: gb.sum(x.T), (90, 100))
     new = lower_operations(graph)
+    assert kinds(new) == ["Move", "Description"] and new.nodes[1].description.name == "Reduction"
+    new = choose_routes(new)
     assert kinds(new)[0] == "Move" and len(new.nodes) > 2
     assert all(node.is_program for node in new.nodes[1:])
     assert new.nodes[-1].output is graph.results[0]
@@ -293,7 +295,9 @@ def test_unify_epilogues_gives_layers_that_differ_in_a_relu_one_form(rng):
         assert len({outline_of(node.work.epilogue) for node in gb.trace(layers, x).nodes}) == 1
 
 
-@pytest.mark.parametrize(("rows", "activations", "passes"), [(16, 1, 1), (16, 3, 6), (4096, 3, 3)])
+@pytest.mark.parametrize(
+    ("rows", "activations", "passes"), [(16, 1, 1), (16, 3, 6), (16_384, 3, 3)]
+)
 def test_share_programs_splits_small_products_that_differ(rows, activations, passes):
     rng = np.random.default_rng(0)
     x, w = (rng.standard_normal(shape, np.float32) for shape in ((rows, 8), (8, 8)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from ...common.templates import has_symbols
 from ...engine.compound import CompoundProgram, steps_of
 from ...glsl import Description
 from ...glsl.division import Unrouted
@@ -17,15 +18,17 @@ from ..graph import Graph, Node, Operand, Value
 def lower_operations(graph: Graph) -> Graph:
     """Lower reductions and products, to outlines and the moves around them.
 
-    Updates are lowered last. Work on constants is left whole, since it will be run just once.
+    Updates are lowered last. A constant that changes with the sizes is left whole: it is computed
+    just once for each size, and the choice of its passes would add guards.
     """
     nodes: list[Node] = []
     for node in graph.nodes:
         work = node.work
-        is_kept = node.output.is_constant or type(work) is SliceUpdateProgram
-        nodes += (
-            [node] if is_kept or isinstance(work, Description) else _passes_of(graph, node, work)
-        )
+        if isinstance(work, Description) or type(work) is SliceUpdateProgram:
+            nodes.append(node)
+        else:
+            is_kept = node.output.is_constant and has_symbols(work)
+            nodes += [node] if is_kept else _passes_of(graph, node, work)
     return replace(graph, nodes=tuple(nodes))
 
 
@@ -90,9 +93,8 @@ def lower_updates(graph: Graph) -> Graph:
 def _passes_of(graph: Graph, node: Node, program: CompoundProgram) -> list[Node]:
     values = [value for value, _ in node.inputs]
     signature = tuple([(shape, value.dtype) for value, shape in node.inputs])
-    steps = steps_of(
-        program, signature, graph.backend, graph.profile, node.output.dtype, keeps_outlines=True
-    )
+    dtype, keeps_outlines = node.output.dtype, not node.output.is_constant
+    steps = steps_of(program, signature, graph.backend, graph.profile, dtype, keeps_outlines)
     nodes = []
     for step in steps:
         inputs = [

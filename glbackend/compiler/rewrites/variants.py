@@ -16,6 +16,7 @@ from .alike import family_of, outline_of
 # same choice, and compiles nothing.
 _SHARE_OF_WORK = 0.01
 _PASS_WORK = 20_000  # what starting a pass costs; a map's own costs about one for each element
+_LEAST_ALLOWANCE = 4 * _PASS_WORK  # a small graph too would rather draw a few passes than compile
 
 
 def share_programs(graph: Graph) -> Graph:
@@ -29,7 +30,8 @@ def share_programs(graph: Graph) -> Graph:
             families[family_of(graph, work)][outline_of(work.epilogue)].append(node)
 
     split: set[Value] = set()
-    allowance = _SHARE_OF_WORK * sum(node.description.work + _PASS_WORK for node in passes)
+    whole = sum(node.description.work + _PASS_WORK for node in passes)
+    allowance = max(_SHARE_OF_WORK * whole, _LEAST_ALLOWANCE)
     for variants in families.values():
         # A shader is saved only if every pass that uses it gives it up.
         spare = [nodes for nodes in variants.values() if sum(map(_split_work, nodes)) <= allowance]

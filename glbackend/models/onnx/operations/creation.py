@@ -55,7 +55,7 @@ def _count_of(first: Any, end: Any, step: Any, element: Element) -> int:
         raise ArgumentError(f"cannot count from {first} to {end} by {step}")
     if is_integer(element):
         return int(max(-((first - end) // step), 0))
-    return math.ceil(np.clip(element.type(end - first) / element.type(step), 0, _ENDLESS))
+    return int(np.ceil(np.clip(element.type(end - first) / element.type(step), 0, _ENDLESS)))
 
 
 def _diagonals(rows: int, columns: int) -> Any:
