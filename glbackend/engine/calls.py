@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from ..common.errors import GradientError
 from ..common.symbols import Symbol
 from .registry import Kernel
-from .routines import key_of
+from .reruns import key_of
 from .state import Interpreter, Stack, run_with, state
 from .storage import Storage, next_id
 from .tensors import Tensor
@@ -70,15 +70,15 @@ def evaluate(call: Call, tracer: Any) -> Any:
     storages: list[Storage] = []
     if kernel.is_repeatable and tracer is None and state.profile is None:
         key = key_of(kernel.function, call.inputs, call.attrs, storages)
-    if key and (routine := call.backend.routines.get(key)):
-        result = routine.run(call.backend, storages)
+    if key and (rerun := call.backend.reruns.get(key)):
+        result = rerun.run(call.backend, storages)
     else:
         # What a kernel does inside is not differentiated: its registered gradient speaks for it.
         scope = KernelScope(kernel.name, tracer, call, tapes_of(state.stack) if LIVE_TAPES else ())
         scope.drawn = [] if key else None
         result = run_with((scope,), _run_function, call)
         if scope.drawn is not None:
-            call.backend.routines.learn(key, storages, scope.drawn, result)
+            call.backend.reruns.learn(key, storages, scope.drawn, result)
     if isinstance(result, Tensor) and result.storage.id > first:
         return result
     for output in as_list(result):

@@ -25,7 +25,7 @@ from .compound import CompoundProgram, signature_of, steps_of
 from .flags import merged
 from .profiler import PassTime
 from .recipes import follow_recipes
-from .routines import Drawn, Routines
+from .reruns import Drawn, Reruns
 from .state import current_tracer, run_with, state
 from .storage import Storage
 from .tensors import Tensor
@@ -42,7 +42,7 @@ class Executor(Transfers):
         self.on_new_plan: Callable[[Plan], None] | None = None
         self.plan = lru_cache(maxsize=_CACHED_PLANS)(self._make_plan)
         self._eager_plan = lru_cache(maxsize=_CACHED_PLANS)(self._plan_with_output)
-        self.routines = Routines()
+        self.reruns = Reruns()
         self.captures = 0  # made so far
         self.submissions = 0  # of draws
         self._realising = threading.RLock()
@@ -68,7 +68,7 @@ class Executor(Transfers):
     def forget_plans(self) -> None:
         self.plan.cache_clear()
         self._eager_plan.cache_clear()
-        self.routines.clear()
+        self.reruns.clear()
 
     def execute(
         self,

@@ -36,7 +36,7 @@ class Kernel:
     # gets a call and which of its tensors are watched, makes the call, and returns the outputs and
     # their pullback. That takes a list of gradients and returns one, with None for zeros.
     differentiate: Callable[[Any, list[bool]], tuple[Any, Any]] | None
-    is_repeatable: bool  # an eager call's passes may be remembered: see `routines`
+    is_repeatable: bool  # an eager call's passes may be remembered: see `reruns`
 
 
 @dataclass(frozen=True)

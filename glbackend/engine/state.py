@@ -22,7 +22,7 @@ class Interpreter:
     kernel_name: str | None = None
     is_unlimited = False  # only shapes are wanted under it, however large
     is_eager = False  # calls under it simply run, as they do with an empty stack
-    drawn: list[Any] | None = None  # the passes of an eager call, while it may become a `Routine`
+    drawn: list[Any] | None = None  # the passes of an eager call, while it may become a `Rerun`
 
     def handle(self, call: Any, below: Stack) -> Any:
         """Return the result of a `Call`: a tensor, or a list of them."""

@@ -32,7 +32,7 @@ from ..glsl.layout import (
     check_size,
     max_elements,
 )
-from .routines import forget_call
+from .reruns import forget_call
 from .state import current_tracer, state
 from .storage import Recipe, SizedStorage, Storage, Strings
 from .tensors import Tensor

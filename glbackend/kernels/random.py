@@ -17,7 +17,7 @@ from ..common.errors import ArgumentError, CaptureError, DTypeError
 from ..common.shapes import Shape, as_float, as_int, as_shape, ceil_div, check_rank, check_shape
 from ..engine import Backend, Tensor, forms, register_kernel, run_kernel
 from ..engine.calls import Call
-from ..engine.routines import forget_call
+from ..engine.reruns import forget_call
 from ..engine.state import current_tracer
 from ..glsl import GPGPUProgram, Size, Uniform
 from .primitives.elementwise import TexelFunction, elementwise, fill

@@ -12,6 +12,7 @@ from .. import ops
 from ..common.dtypes import FLOAT32, INT32, DType
 from ..common.errors import ArgumentError, DTypeError
 from ..common.shapes import as_float, as_int, as_shape, broadcast_shapes
+from ..common.symbols import is_symbol
 from ..engine import Tensor, TensorLike, as_tensor, tensor
 from . import inspection
 from .axes import moveaxis
@@ -123,7 +124,7 @@ def arange(start: Any = None, stop: Any = None, step: Any = None, dtype: Any = N
     if stop is None:
         start, stop = None, start
     given = (0 if start is None else start, stop, 1 if step is None else step)
-    bounds = [on_host(value, "each argument of arange")[()] for value in given]
+    bounds = [x if is_symbol(x) else on_host(x, "each argument of arange")[()] for x in given]
     first, last, stride = (as_float(value, "each argument") for value in bounds)
     are_integers = all(isinstance(value, numbers.Integral) for value in bounds)
     wanted = supported_dtype(dtype, INT32 if are_integers else FLOAT32)

@@ -12,6 +12,7 @@ from .. import ops
 from ..common.dtypes import BOOL, COMPLEX64, FLOAT32
 from ..common.errors import ArgumentError, DTypeError
 from ..common.shapes import Axes, as_float, reduced_shape
+from ..common.symbols import derive
 from ..engine import Tensor, TensorLike, as_tensor, tensor
 from .arithmetic import maximum, minimum, subtract
 from .base import (
@@ -49,7 +50,7 @@ def _masked(x: Tensor, where: TensorLike | None, identity: Any) -> Tensor:
 def _count(x: Tensor, axes: tuple[int, ...], keepdims: bool, where: TensorLike | None) -> Any:
     """How many elements each result covers: a float, or with a mask a tensor."""
     if where is None or where is True:
-        return float(math.prod(x.shape[axis] for axis in axes))
+        return derive(float, math.prod(x.shape[axis] for axis in axes))
     return ops.sum(mask_for(x, where), axes, keepdims)
 
 

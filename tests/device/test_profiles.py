@@ -255,3 +255,11 @@ def test_bands_change_no_value(dispatch, profile, band_work):
     with forced_profile(profile, dispatch, band_work=band_work, fewest_tiles=1):
         bands = {name: max(len(plan.bands) for plan in checked_plans(name)) for name in CASES}
     assert all(bands[name] > 1 for name in [*LARGE, "elementwise"]), bands
+
+
+def test_a_small_product_is_not_routed_to_the_vertex_stage():
+    routes = replace(LLVMPIPE, capabilities=EVERYTHING).routes._replace(has_big_blocks=False)
+    with forced_profile(LLVMPIPE, "fragment"):
+        nodes = gb.trace(lambda x: x @ gb.ones((8, 8)), gb.ones((4, 8))).nodes
+    products = [node.description for node in nodes if node.description.matrix]
+    assert routes.most_vertex_work and list(map(routes.stage_for, products)) == ["fragment"]

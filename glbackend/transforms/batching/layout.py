@@ -35,7 +35,7 @@ def parted(y: Tensor, axis: int, size: int, shape: tuple[int, ...]) -> Tensor:
 
 def aligned(x: Tensor, rank: int) -> Tensor:
     """Give each example `rank` axes, as broadcasting would."""
-    return x if x.ndim > rank else x.reshape(len(x), *with_rank(x.shape[1:], rank))
+    return x if x.ndim > rank else x.reshape(x.shape[0], *with_rank(x.shape[1:], rank))
 
 
 @batch_rule.register

@@ -63,7 +63,7 @@ def vmap(f: Function, in_axes: Any = 0, out_axes: Any = 0) -> Function:
                 continue
             raise ArgumentError(f"vmap: {leaf_names(returned[0], 'result')[place]} {problem}")
         wanted = [axis is not None for axis in targets]
-        results = run_batched(trace, [*batches, *closed], flags, len(batches[0]), wanted)
+        results = run_batched(trace, [*batches, *closed], flags, batches[0].shape[0], wanted)
         pairs = zip(results, targets, strict=True)
         return unflatten(returned[0], [moved(y, 0, a % y.ndim) if a else y for y, a in pairs])
 
@@ -94,7 +94,7 @@ def _batches(
             )
         batches[place] = moved(x, axis % x.ndim, 0) if axis else x
         first = next(iter(batches))
-        if len(batches[place]) != len(batches[first]):
+        if batches[place].shape[0] != batches[first].shape[0]:
             raise ArgumentError(
                 f"vmap: the mapped axes must have one size, but that of {names()[first]} is "
                 f"{len(batches[first])} and that of {names()[place]} is {len(batches[place])}"

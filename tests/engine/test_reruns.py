@@ -13,8 +13,8 @@ from glbackend.parity.table import ROWS
 
 
 @pytest.fixture(autouse=True)
-def no_routines():
-    gb.backend().routines.clear()
+def no_reruns():
+    gb.backend().reruns.clear()
 
 
 def outcome(kernel, inputs, attrs):
@@ -31,7 +31,7 @@ def test_a_kernel_gives_the_same_after_a_call_with_other_values(kernel):
     arrays = [to_array(maker(rng) if callable(maker) else maker)[0] for maker in makers]
     others = [np.zeros_like(array) if array.dtype.kind != "O" else array for array in arrays]
     wanted = outcome(kernel, unflatten(structure, arrays), case.attrs)
-    gb.backend().routines.clear()
+    gb.backend().reruns.clear()
     outcome(kernel, unflatten(structure, others), case.attrs)
     np.testing.assert_equal(outcome(kernel, unflatten(structure, arrays), case.attrs), wanted)
 
@@ -84,4 +84,4 @@ def test_a_repeated_call_frees_its_intermediates_as_early_as_the_first():
         with peak_memory() as peak:
             gb.cumsum(x).numpy()
         peaks.append(peak.bytes)
-    assert gb.backend().routines and peaks[1] <= peaks[0]
+    assert gb.backend().reruns and peaks[1] <= peaks[0]

@@ -18,7 +18,7 @@ from .state import state
 from .storage import Storage
 from .tensors import Tensor
 
-_MOST_ROUTINES = 4096
+_MOST_RERUNS = 4096
 _MOST_PASSES = 64
 _EXACT = {int, str, DType, type(None)}  # equal values of these mean the same, unlike 1 and True
 
@@ -41,7 +41,7 @@ class Step(NamedTuple):
     last_reads: tuple[int, ...]
 
 
-class Routine(NamedTuple):
+class Rerun(NamedTuple):
     steps: tuple[Step, ...]
     outputs: tuple[tuple[int, Shape, DType], ...]
     is_list: bool
@@ -62,7 +62,7 @@ class Routine(NamedTuple):
         return Tensor(storages[place], shape, dtype)
 
 
-class Routines(dict[Hashable, Routine]):
+class Reruns(dict[Hashable, Rerun]):
     def learn(self, key: Hashable, inputs: list[Storage], drawn: list[Drawn], result: Any) -> None:
         """Keep the passes, unless they or the result read a texture that the call was not given."""
         if len(drawn) > _MOST_PASSES:
@@ -81,9 +81,9 @@ class Routines(dict[Hashable, Routine]):
             last_reads = {at for at in sources if type(at) is int} - needed
             needed |= last_reads
             steps.append(Step(plan, sources, blocking, tuple(last_reads)))
-        if len(self) >= _MOST_ROUTINES:
+        if len(self) >= _MOST_RERUNS:
             self.clear()
-        self[key] = Routine(tuple(reversed(steps)), outputs, not is_one)
+        self[key] = Rerun(tuple(reversed(steps)), outputs, not is_one)
 
 
 def forget_call() -> None:
