@@ -90,10 +90,11 @@ def jit(
     so pass a number that keeps changing as a tensor. An object is captured again when anything in
     it has changed. The `max_captures` used most recently are kept.
 
-    Python runs only while capturing, and reading a tensor back then is a `CaptureError`. What else
-    `function` reads, such as a global or a model's weights, is constant in a capture, and it is
-    captured again once that has been replaced. Under `grad`, `function` is simply called: to
-    capture a backward pass, write `jit(grad(f))`.
+    Python runs only while capturing, and most new sizes are derived from an earlier capture
+    without it. Reading a tensor back then is a `CaptureError`. What else `function` reads, such as
+    a global or a model's weights, is constant in a capture, and it is captured again once that has
+    been replaced. Under `grad`, `function` is simply called: to capture a backward pass, write
+    `jit(grad(f))`.
 
     `donate` lists the positions of arguments whose storage the call may reuse, so that
     `dynamic_update_slice` writes into them. Using a donated tensor afterwards is an error, so

@@ -28,7 +28,8 @@ from .watching import LIVE_TAPES
 class MemoryInfo:
     """Texture bytes held by tensors, kept for reuse, and the most there have been of both.
 
-    `programs` counts the compiled programs that are kept, and `captures` those made so far.
+    `programs` counts the compiled programs that are kept, and `captures` the times that `jit`
+    has recorded a function.
     """
 
     bytes_in_use: int

@@ -43,7 +43,7 @@ class Executor(Transfers):
         self.plan = lru_cache(maxsize=_CACHED_PLANS)(self._make_plan)
         self._eager_plan = lru_cache(maxsize=_CACHED_PLANS)(self._plan_with_output)
         self.reruns = Reruns()
-        self.captures = 0  # made so far
+        self.captures = 0  # recordings so far
         self.submissions = 0  # of draws
         self._realising = threading.RLock()
         dispatch = os.environ.get("GLBACKEND_DISPATCH") or "auto"
