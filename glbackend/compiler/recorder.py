@@ -11,7 +11,7 @@ import numpy as np
 from ..common.dtypes import COMPLEX64, FLOAT32, INT32, DType
 from ..common.errors import GradientError
 from ..common.shapes import Shape
-from ..common.symbols import hint
+from ..common.symbols import hint, is_symbol
 from ..device.profile import DeviceProfile
 from ..device.textures import Inline
 from ..engine import Tensor, run_kernel
@@ -51,6 +51,10 @@ class Subroutine(NamedTuple):
     inputs: tuple[Value, ...]
     outputs: tuple[Value, ...]
     repeats: int | None
+
+
+def is_loop(repeats: int | None) -> bool:
+    return is_symbol(repeats) or repeats != 1
 
 
 class Recorder(Tracer):
@@ -173,7 +177,7 @@ class Recorder(Tracer):
             arguments = [self.blank(item.shape, item.dtype) for item in inputs]
             results = function(arguments)
             witnesses, complaints = self.take_checks()
-            if complaints and repeats != 1:  # a failure must outlast the later rounds
+            if complaints and is_loop(repeats):  # a failure must outlast the later rounds
                 inputs = [self.backend.upload(np.full(len(complaints), PASSED)), *inputs]
                 arguments = [self.blank(inputs[0].shape, INT32), *arguments]
                 witnesses = [run_kernel("Maximum", [arguments[0], *witnesses])]

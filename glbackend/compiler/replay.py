@@ -164,6 +164,7 @@ class ScheduleReplay:
                     break
                 storages[:count] = replay.run(storages, kept)
                 mark_shared(storages[:count], kept)
+            mark_shared(storages[:count], kept)  # after no rounds at all, these are its inputs
             pairs = zip(part.outputs, storages, strict=False)
             values.update((value, storage) for value, storage in pairs if value not in dying)
         return [values[value] for value in schedule.results]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..engine.storage import Storage
 from .graph import Graph, Node, Value
-from .recorder import RecordedBlock, Recorder, Subroutine
+from .recorder import RecordedBlock, Recorder, Subroutine, is_loop
 from .rewrites import finish, optimise
 from .rewrites.cleanup import drop_unused
 
@@ -97,8 +97,8 @@ def scheduled(recorder: Recorder, block: RecordedBlock, donated: Collection[Valu
         if step:
             stop = step.place
             if not needed.keys().isdisjoint(step.outputs):
-                step = _with_needed_carry(step, needed) if step.repeats != 1 else step
-                carried = step.body.arguments if step.repeats != 1 else ()
+                step = _with_needed_carry(step, needed) if is_loop(step.repeats) else step
+                carried = step.body.arguments if is_loop(step.repeats) else ()
                 body = scheduled(recorder, step.body, carried)
                 inputs = (*step.inputs, *body.arguments[len(step.inputs) :])
                 parts.append(Part(body, inputs, step.outputs, step.repeats))

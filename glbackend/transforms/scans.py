@@ -12,6 +12,7 @@ from .. import ops
 from ..common.dtypes import INT32
 from ..common.errors import ArgumentError, DTypeError
 from ..common.shapes import as_int
+from ..common.symbols import is_symbol, pin
 from ..common.trees import Structure, flatten, leaf_names, unflatten
 from ..compiler.steps import repeat, run_captured
 from ..engine import Backend, Tensor, as_tensor, tensor
@@ -24,6 +25,7 @@ from ..engine.registry import define_kernel
 from ..engine.state import current_tracer
 from ..engine.tape import TensorInfo
 from ..engine.traces import Trace, Tracer
+from ..engine.watching import LIVE_TAPES
 from .batching.calls import BatchedCall, batch_rule, batched_trace
 from .batching.layout import moved
 from .carries import trace_body
@@ -31,6 +33,8 @@ from .carries import trace_body
 # Steps are unrolled until they make about this many calls, so that they fuse with each other and
 # share the loop's own passes. A loop that makes no more than that in all is unrolled entirely.
 _CALLS_A_ROUND = 256
+# A length that keeps changing has shorter rounds, since the steps that are left then run singly.
+_STEPS_A_ROUND = 8
 
 
 @sparing_results
@@ -71,8 +75,8 @@ def _length_of(rows: list[Tensor], structure: Structure, length: int | None) -> 
         if not x.ndim:
             raise ArgumentError(f"scan: {name} has no axis to loop over; give arrays, not lists")
         if count is None:
-            count, source = len(x), f"{name} has"
-        elif len(x) != count:
+            count, source = x.shape[0], f"{name} has"
+        elif x.shape[0] != count:
             raise ArgumentError(f"scan: {name} has {len(x)} steps, but {source} {count}")
     if count is None:
         raise ArgumentError("scan: without xs, give length")
@@ -93,6 +97,14 @@ def _run_steps(
 ) -> tuple[list[Tensor], list[Tensor]]:
     """Run whole rounds of unrolled steps in a `SCAN`, and then the steps that are left."""
     carried, fitting = len(carry), max(1, _CALLS_A_ROUND // (step.weight + len(step.results) or 1))
+    # A gradient's sums follow the rounds, so there those must not depend on the sizes before.
+    if is_symbol(count) and not LIVE_TAPES:
+        size = min(fitting, _STEPS_A_ROUND if count < _STEPS_A_ROUND**3 else _STEPS_A_ROUND**2)
+        attrs = {"count": count, "reverse": reverse, "unrolled": size if count > size else 1}
+        inputs = {"carry": carry, "xs": xs, "closed": closed}
+        outputs = call_kernel(SCAN, inputs, {"body": step, **attrs})
+        return outputs[:carried], outputs[carried:]
+    count = pin(count)
     if count <= fitting:
         return _unrolled(step, carry, xs, closed, count, reverse)
     size = min(range(fitting, fitting * 2 // 3, -1), key=lambda size: count % size)
@@ -147,8 +159,12 @@ def _scan(
     body: Trace,
     count: int,
     reverse: bool,
+    unrolled: int = 1,
 ) -> list[Tensor]:
-    """A round reads its row of each of `xs`, and writes its row of each `y` in place."""
+    """One loop runs `body` `unrolled` times a round, and another the times that are left.
+
+    A round reads its rows of each of `xs`, and writes its rows of each `y` in place.
+    """
     carried, likes = len(carry), body.results[len(carry) :]
     if not current_tracer():
 
@@ -158,25 +174,37 @@ def _scan(
 
         return run_captured(again, [*carry, *xs, *closed])
 
-    def one_round(given: list[Tensor]) -> list[Tensor]:
-        start, stacks = given[-1], given[carried:-1]
-        rows = [_row_of(x, start) for x in xs]
-        results = body.run([*given[:carried], *rows, *closed])
-        pairs = zip(stacks, results[carried:], strict=True)
-        stacks = [ops.dynamic_update_slice(ys, y.reshape(1, y.size), start) for ys, y in pairs]
-        is_counted = bool(xs or stacks)
-        return [*results[:carried], *stacks, start + step if is_counted else start]
+    def loop(state: list[Tensor], done: int, size: int) -> list[Tensor]:
+        def one_round(given: list[Tensor]) -> list[Tensor]:
+            start, stacks = given[-1], given[carried:-1]
+            rows = [_rows_of(x, start, size) for x in xs]
+            new, ys = _unrolled(body, given[:carried], rows, closed, size, reverse)
+            stacks = [
+                ops.dynamic_update_slice(stack, y.reshape(size, stack.shape[1]), start)
+                for stack, y in zip(stacks, ys, strict=True)
+            ]
+            return [*new, *stacks, start + step if xs or stacks else start]
 
-    first, step = tensor([count - 1 if reverse else 0, 0], INT32), tensor([1 - 2 * reverse, 0])
-    stacks = [ops.zeros((count, y.size), y.dtype) for y in likes]
-    *results, _ = repeat(one_round, [*carry, *stacks, first], count)
-    pairs = zip(results[carried:], likes, strict=True)
-    return [*results[:carried], *(ys.reshape(count, *y.shape) for ys, y in pairs)]
+        row = count - done - size if reverse else done
+        first = backend.upload_computed(_start_at, [row], (2,), INT32)
+        step = tensor(_start_at(-size if reverse else size), INT32)
+        return repeat(one_round, [*state, first], (count - done) // size)[:-1]
+
+    state = loop([*carry, *(ops.zeros((count, y.size), y.dtype) for y in likes)], 0, unrolled)
+    if unrolled > 1:
+        state = loop(state, count - count % unrolled, 1)
+    pairs = zip(state[carried:], likes, strict=True)
+    return [*state[:carried], *(ys.reshape(count, *y.shape) for ys, y in pairs)]
 
 
-def _row_of(x: Tensor, start: Tensor) -> Tensor:
-    size = math.prod(x.shape[1:])
-    return ops.dynamic_slice(x.reshape(len(x), size), start, (1, size)).reshape(x.shape[1:])
+def _start_at(row: int) -> list[int]:
+    return [row, 0]
+
+
+def _rows_of(x: Tensor, start: Tensor, count: int) -> Tensor:
+    length, size = x.shape[0], math.prod(x.shape[1:])
+    rows = ops.dynamic_slice(x.reshape(length, size), start, (count, size))
+    return rows.reshape(count, *x.shape[1:])
 
 
 def _differentiate(call: Call, wanted: list[bool]) -> tuple[Any, Any]:

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import functools
 import math
 import pickle
 from fractions import Fraction
@@ -186,3 +187,40 @@ def test_random_arithmetic_gives_what_plain_numbers_give_or_fails_a_guard(seed):
     assert template.build(sizes) == compute(*sizes)
     for others in (2 ** rng.uniform(-1, 17, (200, 2))).astype(int).tolist():
         assert template.build(others) in (None, compute(*others))
+
+
+def recurrent(x, reverse=False):
+    def step(state, row):
+        new = gb.tanh(state * 0.5 + row / 9)
+        return new, (new, gb.sum(new))
+
+    return gb.scan(step, gb.ones((4,)), x, reverse=reverse)
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_one_recording_of_a_scan_serves_many_lengths(reverse):
+    function = functools.partial(recurrent, reverse=reverse)
+    run_at(function, (*LENGTHS, 17, 24, 600, 640, 645))
+    assert run_at(function, range(12, 100, 4)) == 2
+
+
+def test_the_gradient_of_a_scan_does_not_depend_on_the_lengths_before():
+    slope = gb.grad(lambda w, x: gb.sum(recurrent(x * w)[1][1]))
+    used, w = gb.jit(slope), gb.ones((4,))
+    for length in (12, 70, 45):
+        np.testing.assert_array_equal(used(w, rows(length)), gb.jit(slope)(w, rows(length)))
+
+
+def test_a_loop_of_no_rounds_does_not_let_the_next_one_overwrite_its_input():
+    def stamp(state):
+        return state[0] + 1, gb.dynamic_update_slice(state[1], gb.zeros((1, 4)), [state[0], 0])
+
+    @gb.jit
+    def twice(x, first_rounds):
+        start = x + 1
+        _, middle = gb.while_loop(lambda state: state[0] < first_rounds, stamp, (0, start))
+        return start, gb.while_loop(lambda state: state[0] < 2, stamp, (0, middle))[1]
+
+    start, end = twice(rows(6), np.int32(0))
+    np.testing.assert_array_equal(start, rows(6) + 1)
+    np.testing.assert_array_equal(end, (rows(6) + 1) * (np.arange(6) >= 2)[:, None])

@@ -134,7 +134,7 @@ def rnn(config: Config) -> Layer:
         if live is not None and config.by_keras and (zeros or not starts_from_zeros):
             # At a masked step Keras gives zeros, or else the output before, which starts at zero.
             shown = live if zeros else ops.cumsum(tensor(live, INT32), 0) > 0
-            x = ops.where(shown[-len(x) :], x, 0.0)
+            x = ops.where(shown[-x.shape[0] :], x, 0.0)
         if stateful:
             call.run.states[key] = final
         results = [_swap_time_and_batch(x) if sequences else ops.squeeze(x, 0)]

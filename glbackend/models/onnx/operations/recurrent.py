@@ -106,7 +106,7 @@ class _Layer:
 
     def _direction(self, d: int, step: Step, states: list[Tensor], bias: Tensor) -> list[Tensor]:
         projected = ops.matmul(self.x, self.w[d], transpose_b=True) + bias
-        ends, count = self.ends, len(self.x)
+        ends, count = self.ends, self.x.shape[0]
         live = None if ends is None else ops.range(count, dtype=INT32).reshape(count, 1, 1) < ends
         outputs, states = run_steps(step, projected, states, live, reverse=self.backwards[d])
         if live is None or ends is None or not count:
