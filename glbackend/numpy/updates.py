@@ -9,7 +9,7 @@ from typing import Any
 from .. import ops
 from ..common.dtypes import promote
 from ..common.errors import DTypeError
-from ..common.shapes import Shape, broadcasts_to
+from ..common.shapes import Shape, Span, broadcasts_to
 from ..engine import Tensor, TensorLike, as_tensor, tensor
 from ..ops.base import operands
 from ..ops.indexing import as_subscript, is_array, is_mask
@@ -98,7 +98,7 @@ def _updated(x: Tensor, key: tuple[Any, ...], values: Tensor, combine: Combine |
     if not any(map(is_array, key)):
         old = x[key]  # this also checks the key; jit drops the pass if nothing reads it
         new = _fitted(values, old.shape)
-        return _with_block(x, _ranges(key, x.shape), combine(old, new) if combine else new)
+        return _with_block(x, _spans(key, x.shape), combine(old, new) if combine else new)
     if len(key) == 1 and is_mask(mask := key[0]) and mask.shape == x.shape[: mask.ndim]:
         row_shape = x.shape[mask.ndim :]
         if broadcasts_to(values.shape, (1, *row_shape)):  # no need to count the true elements
@@ -115,30 +115,33 @@ def _fitted(values: Tensor, shape: Shape) -> Tensor:
     return ops.broadcast_to(values, shape)
 
 
-def _ranges(key: tuple[Any, ...], shape: Shape) -> list[range]:
+def _spans(key: tuple[Any, ...], shape: Shape) -> list[Span]:
     """The positions along each axis that a key of ints and slices names."""
     items = [item for item in key if item is not None]
     gap = items.index(...) if ... in items else len(items)
     items[gap : gap + 1] = [slice(None)] * (len(shape) - len(items) + (... in items))
-    picks = [range(extent)[item] for item, extent in zip(items, shape, strict=True)]
-    return [pick if isinstance(pick, range) else range(pick, pick + 1) for pick in picks]
+    return [
+        Span.of_slice(extent, item.start, item.stop, item.step or 1)
+        if isinstance(item, slice)
+        else Span(item % extent, 1)
+        for item, extent in zip(items, shape, strict=True)
+    ]
 
 
-def _with_block(x: Tensor, ranges: list[range], values: Tensor) -> Tensor:
+def _with_block(x: Tensor, spans: list[Span], values: Tensor) -> Tensor:
     if not values.size:
         return x
-    values = values.reshape([len(positions) for positions in ranges])
-    values = flip(values, [axis for axis, positions in enumerate(ranges) if positions.step < 0])
-    ranges = [positions if positions.step > 0 else positions[::-1] for positions in ranges]
+    values = values.reshape([span.length for span in spans])
+    values = flip(values, [axis for axis, span in enumerate(spans) if span.step < 0])
     # Fill the gaps that steps leave with the old elements, which makes the block contiguous.
     is_new = None
-    for axis, positions in enumerate(ranges):
-        if positions.step > 1 and len(positions) > 1:
-            span = positions[-1] - positions[0] + 1
-            values = _spread(values, axis, positions.step, span)
-            on_step = (counting(span) % positions.step == 0).reshape(-1, *[1] * (x.ndim - 1 - axis))
+    for axis, (_, length, step) in enumerate(spans):
+        if (step := abs(step)) > 1 and length > 1:
+            reach = (length - 1) * step + 1
+            values = _spread(values, axis, step, reach)
+            on_step = (counting(reach) % step == 0).reshape(-1, *[1] * (x.ndim - 1 - axis))
             is_new = on_step if is_new is None else is_new & on_step
-    starts = [positions[0] for positions in ranges]
+    starts = [start + (length - 1) * min(step, 0) for start, length, step in spans]
     if is_new is not None:
         values = ops.where(is_new, values, ops.slice(x, starts, values.shape))
     return values if values.shape == x.shape else ops.dynamic_update_slice(x, values, starts)

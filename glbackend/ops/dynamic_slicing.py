@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ..common.dtypes import promote
 from ..common.errors import ArgumentError
+from ..common.symbols import is_symbol
 from ..engine import Tensor, TensorLike, as_tensor, tensor
 from .base import op, run
 from .gathering import as_indices
@@ -41,9 +42,10 @@ def dynamic_update_slice(
 
 
 def _as_vector(starts: TensorLike | Sequence[TensorLike]) -> Tensor:
-    if not isinstance(starts, (list, tuple)) or not any(isinstance(s, Tensor) for s in starts):
+    items = starts if isinstance(starts, (list, tuple)) else ()
+    if not any(isinstance(item, Tensor) or is_symbol(item) for item in items):
         return as_indices(starts)  # type: ignore[arg-type]
-    entries = list(map(as_tensor, starts))
+    entries = list(map(as_tensor, items))
     if any(entry.ndim for entry in entries):
         shapes = [entry.shape for entry in entries]
         raise ArgumentError(f"each entry of starts must be a scalar, got shapes {shapes}")

@@ -60,6 +60,8 @@ SERVED = {
     "a range": lambda x: x + gnp.arange(x.shape[0])[:, None],
     "a mask": lambda x: gnp.tril(gnp.ones((x.shape[0], x.shape[0]))) @ x,
     "slices": lambda x: gb.concat([x[x.shape[0] // 2 :], x[: x.shape[0] // 2]]),
+    "an update": lambda x: x.at[::-2, -1].add(1.0).at[x.shape[0] - 1 :].set(3.0),
+    "vmap": gb.vmap(lambda row: gnp.var(row) * row),
     "a returned shape": lambda x: (x + 1, x.shape, {"size": x.size}),
     "a returned record": lambda x: Result(x + 1, x.shape[0]),
     "a gradient": gb.grad(lambda x: gb.sum(gb.softmax(x @ x.T) ** 2)),

@@ -11,6 +11,7 @@ LENGTHS = (8, 12, 16, 9, 20, 3, 1, 13, 64, 7, 2, 33)
 WEIGHTS = {name: np.array(value) for name, value in {"zero": 0, "one": 1, "two": 2}.items()}
 WEIGHTS |= {"first": np.array([0]), "second": np.array([1]), "rest": np.array([-1])}
 WEIGHTS |= {"w": floats(4, 4), "table": floats(200, 4), "half": np.float32(0.5)}
+WEIGHTS |= {"stretch": np.float32([1.5, 1]), "pads": np.array([2, 0, 1, 0])}
 LENGTH = "s = Shape(x) n = Gather(s, zero) "
 BODIES = {
     "a reshape": """m = Mul(n, two) v = Unsqueeze(m, first) t = Concat<axis=0>(v, rest)
@@ -24,6 +25,11 @@ BODIES = {
         p = Concat<axis=0>(first, first, v, first) r = Pad(x, p) y = Neg(r)""",
     "an expansion": """o = Equal(s, one) t = Where(o, two, s) r = ReduceSum(x, second)
         y = Expand(r, t)""",
+    "a cubic resize": 'y = Resize<mode="cubic">(x, , stretch)',
+    "a nearest resize": 'y = Resize<mode="nearest">(x, , stretch)',
+    "padding with edges": 'y = Pad<mode="edge">(x, pads)',
+    "a recurrent layer": """t = Unsqueeze(x, second) u = Unsqueeze(w, first)
+        y = RNN<hidden_size=4, direction="reverse">(t, u, u)""",
     "a returned size": "y = Mul(s, n)",
     "a size from data": """m = ReduceMax<keepdims=0>(x) c = Ceil(m) k = Cast<to=7>(c) a = Abs(k)
         e = Add(a, n) p = Range(zero, e, one) g = Gather(table, p) y = MatMul(g, w)""",

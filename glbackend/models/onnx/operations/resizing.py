@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .... import ops
-from ....common.dtypes import FLOAT32, Array
+from ....common.dtypes import FLOAT32, INT32, Array, DType
 from ....common.errors import ArgumentError
-from ....common.shapes import as_axis, as_shape
-from ....common.symbols import derive
+from ....common.shapes import Shape, as_axis, as_shape
+from ....common.symbols import derive, smallest
 from ....engine import backend, tensor
 from ...runtime import Value, dtype_of
 from ...runtime.needs import Ints, OnHost
@@ -102,11 +102,16 @@ class _Sampling(NamedTuple):
         rounded = _ROUNDING[rounding](self.centres(axis))
         return np.nan_to_num(rounded).clip(0, axis.old - 1).astype(np.int32)
 
+    def sharpness(self, axis: _Stretch) -> float:
+        return smallest(axis.scale, 1) if self.antialias else 1
+
+    def reach(self, axis: _Stretch) -> int:
+        """Half the number of inputs that an output mixes."""
+        return math.ceil((2 if self.mode == "cubic" else 1) / self.sharpness(axis))
+
     def taps(self, axis: _Stretch) -> tuple[Array, Array]:
         """The inputs that each output mixes, and their weights: both [outputs, taps]."""
-        sharpness = min(axis.scale, 1) if self.antialias else 1
-        reach = math.ceil((2 if self.mode == "cubic" else 1) / sharpness)
-        backend().check_size(axis.new, 2 * reach)
+        sharpness, reach = self.sharpness(axis), self.reach(axis)
         centres = self.centres(axis)[:, None].clip(-reach, axis.old + reach)
         places = np.floor(centres) + np.arange(1 - reach, reach + 1)
         d, a = np.abs(places - centres) * sharpness, self.cubic_coeff_a
@@ -211,11 +216,20 @@ def _resample(x: Value, axes: dict[int, _Stretch], sampling: _Sampling, node: On
 
 
 def _by_table(x: Any, place: int, axis: _Stretch, sampling: _Sampling) -> Any:
+    def table(shape: Shape, column: int, dtype: DType) -> Any:
+        backend().check_size(*shape)
+        return backend().upload_computed(partial(_table, sampling, column), axis, shape, dtype)
+
     if sampling.mode == "nearest":
-        return ops.gather(x, sampling.nearest(axis), place)
-    places, weights = sampling.taps(axis)
-    spread = weights.reshape(*weights.shape, *[1] * (x.ndim - place - 1))
-    return ops.sum(ops.gather(x, places, place) * spread, place + 1)
+        return ops.gather(x, table((axis.new,), 0, INT32), place)
+    shape = axis.new, 2 * sampling.reach(axis)
+    weights = table((*shape, *[1] * (x.ndim - place - 1)), 1, FLOAT32)
+    return ops.sum(ops.gather(x, table(shape, 0, INT32), place) * weights, place + 1)
+
+
+def _table(sampling: _Sampling, column: int, *numbers: Any) -> Array:
+    axis = _Stretch(*numbers)
+    return sampling.nearest(axis) if sampling.mode == "nearest" else sampling.taps(axis)[column]
 
 
 def _by_kernel(x: Value, axes: dict[int, _Stretch], sampling: _Sampling) -> Any:

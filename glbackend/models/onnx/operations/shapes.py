@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .... import ops
-from ....common.dtypes import Array
+from ....common.dtypes import INT32, Array
 from ....common.errors import ArgumentError
 from ....common.shapes import as_axes, as_axis, as_shape, broadcast_shapes, ceil_div, infer_shape
 from ....common.symbols import is_symbol, largest
@@ -211,5 +211,10 @@ def _pad_from_itself(x: Value, pairs: Sequence[tuple[int, int]], mode: Any) -> A
     backend().check_size(*[size + sum(pair) for size, pair in axes])
     for axis, (size, pair) in enumerate(axes):
         if any(pair):
-            x = ops.gather(x, np.pad(np.arange(size), pair, mode), axis)
+            numbers, shape = (size, *pair, mode), (size + sum(pair),)
+            x = ops.gather(x, backend().upload_computed(_sources, numbers, shape, INT32), axis)
     return x
+
+
+def _sources(size: int, before: int, after: int, mode: Any) -> Any:
+    return np.pad(np.arange(size), (before, after), mode)
