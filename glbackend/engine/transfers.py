@@ -112,9 +112,13 @@ class Transfers:
         """Upload `function(*numbers)`. If some are symbols, that is done again for each size."""
         if (symbol := next(filter(is_symbol, numbers), None)) is None:
             return self.upload(function(*numbers), dtype).read_as(shape)
-        make = partial(self._constant, function, dtype)
-        recipe = Recipe(lambda: make(*map(pin, numbers)))
-        return Tensor(SizedStorage(self, recipe, symbol, make, *numbers), shape, dtype)
+        # Equal constants are one storage, so that work on them is found to be repeated.
+        key = function, dtype, *[(id(n),) if is_symbol(n) else n for n in numbers]
+        if (storage := self._uploaded.get(key)) is None:
+            make = partial(self._constant, function, dtype)
+            recipe = Recipe(lambda: make(*map(pin, numbers)))
+            storage = self._uploaded[key] = SizedStorage(self, recipe, symbol, make, *numbers)
+        return Tensor(storage, shape, dtype)
 
     def _constant(self, function: Callable[..., Any], dtype: DType, *numbers: Any) -> Storage:
         storage = self.upload(function(*numbers), dtype).storage

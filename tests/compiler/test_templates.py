@@ -9,6 +9,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from passes import passes_of
 
 import glbackend as gb
 import glbackend.numpy as gnp
@@ -226,3 +227,14 @@ def test_a_loop_of_no_rounds_does_not_let_the_next_one_overwrite_its_input():
     start, end = twice(rows(6), np.int32(0))
     np.testing.assert_array_equal(start, rows(6) + 1)
     np.testing.assert_array_equal(end, (rows(6) + 1) * (np.arange(6) >= 2)[:, None])
+
+
+def test_repeated_work_on_a_size_is_shared_as_at_an_exact_size():
+    def layers(x, position):
+        for _ in range(4):
+            x = gb.gather(x @ gb.ones((4, 4)), gb.cumsum(position) % x.shape[0]) + gb.sum(x, 0)
+        return x
+
+    used, position = gb.jit(layers), gb.ones((8,), "int32")
+    used(rows(4), position[:4])
+    assert passes_of(used, rows(8), position) == passes_of(gb.jit(layers), rows(8), position)

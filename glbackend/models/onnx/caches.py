@@ -85,7 +85,8 @@ class DecodingStep:
     def argument(self) -> tuple[Any, ...]:
         """All the pasts, as one argument of a capture. `split_caches` takes it apart."""
         settled, recent, *_ = zip(*self._parts, strict=True)
-        return settled, recent, as_tensor(self._splits[:, None]), self._count
+        tokens = ops.zeros((self._count, 0))  # a size, so that one recording serves many prompts
+        return settled, recent, as_tensor(self._splits[:, None]), tokens
 
     def present(self, number: int, recent: Tensor) -> Tensor:
         """The present of one of the pasts, given its new recent part."""
@@ -128,8 +129,10 @@ class DecodingStep:
         return merged
 
 
-def split_caches(settled: Any, recent: Any, split: Tensor, tokens: int) -> list[SplitCache]:
-    return [SplitCache(*parts, split, tokens) for parts in zip(settled, recent, strict=True)]
+def split_caches(settled: Any, recent: Any, split: Tensor, tokens: Tensor) -> list[SplitCache]:
+    return [
+        SplitCache(*parts, split, tokens.shape[0]) for parts in zip(settled, recent, strict=True)
+    ]
 
 
 def _cache_of(past: Tensor) -> _Cache:

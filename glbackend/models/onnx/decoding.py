@@ -18,6 +18,7 @@ from ... import ops
 from ...common.shapes import round_up
 from ...engine import as_tensor
 from ..runtime import WEIGHT, Edge, Environment, Instruction, inspected, integer
+from ..runtime.sizes import array_of
 from ..runtime.stages import StagedRoutine
 from .caches import DecodingStep, split_caches
 from .compiler import all_needed, compile_graph, needed
@@ -161,7 +162,7 @@ def _opening(pasts: list[Edge]) -> Instruction:
 
 
 def _shape_of(environment: Environment, value: Any) -> Any:
-    return np.array(value.shape)
+    return array_of(value.shape, np.int64)
 
 
 def _padded(bias: Any) -> Any:

@@ -66,6 +66,17 @@ def test_tokens_match_and_share_a_capture():
 
 
 @SLOW
+def test_prompts_of_many_lengths_share_a_recording():
+    model, counts = load(message := decoder()), []
+    for length in (12, 16, 20, 44, 24):
+        arguments = empty(), np.ones((1, length), int), length
+        wanted, _ = step(lambda inputs: reference(message, inputs), *arguments)
+        assert_same(step(model.predict, *arguments)[0], wanted)
+        counts.append(gb.memory().captures)
+    assert counts[-1] == counts[1]
+
+
+@SLOW
 def test_the_loop_matches_across_merges_and_further_prompts():
     follow(decoder(), [20, *[1] * 18, 3, 1, 12, 1])
 

@@ -6,8 +6,6 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from ..... import ops
 from .....common.errors import ArgumentError
 from .....common.shapes import as_float, check_rank
@@ -189,10 +187,10 @@ def embed_layer_norm(
             raise ArgumentError("a table of embeddings is missing, or is not a matrix")
         return ops.gather(table, from_front(rows, len(table), node))
 
-    positions = np.arange(ids.shape[1]) if positions is None else positions
+    positions = ops.range(ids.shape[1], dtype="int32") if positions is None else positions
     total = look_up(words, ids) + look_up(places, positions)
     total = total if segments is None else total + look_up(kinds, segments)
-    lengths = ops.zeros([len(ids)], "int32") if mask is None else ops.equal(mask, 1).sum(-1)
+    lengths = ops.zeros(ids.shape[:1], "int32") if mask is None else ops.equal(mask, 1).sum(-1)
     return [ops.layer_norm(total, scale, offset, epsilon), lengths, total]
 
 

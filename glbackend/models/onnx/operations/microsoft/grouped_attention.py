@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 from ..... import ops
 from .....common.dtypes import INT32, INT32_MAX
 from .....common.errors import ArgumentError
-from .....common.shapes import as_int, check_rank, check_shape
+from .....common.shapes import as_int, ceil_div, check_rank, check_shape
+from .....common.symbols import largest, smallest
 from .....engine import Tensor, tensor
 from .....engine.autodiff import stop_gradient
 from .....engine.checks import check
@@ -258,10 +259,12 @@ def _attend_to_split(q: Tensor, k: SplitCache, v: SplitCache, scoring: _Scoring)
 def _attend(q: Tensor, k: Tensor, v: Tensor, places: Tensor, scoring: _Scoring) -> Tensor:
     """`places` is [batch, slots]. Long prompts go in blocks, which bounds the scores' memory."""
     (batch, time, heads, depth), (_, shared, slots, _) = q.shape, k.shape
-    step = max(_MOST_SCORES // max(batch * heads * slots, 1), _FEWEST_ROWS)
+    step = largest(_MOST_SCORES // largest(batch * heads * slots, 1), _FEWEST_ROWS)
     blocks = []
-    for start in range(0, max(time, 1), step):
-        rows, count = slice(start, start + step), min(step, time - start)
+    for number in range(largest(ceil_div(time, step), 1)):
+        start = number * step
+        count = smallest(step, time - start)
+        rows = slice(start, start + count)
         # The heads that share keys are further rows of one product.
         grouped = (batch, shared, heads // shared * count)
         queries = q[:, rows].transpose(0, 2, 1, 3).reshape(*grouped, depth)
