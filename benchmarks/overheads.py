@@ -94,7 +94,10 @@ def main() -> None:
     print(gb.backend().renderer)
     print("\n| Transformer encoder | New length, ms | Known length, ms | Ratio |")
     print("| --- | --: | --: | --: |")
-    encoders = {"glbackend": transformer.encoder_in_glbackend()}
+    encoders = {
+        "glbackend": transformer.encoder_in_glbackend(),
+        "glbackend, recording each length": transformer.encoder_in_glbackend(pins_length=True),
+    }
     if torch:
         encoders["PyTorch CPU"] = transformer.encoder_in_torch(torch)
     results = []

@@ -58,7 +58,7 @@ class Transformer:
 
     def _project(self, layer: list[Any], x: Any) -> list[Any]:
         x = self._library.layer_norm(x)
-        return [(x @ w.T).reshape(len(x), HEADS, -1).swapaxes(0, 1) for w in layer[:3]]
+        return [(x @ w.T).reshape(x.shape[0], HEADS, -1).swapaxes(0, 1) for w in layer[:3]]
 
     def _finish(self, layer: list[Any], x: Any, heads: Any) -> Any:
         library, (merge, up, down) = self._library, layer[3:]
@@ -84,8 +84,10 @@ def _glbackend_library() -> Library:
     return Library(gb.tensor, gb.layer_norm, gb.gelu, gb.attention, write)
 
 
-def encoder_in_glbackend() -> Encoder:
-    encode = gb.jit(Transformer(_glbackend_library()).encode)
+def encoder_in_glbackend(*, pins_length: bool = False) -> Encoder:
+    """`len` gives a plain number, so a function that calls it is recorded for each length."""
+    model = Transformer(_glbackend_library())
+    encode = gb.jit((lambda x: model.encode(x[: len(x)])) if pins_length else model.encode)
     return lambda tokens: encode(tokens).numpy()
 
 

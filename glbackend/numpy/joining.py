@@ -123,9 +123,9 @@ def array_split(ary: TensorLike, indices_or_sections: Any, axis: int = 0) -> lis
         size, longer = divmod(extent, count)
         return ops.split(x, [size + 1] * longer + [size] * (count - longer), axis)
     edges = [0, *as_ints(cuts, "indices_or_sections"), extent]
-    sizes = np.diff(edges)
-    if sizes.min() >= 0:  # one kernel, whose gradient is one concatenation
-        return ops.split(x, sizes.tolist(), axis)
+    sizes = [stop - start for start, stop in itertools.pairwise(edges)]
+    if all(size >= 0 for size in sizes):  # one kernel, whose gradient is one concatenation
+        return ops.split(x, sizes, axis)
     return [sliced(x, axis, start, stop) for start, stop in itertools.pairwise(edges)]
 
 

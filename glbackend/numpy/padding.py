@@ -12,6 +12,7 @@ from ..common.dtypes import INT32
 from ..common.errors import ArgumentError
 from ..common.shapes import as_axis, as_choice, as_ints, broadcasts_to
 from ..engine import Tensor, TensorLike, as_tensor, tensor
+from ..ops.gathering import padded_with_copies
 from . import reductions
 from .base import along, counting, holds_tensor, on_host, public, sliced
 from .statistics import median
@@ -85,7 +86,7 @@ def _pairs(value: Any, name: str, rank: int) -> Any:
 def _with_copies(x: Tensor, axis: int, width: tuple[int, ...], mode: Any) -> Tensor:
     if mode in ("reflect", "symmetric") and max(width) < x.shape[axis]:
         return ops.mirror_pad(x, [width if i == axis else (0, 0) for i in range(x.ndim)], mode)
-    return ops.gather(x, np.pad(np.arange(x.shape[axis]), width, mode), axis)
+    return padded_with_copies(x, axis, width, mode)
 
 
 def _border(x: Tensor, axis: int, mode: str, width: int, setting: Any, *, at_end: bool) -> Tensor:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ..common.dtypes import Array, to_array
+from ..common.dtypes import INT32, Array, to_array
 from ..common.errors import ArgumentError
 from ..common.shapes import Shape, as_axis, as_int
-from ..engine import Tensor, TensorLike, as_tensor, tensor
+from ..common.symbols import is_symbol
+from ..engine import Tensor, TensorLike, as_tensor, backend, tensor
 from ..engine.tensors import tensors_in
 from .base import op, run
 from .packed import PackedMatrix
@@ -48,6 +50,8 @@ def indices_within(
     """
     if isinstance(values := tensor_or_array(indices), Tensor):
         return as_indices(values)
+    if is_symbol(extents) and values.size and 0 <= values.min() <= values.max().item() < extents:
+        return as_indices(values)  # without NumPy, which would pin the size
     limits = np.array(extents)
     if limits.ndim:
         limits = limits[: values.shape[-1] if values.ndim else 0]
@@ -104,3 +108,14 @@ def one_hot(
     indices = indices_within(indices, as_int(depth, "depth", minimum=0), allow_negative=True)
     values = {"on_value": on_value, "off_value": off_value}
     return run("OneHot", [indices], depth=depth, dtype=dtype, **values)
+
+
+def padded_with_copies(x: TensorLike, axis: int, width: Sequence[int], mode: str) -> Tensor:
+    """Pad one axis with its own elements, in one of `numpy.pad`'s modes."""
+    x = as_tensor(x)
+    numbers, shape = (x.shape[axis], *width, mode), (x.shape[axis] + sum(width),)
+    return gather(x, backend().upload_computed(_sources, numbers, shape, INT32), axis)
+
+
+def _sources(size: int, before: int, after: int, mode: Any) -> Any:
+    return np.pad(np.arange(size), (before, after), mode)

@@ -127,7 +127,8 @@ def _wrapped(indices: Any, shape: Shape, axis: int) -> Tensor:
     if indices.size:
         _check_range(int(indices.min()), shape, axis)
         _check_range(int(indices.max()), shape, axis)
-    return tensor(indices.astype(np.int64) % max(shape[axis], 1))
+    places = indices.astype(np.int64)
+    return tensor(places % shape[axis] if (places < 0).any() else places)
 
 
 def _true_coordinates(mask: Any, shape: Shape, axis: int) -> list[Tensor]:

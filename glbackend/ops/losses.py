@@ -230,7 +230,8 @@ def sparse_softmax_cross_entropy(
     labels = indices_within(labels, classes, "label", ignored=ignored)
     if labels.dtype is not INT32:
         raise DTypeError(f"labels must be int32 class numbers, got {labels.dtype}")
-    check_shape(labels.shape, f"the labels for logits of shape {logits.shape}", logits.shape[:-1])
+    if labels.shape != (wanted := logits.shape[:-1]):  # writing a size into a text pins it
+        check_shape(labels.shape, f"the labels for logits of shape {logits.shape}", wanted)
     is_class = (labels >= 0) & (labels < classes)
     if ignored is not None:
         counted = labels != ignored

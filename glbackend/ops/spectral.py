@@ -82,7 +82,8 @@ def frame(
     count = max(0, ceil_div(_length(signal) - (0 if pad_end else length - 1), step))
     if pad_end and count:
         signal = _with_length(signal, (count - 1) * step + length, pad_value)
-    indices = tensor(step * np.arange(count)[:, None]) + np.arange(length)
+    starts = run("Range", {}, start=0, stop=count * step, step=step, dtype="int32")
+    indices = starts.reshape(count, 1) + np.arange(length)
     return run("GatherV2", [signal, indices], axis=signal.ndim - 1)
 
 

@@ -66,6 +66,8 @@ SERVED = {
     "a returned shape": lambda x: (x + 1, x.shape, {"size": x.size}),
     "a returned record": lambda x: Result(x + 1, x.shape[0]),
     "a gradient": gb.grad(lambda x: gb.sum(gb.softmax(x @ x.T) ** 2)),
+    "a loss": lambda x: gb.sparse_softmax_cross_entropy(gb.argmax(x, 1), x),
+    "frames": lambda x: gb.frame(x.reshape(-1), 8, 4),
     "isinstance": lambda x: x * isinstance(x.shape[0], int),
 }
 PINNED = {

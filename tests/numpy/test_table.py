@@ -107,6 +107,26 @@ def test_against_numpy(entry, rng):
         row.check(gb.jit(row.computed)(row.tensors))
 
 
+@pytest.mark.ci("a long run")
+@pytest.mark.parametrize("entry", CAPTURABLE[::4], ids=label)
+def test_a_result_does_not_depend_on_the_sizes_before_it(entry):
+    def outcome(function, arrays):
+        try:
+            return list(map(np.asarray, function(arrays)))
+        except gb.GLBackendError as error:
+            return str(error)
+
+    row = Row(entry)
+    used = gb.jit(row.computed)
+    for length in (5, 13, 21):
+        shapes = {
+            name: [length if n == 5 else n for n in x.shape] for name, x in row.arrays.items()
+        }
+        arrays = {name: np.resize(x, shapes[name]) for name, x in row.arrays.items()}
+        result = outcome(used, arrays)
+    np.testing.assert_equal(result, outcome(gb.jit(row.computed), arrays))
+
+
 def test_the_reference_and_the_table_cover_every_name():
     reference = (ROOT / "docs" / "api.md").read_text("utf-8")
     assert not [name for name in gnp.__all__ if f"`{name}`" not in reference]

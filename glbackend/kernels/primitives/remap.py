@@ -75,7 +75,7 @@ def remap(
 
     view = view_of(axes, offset)
     if not view.size:
-        return backend.upload(np.zeros(shape, x.dtype.numpy))
+        return backend.inline(b"", shape, x.dtype)
     if view.is_identity and view.size == x.size:
         return x.read_as(shape)
     move = Move(view, bits_of(fill, x.dtype) if view.is_padded else 0)

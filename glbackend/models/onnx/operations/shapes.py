@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from .... import ops
-from ....common.dtypes import INT32, Array
+from ....common.dtypes import Array
 from ....common.errors import ArgumentError
 from ....common.shapes import as_axes, as_axis, as_shape, broadcast_shapes, ceil_div, infer_shape
 from ....common.symbols import is_symbol, largest
 from ....engine import Tensor, backend, tensor
+from ....ops.gathering import padded_with_copies
 from ...runtime import HOST_SIZE, Value, is_small, needs_64_bits, scalar
 from ...runtime.needs import Ints
 from ...runtime.sizes import array_of
@@ -209,12 +210,7 @@ def _pad_from_itself(x: Value, pairs: Sequence[tuple[int, int]], mode: Any) -> A
         moved = [pairs[0], *pairs[2:], pairs[1]]
         return channels_first(ops.mirror_pad(channels_last(x), moved, "reflect"))
     backend().check_size(*[size + sum(pair) for size, pair in axes])
-    for axis, (size, pair) in enumerate(axes):
+    for axis, pair in enumerate(pairs):
         if any(pair):
-            numbers, shape = (size, *pair, mode), (size + sum(pair),)
-            x = ops.gather(x, backend().upload_computed(_sources, numbers, shape, INT32), axis)
+            x = padded_with_copies(x, axis, pair, mode)
     return x
-
-
-def _sources(size: int, before: int, after: int, mode: Any) -> Any:
-    return np.pad(np.arange(size), (before, after), mode)
