@@ -166,15 +166,14 @@ class DeviceProfile:
         loads_images = self._loads_images(description)
         # Flat inputs speed up light passes, but make the vertex shader slow to compile.
         is_light = stage == "fragment" and not description.matrix
-        is_tiny = self.dispatch == "auto" and description.work <= costs.most_vertex_work
-        is_small = loads_images and description.invocations < costs.discards_below
+        is_small = self.dispatch == "auto" and description.invocations < costs.discards_below
         return Target(
             stage,
             can.dialect,
             can.largest_group,
             loads_images=loads_images,
             flat_slots=costs.flat_slots * is_light,
-            discards=is_light and (is_tiny or is_small),
+            discards=is_light and is_small,
             rolls_epilogue=loads_images and costs.rolls_epilogues,
         )
 
