@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import math
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 import numpy as np
@@ -240,3 +241,20 @@ def test_repeated_work_on_a_size_is_shared_as_at_an_exact_size():
     used, position = gb.jit(layers), gb.ones((8,), "int32")
     used(rows(4), position[:4])
     assert passes_of(used, rows(8), position) == passes_of(gb.jit(layers), rows(8), position)
+
+
+def test_threads_may_bring_new_sizes_at_once():
+    function = gb.jit(lambda x: gb.sum(x, 0) / x.shape[0] + gnp.arange(x.shape[0])[:, None])
+    lengths = np.random.default_rng(0).integers(2, 90, 60).tolist()
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda n: function(rows(n)).numpy(), lengths))
+    for length, result in zip(lengths, results, strict=True):
+        np.testing.assert_allclose(result, rows(length).mean(0) + np.arange(length)[:, None], 1e-6)
+
+
+def test_a_replaced_variable_drops_the_recordings_for_other_sizes_too():
+    scale = gb.tensor(2.0)
+    function = gb.jit(lambda x: x * scale)
+    function(rows(4)), function(rows(8))
+    scale = gb.tensor(3.0)
+    np.testing.assert_array_equal(function(rows(12)), rows(12) * 3)

@@ -1,5 +1,7 @@
 """Models that compute with their own shapes, at one size after another."""
 
+import pickle
+
 import numpy as np
 import pytest
 from graphs import Graph
@@ -81,3 +83,12 @@ def test_a_tensorflow_graph_agrees_at_every_size_and_is_seldom_recorded(tmp_path
 
     captures_during(predict, LENGTHS)
     assert captures_during(predict, range(68, 124, 4)) == 0
+
+
+def test_a_model_that_has_seen_many_sizes_can_be_pickled_and_given_new_weights():
+    model = load(build(LENGTH + BODIES["positions"], {"x": floats(1, 4)}, weights=WEIGHTS))
+    for length in (4, 8, 12):
+        model.predict(floats(length, 4))
+    wanted = pickle.loads(pickle.dumps(model)).predict(floats(16, 4)).numpy()
+    model.weights = {**model.weights, "w": model.weights["w"] * 2}
+    np.testing.assert_array_equal(model.predict(floats(16, 4)), 2 * wanted)
