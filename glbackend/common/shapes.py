@@ -152,7 +152,7 @@ class Span(NamedTuple):
 def _sliced(extent: int, start: int | None, stop: int | None, step: int) -> tuple[int, int, int]:
     kept = range(extent)[start:stop:step]
     # With fewer than two, the step may be of any size, and an empty range may start anywhere.
-    return kept.start if kept else 0, len(kept), step if len(kept) > 1 else 1
+    return kept.start if kept else 0, len(kept), kept.step if len(kept) > 1 else 1
 
 
 def strides_of(shape: Shape) -> tuple[int, ...]:

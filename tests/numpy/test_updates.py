@@ -113,3 +113,11 @@ def test_refusals():
         x.at[:2].set([1, 2, 3])
     with pytest.raises(gb.DTypeError, match="mode='clip' is not supported"):
         x.at[0].set(1, mode="clip")
+
+
+@pytest.mark.parametrize("key", [slice(None, None, np.uint8(7)), slice(200, None, np.int8(-2))])
+def test_a_step_may_be_a_narrow_numpy_integer(key):
+    wanted = np.arange(300, dtype=np.float32)
+    result = gb.tensor(wanted).at[key].set(-1.0)
+    wanted[key] = -1
+    np.testing.assert_array_equal(result, wanted)
