@@ -145,6 +145,10 @@ class Span(NamedTuple):
         found: Any = derive(_sliced, extent, start, stop, step)
         return cls._make([derive(operator.getitem, found, place) for place in range(3)])
 
+    @property
+    def lowest(self) -> int:
+        return self.start + (self.length - 1) * min(self.step, 0)
+
     def as_range(self) -> range:
         return range(self.start, self.start + self.length * self.step, self.step)
 

@@ -23,7 +23,7 @@ def put_back(dy: Tensor, spans: Sequence[Span], shape: Shape) -> Tensor:
     for kept, extent in zip(spans, shape, strict=True):
         step = abs(kept.step)
         rows = ceil_div(extent, step)
-        row, column = divmod(kept.start + (kept.length - 1) * min(kept.step, 0), step)
+        row, column = divmod(kept.lowest, step)
         split += [kept.length, 1]
         paddings += [(row, rows - row - kept.length), (column, step - 1 - column)]
         rounded_up.append(rows * step)

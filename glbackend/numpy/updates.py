@@ -141,7 +141,7 @@ def _with_block(x: Tensor, spans: list[Span], values: Tensor) -> Tensor:
             values = _spread(values, axis, step, reach)
             on_step = (counting(reach) % step == 0).reshape(-1, *[1] * (x.ndim - 1 - axis))
             is_new = on_step if is_new is None else is_new & on_step
-    starts = [start + (length - 1) * min(step, 0) for start, length, step in spans]
+    starts = [span.lowest for span in spans]
     if is_new is not None:
         values = ops.where(is_new, values, ops.slice(x, starts, values.shape))
     return values if values.shape == x.shape else ops.dynamic_update_slice(x, values, starts)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...common.templates import hinted
-from ...glsl.division import TexelBlocks, Unrouted
+from ...glsl.division import TexelBlocks
 from ...glsl.expression import Apply, Head
 from ...glsl.includes import library_names, resolve
 from ..formulas import (
@@ -60,8 +60,7 @@ def _is_left_in_blocks(graph: Graph, program: Node) -> bool:
     if graph.profile.routes.has_big_blocks:  # products then run as compute shaders
         return False
     program = Node(hinted(program.work), program.inputs, program.output, ())
-    is_unrouted = type(program.description.division) is Unrouted
-    return bool(graph.output_of(routed(graph, program)[-1] if is_unrouted else program)[1])
+    return bool(graph.output_of(routed(graph, program)[-1])[1])
 
 
 def _has_name_clash(program: Node, formula: Formula) -> bool:

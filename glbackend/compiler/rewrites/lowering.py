@@ -34,22 +34,21 @@ def lower_operations(graph: Graph) -> Graph:
 
 def choose_routes(graph: Graph) -> Graph:
     """Replace each outline by its passes. The first gets its readers, and the last its epilogue."""
-    nodes: list[Node] = []
-    for node in graph.nodes:
-        is_unrouted = node.is_program and type(node.description.division) is Unrouted
-        nodes += routed(graph, node) if is_unrouted else [node]
+    nodes = [step for node in graph.nodes for step in routed(graph, node)]
     return replace(graph, nodes=tuple(nodes))
 
 
 def routed(graph: Graph, node: Node) -> list[Node]:
+    """The passes of an outline. Any other node stands for itself."""
+    if not node.is_program or type(node.description.division) is not Unrouted:
+        return [node]
     outline: Any = node.description
     dtype = next((term.dtype for term in outline.epilogue if type(term) is Head), node.output.dtype)
     program, signature = outline.division.program, outline.division.signature
     first, *sums = steps_of(program, signature, graph.backend, graph.profile, dtype)
-    name, shape, body = (
-        getattr(first.description, key) for key in ("name", "output_shape", "body")
-    )
-    product = node._replace(work=Description(name, shape, body, outline.readers, outline.epilogue))
+    head, shape = first.description, first.description.output_shape
+    work = Description(head.name, shape, head.body, outline.readers, outline.epilogue)
+    product = node._replace(work=work)
     if not sums:
         return [product]
     parts = parts_of(product)

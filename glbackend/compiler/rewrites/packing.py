@@ -91,9 +91,8 @@ def _is_read_often(node: Node, value: Value, formula: Formula) -> bool:
     """As a convolution reads its filters, or a product of many rows its weights."""
     is_replayed = node.is_program and not node.output.is_constant
     fetches = sum(not source.is_inline for source, _ in formula.inputs)
-    return is_replayed and hint(node.description.work) * fetches > _MOST_WORK_UNPACKING * hint(
-        value.size
-    )
+    most = _MOST_WORK_UNPACKING * hint(value.size)
+    return is_replayed and hint(node.description.work) * fetches > most
 
 
 def _map(formula: Formula, output: Value, kernels: tuple[str, ...]) -> Node:
