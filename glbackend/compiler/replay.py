@@ -127,6 +127,7 @@ class Replay:
                 (shape, buffers[number].layout, order) for number, (shape, order) in pairs
             )
             plans.append(self._backend.plan(description, signature, buffers[output].layout))
+        self._backend.device.prepare(plans)
         if len(self._plans) >= _MOST_PLANS:
             self._plans.clear()
         self._plans[key] = found = plans, sum(plan.work for plan in plans)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from ctypes import c_int, c_uint, c_void_p
 from functools import partial
 from typing import Any
@@ -12,6 +12,7 @@ import moderngl
 
 from ..common.errors import DeviceError
 from .binding import Binding, current_binding, restore, switch
+from .egl import EglContext
 from .families import profile_for
 from .queries import RENDERER, VENDOR, query_capabilities, query_text, query_version
 
@@ -37,6 +38,9 @@ class Context:
         self.loss: str | None = None  # why the context can never be used again
         self.has_drawn = False  # into a framebuffer, since the last memory barrier
         self._displaced: Binding | None = None
+        loader = gl.mglo._context
+        self.egl = loader if isinstance(loader, EglContext) else None  # if it is our own
+        self._handles: Container[int] = self.egl.displays if self.egl else [binding.context]
 
         # moderngl cannot attach the layers of an array texture, so framebuffers bypass it.
         self.gen_framebuffers = self.load("glGenFramebuffers", c_int, c_void_p)
@@ -88,14 +92,15 @@ class Context:
             raise self.loss_error()
         current = current_binding()
         # Ours is still current only if an interrupt cut `leave` short.
-        if current is None or current.context != self.binding.context:
+        if current is None or current.context not in self._handles:
             self._displaced = current
+        if current is None or current.context != self.binding.context:
             switch(current, self.binding)
 
     def leave(self) -> None:
         """Give the thread back as it was found. Safe after an `enter` that did not finish."""
         displaced, self._displaced = self._displaced, None
-        if self.binding.system.current_context() == self.binding.context:
+        if self.binding.system.current_context() in self._handles:
             restore(self.binding, displaced)
         elif displaced is not None:
             restore(None, displaced)

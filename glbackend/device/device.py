@@ -15,7 +15,9 @@ from .context import Context
 from .plan import Plan
 from .process import check_process
 from .programs import ProgramCache
+from .rehearsals import Job, Rehearsals
 from .textures import Buffer, Texture, TexturePool
+from .twin import twin_of
 
 Result = TypeVar("Result")
 Draw = tuple[Plan, Sequence[Buffer], Texture]
@@ -32,6 +34,8 @@ class Device:
         self.context = context
         self.pool = TexturePool()
         self.programs = ProgramCache(context)
+        twin = twin_of(context)
+        self._rehearsals = twin and Rehearsals(context, twin, self.programs)
         self._lock = threading.RLock()
         self._inside = False
         self._closed = False
@@ -61,11 +65,18 @@ class Device:
                 self._inside = False
                 self.context.leave()
 
-    def prepare(self, plan: Plan) -> None:
+    def prepare(self, plans: Iterable[Plan]) -> None:
         """Compile now, so that a faulty shader is reported to the call that ran it."""
-        shader = plan.shader()
-        if (program := self.programs.find(shader)) or not plan.borrow(self.programs):
-            plan.link(shader, program or self.call(self.programs.compile, shader))
+        waiting = []
+        for plan in plans:
+            if plan.program is None:
+                shader = plan.shader()
+                if program := self.programs.find(shader):
+                    plan.link(shader, program)
+                elif not plan.borrow(self.programs):
+                    waiting.append(Job(plan, shader))
+        if waiting:
+            self.call(self._compile, waiting)
 
     def submit(self, draws: Iterable[Draw], work: int) -> None:
         with self._lock:
@@ -104,6 +115,12 @@ class Device:
             if not self.context.loss:  # a context that has gone took everything with it
                 raise
         self._closed = True
+
+    def _compile(self, jobs: list[Job]) -> None:
+        if self._rehearsals:
+            self._rehearsals.compile(jobs)
+        for plan, shader in jobs:
+            plan.link(shader, self.programs.compile(shader))
 
     def _drain_queue(self) -> None:
         """Issue the waiting draws. If any fails, the rest still run, and its error is raised."""

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Iterator, Sequence
-from ctypes import CFUNCTYPE, byref, c_char_p, c_int, c_uint, c_void_p
+from ctypes import CFUNCTYPE, byref, c_char_p, c_int, c_ssize_t, c_uint, c_void_p
 from typing import Any, NamedTuple
 
 from ..common.errors import DeviceError
@@ -61,8 +61,16 @@ class Egl:
 
     def create_context(self, device: EglDevice, dialect: str) -> EglContext:
         """Return a new context, which is then current. No other may be current before."""
-        api, display = _APIS[dialect], self._display_of(device)
-        config, count = c_void_p(), c_int()
+        display = self._display_of(device)
+        handle = self.create(display, dialect)
+        self.function("eglMakeCurrent", c_uint, *[c_void_p] * 4)(display, None, None, handle)
+        if (binding := current_binding()) is None:
+            self.destroy(display, handle)
+            raise DeviceError("its contexts need a window")
+        return EglContext(self, device, binding)
+
+    def create(self, display: int, dialect: str, sharing: int | None = None) -> int:
+        api, config, count = _APIS[dialect], c_void_p(), c_int()
         wanted = _attributes((_SURFACE_TYPE, 0, _RENDERABLE_TYPE, api.renderable_bit))
         choose = self.function("eglChooseConfig", c_uint, *[c_void_p] * 3, c_int, c_void_p)
         choose(display, wanted, byref(config), 1, byref(count))
@@ -70,17 +78,17 @@ class Egl:
         bind_api = self.function("eglBindAPI", c_uint, c_uint)
         earlier_api = self.function("eglQueryAPI", c_uint)()  # the thread's, so a toolkit's too
         try:
-            requests = _requests(api) if count.value and bind_api(api.number) else ()
-            handle = next(filter(None, (create(display, config, None, r) for r in requests)), None)
+            for request in _requests(api) if count.value and bind_api(api.number) else ():
+                if handle := create(display, config, sharing, request):
+                    return int(handle)
         finally:
             bind_api(earlier_api)
-        if handle is None:
-            raise DeviceError("the driver refused")
-        self.function("eglMakeCurrent", c_uint, *[c_void_p] * 4)(display, None, None, handle)
-        if (binding := current_binding()) is None:
-            self.destroy(display, handle)
-            raise DeviceError("its contexts need a window")
-        return EglContext(self, binding)
+        raise DeviceError("the driver refused")
+
+    def second_display_of(self, device: EglDevice) -> int:
+        """Mesa has a display for each list of attributes, and an empty list differs from none."""
+        get = self.function("eglGetPlatformDisplay", c_void_p, c_uint, c_void_p, c_void_p)
+        return self._initialised(get(_PLATFORM_DEVICE, device.handle, byref(c_ssize_t(_NONE))))
 
     def destroy(self, display: int, context: int) -> None:
         self.function("eglDestroyContext", c_uint, c_void_p, c_void_p)(display, context)
@@ -98,6 +106,9 @@ class Egl:
         else:
             get = self._extension("eglGetPlatformDisplayEXT", c_void_p, c_uint, c_void_p, c_void_p)
             display = get and get(_PLATFORM_DEVICE, device.handle, None)
+        return self._initialised(display)
+
+    def _initialised(self, display: int | None) -> int:
         initialize = self.function("eglInitialize", c_uint, *[c_void_p] * 3)
         if not (display and initialize(display, None, None)):
             raise DeviceError("EGL finds no driver for it")
@@ -109,12 +120,23 @@ class EglContext(Loader):
 
     standalone = True
 
-    def __init__(self, egl: Egl, binding: Binding) -> None:
+    def __init__(self, egl: Egl, device: EglDevice, binding: Binding) -> None:
         super().__init__(binding)
-        self._egl = egl
+        self._egl, self._device = egl, device
+        self.displays = {binding.context: binding.surfaces[0]}  # of this context and its twin
+
+    def make_twin(self, is_sharing: bool) -> Binding:
+        """Return a context that shares this one's objects, or else is on another display."""
+        system, context, (display, *surfaces) = self.binding
+        if not is_sharing:
+            display = self._egl.second_display_of(self._device)
+        twin = self._egl.create(display, self.version.dialect, context if is_sharing else None)
+        self.displays[twin] = display
+        return Binding(system, twin, (display, *surfaces))
 
     def release(self) -> None:
-        self._egl.destroy(self.binding.surfaces[0], self.binding.context)
+        for context, display in self.displays.items():
+            self._egl.destroy(display, context)
 
     def __enter__(self) -> None:
         self.binding.bind()

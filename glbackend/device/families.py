@@ -44,6 +44,7 @@ LLVMPIPE = DeviceProfile(
         narrowest_group=8,
         winograd_channels=128,
         shares_programs=True,
+        compiles_in_twin=True,
         most_image_loads=16,
         flat_slots=6,
         discards_below=1 << 19,

@@ -45,6 +45,7 @@ class Plan:
 
     def _aim(self, target: Target) -> None:
         self.target, self.stage, self._loads_images = target, target.stage, target.loads_images
+        self._stores_to_image = target.stores_to_image
         # Windows resets a GPU that one submission holds for two seconds. So a big pass is drawn
         # in bands of rows, and each is sent off alone, as is a pass that is nearly as big.
         band_work = self._profile.costs.band_work
@@ -107,7 +108,16 @@ class Plan:
             self.link(shader, program)
         program.last_used = clock
 
-        data, unit = self._uniform_data, 0
+        if program.twin:
+            program.twin.visit(self._issue, context, program, inputs, output)
+        else:
+            self._issue(context, program, inputs, output)
+
+    def bind(
+        self, program: CompiledProgram, data: bytes, inputs: Sequence[Buffer], output: Texture
+    ) -> None:
+        """`data` is the uniform data of the program's shader."""
+        unit = 0
         for buffer in inputs:
             if not isinstance(buffer, Texture):
                 data += buffer.data
@@ -119,14 +129,26 @@ class Plan:
             unit += 1
         if program.parameter_bytes:
             program.parameters.write(data[: program.parameter_bytes])
-        context.has_drawn |= self.stage in ("fragment", "patch")
-        if self.stage == "fragment":
-            self._draw_fragments(context, program, output)
-        else:
-            self._draw_in_other_stage(context, program, output)
+        if self._stores_to_image:
+            output.gl.bind_to_image(0, read=False, write=True)
+        if self.stage != "compute" and not program.twin:  # any draw needs a complete framebuffer
+            output.bind_as_target()
 
-    def _draw_fragments(self, context: Context, program: CompiledProgram, output: Texture) -> None:
-        output.bind_as_target()
+    def _issue(
+        self, context: Context, program: CompiledProgram, inputs: Sequence[Buffer], output: Texture
+    ) -> None:
+        if self.stage != "fragment" and context.profile.bugs.stages_overtake_draws:
+            context.gl.finish()
+        self.bind(program, self._uniform_data, inputs, output)
+        if self._stores_to_image:
+            self._store(context, program)
+            return
+        context.has_drawn = True
+        if isinstance(patches := self.description.division, Patches):
+            context.viewport(0, 0, *output.layout[:2])
+            context.scissor(0, 0, *output.layout[:2])
+            program.vertex_array.render(moderngl.TRIANGLES, patches.vertices)
+            return
         width, height, scale = self._width, self._height, self._viewport_scale
         context.viewport(0, 0, scale * width, scale * height)
         for top, rows in self.bands:
@@ -135,21 +157,10 @@ class Plan:
             if self._flushes:
                 context.flush()
 
-    def _draw_in_other_stage(
-        self, context: Context, program: CompiledProgram, output: Texture
-    ) -> None:
-        if context.profile.bugs.stages_overtake_draws:
-            context.gl.finish()
-        if self.stage == "patch" and isinstance(patches := self.description.division, Patches):
-            output.bind_as_target()
-            context.viewport(0, 0, *output.layout[:2])
-            context.scissor(0, 0, *output.layout[:2])
-            program.vertex_array.render(moderngl.TRIANGLES, patches.vertices)
-            return
+    def _store(self, context: Context, program: CompiledProgram) -> None:
         if context.has_drawn:  # an image store may overtake an earlier draw's fetches
             context.gl.memory_barrier()
             context.has_drawn = False
-        output.gl.bind_to_image(0, read=False, write=True)
         if self.stage == "compute":
             for top, rows in self.bands:
                 if top != program.first_group_row:
@@ -158,7 +169,6 @@ class Plan:
                 if self._flushes:
                     context.flush()
         else:
-            output.bind_as_target()  # any draw needs a complete framebuffer
             context.scissor(0, 0, 0, 0)
             program.vertex_array.render(moderngl.POINTS, self.description.invocations)
         context.gl.memory_barrier()

@@ -75,6 +75,7 @@ class Costs:
     winograd_saving: int = 300_000_000  # multiplications in a replay, for three more shaders
     most_lent_work: int = 8_000_000  # in the slower of two stages, whose shader exists already
     shares_programs: bool = False  # compiling is so slow that a shader saved is worth a pass
+    compiles_in_twin: bool = False  # a second context compiles some of a capture's shaders
 
     # How shaders are written: see `Target`.
     most_image_loads: int = 0  # a built-in pass with up to so many loads reads images

@@ -16,6 +16,7 @@ from ..glsl.target import Target
 from .context import Context
 from .interrupts import uninterrupted
 from .memory import require_headroom
+from .twin import Twin
 
 # Mesa writes "0:12(5): error", NVIDIA "0(12) : error", and the others "ERROR: 0:12:".
 _LOG_LINE = re.compile(r"(?:ERROR: )?\d+[:(](\d+)\)?(?:\(\d+\))? ?: *(.*)")
@@ -31,12 +32,15 @@ class CompiledProgram:
         "lent_work",
         "parameter_bytes",
         "parameters",
+        "twin",
         "vertex_array",
     )
 
-    def __init__(self, context: Context, shader: Shader) -> None:
+    def __init__(self, context: Context, shader: Shader, twin: Twin | None = None) -> None:
+        """`twin` is the current context, if ours is not."""
         require_headroom()
         gl = context.gl
+        self.twin: Twin | None = None
         self.gl: Any
         self.vertex_array: Any = None
         self.last_used = 0
@@ -72,12 +76,15 @@ class CompiledProgram:
         # Drivers drop unused uniforms, and shorten arrays to the last entry that is read.
         self.parameters = self.gl.get(UNIFORM_ARRAY, None)
         self.parameter_bytes = 16 * self.parameters.array_length if self.parameters else 0
+        self.twin = twin
 
     def release(self) -> None:
         program, self.gl = self.gl, None
-        if self.vertex_array:
-            self.vertex_array.release()
-        program.release()
+        for item in filter(None, (self.vertex_array, program)):
+            if self.twin:  # Mesa 22 crashes after deleting a shader for another context
+                self.twin.visit(item.release)
+            else:
+                item.release()
 
 
 class ProgramCache:
@@ -95,19 +102,20 @@ class ProgramCache:
         return self._programs.get(shader.text)
 
     def compile(self, shader: Shader) -> CompiledProgram:
-        return self.find(shader) or uninterrupted(self._add, shader)
+        if program := self.find(shader):
+            return program
+        self.make_room(1)
+        return uninterrupted(self.add, shader)
 
-    def _add(self, shader: Shader) -> CompiledProgram:
-        program = CompiledProgram(self._context, shader)
-        self._shrink_to(self.capacity - 1)
-        self._programs[shader.text] = program
+    def add(self, shader: Shader, twin: Twin | None = None) -> CompiledProgram:
+        program = self._programs[shader.text] = CompiledProgram(self._context, shader, twin)
         return program
 
     def clear(self) -> None:
-        self._shrink_to(0)
+        self.make_room(self.capacity)
 
-    def _shrink_to(self, count: int) -> None:
-        while len(self._programs) > count:
+    def make_room(self, count: int) -> None:
+        while len(self._programs) > max(self.capacity - count, 0):
             oldest = min(self._programs, key=lambda text: self._programs[text].last_used)
             self._programs.pop(oldest).release()
 

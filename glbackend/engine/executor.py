@@ -145,7 +145,9 @@ class Executor(Transfers):
         is_half: bool,
     ) -> tuple[Plan, Blocking | None]:
         layout, blocking = self._device_profile.output_of(description, is_integer, is_half=is_half)
-        return self.plan(description, inputs, layout), blocking
+        plan = self.plan(description, inputs, layout)
+        self.device.prepare([plan])
+        return plan, blocking
 
     def _make_plan(
         self, description: Description, inputs: tuple[tuple[Any, ...], ...], output: Layout
@@ -153,7 +155,6 @@ class Executor(Transfers):
         operands = [Input(*item) for item in inputs]
         profile = self._device_profile
         plan = Plan(description, operands, output, profile)
-        self.device.prepare(plan)
         if self.on_new_plan:
             self.on_new_plan(plan)
         return plan

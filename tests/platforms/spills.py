@@ -30,7 +30,9 @@ class Figures:
         self.programs = set()  # those that the driver gave figures for
         self._listener = Listener(self._hear)
         backend.device.call(self._listen, backend.device.context)
-        backend.device.prepare = self._noting(backend.device.prepare)
+        prepare = backend.device.prepare
+        prepare_one = self._noting(lambda plan: prepare([plan]))
+        backend.device.prepare = lambda plans: [*map(prepare_one, plans)]
         Plan.draw = self._noting(Plan.draw)  # AMD finishes a compile at the first draw
 
     def _listen(self, context):

@@ -1,0 +1,82 @@
+"""A second context, in which another thread compiles.
+
+llvmpipe compiles a program at its first draw, on the calling thread. How a twin's work gets to us
+depends on Mesa's version:
+
+- Up to 26.1, compiled code serves only its own context. So the twin shares our textures and
+  *keeps* its programs, and their passes are drawn there.
+- Later, all contexts of a display take turns to compile. So the twin is on a display of its own,
+  and we find what it has compiled in Mesa's disk cache.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from ctypes import byref, c_int, c_uint, c_void_p
+from typing import Any
+
+from ..glsl.description import MAX_INPUTS
+from ..glsl.target import Target
+from .binding import Binding
+from .context import GL_FRAMEBUFFER, Context
+from .egl import EglContext
+
+_DEFAULT_WIDTH, _DEFAULT_HEIGHT = 0x9310, 0x9311
+
+
+class Twin:
+    def __init__(self, context: Context, egl: EglContext) -> None:
+        self._context, self._egl = context, egl
+        self._binding: Binding | None = None
+        self._bind_images = context.load("glBindImageTextures", c_uint, c_int, c_void_p)
+        version = re.search(r"Mesa (\d+)\.(\d+)", context.version)
+        self.keeps_programs = bool(version and (int(version[1]), int(version[2])) <= (26, 1))
+
+    def takes(self, target: Target) -> bool:
+        """Contexts share images, but neither framebuffers nor llvmpipe's views for samplers."""
+        return not self.keeps_programs or (target.loads_images and target.stores_to_image)
+
+    def work(self, function: Callable[[], None]) -> None:
+        """On a thread that has no context, call `function` in the twin."""
+        is_new = self._binding is None
+        binding = self._binding = self._binding or self._egl.make_twin(self.keeps_programs)
+        binding.bind()
+        try:
+            if is_new:
+                self._bind_blank_target()
+            function()
+            self._tidy()
+        finally:
+            binding.unbind()
+
+    def visit(self, function: Callable[..., None], *arguments: Any) -> None:
+        """From our own context, call `function` in the twin. Each waits for the other's draws."""
+        assert self._binding
+        self._context.gl.finish()
+        try:
+            self._binding.bind()
+            function(*arguments)
+            self._tidy()
+        finally:
+            self._context.binding.bind()
+
+    def _bind_blank_target(self) -> None:
+        """A vertex shader needs a complete framebuffer, although it draws nothing."""
+        context = self._context
+        context.gen_framebuffers(1, byref(name := c_uint()))
+        context.bind_framebuffer(GL_FRAMEBUFFER, name)
+        for side in (_DEFAULT_WIDTH, _DEFAULT_HEIGHT):
+            context.load("glFramebufferParameteri", c_uint, c_uint, c_int)(GL_FRAMEBUFFER, side, 1)
+
+    def _tidy(self) -> None:
+        """A texture that stayed bound here would outlive its release."""
+        self._bind_images(0, 1 + MAX_INPUTS, None)
+        self._context.gl.finish()
+        self._context.check("working in a second context")
+
+
+def twin_of(context: Context) -> Twin | None:
+    """Nothing is opened until there is work for it. The host's contexts get none."""
+    is_wanted = context.profile.costs.compiles_in_twin and context.api.reaches(gl=440)
+    return Twin(context, context.egl) if is_wanted and context.egl else None
