@@ -23,6 +23,7 @@ from .context import GL_FRAMEBUFFER, Context
 from .egl import EglContext
 
 _DEFAULT_WIDTH, _DEFAULT_HEIGHT = 0x9310, 0x9311
+_SEAMLESS_CUBE_MAPS = 0x884F
 
 
 class Twin:
@@ -44,7 +45,7 @@ class Twin:
         binding.bind()
         try:
             if is_new:
-                self._bind_blank_target()
+                self._set_up()
             function()
             self._tidy()
         finally:
@@ -61,9 +62,11 @@ class Twin:
         finally:
             self._context.binding.bind()
 
-    def _bind_blank_target(self) -> None:
-        """A vertex shader needs a complete framebuffer, although it draws nothing."""
+    def _set_up(self) -> None:
         context = self._context
+        # moderngl turns this on in our context, and it is part of what names a cached shader.
+        context.gl.enable_direct(_SEAMLESS_CUBE_MAPS)
+        # A vertex shader needs a complete framebuffer, although it draws nothing.
         context.gen_framebuffers(1, byref(name := c_uint()))
         context.bind_framebuffer(GL_FRAMEBUFFER, name)
         for side in (_DEFAULT_WIDTH, _DEFAULT_HEIGHT):

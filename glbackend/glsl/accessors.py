@@ -206,9 +206,9 @@ def _readers(name: str, reading: Reading, names: frozenset[str], vectorized: boo
     texel, scalar = texel_type(reading.is_integer), "int" if reading.is_integer else "float"
     lines = [f"{scalar} read{name}(int i) {{ return laneOf(read{name}Texel(i >> 2), i); }}"]
     if f"read{name}Here" in names:
-        direct = f"textureLod(glb_texture{name}, glb_center * glb_scale{name}, 0.0)"
+        direct = f"textureLod(glb_texture{name}, glb_centerOf(glb_pixel, glb_scale{name}), 0.0)"
         if reading.image:
-            direct = f"imageLoad(glb_texture{name}, ivec2(glb_center))"
+            direct = f"imageLoad(glb_texture{name}, glb_pixel)"
         value = direct if reading.is_alike else f"read{name}Texel(texel)"
         lines.append(f"{texel} read{name}Here(int texel) {{ return {value}; }}")
     if f"read{name}Value" in names:

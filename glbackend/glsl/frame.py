@@ -81,7 +81,6 @@ def _header(form: _Form, output: Layout, target: Target) -> str:
     flags = {
         "GLB_COMPUTE": target.stage == "compute",
         "GLB_VERTEX": target.stage == "vertex",
-        "GLB_STORES_TO_IMAGE": target.stores_to_image,
         "GLB_DISCARDS": target.discards,
         "GLB_ROLLS_EPILOGUE": target.rolls_epilogue,
         "GLB_BUILT_IN": form.is_builtin,

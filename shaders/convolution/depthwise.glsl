@@ -53,7 +53,7 @@ void computeMatrixBlock(int matrix, int row, int texel, out Texel results[BLOCK_
     }
     for (int t = 0; t < WINDOW; t++) {
       vec4 weight = fetchWeights(weightAt + t * filter_size.z * tap_length);
-      for (int i = 0; i < BLOCK_TEXELS; i++) addProduct(sums[i], inputs[i * STEP + t], weight);
+      for (int i = 0; i < BLOCK_TEXELS; i++) sums[i] += inputs[i * STEP + t] * weight;
     }
 
     tap = tap.y + 1 == filter_size.z ? ivec2(tap.x + WINDOW, 0) : ivec2(tap.x, tap.y + 1);

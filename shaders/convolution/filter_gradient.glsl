@@ -55,10 +55,10 @@ void computeMatrixBlock(int matrix, int row, int dyChannel, out Texel results[BL
         vec4 dy = pixel < pixelsLeft ? fetched : vec4(0.0);
         for (int i = 0; i < X_BLOCK; i++) {
           vec4 x = inputs[pixel * X_BLOCK + i];
-          addProduct(sums[4 * i * DY_BLOCK + column], x.x, dy);
-          addProduct(sums[(4 * i + 1) * DY_BLOCK + column], x.y, dy);
-          addProduct(sums[(4 * i + 2) * DY_BLOCK + column], x.z, dy);
-          addProduct(sums[(4 * i + 3) * DY_BLOCK + column], x.w, dy);
+          sums[4 * i * DY_BLOCK + column] += x.x * dy;
+          sums[(4 * i + 1) * DY_BLOCK + column] += x.y * dy;
+          sums[(4 * i + 2) * DY_BLOCK + column] += x.z * dy;
+          sums[(4 * i + 3) * DY_BLOCK + column] += x.w * dy;
         }
       }
 #endif

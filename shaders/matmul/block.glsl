@@ -41,15 +41,15 @@ void addSteps(ivec2 rows[SPAN], int inside[SPAN], int weights, int channel, int 
         int first = 4 * (t * BLOCK_COLUMNS + i % BLOCK_COLUMNS);
         Texel a = w[first], b = w[first + 1], c = w[first + 2], d = w[first + 3];
 #if TRANSPOSED
-        addProduct(sums[i], v.x, Texel(a.x, b.x, c.x, d.x));
-        addProduct(sums[i], v.y, Texel(a.y, b.y, c.y, d.y));
-        addProduct(sums[i], v.z, Texel(a.z, b.z, c.z, d.z));
-        addProduct(sums[i], v.w, Texel(a.w, b.w, c.w, d.w));
+        sums[i] += v.x * Texel(a.x, b.x, c.x, d.x);
+        sums[i] += v.y * Texel(a.y, b.y, c.y, d.y);
+        sums[i] += v.z * Texel(a.z, b.z, c.z, d.z);
+        sums[i] += v.w * Texel(a.w, b.w, c.w, d.w);
 #else
-        addProduct(sums[i], v.x, a);
-        addProduct(sums[i], v.y, b);
-        addProduct(sums[i], v.z, c);
-        addProduct(sums[i], v.w, d);
+        sums[i] += v.x * a;
+        sums[i] += v.y * b;
+        sums[i] += v.z * c;
+        sums[i] += v.w * d;
 #endif
       }
     }

@@ -100,10 +100,10 @@ void computeMatrixBlock(int matrix, int row, int column, out Texel results[BLOCK
       for (int i = 0; i < BLOCK_TEXELS; i++) {
         Texel x = leftSlice[depth][BLOCK_ROWS * seat.x + i / BLOCK_COLUMNS];
         int w = 4 * (i % BLOCK_COLUMNS);
-        addProduct(sums[i], x.x, weights[w]);
-        addProduct(sums[i], x.y, weights[w + 1]);
-        addProduct(sums[i], x.z, weights[w + 2]);
-        addProduct(sums[i], x.w, weights[w + 3]);
+        sums[i] += x.x * weights[w];
+        sums[i] += x.y * weights[w + 1];
+        sums[i] += x.z * weights[w + 2];
+        sums[i] += x.w * weights[w + 3];
       }
     }
     barrier();

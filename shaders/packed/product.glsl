@@ -34,14 +34,9 @@ void readBlock(int word, int column) {
   }
 }
 
-// Code `field` of four words, less its zero. The bits are masked where they lie and scaled down as
-// a float, which is exact, and saves a shift. Only the top field, with the sign bit, needs one.
+// Code `field` of four words, less its zero.
 vec4 centered(ivec4 words, int field, vec4 zeros) {
-  const int mask = (1 << BITS) - 1;
-  if (field == FIELDS - 1) return vec4(ivec4(uvec4(words) >> (32 - BITS))) - zeros;
-  vec4 result = -zeros;
-  addProduct(result, 1.0 / float(1 << (field * BITS)), vec4(words & (mask << (field * BITS))));
-  return result;
+  return vec4((words >> (field * BITS)) & ((1 << BITS) - 1)) - zeros;
 }
 
 // `fetched` has a texel of each column, whose first lane is word number `word`, and then the next.
@@ -63,8 +58,8 @@ void addWord(inout ivec4 fetched[4 * COLUMNS], int word, int column) {
   for (int i = 0; i < BLOCK_TEXELS; i++) {
     int firstX = i / COLUMNS * LEFT_TEXELS, firstW = i % COLUMNS * FIELDS;
     vec4 part = x[firstX].x * w[firstW];
-    for (int f = 1; f < FIELDS; f++) addProduct(part, x[firstX + f / 4][f % 4], w[firstW + f]);
-    addProduct(sums[i], part, blockScales[i % COLUMNS]);
+    for (int f = 1; f < FIELDS; f++) part += x[firstX + f / 4][f % 4] * w[firstW + f];
+    sums[i] += part * blockScales[i % COLUMNS];
   }
 }
 

@@ -19,15 +19,11 @@ void main() {
   int position = (pixel.y << glb_outputShift) + pixel.x;
   if (position > last || (pixel.x >> glb_outputShift) != 0) return;
 #else
-  ivec2 pixel = ivec2(gl_FragCoord.xy);
+  ivec2 pixel = glb_wholeToInt(floor(gl_FragCoord.xy));
   // Spare pixels in the last row repeat the last result, so programs never see a bad index.
   int position = min((pixel.y << glb_outputShift) + pixel.x, last);
 #endif
-#if GLB_STORES_TO_IMAGE
-  glb_center = vec2(pixel) + 0.5;
-#else
-  glb_center = gl_FragCoord.xy;
-#endif
+  glb_pixel = pixel;
 
   GlbStored results[BLOCK_TEXELS];
 #if GLB_BLOCK
