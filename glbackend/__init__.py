@@ -1,9 +1,10 @@
 """GPU compute and autodiff on OpenGL: TensorFlow.js's WebGL backend, rebuilt for Python."""
 
+import importlib as _importlib
 import sys as _sys
 import typing as _typing
 
-from . import gradients, kernels, ops, optimizers, pictures  # noqa: F401 - these fill the registries
+from . import gradients, kernels, ops  # noqa: F401 - these fill the registries
 from .common import dtypes as _dtypes
 from .common.errors import (
     ArgumentError,
@@ -30,15 +31,13 @@ from .engine.custom_gradients import custom_grad
 from .engine.numpy_members import numpy_namespace as _numpy_namespace
 from .engine.profiler import profile
 from .engine.tensors import OPS as _OPS
-from .export import export_mpv, export_webgl
 from .glsl import Define, GPGPUProgram, Size, Uniform
 from .interop import attach, detach, from_buffer, from_texture, to_pixels
 from .kernels.lrn import LRNGradProgram, LRNProgram
-from .models import InferenceSession, Model, from_torch, load_model, register_layer
+from .models import InferenceSession, Model, from_torch, load_model
 from .models.checkpoints import load_weights, save_weights
 from .ops import *
 from .ops import PackedMatrix
-from .tiling import tiled
 from .transforms import (
     check_gradient,
     checkpoint,
@@ -124,15 +123,32 @@ __all__ += sorted(name for name in _OPS if hasattr(ops, name))
 
 _sys.modules[f"{__name__}.dtypes"] = _dtypes  # where pickles of versions 1 and 2 look for a dtype
 
+# Most programs need few of these, so each is imported when it is first used.
+_LATE_MODULES = ("numpy", "optimizers", "pictures")
+_LATE_NAMES = {
+    "export_mpv": "export",
+    "export_webgl": "export",
+    "register_layer": "models.layers",
+    "tiled": "tiling",
+}
+
 if _typing.TYPE_CHECKING:
     from . import numpy as numpy
+    from . import optimizers, pictures
+    from .export import export_mpv, export_webgl
+    from .models.layers import register_layer
+    from .tiling import tiled
 else:  # hidden from type checkers, which would take any name to exist
 
     def __getattr__(name):
-        """Imports `glbackend.numpy` when it is first used, and points to it for its names."""
-        namespace = None if name.startswith("_") else _numpy_namespace()
-        if name == "numpy":
-            return namespace
-        is_there = namespace is not None and name in namespace.__all__
+        """Also points to `glbackend.numpy` for the names that only it has."""
+        if name in _LATE_MODULES:
+            return _importlib.import_module(f".{name}", __name__)
+        if name in _LATE_NAMES:
+            return getattr(_importlib.import_module(f".{_LATE_NAMES[name]}", __name__), name)
+        is_there = not name.startswith("_") and name in _numpy_namespace().__all__
         hint = f"; glbackend.numpy has it, as glbackend.numpy.{name}" if is_there else ""
         raise AttributeError(f"module 'glbackend' has no attribute {name!r}{hint}")
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

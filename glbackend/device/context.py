@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable, Container
-from ctypes import c_int, c_uint, c_void_p
+from ctypes import byref, c_int, c_uint, c_void_p
 from functools import partial
 from typing import Any
 
@@ -19,6 +19,7 @@ from .queries import RENDERER, VENDOR, query_capabilities, query_text, query_ver
 GL_FRAMEBUFFER = 0x8D40
 GL_SCISSOR_TEST = 0x0C11
 GL_TEXTURE0, GL_TEXTURE_2D = 0x84C0, 0x0DE1
+_DEFAULT_SIDES = 0x9310, 0x9311  # of a framebuffer without attachments
 _MOST_ERROR_FLAGS = 16  # a lost context may report errors for ever
 _RESET = "the OpenGL context was lost in a reset of the GPU (a driver's crash, or a long pass)"
 
@@ -38,6 +39,7 @@ class Context:
         self.loss: str | None = None  # why the context can never be used again
         self.has_drawn = False  # into a framebuffer, since the last memory barrier
         self._displaced: Binding | None = None
+        self._blank_targets: dict[int | None, c_uint] = {}  # ours, and our twin's
         loader = gl.mglo._context
         self.egl = loader if isinstance(loader, EglContext) else None  # if it is our own
         self._handles: Container[int] = self.egl.displays if self.egl else [binding.context]
@@ -85,6 +87,22 @@ class Context:
     def empty_vertex_array(self, program: moderngl.Program) -> moderngl.VertexArray:
         """Our vertex shaders have no inputs, only `gl_VertexID`."""
         return self.gl.vertex_array(program, [])
+
+    def bind_blank_target(self) -> None:
+        """A vertex shader that only stores needs a complete framebuffer all the same."""
+        current = self.binding.system.current_context()
+        if name := self._blank_targets.get(current):
+            self.bind_framebuffer(GL_FRAMEBUFFER, name)
+            return
+        self.gen_framebuffers(1, byref(name := c_uint()))
+        self.bind_framebuffer(GL_FRAMEBUFFER, name)
+        for side in _DEFAULT_SIDES:
+            self.load("glFramebufferParameteri", c_uint, c_uint, c_int)(GL_FRAMEBUFFER, side, 1)
+        self._blank_targets[current] = name
+
+    def release_blank_target(self) -> None:
+        if name := self._blank_targets.pop(self.binding.context, None):
+            self.delete_framebuffers(1, byref(name))
 
     def enter(self) -> None:
         """Make the context current, in the state that draws expect."""

@@ -214,6 +214,7 @@ class Device:
 
     def _free_everything(self, releases: Iterable[Callable[[], None]]) -> None:
         self._empty_pool()
+        self.context.release_blank_target()
         for release in (self.programs.clear, self.pool.close, *releases):
             release()
 

@@ -114,7 +114,12 @@ class Plan:
             self._issue(context, program, inputs, output)
 
     def bind(
-        self, program: CompiledProgram, data: bytes, inputs: Sequence[Buffer], output: Texture
+        self,
+        context: Context,
+        program: CompiledProgram,
+        data: bytes,
+        inputs: Sequence[Buffer],
+        output: Texture,
     ) -> None:
         """`data` is the uniform data of the program's shader."""
         unit = 0
@@ -131,15 +136,17 @@ class Plan:
             program.parameters.write(data[: program.parameter_bytes])
         if self._stores_to_image:
             output.gl.bind_to_image(0, read=False, write=True)
-        if self.stage != "compute" and not program.twin:  # any draw needs a complete framebuffer
+        else:
             output.bind_as_target()
+        if self.stage == "vertex":
+            context.bind_blank_target()
 
     def _issue(
         self, context: Context, program: CompiledProgram, inputs: Sequence[Buffer], output: Texture
     ) -> None:
         if self.stage != "fragment" and context.profile.bugs.stages_overtake_draws:
             context.gl.finish()
-        self.bind(program, self._uniform_data, inputs, output)
+        self.bind(context, program, self._uniform_data, inputs, output)
         if self._stores_to_image:
             self._store(context, program)
             return
@@ -169,7 +176,6 @@ class Plan:
                 if self._flushes:
                     context.flush()
         else:
-            context.scissor(0, 0, 0, 0)
             program.vertex_array.render(moderngl.POINTS, self.description.invocations)
         context.gl.memory_barrier()
 

@@ -90,7 +90,7 @@ class Rehearsals:
                 scrap(layout) if layout.width else Inline(layout, bytes(TEXEL_BYTES))
                 for _, layout, _ in plan.inputs
             ]
-            plan.bind(program, job.shader.uniform_data, inputs, scrap(plan.output))
+            plan.bind(self._context, program, job.shader.uniform_data, inputs, scrap(plan.output))
             self._use_program(program.gl.glo)
             if plan.stage == "compute":
                 self._dispatch(1, 1, 1)

@@ -13,16 +13,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from ctypes import byref, c_int, c_uint, c_void_p
+from ctypes import c_int, c_uint, c_void_p
 from typing import Any
 
 from ..glsl.description import MAX_INPUTS
 from ..glsl.target import Target
 from .binding import Binding
-from .context import GL_FRAMEBUFFER, Context
+from .context import Context
 from .egl import EglContext
 
-_DEFAULT_WIDTH, _DEFAULT_HEIGHT = 0x9310, 0x9311
 _SEAMLESS_CUBE_MAPS = 0x884F
 
 
@@ -40,12 +39,11 @@ class Twin:
 
     def work(self, function: Callable[[], None]) -> None:
         """On a thread that has no context, call `function` in the twin."""
-        is_new = self._binding is None
         binding = self._binding = self._binding or self._egl.make_twin(self.keeps_programs)
         binding.bind()
         try:
-            if is_new:
-                self._set_up()
+            # moderngl turns this on in our context, and it is part of a cached shader's key.
+            self._context.gl.enable_direct(_SEAMLESS_CUBE_MAPS)
             function()
             self._tidy()
         finally:
@@ -61,16 +59,6 @@ class Twin:
             self._tidy()
         finally:
             self._context.binding.bind()
-
-    def _set_up(self) -> None:
-        context = self._context
-        # moderngl turns this on in our context, and it is part of what names a cached shader.
-        context.gl.enable_direct(_SEAMLESS_CUBE_MAPS)
-        # A vertex shader needs a complete framebuffer, although it draws nothing.
-        context.gen_framebuffers(1, byref(name := c_uint()))
-        context.bind_framebuffer(GL_FRAMEBUFFER, name)
-        for side in (_DEFAULT_WIDTH, _DEFAULT_HEIGHT):
-            context.load("glFramebufferParameteri", c_uint, c_uint, c_int)(GL_FRAMEBUFFER, side, 1)
 
     def _tidy(self) -> None:
         """A texture that stayed bound here would outlive its release."""

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from ..common.dtypes import INT32
 from ..common.errors import ArgumentError
@@ -28,6 +27,8 @@ class FromPixelsProgram(GPGPUProgram):
 
 def _decode(pixels: Any) -> Any:
     """Give a Pillow image's colours. Its raw values may be palette indices, inks or 16 bits."""
+    from PIL import Image  # slow to import, and few programs need it
+
     if not isinstance(pixels, Image.Image):
         return pixels
     try:

@@ -2,7 +2,6 @@
 
 from ..compiler.snapshots import contents
 from .base import InputSpec, Model
-from .layers import LayersModel, register_layer
 from .loading import load_model
 from .pytorch import from_torch
 from .session import InferenceSession
@@ -10,11 +9,9 @@ from .session import InferenceSession
 __all__ = [
     "InferenceSession",
     "InputSpec",
-    "LayersModel",
     "Model",
     "from_torch",
     "load_model",
-    "register_layer",
 ]
 
 # For `jit`, a model changes only when its weights or its precision are replaced.

@@ -14,8 +14,6 @@ from ..common.shapes import as_choice
 from ..compiler.function import PRECISIONS
 from .base import Model
 from .document import Document, find_document, find_onnx, located, read_document
-from .graph import GraphModel
-from .layers import LayersModel
 from .shards import MissingShardError, read_weights
 from .sources import FileSource, open_source
 
@@ -74,8 +72,13 @@ def _read_onnx(source: FileSource, name: str) -> Parts:
 
 
 def _kind_of(document: Document) -> type[Model]:
+    """Only the front end that a file needs is imported."""
     if "node" in document["modelTopology"]:
+        from .graph import GraphModel
+
         return GraphModel
     if {"class_name", "model_config"} & document["modelTopology"].keys():
+        from .layers import LayersModel
+
         return LayersModel
     raise ModelError("its modelTopology has neither a graph's nodes nor a Keras configuration")

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-
-from PIL import Image
+from typing import TYPE_CHECKING
 
 from ..common.dtypes import INT32
 from ..common.errors import ArgumentError
@@ -12,6 +11,9 @@ from ..common.shapes import as_choice, as_int, check_rank
 from ..engine import Tensor, TensorLike, as_tensor
 from .base import as_float_tensor, batched, op, run
 from .gathering import indices_within
+
+if TYPE_CHECKING:
+    from PIL import Image
 
 __all__ = [
     "crop_and_resize",
