@@ -43,7 +43,6 @@ LLVMPIPE = DeviceProfile(
         most_vertex_work=8192,
         narrowest_group=8,
         winograd_channels=128,
-        shares_programs=True,
         compiles_in_twin=True,
         most_image_loads=16,
         flat_slots=6,

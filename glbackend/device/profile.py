@@ -74,7 +74,6 @@ class Costs:
     mixed_big_block_steps: int = 2_000_000  # likewise, for big blocks under "mixed" dispatch
     winograd_saving: int = 300_000_000  # multiplications in a replay, for three more shaders
     most_lent_work: int = 8_000_000  # in the slower of two stages, whose shader exists already
-    shares_programs: bool = False  # compiling is so slow that a shader saved is worth a pass
     compiles_in_twin: bool = False  # a second context compiles some of a capture's shaders
 
     # How shaders are written: see `Target`.
@@ -146,10 +145,6 @@ class DeviceProfile:
     @property
     def max_block_texels(self) -> int:
         return 32 if self.routes.usual == "compute" else self.capabilities.draw_buffers
-
-    @property
-    def shares_programs(self) -> bool:
-        return self.costs.shares_programs and self.dispatch == "auto"
 
     def target_for(self, description: Description) -> Target:
         return self._target_in(self.routes.stage_for(description), description)

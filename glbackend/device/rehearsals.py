@@ -101,8 +101,11 @@ class Rehearsals:
                 self._draw_arrays(mode, 0, 3)
 
 
-def _effort(job: Job) -> tuple[bool, int]:
-    return job.plan.stage == "compute", len(job.shader.text)
+def _effort(job: Job) -> tuple[int, int]:
+    """Blocks are the slowest to compile, and their numeric defines set how much is unrolled."""
+    work = job.plan.description
+    counts = [int(value) for _, value in work.body.defines if value.isdigit()] if work.body else []
+    return (work.block_texels - 1) * sum(counts), len(job.shader.text)
 
 
 def _taken_from(jobs: deque[Job]) -> Iterator[Job]:

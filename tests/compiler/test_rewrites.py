@@ -11,7 +11,7 @@ from glbackend.common.views import transposed_view
 from glbackend.compiler.graph import Graph
 from glbackend.compiler.recorder import Recorder
 from glbackend.compiler.rewrites import EXACT_REWRITES, GENERAL_REWRITES
-from glbackend.compiler.rewrites.alike import order_epilogues, outline_of
+from glbackend.compiler.rewrites.alike import order_epilogues
 from glbackend.compiler.rewrites.cleanup import drop_unused, share_repeats
 from glbackend.compiler.rewrites.constants import compute_constants, fold_constants, inline_scalars
 from glbackend.compiler.rewrites.epilogues import fuse_epilogues
@@ -21,6 +21,7 @@ from glbackend.compiler.rewrites.moves import compose_moves, sink_moves
 from glbackend.compiler.rewrites.packing import keep_weights_packed
 from glbackend.compiler.rewrites.reading import fold_moves, gather_operands
 from glbackend.compiler.rewrites.storage import arrange_results, store_halves
+from glbackend.compiler.rewrites.variants import outline_of
 from glbackend.compiler.rewrites.winograd import use_winograd
 from glbackend.device.families import LLVMPIPE
 from glbackend.engine.packed import PackedWeight
@@ -292,23 +293,45 @@ def test_unify_epilogues_gives_layers_that_differ_in_a_relu_one_form(rng):
 
     with forced_profile(LLVMPIPE, "auto"):
         assert checked_passes(layers, x) == 3
-        assert len({outline_of(node.work.epilogue) for node in gb.trace(layers, x).nodes}) == 1
+        assert epilogue_forms(layers, x) == 1
 
 
-@pytest.mark.parametrize(
-    ("rows", "activations", "passes"), [(16, 1, 1), (16, 3, 6), (16_384, 3, 3)]
-)
-def test_share_programs_splits_small_products_that_differ(rows, activations, passes):
-    rng = np.random.default_rng(0)
-    x, w = (rng.standard_normal(shape, np.float32) for shape in ((rows, 8), (8, 8)))
+def epilogue_forms(function, *arguments):
+    return len({outline_of(node.work.epilogue) for node in gb.trace(function, *arguments).nodes})
 
-    def network(x):
-        for activation in (gb.relu, gb.tanh, gb.sigmoid)[:activations]:
-            x = activation(x @ w + w[0])
-        return x
+
+def test_unify_epilogues_fills_in_steps_that_change_no_bit(rng):
+    x, skip, w = (rng.standard_normal(shape, np.float32) for shape in ((16, 8), (16, 8), (8, 8)))
+    x[0, 0], x[1, 0], x[2, 0], x[3] = np.nan, np.inf, -np.inf, 0
+    scale = -abs(w[3])  # which makes the row of zeros negative
+
+    def layers(x, skip):
+        return (
+            x @ w,
+            x @ (2 * w) * scale,
+            gb.relu(x @ (3 * w) * scale + w[0] + skip),
+            gb.prelu(x @ (4 * w) + w[1], w[2]),
+        )
 
     with forced_profile(LLVMPIPE, "auto"):
-        assert checked_passes(network, x) == passes
+        assert epilogue_forms(layers, x, skip) == 1
+        for got, expected in zip(gb.jit(layers)(x, skip), layers(gb.tensor(x), skip), strict=True):
+            np.testing.assert_array_equal(got, expected)
+            numbers = ~np.isnan(expected.numpy())
+            assert (np.signbit(got.numpy()) == np.signbit(expected.numpy()))[numbers].all()
+
+
+@pytest.mark.parametrize(("rows", "forms"), [(16, 1), (400_000, 2)])
+def test_unify_epilogues_adds_a_residual_only_where_that_is_cheap(rng, rows, forms):
+    w = rng.standard_normal((8, 8), np.float32)
+    with forced_profile(LLVMPIPE, "auto"):
+        assert epilogue_forms(lambda x: (x @ w + w[0]) @ w + w[1] + x, gb.ones((rows, 8))) == forms
+
+
+def test_unify_epilogues_leaves_costly_steps_to_their_own_layers(rng):
+    w = rng.standard_normal((8, 8), np.float32)
+    with forced_profile(LLVMPIPE, "auto"):
+        assert epilogue_forms(lambda x: gb.tanh(gb.sigmoid(x @ w) @ w) @ w, gb.ones((16, 8))) == 3
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import reduce
 
 from ..graph import Graph
-from .alike import order_epilogues, unify_epilogues
+from .alike import order_epilogues
 from .cleanup import share_repeats
 from .constants import compute_constants, fold_constants, inline_scalars
 from .epilogues import fuse_epilogues
@@ -16,7 +16,7 @@ from .moves import compose_moves, sink_moves
 from .packing import keep_weights_packed
 from .reading import fold_moves, gather_operands
 from .storage import arrange_results, store_halves
-from .variants import share_programs
+from .variants import unify_epilogues
 from .winograd import use_winograd
 
 Rewrite = Callable[[Graph], Graph]
@@ -42,6 +42,7 @@ GENERAL_REWRITES: tuple[Rewrite, ...] = (
     fuse_maps,
     fuse_epilogues,
     order_epilogues,
+    unify_epilogues,
 )
 
 # These run for each size.
@@ -49,8 +50,6 @@ EXACT_REWRITES: tuple[Rewrite, ...] = (
     inline_scalars,
     choose_routes,
     gather_operands,
-    unify_epilogues,
-    share_programs,
     # The order of the passes is final, so their textures can be settled.
     lower_updates,
     arrange_results,

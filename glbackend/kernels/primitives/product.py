@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
 from ...common.shapes import Shape, ceil_div, round_up
+from ...common.symbols import hint
+from ...common.templates import hinted
 from ...device.profile import DeviceProfile
 from ...engine import Backend, Tensor
 from ...engine.compound import CompoundProgram, Signature
@@ -90,6 +93,12 @@ class Product(CompoundProgram):
     @property
     def output_shape(self) -> Shape:
         return math.prod(self.stack), self.rows, round_up(self.columns, 4)
+
+    @property
+    def likeness(self) -> Hashable:
+        """Equal for products whose routes are likely to have one shader. It adds no guards."""
+        overlap = self.volume and Overlap.along(hinted(self.volume), 2)[:2]
+        return self.transposed, overlap, hint(self.rows) == 1
 
     def outline(self, signature: Signature) -> Description:
         """The best route changes at many sizes, and fusion need not know it."""
