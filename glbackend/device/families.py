@@ -41,7 +41,8 @@ LLVMPIPE = DeviceProfile(
     replace(
         SOFTWARE.costs,
         most_vertex_work=8192,
-        narrowest_group=8,
+        group_width=16,
+        busy_invocations=64,
         winograd_channels=128,
         compiles_in_twin=True,
         most_image_loads=16,

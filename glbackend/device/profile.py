@@ -60,7 +60,7 @@ class Costs:
     fewest_tiles: int = 16  # with fewer work groups than this, most of the device would idle
     busy_invocations: int = 8192  # sums are shared out until a pass has this many invocations
     shortest_chunk: int = 32  # of a reduction that would otherwise leave the device idle
-    narrowest_group: int = 64  # of invocations, for a pass of few blocks that each take long
+    group_width: int = 64  # the blocks of a work group, where those do not work together
     largest_team: int = 16  # of invocations that share one block's sum within a work group
     has_few_registers: bool = False  # so that programs which hold much become several passes
     spills_cheaply: bool = False  # so that products may hold more than a GPU has registers for
@@ -71,7 +71,6 @@ class Costs:
         2_000_000_000  # by one pass, until its sizes are baked in; 0 for at once
     )
     big_shader_steps: int = 500_000  # of a product, over all its texels, for a larger shader
-    mixed_big_block_steps: int = 2_000_000  # likewise, for big blocks under "mixed" dispatch
     winograd_saving: int = 300_000_000  # multiplications in a replay, for three more shaders
     most_lent_work: int = 8_000_000  # in the slower of two stages, whose shader exists already
     compiles_in_twin: bool = False  # a second context compiles some of a capture's shaders

@@ -39,7 +39,6 @@ _LEAST_TILED_ROWS = 64  # from here on a GPU's tiles, which unpack into shared m
 class PackedProductProgram(SumProgram):
     shader = "packed/product.glsl"
     bits: Define[int]
-    group_width: int
     one_row: Define[bool]
     unrolled: Define[bool]
     has_zeros: Define[bool]
@@ -244,7 +243,6 @@ def _multiply_words(backend: Backend, left: Tensor, b: _Matrix) -> Tensor:
         column_texels=column_texels,
         one_row=rows == 1,
         unrolled=rows == 1 and costs.spills_cheaply,
-        group_width=costs.narrowest_group,
     )
     by_block = [pad_to(backend, x, (len(x), round_up(b.columns, 4))) for x in b.operands[1:]]
     left = pad_to(backend, left, (rows, b.stored_depth))

@@ -66,7 +66,6 @@ def _variations(profile: DeviceProfile) -> Iterator[tuple[str, DeviceProfile]]:
     large = profile.with_costs(
         most_vertex_work=0,
         big_shader_steps=0,
-        mixed_big_block_steps=0,
         busy_invocations=1,
         fewest_tiles=1,
         tiles=(),

@@ -50,8 +50,20 @@ void glb_storeAt(ivec3 place, Texel sum, bool isInside) {
   imageStore(glb_output, glb_pixelOf(isInside ? glb_texelAt(place) : -1), GLB_ROUND(result));
 }
 
-// Stores one column of a block from `top` down, but no more than `rows` of it.
-void glb_storeColumn(ivec3 top, Texel sums[BLOCK_ROWS], int rows) {
+#if BLOCK_COLUMNS > 2
+#error A block is one or two texels wide.
+#endif
+
+// Stores one column of the block at `corner`, but no more than `rows` of it.
+void glb_storeColumn(ivec3 corner, int column, Texel block[BLOCK_TEXELS], int rows) {
+  // Selected, since an array that is indexed by a variable is slow wherever it is used.
+  Texel sums[BLOCK_ROWS];
+  for (int i = 0; i < BLOCK_ROWS; i++) {
+    int first = i * BLOCK_COLUMNS;
+    sums[i] = choose(bvec4(column == 0), block[first], block[first + BLOCK_COLUMNS - 1]);
+  }
+  ivec3 top = corner + ivec3(0, 0, column);
+  rows = top.z < glb_matrices.z ? rows : 0;
   glb_readColumn(top.z);
 #if GLB_ROLLS_EPILOGUE
   // llvmpipe spends most of a compile on the epilogue and the store, so let it see them only once:
@@ -105,19 +117,16 @@ void main() {
   for (int i = 0; i < BLOCK_TEXELS; i++) results[i] = glb_finish(corner + ivec3(0, i, 0), sums[i]);
   glb_store(pixel, results);
 #else
-  // The columns are written out, since drivers do not unroll a loop that holds another, and an
-  // array that is indexed by a variable is slow wherever it is used.
-  Texel left[BLOCK_ROWS], right[BLOCK_ROWS];
-  for (int i = 0; i < BLOCK_ROWS; i++) {
-    left[i] = sums[i * BLOCK_COLUMNS];
-    right[i] = sums[i * BLOCK_COLUMNS + BLOCK_COLUMNS - 1];
-  }
   int rows = stores ? glb_matrices.y - corner.y : 0;
-  glb_storeColumn(corner, left, corner.z < glb_matrices.z ? rows : 0);
-#if BLOCK_COLUMNS == 2
-  glb_storeColumn(corner + ivec3(0, 0, 1), right, corner.z + 1 < glb_matrices.z ? rows : 0);
-#elif BLOCK_COLUMNS > 2
-#error A block is one or two texels wide.
+#if GLB_ROLLS_EPILOGUE
+  int column = 0;
+  do {
+    glb_storeColumn(corner, column, sums, rows);
+  } while (BLOCK_COLUMNS > 1 && ++column < BLOCK_COLUMNS + glb_zero);
+#else
+  // The columns are written out, since drivers do not unroll a loop that holds another.
+  glb_storeColumn(corner, 0, sums, rows);
+  if (BLOCK_COLUMNS > 1) glb_storeColumn(corner, 1, sums, rows);
 #endif
 #endif
 }

@@ -22,6 +22,7 @@ from ...common.lazy import lazy
 from ...common.symbols import hint
 from ...common.templates import hinted
 from ...common.views import broadcast_view
+from ...device.profile import DeviceProfile
 from ...engine import Backend
 from ...engine.storage import Storage
 from ...glsl.division import Unrouted
@@ -96,7 +97,7 @@ def unify_epilogues(graph: Graph) -> Graph:
     has_residuals = graph.profile.routes.has_big_blocks and graph.precision == "float32"
     families: dict[Hashable, dict[Hashable, _Group]] = defaultdict(dict)
     for node in graph.nodes:
-        if family := _family_of(node):
+        if family := _family_of(node, graph.profile):
             steps = list(_steps_of(_formula_of(node), has_residuals))
             slots = tuple([slot for slot, _ in steps])
             # ReLU and ReLU6 have one slot, but two shaders.
@@ -116,14 +117,14 @@ def unify_epilogues(graph: Graph) -> Graph:
     return replace(graph, nodes=tuple(nodes.values()))
 
 
-def _family_of(node: Node) -> Hashable:
+def _family_of(node: Node, profile: DeviceProfile) -> Hashable:
     """What products that are likely to share a shader have in common. None for other nodes."""
     work = node.description if node.is_program and node.output.dtype is FLOAT32 else None
     if not work or not work.body or work.epilogue[:1] not in ((), (Head(FLOAT32),)):
         return None
     readers = [(name, outline_of(reader)) for name, reader in work.readers]
     if isinstance(work.division, Unrouted) and isinstance(work.division.program, Product):
-        return work.division.program.likeness, *readers
+        return work.division.program.likeness(profile), *readers
     return work.matrix and (work.name, work.body.defines, work.matrix.block, *readers)
 
 

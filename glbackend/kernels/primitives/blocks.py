@@ -30,6 +30,7 @@ class SumProgram(GPGPUProgram):
     output_shape: Shape
     block: Block
     team: int
+    group_width: int
     exact: bool
     total_steps: Size[int]
     steps_per_part: Size[int]
@@ -65,6 +66,7 @@ def share_sums(
         "output_shape": (parts * matrices, rows, round_up(columns, 4)),
         "block": block,
         "team": team,
+        "group_width": profile.costs.group_width,
         "exact": parts > 1,
         "total_steps": steps,
         "steps_per_part": steps_per_part,

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...common.shapes import Shape, ceil_div, round_up
-from ...common.symbols import hint
 from ...common.templates import hinted
 from ...device.profile import DeviceProfile
 from ...engine import Backend, Tensor
@@ -24,7 +23,7 @@ from .remap import pad_to
 from .sliding import Overlap, SlidingProgram, Triple, Volume
 
 FEW_ROWS = 8  # one block of them reads each weight just once
-_LONG_SUM = 96  # steps; under "mixed" dispatch, shorter sums do not get big blocks
+_FEW_COLUMNS = 8
 _LEAST_TILE_FILL = 0.7  # tiles that hang further over the result's edges waste too much work
 _TOY_SHARE = 64  # a product this many times smaller than a large one is from no real network
 _TILE_DEPTH = 4  # texels of the inner axis that a work group stages at a time
@@ -94,11 +93,11 @@ class Product(CompoundProgram):
     def output_shape(self) -> Shape:
         return math.prod(self.stack), self.rows, round_up(self.columns, 4)
 
-    @property
-    def likeness(self) -> Hashable:
+    def likeness(self, profile: DeviceProfile) -> Hashable:
         """Equal for products whose routes are likely to have one shader. It adds no guards."""
-        overlap = self.volume and Overlap.along(hinted(self.volume), 2)[:2]
-        return self.transposed, overlap, hint(self.rows) == 1
+        plain = hinted(self)
+        window, step, _ = plain._overlap(profile)
+        return self.transposed, self.volume is None, window, step, plain.rows == 1
 
     def outline(self, signature: Signature) -> Description:
         """The best route changes at many sizes, and fusion need not know it."""
@@ -143,24 +142,33 @@ class Product(CompoundProgram):
             tile=tile,
             block=tile.block,
             team=1,
+            group_width=tile.column_blocks,
             exact=False,
             total_steps=self.steps,
             steps_per_part=self.steps,
         )
 
+    def _overlap(self, profile: DeviceProfile) -> Overlap:
+        if not (volume := self.volume):
+            return Overlap(1, 1, 1)
+        costs = profile.costs
+        # A network has 3x3 layers of many sizes. Taking the same window, they share a shader.
+        is_toy = _TOY_SHARE * self._work < costs.big_shader_steps
+        is_large = self._work >= costs.big_shader_steps and volume.output_size[2] >= 4
+        has_window = (volume.filter_size[2] == 3 and not is_toy) or is_large
+        # A wide block saves as many fetches as a window, and its shader serves every filter.
+        if _usual_wide_block(profile) and self.columns > _FEW_COLUMNS:
+            has_window = False
+        return Overlap.along(volume, 2, costs.widest_window if has_window else 1)
+
     def _blocked(self, profile: DeviceProfile) -> SumProgram:
-        stack, rows, overlap = self.stack, self.rows, Overlap(1, 1, 1)
+        stack, rows, overlap = self.stack, self.rows, self._overlap(profile)
         costs, most_rows = profile.costs, profile.tallest_block
         if self.right_reader and not costs.spills_cheaply:  # its formula takes registers too
             most_rows = min(most_rows, 4)
-        is_large = self._work >= costs.big_shader_steps
         if volume := self.volume:  # each row of pixels is a matrix of its own
             depth, height, rows = volume.output_size
             stack = (math.prod(stack), depth, height)
-            # A network has 3x3 layers of many sizes. Taking the same window, they share a shader.
-            is_toy = _TOY_SHARE * self._work < costs.big_shader_steps
-            has_window = (volume.filter_size[2] == 3 and not is_toy) or (is_large and rows >= 4)
-            overlap = Overlap.along(volume, 2, costs.widest_window if has_window else 1)
         result = (math.prod(stack), rows, self.columns)
 
         def fetches(block: Block) -> int:
@@ -173,9 +181,11 @@ class Product(CompoundProgram):
         is_starved = self._work // self.steps < most_rows * costs.busy_invocations
         in_teams = profile.routes.usual == "compute" and costs.largest_team > 1 and is_starved
         tallest = min(4 if in_teams else 8, most_rows, overlap.most_rows)
-        blocks = [Block(tallest, 1), Block(1, 1)]
-        if is_large:
-            blocks += [Block(min(4, most_rows), 1), *self._big_blocks(profile, overlap)]
+        wide = _usual_wide_block(profile) if overlap.window == 1 else None
+        blocks = [wide if wide and rows > 2 else Block(tallest, 1), Block(1, 1)]
+        if self._work >= costs.big_shader_steps:  # this repays a shader of its own
+            others = Block(tallest, 1), Block(min(4, most_rows), 1)
+            blocks = [*others, *blocks, *self._big_blocks(profile, overlap)]
         reads_once = not volume and rows <= FEW_ROWS and not self.right_reader
         return BlockProductProgram(
             **self._fields(("right",) * reads_once + self.gathers),
@@ -189,14 +199,11 @@ class Product(CompoundProgram):
         return math.prod(self.stack) * self.rows * ceil_div(self.columns, 4) * self.steps
 
     def _big_blocks(self, profile: DeviceProfile, overlap: Overlap) -> list[Block]:
-        costs = profile.costs
-        if profile.routes.usual == "compute":
-            blocks = costs.big_blocks[:1] if overlap.window > 1 else costs.big_blocks
-            texels = self._work // self.steps
-            return [b for b in blocks if texels >= math.prod(b) * costs.busy_invocations]
-        is_long = self._work >= costs.mixed_big_block_steps and self.steps >= _LONG_SUM
-        may_compute = profile.routes.has_big_blocks and overlap.window == 1
-        return list(costs.big_blocks) if is_long and may_compute else []
+        costs, texels = profile.costs, self._work // self.steps
+        if not profile.routes.has_big_blocks or (overlap.window > 1 and costs.spills_cheaply):
+            return []
+        blocks = costs.big_blocks[:1] if overlap.window > 1 else costs.big_blocks
+        return [b for b in blocks if texels >= math.prod(b) * costs.busy_invocations]
 
     def _fields(self, gathers: tuple[str, ...]) -> dict[str, Any]:
         return {
@@ -210,6 +217,12 @@ class Product(CompoundProgram):
             "left_strides": self.left_strides,
             "right_strides": self.right_strides,
         }
+
+
+def _usual_wide_block(profile: DeviceProfile) -> Block | None:
+    """Where registers are no object, even a small product does best with a big block."""
+    is_usual = profile.costs.spills_cheaply and profile.routes.has_big_blocks
+    return next(iter(profile.costs.big_blocks), None) if is_usual else None
 
 
 def _suits(tile: Tile, profile: DeviceProfile, result: Shape) -> bool:
