@@ -7,8 +7,8 @@ before the pass's inputs are ready.
 from __future__ import annotations
 
 import threading
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from ctypes import c_int, c_uint
 from itertools import chain
@@ -26,6 +26,8 @@ from .programs import CompiledProgram, ProgramCache
 from .textures import Inline, Texture
 from .twin import Twin
 
+_FEW_DRAWS = 5
+
 
 class Job(NamedTuple):
     plan: Plan
@@ -41,31 +43,33 @@ class Rehearsals:
         self._draw_arrays = context.load("glDrawArrays", c_uint, c_int, c_int)
         self._dispatch = context.load("glDispatchCompute", c_uint, c_uint, c_uint)
 
-    def compile(self, wanted: Iterable[Job]) -> None:
+    def compile(self, wanted: Sequence[Job]) -> None:
         """Get ahead with these shaders, inside `Device.call`. Any may still be missing after it."""
+        draws = Counter(job.shader.text for job in wanted)
         new = {job.shader.text: job for job in wanted if not self._programs.find(job.shader)}
         # A user's program might loop for ever on scraps.
         jobs = [job for job in new.values() if job.plan.description.is_builtin]
-        jobs.sort(key=_effort, reverse=True)  # so that the threads end together
+        # The twin starts on the left, with the slowest to compile. We start on the right, with the
+        # most drawn, since each draw in the twin costs a little. The threads meet among the quick.
+        jobs.sort(key=_effort, reverse=True)
+        jobs.sort(key=lambda job: max(draws[job.shader.text], _FEW_DRAWS))
         shared = deque(job for job in jobs if self._twin.takes(job.shader.target))
         if len(jobs) < 2 or not shared:
             return
-        ours = [job for job in jobs if not self._twin.takes(job.shader.target)] or [
-            shared.popleft()
-        ]
+        ours = [job for job in jobs if not self._twin.takes(job.shader.target)] or [shared.pop()]
         self._programs.make_room(len(jobs))
         helper = threading.Thread(target=self._help, args=[shared], name="glbackend-compiler")
         try:
             with suppress(RuntimeError):  # the process may have no thread to spare
                 uninterrupted(helper.start)
-            for job in chain(ours, _taken_from(shared)):
+            for job in chain(ours, _taken(shared.pop)):
                 self._rehearse(job, uninterrupted(self._programs.add, job.shader))
         finally:
             uninterrupted(_stop, helper, shared)
 
     def _help(self, jobs: deque[Job]) -> None:
         def rehearse_all() -> None:
-            for job in _taken_from(jobs):
+            for job in _taken(jobs.popleft):
                 if self._twin.keeps_programs:
                     self._rehearse(job, self._programs.add(job.shader, self._twin))
                 else:
@@ -108,11 +112,11 @@ def _effort(job: Job) -> tuple[int, int]:
     return (work.block_texels - 1) * sum(counts), len(job.shader.text)
 
 
-def _taken_from(jobs: deque[Job]) -> Iterator[Job]:
-    """Any number of threads may take from the same jobs."""
+def _taken(pop: Callable[[], Job]) -> Iterator[Job]:
+    """Another thread may be taking from the same jobs."""
     with suppress(IndexError):
         while True:
-            yield jobs.popleft()
+            yield pop()
 
 
 def _stop(helper: threading.Thread, jobs: deque[Job]) -> None:
