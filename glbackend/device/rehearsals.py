@@ -99,7 +99,7 @@ class Rehearsals:
             if plan.stage == "compute":
                 self._dispatch(1, 1, 1)
             else:
-                self._context.viewport(0, 0, 1, 1)
+                self._context.viewport(0, 0, 0, 0)
                 self._bind_vertex_array(program.vertex_array.glo)
                 mode = moderngl.POINTS if plan.stage == "vertex" else moderngl.TRIANGLES
                 self._draw_arrays(mode, 0, 3)
