@@ -4,10 +4,7 @@ import importlib
 import pkgutil
 from collections.abc import Iterable
 
-from .collector import collector_paused
-
 
 def import_submodules(package: str, path: Iterable[str]) -> None:
-    with collector_paused():
-        for module in pkgutil.iter_modules(path):
-            importlib.import_module(f"{package}.{module.name}")
+    for module in pkgutil.iter_modules(path):
+        importlib.import_module(f"{package}.{module.name}")

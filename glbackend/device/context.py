@@ -35,7 +35,8 @@ class Context:
         self.api = query_version(self.load)
         self.version, self.dialect = self.api.text, self.api.dialect
         capabilities = query_capabilities(self.load, self.api, gl.extensions)
-        self.profile = profile_for(self.renderer, query_text(self.load, VENDOR), capabilities)
+        vendor = query_text(self.load, VENDOR)
+        self.profile = profile_for(self.renderer, vendor, capabilities, self.version)
         self.loss: str | None = None  # why the context can never be used again
         self.has_drawn = False  # into a framebuffer, since the last memory barrier
         self._displaced: Binding | None = None

@@ -44,7 +44,7 @@ LLVMPIPE = DeviceProfile(
         group_width=16,
         busy_invocations=64,
         winograd_channels=128,
-        compiles_in_twin=True,
+        twin="keeps",
         most_image_loads=16,
         flat_slots=6,
         discards_below=1 << 19,
@@ -131,7 +131,9 @@ _PATTERNS = {
 PROFILES = (*_PATTERNS.values(), GENERIC)
 
 
-def profile_for(renderer: str, vendor: str, capabilities: Capabilities) -> DeviceProfile:
+def profile_for(
+    renderer: str, vendor: str, capabilities: Capabilities, version: str = ""
+) -> DeviceProfile:
     """Choose by GL_RENDERER, or by GL_VENDOR where that names no maker, as "Tesla T4" does not."""
     matches = (
         profile
@@ -139,4 +141,9 @@ def profile_for(renderer: str, vendor: str, capabilities: Capabilities) -> Devic
         for pattern, profile in _PATTERNS.items()
         if re.search(pattern, name, re.IGNORECASE)
     )
-    return replace(next(matches, GENERIC), capabilities=capabilities)
+    profile = replace(next(matches, GENERIC), capabilities=capabilities)
+    if profile.name == LLVMPIPE.name and (mesa := re.search(r"Mesa (\d+)\.(\d+)", version)):
+        release = int(mesa[1]), int(mesa[2])
+        twin = "caches" if release >= (26, 2) else "keeps"
+        return profile.with_costs(twin=twin, converts_by_bits=release >= (26, 0))
+    return profile

@@ -73,13 +73,14 @@ class Costs:
     big_shader_steps: int = 500_000  # of a product, over all its texels, for a larger shader
     winograd_saving: int = 300_000_000  # multiplications in a replay, for three more shaders
     most_lent_work: int = 8_000_000  # in the slower of two stages, whose shader exists already
-    compiles_in_twin: bool = False  # a second context compiles some of a capture's shaders
+    twin: str | None = None  # a second context compiles, and "keeps" or "caches" its programs
 
     # How shaders are written: see `Target`.
     most_image_loads: int = 0  # a built-in pass with up to so many loads reads images
     flat_slots: int = 0
     discards_below: int = 0  # invocations, in a pass that reads images; any tiny pass does too
     rolls_epilogues: bool = False  # in a pass that reads images
+    converts_by_bits: bool = False
 
 
 @dataclass(frozen=True)
@@ -170,6 +171,7 @@ class DeviceProfile:
             flat_slots=costs.flat_slots * is_light,
             discards=is_light and is_small,
             rolls_epilogue=loads_images and costs.rolls_epilogues,
+            converts_by_bits=costs.converts_by_bits,
         )
 
     def _loads_images(self, description: Description) -> bool:

@@ -11,7 +11,6 @@ depends on Mesa's version:
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from ctypes import c_int, c_uint, c_void_p
 from typing import Any
@@ -30,8 +29,7 @@ class Twin:
         self._context, self._egl = context, egl
         self._binding: Binding | None = None
         self._bind_images = context.load("glBindImageTextures", c_uint, c_int, c_void_p)
-        version = re.search(r"Mesa (\d+)\.(\d+)", context.version)
-        self.keeps_programs = bool(version and (int(version[1]), int(version[2])) <= (26, 1))
+        self.keeps_programs = context.profile.costs.twin == "keeps"
 
     def takes(self, target: Target) -> bool:
         """Contexts share images, but neither framebuffers nor llvmpipe's views for samplers."""
@@ -69,5 +67,5 @@ class Twin:
 
 def twin_of(context: Context) -> Twin | None:
     """Nothing is opened until there is work for it. The host's contexts get none."""
-    is_wanted = context.profile.costs.compiles_in_twin and context.api.reaches(gl=440)
+    is_wanted = context.profile.costs.twin and context.api.reaches(gl=440)
     return Twin(context, context.egl) if is_wanted and context.egl else None

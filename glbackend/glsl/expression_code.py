@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from ..common.packing import Packing
-from ..common.views import Chain
+from ..common.views import Axis, Chain, view_of
 from .expression import Apply, Constant, Expression, Head, Load, Within
 from .parameters import Parameter
 from .view_code import ViewWriter
@@ -37,6 +38,31 @@ def write_function(
     what depends on the column alone, as a bias does, is left to `glb_readColumn(column)`. That is
     called first, once for all the rows of a block.
     """
+    if row_length:
+        expression, row_length = _for_any_rows(expression, row_length)
+    return _write(name, expression, tuple(integer_operands), at_output, row_length)
+
+
+def _for_any_rows(expression: Expression, row_length: int) -> tuple[Expression, int]:
+    """The number of rows changes nothing in a bias's code. Without it, new sizes hit the cache."""
+    terms, period = list(expression), 1
+    for place, term in enumerate(expression):
+        if type(term) is Load and not term.keeps_places and _repeats_every(term.views, row_length):
+            first, *rest = term.views
+            view = view_of((Axis(2, 0), *first.axes[1:]), first.offset)
+            terms[place] = Load(term.operand, (view, *rest), term.packing)
+            period = math.lcm(period, view.size // 2)
+    return tuple(terms), period
+
+
+@lru_cache(maxsize=4096)
+def _write(
+    name: str,
+    expression: Expression,
+    integer_operands: tuple[bool, ...],
+    at_output: bool,
+    row_length: int,
+) -> WrittenFunction:
     prefix = f"glb_{name.removeprefix('glb_')}"
     writer, column_writer = ViewWriter(prefix), ViewWriter("glb_column", any_size=True)
     signature, declarations = ["int texel"], []

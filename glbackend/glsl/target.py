@@ -19,6 +19,7 @@ class Target(NamedTuple):
     flat_slots: int = 0  # parameters that fit so many ivec4s come as flat inputs, not as uniforms
     discards: bool = False  # it holds a `discard` that never happens
     rolls_epilogue: bool = False  # a block's epilogue is a loop that cannot be unrolled
+    converts_by_bits: bool = False  # floats become integers through an addition
 
     @property
     def stores_to_image(self) -> bool:

@@ -8,7 +8,7 @@ vec4 opToFloat(ivec4 x) { return opaque(vec4(x)); }
 
 // Truncates. GLSL leaves the rest undefined: here NaN is 0, and too large a value saturates.
 ivec4 opToInt(vec4 x) {
-  ivec4 inRange = glb_truncate(clamp(x, -2147483648.0, 2147483520.0));
+  ivec4 inRange = glb_anyInt(clamp(x, -2147483648.0, 2147483520.0));
   ivec4 saturated = choose(greaterThanEqual(x, vec4(2147483648.0)), ivec4(0x7fffffff), inRange);
   return choose(isNanBits(x), ivec4(0), saturated);
 }

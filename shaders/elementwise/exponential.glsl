@@ -23,7 +23,7 @@ vec4 mathExpReduced(vec4 x, vec4 extra, out ivec4 k) {
   vec4 turns = roundEven((bounded + extra) * 1.44269504);
   // ln 2 in two parts; the first is short enough for its product to be exact.
   vec4 r = opaque(bounded - turns * 0.693359375) + (turns * 2.12194440e-4 + extra);
-  k = glb_wholeToInt(turns);
+  k = glb_smallInt(turns);
   return mathExpSeries(r);
 }
 vec4 mathExpReduced(vec4 x, out ivec4 k) { return mathExpReduced(x, vec4(0.0), k); }
@@ -50,7 +50,7 @@ vec4 opExpm1(vec4 x) {
   // The last factor is 1 / 720, lowered to make up for the terms that are left out.
   vec4 square = r * r;
   vec4 ratio = (1.0 - 0.5 * r) + square * (1.0 / 12.0 - square * 0.0013854);
-  vec4 scale = mathPowerOfTwo(glb_wholeToInt(turns) - 1);
+  vec4 scale = mathPowerOfTwo(glb_smallInt(turns) - 1);
   vec4 result = 2.0 * opaque(scale * r / ratio + opaque(scale - 0.5));
   // Magnitudes below about 2^-31, signed zeros and NaN are their own results. The addition wraps
   // NaN's bits round to negative numbers, so that one comparison finds them all.

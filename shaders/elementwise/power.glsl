@@ -46,7 +46,7 @@ vec4 opPow(vec4 a, vec4 b) {
   result = choose(extreme, choose(grows, vec4(INFINITY), vec4(0.0)), result);
   result = choose(equal(base, vec4(1.0)), vec4(1.0), result);
 
-  ivec4 n = glb_truncate(clamp(b, -16777216.0, 16777216.0));  // larger floats are all even
+  ivec4 n = glb_anyInt(clamp(b, -16777216.0, 16777216.0));  // larger floats are all even
   bvec4 whole = either(equal(floor(b), b), mathIsInfinite(b));
   result = choose(both(whole, equal(n & 1, ivec4(1))), mathTimesSign(result, a), result);
   bvec4 negative = both(lessThan(a, vec4(0.0)), mathIsFinite(a));

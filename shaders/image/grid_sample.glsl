@@ -49,7 +49,7 @@ Value computeValue(int index) {
     pixel = PADDING(pixel);
 #endif
     weights[tap] = vec3(tapWeight(gap.x), tapWeight(gap.y), tapWeight(gap.z));
-    ivec3 at = glb_truncate(clamp(pixel, vec3(-1.0), vec3(size)).xyzz).xyz;
+    ivec3 at = glb_anyInt(clamp(pixel, vec3(-1.0), vec3(size)).xyzz).xyz;
     at -= ivec3(equal(at, size)) * (size + 1);
     offsets[tap] = at * ivec3(1, size.x, size.x * size.y);
   }

@@ -4,7 +4,7 @@ int scaleIndex(int index, ivec3 ratio) {
   float reciprocal = 1.0 / float(ratio.z);
   int numerator = index * ratio.x + ratio.y;
   float estimate = (float(index) * float(ratio.x) + float(ratio.y)) * reciprocal;
-  int quotient = glb_truncate(vec4(estimate)).x;
-  quotient += glb_wholeToInt(roundEven(float(numerator - quotient * ratio.z) * reciprocal));
+  int quotient = glb_anyInt(vec4(estimate)).x;
+  quotient += glb_smallInt(roundEven(float(numerator - quotient * ratio.z) * reciprocal));
   return quotient + ((numerator - quotient * ratio.z) >> 31);
 }

@@ -3,7 +3,7 @@
 int packBytes(int texel) {
   vec4 values = scale * vec4(readXTexel(texel));
   values = choose(isNanBits(values), vec4(0.0), values);
-  ivec4 bytes = glb_wholeToInt(roundEven(clamp(values, 0.0, 255.0)));
+  ivec4 bytes = glb_smallInt(roundEven(clamp(values, 0.0, 255.0)));
   return bytes.x | (bytes.y << 8) | (bytes.z << 16) | (bytes.w << 24);
 }
 

@@ -19,7 +19,7 @@ void main() {
   int position = (pixel.y << glb_outputShift) + pixel.x;
   if (position > last || (pixel.x >> glb_outputShift) != 0) return;
 #else
-  ivec2 pixel = glb_wholeToInt(floor(gl_FragCoord.xy));
+  ivec2 pixel = glb_smallInt(gl_FragCoord.xy);
   // Spare pixels in the last row repeat the last result, so programs never see a bad index.
   int position = min((pixel.y << glb_outputShift) + pixel.x, last);
 #endif

@@ -87,7 +87,7 @@ void main() {
   int group = groupPlace.y * int(gl_NumWorkGroups.x) + groupPlace.x;
   int block = group * GLB_GROUP_WIDTH + int(gl_LocalInvocationID.x);
 #else
-  ivec2 pixel = glb_wholeToInt(floor(gl_FragCoord.xy));
+  ivec2 pixel = glb_smallInt(gl_FragCoord.xy);
   int block = (pixel.y << glb_outputShift) + pixel.x;
 #endif
 

@@ -1,5 +1,7 @@
 // What every program can use. Functions that a shader never names are left out of it.
 
+#include "runtime/conversions.glsl"
+
 int glb_outputIndex;
 ivec2 glb_pixel;  // that is being written
 
@@ -58,35 +60,18 @@ bvec4 either(bvec4 a, bvec4 b) { return bvec4(a.x || b.x, a.y || b.y, a.z || b.z
 uint glb_magnitude(int x) { return uint((x ^ (x >> 31)) - (x >> 31)); }
 uvec4 glb_magnitude(ivec4 x) { return uvec4((x ^ (x >> 31)) - (x >> 31)); }
 
-// int(x) for a whole number of at most 2^22 in size, which an addition moves into the low bits.
-// Newer versions of llvmpipe take some fifty instructions for a true conversion.
-#define GLB_CARRIER 12582912.0  // 1.5 * 2^23
-int glb_wholeToInt(float x) { return floatBitsToInt(x + GLB_CARRIER) - 0x4b400000; }
-ivec2 glb_wholeToInt(vec2 x) { return floatBitsToInt(x + GLB_CARRIER) - 0x4b400000; }
-ivec4 glb_wholeToInt(vec4 x) { return floatBitsToInt(x + GLB_CARRIER) - 0x4b400000; }
-
-// int(x) for any x in the range of int.
-ivec4 glb_truncate(vec4 x) {
-  vec4 high = trunc(x * (1.0 / 65536.0));
-  return (glb_wholeToInt(high) << 16) + glb_wholeToInt(trunc(x - high * 65536.0));
-}
-
-// The same to within 1024, in fewer steps. The shift drops the carrier's bits.
-int glb_roughInt(float x) { return floatBitsToInt(x * (1.0 / 1024.0) + GLB_CARRIER) << 10; }
-ivec4 glb_roughInt(vec4 x) { return floatBitsToInt(x * (1.0 / 1024.0) + GLB_CARRIER) << 10; }
-
 // Exact index / divisor for 0 <= index <= 2^30 and divisor > 0, several times faster than
 // integer division on CPU renderers. The second estimate is right or one too high.
 int divideIndex(int index, int divisor) {
   float reciprocal = 1.0 / float(divisor);
   int quotient = glb_roughInt(float(index) * reciprocal);
-  quotient += glb_wholeToInt(roundEven(float(index - quotient * divisor) * reciprocal));
+  quotient += glb_smallInt(roundEven(float(index - quotient * divisor) * reciprocal));
   return quotient + ((index - quotient * divisor) >> 31);
 }
 ivec4 divideIndex(ivec4 index, int divisor) {
   float reciprocal = 1.0 / float(divisor);
   ivec4 quotient = glb_roughInt(vec4(index) * reciprocal);
-  quotient += glb_wholeToInt(roundEven(vec4(index - quotient * divisor) * reciprocal));
+  quotient += glb_smallInt(roundEven(vec4(index - quotient * divisor) * reciprocal));
   return quotient + ((index - quotient * divisor) >> 31);
 }
 
@@ -138,10 +123,10 @@ vec3 glb_centerOf(ivec3 place, vec2 scale) { return vec3(glb_centerOf(place.xy, 
 
 // index / divisor for 0 <= index <= 2^20, where a float quotient needs no correction.
 int glb_divideSmall(int index, int divisor) {
-  return glb_wholeToInt(floor((float(index) + 0.5) * (1.0 / float(divisor))));
+  return glb_smallInt((float(index) + 0.5) * (1.0 / float(divisor)));
 }
 ivec4 glb_divideSmall(ivec4 index, int divisor) {
-  return glb_wholeToInt(floor((vec4(index) + 0.5) * (1.0 / float(divisor))));
+  return glb_smallInt((vec4(index) + 0.5) * (1.0 / float(divisor)));
 }
 
 ivec2 glb_pixelOf(int position) { return glb_locate(position, glb_outputShift); }

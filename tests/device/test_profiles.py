@@ -89,6 +89,20 @@ def test_the_vendor_decides_where_the_renderer_names_no_maker(renderer, vendor, 
     assert profile_for(renderer, vendor, Capabilities()) == profile
 
 
+@pytest.mark.parametrize(
+    ("renderer", "mesa", "twin", "converts_by_bits"),
+    [
+        ("llvmpipe", "22.3.6", "keeps", False),
+        ("llvmpipe", "26.1.6", "keeps", True),
+        ("llvmpipe", "27.0.0-devel", "caches", True),
+        ("AMD Radeon Graphics", "26.2.3", None, False),
+    ],
+)
+def test_llvmpipes_choices_follow_its_version(renderer, mesa, twin, converts_by_bits):
+    costs = profile_for(renderer, "Mesa", EVERYTHING, f"4.5 (Core Profile) Mesa {mesa}").costs
+    assert (costs.twin, costs.converts_by_bits) == (twin, converts_by_bits)
+
+
 @pytest.mark.parametrize("profile", [*PROFILES, WEBGL], ids=lambda profile: profile.name)
 @pytest.mark.parametrize("dispatch", ["auto", "fragment"])
 def test_only_llvmpipe_gets_its_tricks(profile, dispatch):

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from passes import forced_profile
 
 import glbackend as gb
 from glbackend.glsl import LOOP_BUDGET
@@ -56,7 +57,19 @@ def test_blocks_can_be_read_back_and_by_other_programs(dispatch):
     assert result.tolist() == list(range(999)) and (result + 1).tolist() == list(range(1, 1000))
 
 
-def test_index_division_is_exact(rng):
+@pytest.fixture(params=[False, True], ids=["plainly", "by bits"])
+def converting(request):
+    with forced_profile(gb.backend().device_profile, "auto", converts_by_bits=request.param):
+        yield
+
+
+def test_floats_of_every_size_are_truncated_exactly(rng, converting):
+    x = np.ldexp(rng.uniform(-1, 1, 4000), rng.integers(-2, 32, 4000)).astype(np.float32)
+    x[:4] = -(2.0**31), 2.0**31 - 128, 65535.996, -65536
+    np.testing.assert_array_equal(gb.cast(x, "int32"), x.astype(np.int32))
+
+
+def test_index_division_is_exact(rng, converting):
     divisors = np.concatenate([np.arange(1, 500), rng.integers(1, 2**30, 500), [2**30]])
     multiples = rng.integers(0, 2**30, (50, divisors.size)) // divisors * divisors
     indices = np.clip(multiples + rng.integers(-1, 2, multiples.shape), 0, 2**30)

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from passes import forced_profile
 from shader_rules import broken_rules, without_integer_abs
 
 import glbackend as gb
+from glbackend.device.families import LLVMPIPE
 from glbackend.device.programs import CompiledProgram
 from glbackend.engine.registry import GRADIENTS, KERNELS, Gradient
 from glbackend.glsl import assemble
@@ -50,6 +52,15 @@ def test_kernel_matches_on_the_other_paths(kernel, mode, stale_textures_hold_nan
         monkeypatch.setattr(backend, "on_new_plan", compile_as_es)
     result = Result(kernel)
     check_cases(result)
+    assert result.passed, "\n".join(result.failures)
+
+
+@pytest.mark.parametrize(
+    "kernel", ["Cast", "Exp", "Expm1", "FFT", "GridSample", "Pow", "ResizeBilinear", "Transpose"]
+)
+def test_kernel_matches_where_floats_are_converted_by_their_bits(kernel):
+    with forced_profile(LLVMPIPE, "fragment", converts_by_bits=True):
+        check_cases(result := Result(kernel))
     assert result.passed, "\n".join(result.failures)
 
 

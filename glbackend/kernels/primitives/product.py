@@ -184,8 +184,9 @@ class Product(CompoundProgram):
         wide = _usual_wide_block(profile) if overlap.window == 1 else None
         blocks = [wide if wide and rows > 2 else Block(tallest, 1), Block(1, 1)]
         if self._work >= costs.big_shader_steps:  # this repays a shader of its own
-            others = Block(tallest, 1), Block(min(4, most_rows), 1)
-            blocks = [*others, *blocks, *self._big_blocks(profile, overlap)]
+            # A narrow picture is no reason: the next may be wider.
+            heights = [tallest] if wide and volume else [tallest, min(4, most_rows)]
+            blocks = [*(Block(n, 1) for n in heights), *blocks, *self._big_blocks(profile, overlap)]
         reads_once = not volume and rows <= FEW_ROWS and not self.right_reader
         return BlockProductProgram(
             **self._fields(("right",) * reads_once + self.gathers),
