@@ -67,16 +67,18 @@ class Device:
 
     def prepare(self, plans: Iterable[Plan]) -> None:
         """Compile now, so that a faulty shader is reported to the call that ran it."""
+        check_process()
         waiting = []
-        for plan in plans:
-            if plan.program is None:
-                shader = plan.shader()
-                if program := self.programs.find(shader):
-                    plan.link(shader, program)
-                elif not plan.borrow(self.programs):
-                    waiting.append(Job(plan, shader))
-        if waiting:
-            self.call(self._compile, waiting)
+        with self._lock:  # threads share plans, and a loan changes a plan's stage
+            for plan in plans:
+                if plan.program is None:
+                    shader = plan.shader()
+                    if program := self.programs.find(shader):
+                        plan.link(shader, program)
+                    elif not plan.borrow(self.programs):
+                        waiting.append(Job(plan, shader))
+            if waiting:
+                self.call(self._compile, waiting)
 
     def submit(self, draws: Iterable[Draw], work: int) -> None:
         with self._lock:

@@ -26,7 +26,7 @@ from .programs import CompiledProgram, ProgramCache
 from .textures import Inline, Texture
 from .twin import Twin
 
-_FEW_DRAWS = 5
+_FEW_DRAWS = 5  # of one program in a capture; so few may as well be in the twin
 
 
 class Job(NamedTuple):
@@ -99,7 +99,7 @@ class Rehearsals:
             if plan.stage == "compute":
                 self._dispatch(1, 1, 1)
             else:
-                self._context.viewport(0, 0, 0, 0)
+                self._context.viewport(0, 0, 0, 0)  # so that no fragment runs
                 self._bind_vertex_array(program.vertex_array.glo)
                 mode = moderngl.POINTS if plan.stage == "vertex" else moderngl.TRIANGLES
                 self._draw_arrays(mode, 0, 3)

@@ -23,7 +23,7 @@ from .remap import pad_to
 from .sliding import Overlap, SlidingProgram, Triple, Volume
 
 FEW_ROWS = 8  # one block of them reads each weight just once
-_FEW_COLUMNS = 8
+_FEW_COLUMNS = 8  # with so few, a window saves more than a wide block
 _LEAST_TILE_FILL = 0.7  # tiles that hang further over the result's edges waste too much work
 _TOY_SHARE = 64  # a product this many times smaller than a large one is from no real network
 _TILE_DEPTH = 4  # texels of the inner axis that a work group stages at a time
@@ -184,7 +184,7 @@ class Product(CompoundProgram):
         wide = _usual_wide_block(profile) if overlap.window == 1 else None
         blocks = [wide if wide and rows > 2 else Block(tallest, 1), Block(1, 1)]
         if self._work >= costs.big_shader_steps:  # this repays a shader of its own
-            # A narrow picture is no reason: the next may be wider.
+            # A convolution's rows change with the picture, and each height would be a new shader.
             heights = [tallest] if wide and volume else [tallest, min(4, most_rows)]
             blocks = [*(Block(n, 1) for n in heights), *blocks, *self._big_blocks(profile, overlap)]
         reads_once = not volume and rows <= FEW_ROWS and not self.right_reader
