@@ -1,7 +1,7 @@
 """Time ONNX models on glbackend, and on ONNX Runtime's WebGPU and CPU providers.
 
-Each engine runs each model in a new process, with no shader cache. The WebGPU provider is left out
-unless `onnxruntime-ep-webgpu` is installed.
+Each engine runs each model in a new process, with an empty shader cache. The WebGPU provider is
+left out unless `onnxruntime-ep-webgpu` is installed.
 """
 
 from __future__ import annotations
@@ -108,7 +108,7 @@ def main() -> None:
     argparse.ArgumentParser(
         prog="python -m benchmarks.onnx_models", description=__doc__
     ).parse_args()
-    os.environ |= {"MESA_SHADER_CACHE_DISABLE": "true", "ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER": "1"}
+    os.environ["ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER"] = "1"
     peers = {"ONNX Runtime CPU": on_cpu}
     if importlib.util.find_spec("onnxruntime_ep_webgpu"):
         peers["ONNX Runtime WebGPU"] = on_webgpu
@@ -118,6 +118,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name, make in {"ResNet-18": resnet18, "MiniLM, 64 tokens": minilm}.items():
             job = make(Path(folder))
+            # It starts empty, as on a user's first run. The engines have no shader in common.
+            os.environ["MESA_SHADER_CACHE_DIR"] = tempfile.mkdtemp(dir=folder)
             ours = in_new_process(on_glbackend, *job)
             print(f"| {name} | glbackend | {ours.first:.0f} | | {ours.steady:.1f} | |")
             for peer, load in peers.items():
