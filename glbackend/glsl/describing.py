@@ -114,8 +114,7 @@ def _division_of(program: Any, entry_point: str) -> Division:
     match entry_point:
         case "computeMatrixBlock":
             tile, row_texels = getattr(program, "tile", None), getattr(program, "row_texels", 1)
-            width = getattr(program, "group_width", MatrixBlocks.group_width)
-            return MatrixBlocks(program.block, tile, program.team, row_texels, width)
+            return MatrixBlocks(program.block, tile, program.team, row_texels, program.group_width)
         case "computePatch":
             return Patches(program.patches)
         case "computeBlock":
