@@ -42,6 +42,7 @@ LLVMPIPE = DeviceProfile(
         SOFTWARE.costs,
         most_vertex_work=8192,
         group_width=16,
+        longest_strip=64,
         busy_invocations=64,
         winograd_channels=128,
         twin="keeps",

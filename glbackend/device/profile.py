@@ -55,6 +55,7 @@ class Costs:
     tallest_block: int = 8  # in rows; each takes four registers for its sums
     big_blocks: tuple[Block, ...] = ()  # for compute shaders, beside those that fit draw buffers
     depthwise_rows: int = 4  # the pixels that a block of a depthwise convolution takes
+    longest_strip: int = 0  # the pixels that a small window's invocation may walk along
     widest_window: int = 1  # the taps of a convolution that a block takes at once
     tiles: tuple[Tile, ...] = ()
     fewest_tiles: int = 16  # with fewer work groups than this, most of the device would idle

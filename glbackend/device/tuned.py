@@ -29,6 +29,7 @@ CHOICES: dict[str, tuple[Any, ...]] = {
     "largest_team": (1, 4, 8, 16, 32),
     "widest_window": (1, 3, 5),
     "depthwise_rows": (4, 8),
+    "longest_strip": (0, 16, 64),
     "shortest_chunk": (8, 32, 128, 512),
     "tallest_block": (2, 4, 8),
     "winograd_channels": (None, 32, 64, 128),

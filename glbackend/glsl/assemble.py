@@ -161,6 +161,8 @@ def _entry_parameters(description: Description, output: Layout) -> list[Paramete
         ]
         if matrix.team > 1:
             parameters.append(sizes("glb_busyMembers", [matrix.team]))
+        if matrix.strip:
+            parameters.append(sizes("glb_stripRows", [matrix.strip]))
     if isinstance(description.division, Patches):
         parameters.append(sizes("glb_outputExtent", (output.width, output.height)))
     return parameters

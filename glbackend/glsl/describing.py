@@ -18,7 +18,7 @@ from ..common.shapes import as_int, as_ints
 from ..common.symbols import derive
 from ..common.templates import pinned
 from .description import Body, Description, Promises
-from .division import Division, MatrixBlocks, Patches, TexelBlocks, Texels
+from .division import Block, Division, MatrixBlocks, Patches, TexelBlocks, Texels
 from .includes import Source, load, resolve
 from .layout import check_size
 from .parameters import Parameter, parameter
@@ -26,7 +26,7 @@ from .program import LOOP_BUDGET, ExpressionProgram, Role
 
 _IDENTIFIER = re.compile(r"(?!gl_|glb_)(?!.*__)[A-Za-z_]\w*", re.ASCII)
 _ENTRY_POINTS = ("computeBlock", "computeTexel", "computeValue", "main")
-_BUILTIN_ENTRY_POINTS = ("computeMatrixBlock", "computePatch", *_ENTRY_POINTS)
+_BUILTIN_ENTRY_POINTS = ("computeMatrixBlock", "nextInStrip", "computePatch", *_ENTRY_POINTS)
 _NEEDS_NEIGHBOURS = re.compile(r"(dFd[xy]|fwidth)(Fine|Coarse)?")
 _GLSL_TYPE = re.compile(r"(float|int|bool)|(i?)vec([234])")
 
@@ -115,6 +115,8 @@ def _division_of(program: Any, entry_point: str) -> Division:
         case "computeMatrixBlock":
             tile, row_texels = getattr(program, "tile", None), getattr(program, "row_texels", 1)
             return MatrixBlocks(program.block, tile, program.team, row_texels, program.group_width)
+        case "nextInStrip":
+            return MatrixBlocks(Block(1, 1), group_width=program.group_width, strip=program.strip)
         case "computePatch":
             return Patches(program.patches)
         case "computeBlock":

@@ -99,17 +99,18 @@ class Description:
 
     @lazy
     def block_texels(self) -> int:
-        """The texels that one invocation computes."""
+        """The texels that one invocation computes at a time."""
         if self.matrix:
             return math.prod(self.matrix.block)
         return self.division.texels if isinstance(self.division, TexelBlocks) else 1
 
     @property
     def block_counts(self) -> tuple[int, int]:
-        """The blocks down and across each matrix."""
+        """The invocations down and across each matrix."""
         assert self.matrix
         (_, rows, columns), block = self.output_shape, self.matrix.block
-        return ceil_div(rows, block.rows), ceil_div(columns, 4 * block.columns)
+        rows_each = block.rows * self.matrix.blocks_each
+        return ceil_div(rows, rows_each), ceil_div(columns, 4 * block.columns)
 
     @lazy
     def invocations(self) -> int:
@@ -121,21 +122,23 @@ class Description:
 
     @property
     def loop_steps(self) -> int:
-        """The declared iterations of one invocation."""
+        """The declared iterations for one texel or block."""
         return (self.body and self.body.loop_steps) or 0
 
     @lazy
     def work(self) -> int:
         """A rough count of fetches and stores."""
-        team = self.matrix.team if self.matrix else 1
+        team, blocks = (self.matrix.team, self.matrix.blocks_each) if self.matrix else (1, 1)
         steps = 1 + team * self.loop_steps + len(self.input_names)
-        return self.invocations * self.block_texels * steps
+        return self.invocations * blocks * self.block_texels * steps
 
     @property
     def needs_compute(self) -> bool:
         """Whether draw buffers cannot hold its blocks, or its invocations work together."""
-        if (matrix := self.matrix) and (matrix.block.columns > 1 or matrix.team > 1 or matrix.tile):
-            return True
+        if matrix := self.matrix:
+            works_together = matrix.team > 1 or matrix.tile
+            if works_together or matrix.block.columns > 1 or matrix.strip is not None:
+                return True
         return self.block_texels > 8
 
     def storage_on(self, stage: str) -> tuple[int, int, Blocking | None]:

@@ -64,6 +64,11 @@ class MatrixBlocks:
     team: int = 1  # invocations that each take a part of one block's sums
     row_texels: int = 1  # of the input rows along which the program moves cursors
     group_width: int = 64  # the blocks of a work group, if there is neither a tile nor a team
+    strip: int | None = None  # if an invocation walks down so many blocks, of one texel each
+
+    @property
+    def blocks_each(self) -> int:
+        return 1 if self.strip is None else self.strip
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,7 @@ class _Form(NamedTuple):
     group: tuple[int, int]
     is_tiled: bool
     has_team: bool
+    has_strips: bool
     has_body: bool
     is_builtin: bool
     has_epilogue: bool
@@ -62,6 +63,7 @@ class _Form(NamedTuple):
             group_shape(description, target),
             bool(matrix and matrix.tile),
             bool(matrix and matrix.team > 1),
+            bool(matrix and matrix.strip),
             description.body is not None,
             description.is_builtin,
             bool(description.epilogue),
@@ -95,6 +97,7 @@ def _header(form: _Form, output: Layout, target: Target) -> str:
         "GLB_GROUP_WIDTH": group_width,
         "GLB_GROUP_HEIGHT": group_height,
         "GLB_TILED": form.is_tiled,
+        "GLB_STRIPS": form.has_strips,
         "GLB_TEAM_SIZE": group_height if form.has_team else 1,
         "BLOCK_TEXELS": form.block_texels,
         "INTEGER_OUTPUT": is_integer,

@@ -13,6 +13,7 @@ from ..common.dtypes import Array
 from ..common.shapes import Shape
 from ..engine import Tensor, run_kernel, tensor
 from .rows.convolution import backprop_filter, convolve
+from .rows.pooling import max_pool
 
 
 class RouteCase(NamedTuple):
@@ -60,6 +61,7 @@ def _cases() -> dict[str, RouteCase]:
         x = (1, height, width, 45)
         cases[f"convolution of {width}"] = _convolution(ops.conv2d, x, (3, 3, 45, 123))
         cases[f"1D convolution of {width}"] = _convolution(ops.conv2d, x, (9, 1, 45, 123))
+    pool: dict[str, Any] = {"filter_size": 3, "strides": 2, "pad": "same"}
     depthwise, picture = ops.depthwise_conv2d, (2, 19, 18, 8)
     return cases | {
         "stack of products": _product((2, 1, 121, 50), (3, 50, 118)),
@@ -68,6 +70,7 @@ def _cases() -> dict[str, RouteCase]:
         "depthwise": _convolution(depthwise, picture, (3, 3, 8, 1)),
         "strided depthwise": _convolution(depthwise, picture, (5, 5, 8, 2), strides=2),
         "wide depthwise": _convolution(depthwise, picture, (9, 9, 8, 1), dilations=2),
+        "max pool": RouteCase(partial(ops.max_pool, **pool), partial(max_pool, **pool), (picture,)),
         "filter gradient": _filter_gradient((2, 9, 10, 18), (3, 3, 18, 21), (2, 9, 10, 21)),
         "thin filter gradient": _filter_gradient((2, 9, 10, 3), (3, 3, 3, 21), (2, 9, 10, 21)),
         "depthwise gradient": _filter_gradient(picture, (3, 3, 8, 1), picture, depthwise=True),

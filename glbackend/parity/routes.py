@@ -72,6 +72,7 @@ def _variations(profile: DeviceProfile) -> Iterator[tuple[str, DeviceProfile]]:
         big_blocks=(),
         band_work=None,
         winograd_channels=None,
+        longest_strip=0,
     )
     forms = {
         "in blocks": large,
@@ -85,6 +86,8 @@ def _variations(profile: DeviceProfile) -> Iterator[tuple[str, DeviceProfile]]:
     for tile in profile.tiles:
         name = f"in {tile.rows}x{4 * tile.columns} tiles of {tile.invocations}"
         forms[name] = large.with_costs(tiles=(tile,))
+    if costs.longest_strip:
+        forms["in strips"] = large.with_costs(longest_strip=costs.longest_strip)
     yield from forms.items()
     yield "as it is", profile
     yield "as a large pass", large.with_costs(discards_below=0)

@@ -4,6 +4,9 @@
 // A shader that stores to an image puts each texel in its row-major place. A fragment shader can
 // only write its own pixel, so the rows of a block go to as many planes, and whoever reads the
 // texture allows for that.
+//
+// With GLB_STRIPS, an invocation instead walks down `glb_stripRows` texels of a column. It calls
+// the program's `startStrip`, and then `nextInStrip` for each, so the program can carry values along.
 
 #if GLB_COMPUTE
 layout(local_size_x = GLB_GROUP_WIDTH, local_size_y = GLB_GROUP_HEIGHT) in;
@@ -25,10 +28,14 @@ void glb_poolSums(inout Texel sums[BLOCK_TEXELS]) {
 }
 #endif
 
-// The matrix, row and column at which a block starts.
+#if !GLB_STRIPS
+#define glb_stripRows BLOCK_ROWS
+#endif
+
+// The matrix, row and column at which a block or a strip starts.
 ivec3 glb_cornerOf(int block) {
   int column = splitIndex(block, glb_blockCounts.y) * BLOCK_COLUMNS;
-  int row = splitIndex(block, glb_blockCounts.x) * BLOCK_ROWS;
+  int row = splitIndex(block, glb_blockCounts.x) * glb_stripRows;
   return ivec3(block, row, column);
 }
 
@@ -100,6 +107,14 @@ void main() {
   bool stores = block < glb_invocations;
 #endif
 
+#if GLB_STRIPS
+  startStrip(corner.x, corner.y, corner.z);
+  glb_readColumn(corner.z);
+  int end = min(corner.y + glb_stripRows, glb_matrices.y);
+  do {
+    glb_storeAt(corner, nextInStrip(), stores);
+  } while (++corner.y < end);
+#else
   Texel sums[BLOCK_TEXELS];
 #if GLB_TEAM_SIZE > 1
   // To the program, each member's share of the sums is a further stack of matrices.
@@ -127,6 +142,7 @@ void main() {
   // The columns are written out, since drivers do not unroll a loop that holds another.
   glb_storeColumn(corner, 0, sums, rows);
   if (BLOCK_COLUMNS > 1) glb_storeColumn(corner, 1, sums, rows);
+#endif
 #endif
 #endif
 }

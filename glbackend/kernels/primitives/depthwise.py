@@ -12,6 +12,7 @@ from ...glsl.division import Block
 from .blocks import SumProgram, finish_sums, share_sums
 from .remap import Axis, pad_to, remap
 from .sliding import Overlap, SlidingProgram, as_volume, whole_texels
+from .strips import fold_in_strips, suits_strips
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ def run_depthwise(backend: Backend, x: Tensor, filters: Tensor, window: Geometry
     else:
         x, filters = whole_texels(backend, x), whole_texels(backend, filters)
         channels = filters.shape[-1]
+    if suits_strips(backend, x, window):
+        return pad_to(backend, fold_in_strips(backend, x, window, filters), shape)
 
     profile = backend.device_profile
     overlap = Overlap.along(volume, 1)

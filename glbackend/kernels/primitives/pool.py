@@ -16,6 +16,7 @@ from ...glsl import Define, Size, Uniform
 from .elementwise import fill
 from .reduce import MAX, MIN, SUM, reduce
 from .sliding import SlidingProgram, Triple, Volume, as_volume
+from .strips import fold_in_strips, suits_strips
 
 _CHUNK = 256
 _COST_OF_A_RESULT = 8  # in fetches: finding its window and storing it
@@ -79,6 +80,9 @@ def pool(
         return fill(
             backend, shape, math.nan if fold is Fold.MEAN else reducer.identity(dtype), dtype
         )
+
+    if fold is Fold.MAXIMUM and weights is None and suits_strips(backend, x, window):
+        return fold_in_strips(backend, x, window)
 
     given = {"x": x, "weights": weights, "targets": targets, "origins": origins}
     inputs = {name: item for name, item in given.items() if item is not None}
