@@ -23,7 +23,7 @@ from .remap import pad_to
 from .sliding import Overlap, SlidingProgram, Triple, Volume
 
 FEW_ROWS = 8  # one block of them reads each weight just once
-_FEW_COLUMNS = 8  # with so few, a window saves more than a wide block
+_FEW_COLUMNS = 4  # with so few, a window saves more than a wide block
 _LEAST_TILE_FILL = 0.7  # tiles that hang further over the result's edges waste too much work
 _TOY_SHARE = 64  # a product this many times smaller than a large one is from no real network
 _TILE_DEPTH = 4  # texels of the inner axis that a work group stages at a time
