@@ -8,6 +8,7 @@ from typing import Any
 
 from ..common.errors import DeviceError
 from ..common.shapes import as_choice
+from ..common.symbols import largest, smallest
 from ..glsl.description import Description
 from ..glsl.division import Block, Tile
 from ..glsl.expression import loads_of
@@ -15,6 +16,9 @@ from ..glsl.layout import Blocking, Layout, layout_for
 from ..glsl.target import Target
 from ..glsl.view_code import lanes_of
 from .routes import Routes
+
+_SHORTEST_STRIP = 8  # a shorter one would spend its time on getting started
+_STRIPS_EACH = 4  # for each invocation that the device runs at once, so that all end together
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ class Costs:
     tallest_block: int = 8  # in rows; each takes four registers for its sums
     big_blocks: tuple[Block, ...] = ()  # for compute shaders, beside those that fit draw buffers
     depthwise_rows: int = 4  # the pixels that a block of a depthwise convolution takes
-    longest_strip: int = 0  # the pixels that a small window's invocation may walk along
+    longest_strip: int = 0  # the texels that an invocation of a compute shader may write in turn
     widest_window: int = 1  # the taps of a convolution that a block takes at once
     tiles: tuple[Tile, ...] = ()
     fewest_tiles: int = 16  # with fewer work groups than this, most of the device would idle
@@ -142,6 +146,16 @@ class DeviceProfile:
     def tallest_block(self) -> int:
         """The rows that a product's block may have in any stage."""
         return min(self.costs.tallest_block, self.capabilities.draw_buffers)
+
+    @property
+    def has_strips(self) -> bool:
+        return bool(self.costs.longest_strip) and self.routes.has_big_blocks
+
+    def longest_strip(self, texels: int) -> int:
+        """For a pass of so many texels, in which strips must still keep the device busy."""
+        share = texels // (_STRIPS_EACH * self.costs.busy_invocations)
+        longest: int = largest(_SHORTEST_STRIP, smallest(share, self.costs.longest_strip))
+        return longest
 
     @property
     def max_block_texels(self) -> int:

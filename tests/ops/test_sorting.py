@@ -18,6 +18,12 @@ def test_topk_is_a_stable_sort_cut_short(rows, extent, data):
     assert_array_equal(values, -np.sort(-x)[:, :k])
 
 
+@pytest.mark.parametrize("k", [24, 100, 1000, 9001])
+def test_rows_long_enough_for_whole_strips(k, rng):
+    x = rng.integers(-500, 500, (5, 9001))
+    assert_array_equal(gb.topk(x, k)[1], np.argsort(-x, kind="stable")[:, :k])
+
+
 @pytest.mark.parametrize("axis", [0, 1, -1])
 def test_sort_along_any_axis(axis, rng):
     x = rng.choice([np.nan, np.inf, -np.inf, 0.0, -0.0, 1e-30, -2], (19, 3, 11)).astype(np.float32)

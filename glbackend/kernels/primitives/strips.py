@@ -7,15 +7,12 @@ from dataclasses import KW_ONLY, dataclass
 
 from ...common.dtypes import FLOAT32
 from ...common.shapes import ceil_div
-from ...common.symbols import largest, smallest
 from ...common.windows import Geometry
 from ...engine import Backend, Tensor
 from ...glsl import Define, Size
 from .sliding import SlidingProgram, as_volume
 
 _MOST_TAPS = 25  # an invocation holds them all
-_SHORTEST_STRIP = 8  # pixels; a shorter one would spend its time on getting started
-_STRIPS_EACH = 4  # of the invocations that fill the device, so that they end together
 
 
 @dataclass(frozen=True)
@@ -37,8 +34,7 @@ class StripsProgram(SlidingProgram):
 
 
 def suits_strips(backend: Backend, x: Tensor, window: Geometry) -> bool:
-    profile = backend.device_profile
-    if not (profile.costs.longest_strip and profile.routes.has_big_blocks):
+    if not backend.device_profile.has_strips:
         return False
     if x.dtype is not FLOAT32 or x.shape[-1] % 4 or x.ndim > 4:
         return False
@@ -54,18 +50,17 @@ def fold_in_strips(
     backend: Backend, x: Tensor, window: Geometry, weights: Tensor | None = None
 ) -> Tensor:
     """Convolve each channel with `weights` [*taps, channels], or else take its maximum."""
-    costs, volume = backend.device_profile.costs, as_volume(window)
+    profile, volume = backend.device_profile, as_volume(window)
     inputs = {"x": x} if weights is None else {"x": x, "weights": weights}
     channels = (x if weights is None else weights).shape[-1]
     _, rows, pixels = volume.output_size
     result = (x.shape[0] * rows, pixels, channels)
-    share = math.prod(result) // (4 * _STRIPS_EACH * costs.busy_invocations)
-    longest = largest(_SHORTEST_STRIP, smallest(share, costs.longest_strip))
+    longest = profile.longest_strip(math.prod(result) // 4)
     program = StripsProgram(
         result,
         *volume,
         variable_names=tuple(inputs),
-        group_width=costs.group_width,
+        group_width=profile.costs.group_width,
         strip=ceil_div(pixels, ceil_div(pixels, longest)),
         weighted=weights is not None,
         height=volume.filter_size[1],
