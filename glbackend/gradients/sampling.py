@@ -30,6 +30,7 @@ _CUBIC: list[list[float]] = [
     [0, 1, 0, 0],
 ]
 _FAR_OUTSIDE = 1e9  # grids are clipped to this, as in image/grid_sample.glsl
+_ELEMENTS_A_POINT = 16  # beyond that, copying the images costs more than a shorter sort saves
 _DIGIT_BASE = 2**15  # a pixel's number is split into two digits of this base
 
 
@@ -164,20 +165,38 @@ def _blend(
     images: Tensor, axes: Sequence[_Taps], *, items: Tensor | None = None, fill: float = 0.0
 ) -> Tensor:
     """Sum every combination of the axes' taps. `items` says which image each result comes from."""
+    weights, channels = ops.ones(1), images.shape[-1]
+    for taps in axes:
+        weights = _joined(weights[..., None] * taps.weights[..., None, :])
+    places = [taps.pixels for taps in axes]
+    is_linear = all(pixels.shape[-1] == 2 for pixels in places)
+    if is_linear and images.size <= _ELEMENTS_A_POINT * (weights.size // weights.shape[-1]):
+        # The gradient sorts its indices, so gather all of a point's taps with one.
+        images, places = _cells_of(images, fill), [pixels[..., 1:] for pixels in places]
+
     items = ops.range(images.shape[0], dtype=INT32) if items is None else items
     index = items.reshape(items.size, *[1] * (len(axes) + 1))
-    weights = ops.ones(1)
-    for size, taps in zip(images.shape[1:-1], axes, strict=True):
-        pixels = ops.clip_by_value(taps.pixels, -1, size).astype(INT32)[..., None, :]
+    for size, place in zip(images.shape[1:-1], places, strict=True):
+        pixels = ops.clip_by_value(place, -1, size).astype(INT32)[..., None, :]
         index = index[..., None]
         inside = (index >= 0) & (pixels >= 0) & (pixels < size)
         index = _joined(ops.where(inside, index * size + pixels, -1))
-        weights = _joined(weights[..., None] * taps.weights[..., None, :])
-    rows = images.reshape(math.prod(images.shape[:-1]), images.shape[-1])
-    values = ops.gather(rows, index)
+    values = ops.gather(images.reshape(math.prod(images.shape[:-1]), images.shape[-1]), index)
     if fill:
         values = ops.where(index[..., None] >= 0, values, fill)
+    values = values.reshape(*index.shape[:-1], weights.shape[-1], channels)
     return ops.sum(values * weights[..., None], -2)
+
+
+def _cells_of(images: Tensor, fill: float) -> Tensor:
+    """Cell `i` of an axis lies between pixels `i - 1` and `i`. Its corners become channels."""
+    for axis in reversed(range(1, images.ndim - 1)):
+        sides = [
+            [margins if other == axis else (0, 0) for other in range(images.ndim)]
+            for margins in ((1, 0), (0, 1))
+        ]
+        images = ops.concat([ops.pad(images, side, fill) for side in sides], -1)
+    return images
 
 
 def _joined(x: Tensor) -> Tensor:
