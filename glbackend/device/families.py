@@ -41,6 +41,7 @@ LLVMPIPE = DeviceProfile(
     replace(
         SOFTWARE.costs,
         most_vertex_work=8192,
+        big_blocks=(Block(10, 2),),
         group_width=16,
         longest_strip=64,
         busy_invocations=64,
@@ -50,6 +51,7 @@ LLVMPIPE = DeviceProfile(
         flat_slots=28,
         discards_below=1 << 16,
         rolls_epilogues=True,
+        jumps_in_sums=True,
     ),
     Bugs(stages_overtake_draws=True, transfers_overtake_draws=True),
     is_software=True,
@@ -145,6 +147,10 @@ def profile_for(
     profile = replace(next(matches, GENERIC), capabilities=capabilities)
     if profile.name == LLVMPIPE.name and (mesa := re.search(r"Mesa (\d+)\.(\d+)", version)):
         release = int(mesa[1]), int(mesa[2])
-        twin = "caches" if release >= (26, 2) else "keeps"
-        return profile.with_costs(twin=twin, converts_by_bits=release >= (26, 0))
+        if release >= (26, 0):
+            profile = profile.with_costs(
+                big_blocks=(Block(8, 2),), jumps_in_sums=False, converts_by_bits=True
+            )
+        if release >= (26, 2):
+            profile = profile.with_costs(twin="caches")
     return profile

@@ -69,6 +69,7 @@ class Costs:
     largest_team: int = 16  # of invocations that share one block's sum within a work group
     has_few_registers: bool = False  # so that programs which hold much become several passes
     spills_cheaply: bool = False  # so that products may hold more than a GPU has registers for
+    jumps_in_sums: bool = False  # which helps a CPU to decode them: see matmul/block.glsl
     winograd_channels: int | None = None  # 3x3 convolutions with so many use Winograd's method
 
     # What repays a compile.
@@ -195,9 +196,10 @@ class DeviceProfile:
         is_open = most and self.dispatch == "auto" and self.capabilities.has_image_inputs
         if not (is_open and description.is_builtin):
             return False
+        if description.matrix:
+            return True
         loads = [load for expression in description.expressions for load in loads_of(expression)]
-        fetches = sum(lanes_of(load.views).fetches for load in loads)
-        return fetches <= most or bool(description.matrix)
+        return sum(lanes_of(load.views).fetches for load in loads) <= most
 
     def layout_for(
         self, elements: int, is_integer: bool, planes: int = 1, *, is_half: bool = False

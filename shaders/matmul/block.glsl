@@ -1,9 +1,10 @@
 // Matrix products and convolutions. Fetches are the cost, so one invocation computes a block of
 // the result, and uses each fetch many times.
 //
-// In a convolution, a matrix is one row of the output's pixels, and the sum takes WINDOW
-// neighbouring taps at once: it fetches a run of pixels, `spacing` apart, of which tap t of row r
-// reads entry r * STEP + t.
+// In a convolution, a matrix is one plane of the output's pixels, so a block runs on from the end of
+// one row into the next. But with a WINDOW of several taps, a matrix is a single row, and the sum takes
+// those neighbouring taps at once: it fetches a run of pixels, `spacing` apart, of which tap t of
+// pixel p reads entry p * STEP + t.
 
 #include "matmul/operands.glsl"
 
@@ -34,6 +35,14 @@ void addSteps(ivec2 rows[SPAN], int inside[SPAN], int weights, int channel, int 
       w[i] = readRightTexel(weights + (4 * index + i % 4) * column_texels + across);
 #endif
     }
+
+#if JUMPS && GLB_COMPUTE
+    // An empty loop of two turns. A CPU that misses its cache of decoded instructions goes back to it
+    // only at a jump, and without it the sums below take twice as long.
+    int turns = 0;
+    do {} while (++turns < 2 + glb_zero);
+    count += turns - 2;
+#endif
 
     for (int i = 0; i < BLOCK_TEXELS; i++) {
       for (int t = 0; t < WINDOW; t++) {
@@ -69,17 +78,24 @@ void computeMatrixBlock(int matrix, int row, int column, out Texel results[BLOCK
   ivec2 rows[SPAN];
   int inside[SPAN];
 #if CONVOLVES
-  ivec3 corner = ivec3(place.yz, row) * strides - pad_before;
+  int x = splitIndex(row, output_size.z);
+  ivec3 corner = ivec3(place.y, place.z + row, x) * strides - pad_before;
+  int area = input_size.y * input_size.z, rowSpan = (output_size.z - 1) * strides.z;
   int channel = splitIndex(firstStep, channel_texels), tapIndex = firstStep * WINDOW;
   int tapTexels = 4 * channel_texels * column_texels;
   weights += tapIndex * tapTexels;
   ivec3 tap = splitPlace(tapIndex, filter_size);
   do {
     ivec3 start = corner + tap * dilations;
-    int width = widthAt(start, input_size), pixel = pixelAt(place.x, start, input_size);
+    int plane = (place.x * input_size.x + start.x) * area;
+    int width = isWithin(start.x, input_size.x) ? input_size.z : 0;
+    int lastColumn = start.z + rowSpan - x * strides.z;
+    ivec2 at = ivec2(start.z, start.y * input_size.z + start.z);  // a column, and a pixel of the plane
     for (int i = 0; i < SPAN; i++) {
-      rows[i] = cursorInLeft((pixel + i * spacing) * channel_texels);
-      inside[i] = int(isWithin(start.z + i * spacing, width));
+      rows[i] = cursorInLeft((plane + at.y) * channel_texels);
+      inside[i] = int(isWithin(at.x, width) && isWithin(at.y, area));
+      bool rowEnds = WINDOW == 1 && at.x == lastColumn;
+      at += rowEnds ? ivec2(0, strides.y * input_size.z) - rowSpan : ivec2(spacing);
     }
     int count = min(steps, channel_texels - channel);
     addSteps(rows, inside, weights, channel, count);

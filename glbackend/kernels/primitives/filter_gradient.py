@@ -79,5 +79,5 @@ def _dense_block(profile: DeviceProfile, x_texels: int, dy_texels: int) -> Block
     """A block's rows are input channels, in whole texels, and its columns are output channels."""
     big_blocks = profile.costs.big_blocks
     if profile.routes.usual == "compute" and big_blocks and min(x_texels, dy_texels) >= 4:
-        return big_blocks[0]
+        return Block(big_blocks[0].rows // 4 * 4, big_blocks[0].columns)
     return Block(max(4, profile.tallest_block) if x_texels > 1 else 4, 1)

@@ -52,6 +52,7 @@ class BlockProductProgram(_ProductProgram):
     window: Define[int]
     step: Define[int]
     spacing: Size[int]
+    jumps: Define[bool]
 
     @property
     def row_texels(self) -> int:
@@ -166,9 +167,10 @@ class Product(CompoundProgram):
         costs, most_rows = profile.costs, profile.tallest_block
         if self.right_reader and not costs.spills_cheaply:  # its formula takes registers too
             most_rows = min(most_rows, 4)
-        if volume := self.volume:  # each row of pixels is a matrix of its own
-            depth, height, rows = volume.output_size
-            stack = (math.prod(stack), depth, height)
+        if volume := self.volume:  # a matrix is a plane of pixels, or for a window a row
+            depth, height, width = volume.output_size
+            lines, rows = (1, height * width) if overlap.window == 1 else (height, width)
+            stack = (math.prod(stack), depth, lines)
         result = (math.prod(stack), rows, self.columns)
 
         def fetches(block: Block) -> int:
@@ -193,6 +195,7 @@ class Product(CompoundProgram):
             **share_sums(profile, result, min(blocks, key=fetches), self.steps // overlap.window),
             **overlap._asdict(),
             stack=stack,
+            jumps=costs.jumps_in_sums,
         )
 
     @property
