@@ -118,16 +118,11 @@ class ArgRowsProgram(_ArgProgram):
 @dataclass(frozen=True)
 class ArgColumnsProgram(_ArgProgram):
     shader = "reduction/arg_columns.glsl"
-    variable_names = ("x", "earlier")
+    variable_names = streams = ("x", "earlier")
     playoff: Define[bool]
     count: Size[int]
     inner: Size[int]
     vectorized: bool
-
-    @property
-    def streams(self) -> tuple[str, ...]:
-        """Reading element by element, it would compute every texel of a map four times."""
-        return self.variable_names if self.vectorized or self.playoff else ()
 
 
 @register_kernel("ArgMax", form=forms.Reduction("axis"))

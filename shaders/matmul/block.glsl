@@ -1,10 +1,10 @@
 // Matrix products and convolutions. Fetches are the cost, so one invocation computes a block of
 // the result, and uses each fetch many times.
 //
-// In a convolution, a matrix is one plane of the output's pixels, so a block runs on from the end of
-// one row into the next. But with a WINDOW of several taps, a matrix is a single row, and the sum takes
-// those neighbouring taps at once: it fetches a run of pixels, `spacing` apart, of which tap t of
-// pixel p reads entry p * STEP + t.
+// In a convolution, a matrix is one plane of the output's pixels, so a block runs on from the end
+// of one row into the next. But if WINDOW is more than 1, a matrix is a single row, and the sum
+// takes so many neighbouring taps at once: it fetches a run of pixels, `spacing` apart, of which
+// tap t of pixel p reads entry p * STEP + t.
 
 #include "matmul/operands.glsl"
 
@@ -37,8 +37,8 @@ void addSteps(ivec2 rows[SPAN], int inside[SPAN], int weights, int channel, int 
     }
 
 #if JUMPS && GLB_COMPUTE
-    // An empty loop of two turns. A CPU that misses its cache of decoded instructions goes back to it
-    // only at a jump, and without it the sums below take twice as long.
+    // This adds 0, and is here for its jump. A CPU that has missed its cache of decoded
+    // instructions goes back to it only at a jump, and until then does sums at half speed.
     int turns = 0;
     do {} while (++turns < 2 + glb_zero);
     count += turns - 2;
@@ -80,22 +80,21 @@ void computeMatrixBlock(int matrix, int row, int column, out Texel results[BLOCK
 #if CONVOLVES
   int x = splitIndex(row, output_size.z);
   ivec3 corner = ivec3(place.y, place.z + row, x) * strides - pad_before;
-  int area = input_size.y * input_size.z, rowSpan = (output_size.z - 1) * strides.z;
+  int rowSpan = (output_size.z - 1) * strides.z;
   int channel = splitIndex(firstStep, channel_texels), tapIndex = firstStep * WINDOW;
   int tapTexels = 4 * channel_texels * column_texels;
   weights += tapIndex * tapTexels;
   ivec3 tap = splitPlace(tapIndex, filter_size);
   do {
-    ivec3 start = corner + tap * dilations;
-    int plane = (place.x * input_size.x + start.x) * area;
-    int width = isWithin(start.x, input_size.x) ? input_size.z : 0;
-    int lastColumn = start.z + rowSpan - x * strides.z;
-    ivec2 at = ivec2(start.z, start.y * input_size.z + start.z);  // a column, and a pixel of the plane
+    ivec3 at = corner + tap * dilations;
+    int pixel = pixelAt(place.x, at, input_size), lastColumn = at.z + rowSpan - x * strides.z;
+    int width = isWithin(at.x, input_size.x) ? input_size.z : 0;
     for (int i = 0; i < SPAN; i++) {
-      rows[i] = cursorInLeft((plane + at.y) * channel_texels);
-      inside[i] = int(isWithin(at.x, width) && isWithin(at.y, area));
-      bool rowEnds = WINDOW == 1 && at.x == lastColumn;
-      at += rowEnds ? ivec2(0, strides.y * input_size.z) - rowSpan : ivec2(spacing);
+      rows[i] = cursorInLeft(pixel * channel_texels);
+      inside[i] = int(isWithin(at.z, width) && isWithin(at.y, input_size.y));
+      bool rowEnds = WINDOW == 1 && at.z == lastColumn;
+      pixel += rowEnds ? strides.y * input_size.z - rowSpan : spacing;
+      at.yz += rowEnds ? ivec2(strides.y, -rowSpan) : ivec2(0, spacing);
     }
     int count = min(steps, channel_texels - channel);
     addSteps(rows, inside, weights, channel, count);

@@ -252,8 +252,10 @@ def test_each_tile(compute, tile):
 @pytest.mark.parametrize("block", BIG_BLOCKS, ids=str)
 def test_each_big_block(compute, block):
     with forced_profile(GENERIC, big_blocks=(block,), busy_invocations=1, widest_window=1):
-        for name in ("product", "transposed right", "padded", "filter gradient"):
+        for name in ("product", "transposed right", "padded"):
             assert block in [matrix.block for matrix in matrices(name)], name
+        in_whole_texels = block._replace(rows=block.rows - block.rows % 4)
+        assert in_whole_texels in [matrix.block for matrix in matrices("filter gradient")]
 
 
 @pytest.mark.parametrize("largest", CHOICES["largest_team"][1:])

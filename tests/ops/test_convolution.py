@@ -48,6 +48,19 @@ def test_values_and_gradients_for_any_geometry(name, rank, data, rng):
     assert_close(dweights, backprop_filter(x, dy, filter_shape, **known))
 
 
+@pytest.mark.parametrize("width", [1, 3, 7, 17])
+@pytest.mark.parametrize("strides", [1, (2, 3)])
+def test_blocks_that_run_on_into_the_next_rows(width, strides, rng):
+    x, weights = rng.standard_normal((2, 23, width, 4)), rng.standard_normal((3, 2, 4, 16))
+    want = convolve(x, weights, strides=strides, pad="same")
+    assert_close(gb.conv2d(x, weights, strides, "same"), want)
+
+
+def test_a_tap_so_far_outside_that_its_flat_index_wraps_around(rng):
+    x, weights = rng.standard_normal((1, 2, 2**16, 4)), rng.standard_normal((3, 1, 4, 8))
+    assert_close(gb.conv2d(x, weights, 1, "same", dilations=(2**16, 1)), x @ weights[1, 0])
+
+
 @pytest.mark.parametrize(("width", "stride"), [(7, 1), (7, 2), (4, 2), (9, 1), (11, 1)])
 def test_wide_depthwise_filters(width, stride, rng):
     x, weights = rng.standard_normal((1, 19, 21, 4)), rng.standard_normal((width, width, 4, 1))
