@@ -50,7 +50,7 @@ class Costs:
     Work is counted as `Description.work` counts it, in fetches and stores.
     """
 
-    # Where passes run, if there are compute shaders. "mixed" has those for products only.
+    # Where passes run, if there are compute shaders. "mixed" has those for products and strips.
     dispatch: str = "compute"  # or "mixed", or "fragment"
     most_vertex_work: int = 0  # a built-in pass up to this size runs as a vertex shader
     band_work: int | None = 200_000_000  # a larger pass is cut up, so no watchdog resets the GPU

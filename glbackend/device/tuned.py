@@ -22,7 +22,7 @@ Tuning = Mapping[str, Any]  # the settings that differ from the built-in profile
 
 # The values that tuning tries. A file that holds any other is ignored.
 CHOICES: dict[str, tuple[Any, ...]] = {
-    "dispatch": ("compute", "mixed", "fragment"),  # "mixed" has compute shaders for products only
+    "dispatch": ("compute", "mixed", "fragment"),
     "big_blocks": ((), (Block(16, 1),), (Block(8, 2),), (Block(8, 2), Block(16, 2))),
     "fewest_tiles": (4, 16, 64, 128, 256),
     "busy_invocations": (512, 2048, 8192, 32_768, 131_072),
