@@ -134,7 +134,7 @@ class Description:
 
     @property
     def needs_compute(self) -> bool:
-        """Whether draw buffers cannot hold its blocks, or its invocations work together."""
+        """Whether draw buffers cannot hold its blocks or strips, or invocations work together."""
         if matrix := self.matrix:
             works_together = matrix.team > 1 or matrix.tile
             if works_together or matrix.block.columns > 1 or matrix.strip is not None:

@@ -14,8 +14,9 @@ from typing import Any, NamedTuple
 from .. import ops
 from ..common.dtypes import INT32
 from ..common.shapes import Shape
-from ..engine import Tensor
+from ..engine import Tensor, backend
 from ..engine.autodiff import stop_gradient, vjp
+from ..glsl.layout import max_elements
 from ..ops.base import run
 from .base import Gradients, register_gradient
 
@@ -30,7 +31,7 @@ _CUBIC: list[list[float]] = [
     [0, 1, 0, 0],
 ]
 _FAR_OUTSIDE = 1e9  # grids are clipped to this, as in image/grid_sample.glsl
-_ELEMENTS_A_POINT = 16  # beyond that, copying the images costs more than a shorter sort saves
+_CELL_ELEMENTS_A_TAP = 20  # with more, making the cells costs more than a shorter sort saves
 _DIGIT_BASE = 2**15  # a pixel's number is split into two digits of this base
 
 
@@ -169,8 +170,7 @@ def _blend(
     for taps in axes:
         weights = _joined(weights[..., None] * taps.weights[..., None, :])
     places = [taps.pixels for taps in axes]
-    is_linear = all(pixels.shape[-1] == 2 for pixels in places)
-    if is_linear and images.size <= _ELEMENTS_A_POINT * (weights.size // weights.shape[-1]):
+    if all(pixels.shape[-1] == 2 for pixels in places) and _suits_cells(images, weights):
         # The gradient sorts its indices, so gather all of a point's taps with one.
         images, places = _cells_of(images, fill), [pixels[..., 1:] for pixels in places]
 
@@ -186,6 +186,13 @@ def _blend(
         values = ops.where(index[..., None] >= 0, values, fill)
     values = values.reshape(*index.shape[:-1], weights.shape[-1], channels)
     return ops.sum(values * weights[..., None], -2)
+
+
+def _suits_cells(images: Tensor, weights: Tensor) -> bool:
+    batch, *size, channels = images.shape
+    elements = batch * math.prod(2 * (extent + 1) for extent in size) * channels
+    most = max_elements(backend().device_profile.capabilities.max_side)
+    return elements <= _CELL_ELEMENTS_A_TAP * weights.size and elements <= most
 
 
 def _cells_of(images: Tensor, fill: float) -> Tensor:

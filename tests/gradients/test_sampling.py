@@ -47,8 +47,18 @@ def test_cells_and_pixels_give_the_same_gradients(name, rng, monkeypatch):
     dy = rng.normal(size=function(gb.tensor(images), gb.tensor(places)).shape)
     found = []
     for elements in (0, 10**6):
-        monkeypatch.setattr(sampling, "_ELEMENTS_A_POINT", elements)
+        monkeypatch.setattr(sampling, "_CELL_ELEMENTS_A_TAP", elements)
         found.append([item.numpy() for item in gb.vjp(function, images, places)[1](dy)])
     for by_pixels, by_cells in zip(*found, strict=True):
         assert by_pixels.any()
         assert_allclose(by_cells, by_pixels, rtol=0, atol=1e-5 * np.abs(by_pixels).max())
+
+
+def test_cells_that_no_tensor_could_hold_are_not_made():
+    def gradient(seed):
+        images = gb.broadcast_to(seed, (1, 8192, 8192, 1))
+        points = gb.broadcast_to(seed, (1, 2048, 2048, 2))
+        samples, pullback = gb.vjp(lambda images: gb.grid_sample(images, points), images)
+        return pullback(samples)[0]
+
+    assert gb.trace(gradient, gb.ones(1)).results[0].size == 8192**2
