@@ -40,7 +40,7 @@ class CompiledProgram:
         """`twin` is the current context, if ours is not."""
         require_headroom()
         gl = context.gl
-        self.twin: Twin | None = None
+        self.twin = twin
         self.gl: Any
         self.vertex_array: Any = None
         self.last_used = 0
@@ -65,7 +65,7 @@ class CompiledProgram:
             if isinstance(self.gl[name], moderngl.Uniform) and not name.startswith("glb_")
         ]
         if unset:
-            self.release()
+            self._delete()
             raise ShaderError(
                 f"nothing sets the uniforms {', '.join(unset)}: take their declarations out of "
                 "the GLSL, and give the program `Uniform` fields or `custom_uniforms` instead"
@@ -76,15 +76,17 @@ class CompiledProgram:
         # Drivers drop unused uniforms, and shorten arrays to the last entry that is read.
         self.parameters = self.gl.get(UNIFORM_ARRAY, None)
         self.parameter_bytes = 16 * self.parameters.array_length if self.parameters else 0
-        self.twin = twin
 
     def release(self) -> None:
+        if self.twin:  # Mesa 22 crashes after deleting a shader for another context
+            self.twin.visit(self._delete)
+        else:
+            self._delete()
+
+    def _delete(self) -> None:
         program, self.gl = self.gl, None
         for item in filter(None, (self.vertex_array, program)):
-            if self.twin:  # Mesa 22 crashes after deleting a shader for another context
-                self.twin.visit(item.release)
-            else:
-                item.release()
+            item.release()
 
 
 class ProgramCache:

@@ -11,9 +11,9 @@ from glbackend.common.views import transposed_view
 from glbackend.compiler.graph import Graph
 from glbackend.compiler.recorder import Recorder
 from glbackend.compiler.rewrites import EXACT_REWRITES, GENERAL_REWRITES
-from glbackend.compiler.rewrites.alike import order_epilogues
 from glbackend.compiler.rewrites.cleanup import drop_unused, share_repeats
 from glbackend.compiler.rewrites.constants import compute_constants, fold_constants, inline_scalars
+from glbackend.compiler.rewrites.epilogue_order import order_epilogues
 from glbackend.compiler.rewrites.epilogues import fuse_epilogues
 from glbackend.compiler.rewrites.lowering import choose_routes, lower_operations, lower_updates
 from glbackend.compiler.rewrites.maps import fuse_chains, fuse_maps, fuse_maps_in_place

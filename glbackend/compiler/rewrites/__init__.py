@@ -6,9 +6,9 @@ from collections.abc import Callable
 from functools import reduce
 
 from ..graph import Graph
-from .alike import order_epilogues
 from .cleanup import share_repeats
 from .constants import compute_constants, fold_constants, inline_scalars
+from .epilogue_order import order_epilogues
 from .epilogues import fuse_epilogues
 from .lowering import choose_routes, lower_operations, lower_updates
 from .maps import fuse_chains, fuse_maps, fuse_maps_in_place
