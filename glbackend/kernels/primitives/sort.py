@@ -81,13 +81,15 @@ def _merge(backend: Backend, pairs: Tensor, merged: int, run: int, merged_run: i
     """`merged` is the length of the result's rows."""
     (rows, length, _), profile = pairs.shape, backend.device_profile
     shape, sizes = (rows, merged, 2), (length, run, merged_run)
-    program: _MergeProgram = MergeProgram(shape, *sizes, merged // _BLOCK)
+    program: _MergeProgram
     if profile.has_strips:
         longest = profile.longest_strip(rows * merged // 2)
         strip = derive(_strip_within_runs, longest, merged // 2, merged_run // 2)
         program = MergeStripsProgram(
             (rows, merged // 2, 4), *sizes, profile.costs.group_width, strip
         )
+    else:
+        program = MergeProgram(shape, *sizes, merged // _BLOCK)
     return backend.run_webgl_program(program, [pairs]).read_as(shape)
 
 
