@@ -51,7 +51,8 @@ def main() -> None:
     parser.add_argument("--large", action="store_true", help="add sizes that fill a big GPU")
     arguments = parser.parse_args()
 
-    os.environ["MESA_SHADER_CACHE_DISABLE"] = "true"  # so that first predictions really compile
+    # So that first predictions really compile, on Mesa and on NVIDIA's driver.
+    os.environ.update(MESA_SHADER_CACHE_DISABLE="true", __GL_SHADER_DISK_CACHE="0")
     title = f"{gb.backend().renderer}, {os.environ.get('GLBACKEND_DISPATCH') or 'auto'} dispatch"
     print(title)
     with tempfile.TemporaryDirectory() as folder:

@@ -119,7 +119,8 @@ def main() -> None:
         for name, make in {"ResNet-18": resnet18, "MiniLM, 64 tokens": minilm}.items():
             job = make(Path(folder))
             # It starts empty, as on a user's first run. The engines have no shader in common.
-            os.environ["MESA_SHADER_CACHE_DIR"] = tempfile.mkdtemp(dir=folder)
+            cache = tempfile.mkdtemp(dir=folder)
+            os.environ.update(MESA_SHADER_CACHE_DIR=cache, __GL_SHADER_DISK_CACHE_PATH=cache)
             ours = in_new_process(on_glbackend, *job)
             print(f"| {name} | glbackend | {ours.first:.0f} | | {ours.steady:.1f} | |")
             for peer, load in peers.items():
