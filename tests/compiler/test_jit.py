@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from passes import passes_of
+from passes import forced_profile, passes_of
 
 import glbackend as gb
 
@@ -16,7 +16,8 @@ def test_a_chain_and_its_gradient_fuse(rng, dispatch):
     for got, want in zip(captured(x), eager(x), strict=True):
         np.testing.assert_allclose(got.numpy(), want.numpy(), rtol=1e-6)
     assert passes_of(gb.jit(gb.grad(chain)), x) == 1
-    assert passes_of(captured, x) == 3  # two steps of the sum, and the gradient
+    with forced_profile(gb.backend().device_profile, dispatch, shortest_chunk=512):
+        assert passes_of(captured, x) == 3  # two steps of the sum, and the gradient
 
 
 def test_bias_and_activation_join_the_product_and_constants_fold(rng):

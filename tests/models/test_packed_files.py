@@ -11,6 +11,7 @@ import onnx
 import pytest
 from graphs import Graph
 from onnx_graphs import assert_same, build, floats, reference
+from passes import forced_profile
 from texture_memory import peak_memory
 
 import glbackend as gb
@@ -149,10 +150,11 @@ def test_onnx_files_stay_packed(kind, tmp_path):
     assert saved.graph.initializer == message.graph.initializer
 
 
-@pytest.mark.parametrize("dispatch", ["fragment"], indirect=True)
 @pytest.mark.parametrize("kind", ["tied embedding", "QDQ filters", "half product"])
-def test_they_stay_packed_on_the_fragment_path(kind, dispatch, tmp_path):
-    test_onnx_files_stay_packed(kind, tmp_path)
+def test_they_stay_packed_on_the_fragment_path(kind, tmp_path):
+    # A wider device splits these few sums further, and `ACTIVATIONS` has no room for their parts.
+    with forced_profile(gb.backend().device_profile, "fragment", busy_invocations=64):
+        test_onnx_files_stay_packed(kind, tmp_path)
 
 
 @pytest.mark.parametrize("kind", ["4 bits", "QDQ product", "half product"])

@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from passes import forced_profile
 
 import glbackend as gb
+from glbackend.device.families import LLVMPIPE
 from glbackend.kernels.primitives import folded_taps
 from glbackend.parity.rows.convolution import convolve
 
@@ -14,7 +16,8 @@ def always_folded(monkeypatch):
 
 
 def taps_of_the_product(x, filters, **attrs):
-    graph = gb.trace(lambda x: gb.conv2d(x, filters, **attrs), x)
+    with forced_profile(LLVMPIPE, "fragment"):  # which splits no sum as short as these
+        graph = gb.trace(lambda x: gb.conv2d(x, filters, **attrs), x)
     (product,) = (node for node in graph.nodes if "Product" in node.description.name)
     return np.prod(product.inputs[1].shape[:-2])
 

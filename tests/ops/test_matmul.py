@@ -3,8 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
+from passes import forced_profile
 
 import glbackend as gb
+from glbackend.device.families import SOFTWARE
 
 sides = st.integers(0, 13)
 
@@ -53,11 +55,10 @@ def test_very_large_products_take_the_compute_path(
     rng, monkeypatch, dispatch, mode, rows, depth, program
 ):
     backend, plans = gb.backend(), []
-    if dispatch == "compute":
-        backend.dispatch = mode
     monkeypatch.setattr(backend, "on_new_plan", plans.append)
     a, b = rng.normal(size=(rows, depth)), rng.normal(size=(depth, 1020))
-    np.testing.assert_allclose(gb.matmul(gb.neg(a), b).numpy(), -a @ b, atol=3e-4)
+    with forced_profile(SOFTWARE, mode if dispatch == "compute" else dispatch):
+        np.testing.assert_allclose(gb.matmul(gb.neg(a), b).numpy(), -a @ b, atol=3e-4)
     (product,) = [plan for plan in plans if "Product" in plan.description.name]
     assert product.stage == dispatch
     assert product.description.name == (program if dispatch == "compute" else "BlockProductProgram")
