@@ -52,6 +52,7 @@ LLVMPIPE = DeviceProfile(
         discards_below=1 << 16,
         rolls_epilogues=True,
         jumps_in_sums=True,
+        divides_exactly=True,
     ),
     Bugs(stages_overtake_draws=True, transfers_overtake_draws=True),
     is_software=True,

@@ -87,6 +87,7 @@ class Costs:
     discards_below: int = 0  # invocations, in a pass that reads images; any tiny pass does too
     rolls_epilogues: bool = False  # in a pass that reads images
     converts_by_bits: bool = False
+    divides_exactly: bool = False
 
 
 @dataclass(frozen=True)
@@ -188,6 +189,7 @@ class DeviceProfile:
             discards=is_light and is_small,
             rolls_epilogue=loads_images and costs.rolls_epilogues,
             converts_by_bits=costs.converts_by_bits,
+            divides_exactly=costs.divides_exactly and self.dispatch == "auto",
         )
 
     def _loads_images(self, description: Description) -> bool:

@@ -86,6 +86,7 @@ def _header(form: _Form, output: Layout, target: Target) -> str:
         "GLB_DISCARDS": target.discards,
         "GLB_ROLLS_EPILOGUE": target.rolls_epilogue,
         "GLB_CONVERTS_BY_BITS": target.converts_by_bits,
+        "GLB_DIVIDES_EXACTLY": target.divides_exactly,
         "GLB_BUILT_IN": form.is_builtin,
         "GLB_PROGRAM": form.has_body,
         "GLB_ELEMENT": division is Texels.BY_ELEMENT,

@@ -20,6 +20,7 @@ class Target(NamedTuple):
     discards: bool = False  # it holds a `discard` that never happens
     rolls_epilogue: bool = False  # a block's epilogue is a loop that cannot be unrolled
     converts_by_bits: bool = False  # floats become integers through an addition
+    divides_exactly: bool = False  # so quotients and roots need no correction
 
     @property
     def stores_to_image(self) -> bool:

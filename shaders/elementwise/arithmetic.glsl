@@ -23,17 +23,32 @@ ivec4 opMultiply(ivec4 a, ivec4 b) { return a * b; }
 
 // GPUs multiply by an inexact reciprocal, which is flushed to zero when b is huge.
 vec4 mathDivide(vec4 a, vec4 b) {
+#if !GLB_DIVIDES_EXACTLY
   vec4 scale = choose(greaterThan(abs(b), vec4(1e37)), vec4(0.0625), vec4(1.0));
-  return opaque(a * scale) / opaque(b * scale);
+  a *= scale;
+  b *= scale;
+#endif
+  return opaque(a) / opaque(b);
 }
 
-// Whole quotients, such as 91 / 7 and x / x, come out whole on every driver.
-vec4 opRealDiv(vec4 a, vec4 b) {
-  vec4 quotient = mathDivide(a, b), whole = roundEven(quotient);
-  return choose(equal(opaque(whole * b), a), whole, quotient);
+// Corrects the last bits of `guess`, which is nearly a / b. For the root of a, b is the guess too,
+// and `share` is 0.5. So a GPU rounds as a CPU does: 91 / 7 is whole, and 7.5 / 3 is a tie.
+vec4 mathRefine(vec4 guess, vec4 a, vec4 b, float share) {
+#if GLB_DIVIDES_EXACTLY
+  return guess;
+#else
+  guess = opaque(guess);
+  vec4 high = mathHighHalf(guess), low = guess - high, bHigh = mathHighHalf(b), bLow = b - bHigh;
+  vec4 rest = opaque(opaque(opaque(a - high * bHigh) - high * bLow) - low * bHigh) - low * bLow;
+  vec4 better = guess + share * rest / b;
+  // With tiny numbers, parts of `rest` are flushed to zero.
+  bvec4 isExact = greaterThan(min(min(abs(a), abs(b)), abs(guess)), vec4(1e-23));
+  return choose(both(isExact, mathIsFinite(better)), better, guess);
+#endif
 }
 
-vec4 opReciprocal(vec4 x) { return opaque(1.0 / opaque(x)); }
+vec4 opRealDiv(vec4 a, vec4 b) { return mathRefine(mathDivide(a, b), a, b, 1.0); }
+vec4 opReciprocal(vec4 x) { return opRealDiv(vec4(1.0), x); }
 
 vec4 opAbs(vec4 x) { return intBitsToFloat(mathMagnitudeBits(x)); }
 ivec4 opAbs(ivec4 x) { return ivec4(glb_magnitude(x)); }
@@ -60,7 +75,8 @@ ivec4 opClipByValue(ivec4 x, ivec4 low, ivec4 high) { return min(max(x, low), hi
 
 // GLSL defines the roots of positive, finite numbers only.
 vec4 opSqrt(vec4 x) {
-  vec4 root = choose(mathHasSign(x), vec4(NAN), choose(mathIsFinite(x), sqrt(x), x));
+  vec4 guess = sqrt(x), root = mathRefine(guess, x, guess, 0.5);
+  root = choose(mathHasSign(x), vec4(NAN), choose(mathIsFinite(x), root, x));
   return choose(mathIsZero(x), mathTimesSign(vec4(0.0), x), root);
 }
 

@@ -19,8 +19,10 @@ vec4 opComplexDivide(vec4 a, vec4 b) {
 
 // sqrt(a^2 + b^2), where the squares may overflow or vanish.
 vec4 opHypot(vec4 a, vec4 b) {
-  vec4 larger = max(abs(a), abs(b)), ratio = mathDivide(min(abs(a), abs(b)), larger);
-  vec4 result = choose(mathIsZero(larger), larger, larger * sqrt(1.0 + ratio * ratio));
-  result = choose(mathEitherNan(a, b), vec4(NAN), result);
+  // Scaling by a power of two is exact, so the result is whole where it should be.
+  ivec4 exponent = (max(mathMagnitudeBits(a), mathMagnitudeBits(b)) >> 23) - 127;
+  exponent = clamp(exponent, -126, 126);
+  vec4 x = opaque(a * mathPowerOfTwo(-exponent)), y = opaque(b * mathPowerOfTwo(-exponent));
+  vec4 result = opSqrt(x * x + y * y) * mathPowerOfTwo(exponent);
   return choose(either(mathIsInfinite(a), mathIsInfinite(b)), vec4(INFINITY), result);
 }

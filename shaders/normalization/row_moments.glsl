@@ -7,6 +7,9 @@
 
 float sumOfLanes(vec4 x) { return (x.x + x.y) + (x.z + x.w); }
 
+// Deviations must be from the value that is stored. A GPU would take them from the unrounded one.
+float roughMean(float total, float count) { return opaque(total / count); }
+
 // A texel's elements less `center`, with 0 for those outside the chunk.
 vec4 deviations(int texel, int start, int stop, float center) {
   vec4 values = readXTexel(texel) - center;
@@ -30,7 +33,7 @@ Texel computeTexel(int index) {
     rough += part.w * part.x;
     count += part.w;
   }
-  rough /= count;
+  rough = roughMean(rough, count);
   for (int texel = start; texel < stop; texel++) {
     vec4 part = readXTexel(texel);
     float gap = opaque(part.x - rough) + part.y;
@@ -45,7 +48,7 @@ Texel computeTexel(int index) {
   do {
     totals += deviations(texel, start, stop, 0.0);
   } while (4 * ++texel < stop);
-  rough = sumOfLanes(totals) / count;
+  rough = roughMean(sumOfLanes(totals), count);
   texel = start >> 2;
 #endif
   do {

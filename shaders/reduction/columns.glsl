@@ -10,7 +10,7 @@ Value computeValue(int index) {
   Texel total = texelOfBits(identity_bits);
   int left = min(chunk_size, extent - first);
   do {
-    total = COMBINE(total, Texel(readXValue(source)));
+    total = COMBINE(total, opaque(Texel(readXValue(source))));  // as in rows.glsl
     source += inner;
   } while (--left > 0);
   return Value(total);

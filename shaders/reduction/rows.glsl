@@ -17,7 +17,7 @@ Value computeValue(int index) {
     ivec4 lanes = laneIndices(texel);
     values = choose(lessThan((lanes - start) | (stop - 1 - lanes), ivec4(0)), identity, values);
 #endif
-    total = COMBINE(total, values);
+    total = COMBINE(total, opaque(values));  // so that fusion changes no rounding
   } while (4 * ++texel < stop);
   total = COMBINE(total, total.zwxy);
   return COMBINE(total, total.yxwz).x;

@@ -16,9 +16,10 @@ ivec2 glb_pixel;  // that is being written
 #define INFINITY intBitsToFloat(0x7f800000 ^ GLB_HIDDEN_ZERO)
 #define outputSize() glb_outputSize
 
-// Hides a value from the optimiser, which would otherwise fold (1 + x) - 1 or x * 0.
-float opaque(float x) { return intBitsToFloat(floatBitsToInt(x) ^ glb_zero); }
-vec4 opaque(vec4 x) { return intBitsToFloat(floatBitsToInt(x) ^ glb_zero); }
+// Hides a value from the optimiser, which would otherwise fold (1 + x) - 1 or x * 0, or leave a
+// product unrounded in a sum. It is not an exclusive or, since two of those would cancel.
+float opaque(float x) { return intBitsToFloat(floatBitsToInt(x) | glb_zero); }
+vec4 opaque(vec4 x) { return intBitsToFloat(floatBitsToInt(x) | glb_zero); }
 ivec4 opaque(ivec4 x) { return x; }
 
 // Every entry point starts with this.
