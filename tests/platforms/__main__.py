@@ -11,6 +11,7 @@ PARTS = {
     "spills": checks.spills,
     "es": checks.es,
     "arm": checks.arm,
+    "arithmetic": checks.arithmetic,
     "zink": checks.zink,
     "wine": checks.wine,
 }
@@ -31,7 +32,7 @@ def main():
         passed = PARTS[name](options.quick)
         failures += not passed
         summary.append(
-            f"{name:<10}{'ok' if passed else 'FAILED':<8}{time.monotonic() - start:.0f} s"
+            f"{name:<12}{'ok' if passed else 'FAILED':<8}{time.monotonic() - start:.0f} s"
         )
     print("", *summary, sep="\n")
     return 1 if failures else 0

@@ -71,6 +71,19 @@ def arm(quick):
     return all(results)
 
 
+def arithmetic(quick):
+    """A GPU's profile and a GPU's rounding, on llvmpipe: see gpu_arithmetic.c."""
+    environment = {**installs.gpu_arithmetic(), "force_gl_renderer": "Intel"}
+    tests = ["-m", "pytest", "-q", "--numprocesses", "2", "--dist", "worksteal"]
+    jobs = [
+        ["-m", "tests.platforms.arithmetic"],
+        parity(quick, "RealDiv,Pow,Tanh,FloorDiv,LayerNorm,Softmax,ResizeNearestNeighbor"),
+        [*tests, *["tests/ops/test_rounding.py"] * quick],
+    ]
+    results = [succeeds(sys.executable, *job, **environment) for job in jobs]
+    return all(results)
+
+
 def zink(quick):
     """OpenGL over Vulkan over the CPU: a second compiler, whose code does run."""
     installs.packages("mesa-vulkan-drivers", "libvulkan1")

@@ -121,6 +121,20 @@ def amd_stand_in(chip):
 STAND_INS = {"intel": intel_stand_in, "amd": amd_stand_in}
 
 
+def gpu_arithmetic():
+    """Return the environment in which llvmpipe rounds as a GPU may."""
+    source = Path(__file__).with_name("gpu_arithmetic.c")
+
+    def build(folder):
+        packages("gcc", "libc6-dev", "llvm-15-dev")  # the LLVM of Debian 12's Mesa
+        llvm = ["-I/usr/lib/llvm-15/include", "-lLLVM-15"]
+        run("gcc", "-O1", "-shared", "-fPIC", "-o", folder / "shim.so", source, *llvm)
+
+    folder = cached("arithmetic", build, key=source.read_text("utf-8"))
+    # Mesa's cache could not tell these shaders from the usual ones.
+    return {"LD_PRELOAD": str(folder / "shim.so"), "MESA_SHADER_CACHE_DIR": str(folder)}
+
+
 def arm_python(driver):
     """Return the command that runs a bare Python for Arm, on that driver with no GPU under it."""
     packages("qemu-user")
