@@ -191,7 +191,7 @@ def _extent(
     group_width, group_height = group_shape(description, target)
     if not description.matrix:
         return ceil_div(width, group_width), ceil_div(height, group_height)
-    groups = ceil_div(positions, group_width)
+    groups = ceil_div(positions, group_width // description.matrix.team)
     if description.matrix.tile:
         down, across = description.block_counts
         tiles = ceil_div(down, group_height) * ceil_div(across, group_width)

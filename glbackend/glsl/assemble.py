@@ -160,7 +160,7 @@ def _entry_parameters(description: Description, output: Layout) -> list[Paramete
             sizes("glb_blockCounts", description.block_counts),
         ]
         if matrix.team > 1:
-            parameters.append(sizes("glb_busyMembers", [matrix.team]))
+            parameters.append(sizes("glb_teamSize", [matrix.team]))
         if matrix.strip:
             parameters.append(sizes("glb_stripRows", [matrix.strip]))
     if isinstance(description.division, Patches):

@@ -24,8 +24,7 @@ def group_shape(description: Description, target: Target) -> tuple[int, int]:
     if matrix := description.matrix:
         if matrix.tile:
             return matrix.tile.column_blocks, matrix.tile.row_blocks
-        height = 1 << (matrix.team - 1).bit_length()
-        return (_TEAM_GROUP_SIZE // height, height) if matrix.team > 1 else (matrix.group_width, 1)
+        return (_TEAM_GROUP_SIZE if matrix.team > 1 else matrix.group_width), 1
     # Squares suit the texture cache. Blocks need many registers each.
     if description.block_texels > 1:
         return 8, 8
@@ -99,7 +98,7 @@ def _header(form: _Form, output: Layout, target: Target) -> str:
         "GLB_GROUP_HEIGHT": group_height,
         "GLB_TILED": form.is_tiled,
         "GLB_STRIPS": form.has_strips,
-        "GLB_TEAM_SIZE": group_height if form.has_team else 1,
+        "GLB_TEAMS": form.has_team,
         "BLOCK_TEXELS": form.block_texels,
         "INTEGER_OUTPUT": is_integer,
     }

@@ -12,18 +12,20 @@
 layout(local_size_x = GLB_GROUP_WIDTH, local_size_y = GLB_GROUP_HEIGHT) in;
 #endif
 
-#if GLB_TEAM_SIZE > 1
-shared Texel glb_shares[BLOCK_TEXELS][GLB_TEAM_SIZE][GLB_GROUP_WIDTH];
+#if GLB_TEAMS
+// A work group holds as many teams as fit: all their first members, then their second, and so on.
+// A team's size follows the input's, so it is a uniform, which saves a shader for each.
+shared Texel glb_shares[BLOCK_TEXELS][GLB_GROUP_WIDTH];
 
-// Adds up the sums of a team, which is a column of the work group, in its first member.
-void glb_poolSums(inout Texel sums[BLOCK_TEXELS]) {
-  uvec2 seat = gl_LocalInvocationID.xy;
-  for (int i = 0; i < BLOCK_TEXELS; i++) glb_shares[i][seat.y][seat.x] = sums[i];
+// Adds up the sums of each team in its first member.
+void glb_poolSums(inout Texel sums[BLOCK_TEXELS], int teams) {
+  int seat = int(gl_LocalInvocationID.x);
+  for (int i = 0; i < BLOCK_TEXELS; i++) glb_shares[i][seat] = sums[i];
   memoryBarrierShared();
   barrier();
-  if (seat.y > 0u) return;
-  for (int member = 1; member < glb_busyMembers; member++) {
-    for (int i = 0; i < BLOCK_TEXELS; i++) sums[i] += glb_shares[i][member][seat.x];
+  if (seat >= teams) return;
+  for (int member = 1; member < glb_teamSize; member++) {
+    for (int i = 0; i < BLOCK_TEXELS; i++) sums[i] += glb_shares[i][seat + member * teams];
   }
 }
 #endif
@@ -92,7 +94,12 @@ void main() {
 #if GLB_COMPUTE
   ivec2 groupPlace = ivec2(gl_WorkGroupID.xy) + ivec2(0, glb_firstGroupRow);
   int group = groupPlace.y * int(gl_NumWorkGroups.x) + groupPlace.x;
+#if GLB_TEAMS
+  int teams = glb_divideSmall(GLB_GROUP_WIDTH, glb_teamSize), member = int(gl_LocalInvocationID.x);
+  int block = group * teams + splitIndex(member, teams);
+#else
   int block = group * GLB_GROUP_WIDTH + int(gl_LocalInvocationID.x);
+#endif
 #else
   ivec2 pixel = glb_smallInt(gl_FragCoord.xy);
   int block = (pixel.y << glb_outputShift) + pixel.x;
@@ -116,12 +123,12 @@ void main() {
   } while (++corner.y < end);
 #else
   Texel sums[BLOCK_TEXELS];
-#if GLB_TEAM_SIZE > 1
+#if GLB_TEAMS
   // To the program, each member's share of the sums is a further stack of matrices.
-  int member = min(int(gl_LocalInvocationID.y), glb_busyMembers - 1);
-  computeMatrixBlock(corner.x + member * glb_matrices.x, corner.y, corner.z, sums);
-  glb_poolSums(sums);
-  stores = stores && gl_LocalInvocationID.y == 0u;
+  int share = min(member, glb_teamSize - 1);
+  computeMatrixBlock(corner.x + share * glb_matrices.x, corner.y, corner.z, sums);
+  glb_poolSums(sums, teams);
+  stores = stores && member == 0;
 #else
   computeMatrixBlock(corner.x, corner.y, corner.z, sums);
 #endif

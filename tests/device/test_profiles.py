@@ -265,6 +265,18 @@ def test_each_team(compute, largest):
     assert min(teams) > 1 and max(teams) == largest
 
 
+def test_teams_of_every_size_share_a_shader(compute):
+    plans = {}
+    for largest in range(2, 33):
+        with forced_profile(GENERIC, largest_team=largest):
+            plans |= {
+                plan.description.matrix.team: plan
+                for plan in checked_plans("few pixels")
+                if plan.description.matrix
+            }
+    assert len(plans) > 16 and len({plan.shader().text for plan in plans.values()}) == 1
+
+
 @pytest.mark.parametrize("profile", [INTEL, GENERIC], ids=["tiles", "blocks"])
 @pytest.mark.parametrize("band_work", [1, 20_011])
 def test_bands_change_no_value(dispatch, profile, band_work):
