@@ -220,11 +220,6 @@ def infer_shape(wanted: Any, current: Shape) -> Shape:
     return resolved
 
 
-def is_ragged(extent: int) -> bool:
-    """Whether rows of this length straddle texels. It adds no guard."""
-    return derive(bool, extent % 4)
-
-
 def rows_a_texel(extent: int) -> int:
     """The most rows of this length that one texel can span."""
     return 4 if extent == 1 else 2 if extent % 4 else 1

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..common.dtypes import FLOAT
 from ..common.errors import ArgumentError
-from ..common.shapes import Shape, as_float, ceil_div, check_shape, in_values, is_ragged
+from ..common.shapes import Shape, as_float, ceil_div, check_shape, in_values
 from ..engine import Backend, Tensor, forms, register_kernel, run_kernel
 from ..glsl import Define, GPGPUProgram, Size, Uniform
 
@@ -25,7 +25,6 @@ class RowMomentsProgram(GPGPUProgram):
     output_shape: Shape
     merge: Define[bool]
     centered: Define[bool]
-    ragged: Define[bool]
     extent: Size[int]
     chunks: Size[int]
     chunk_size: Size[int]
@@ -112,7 +111,6 @@ def _row_moments(backend: Backend, x: Tensor, centered: bool) -> Tensor:
             (rows, chunks, 4),
             merge=merge,
             centered=centered,
-            ragged=not merge and is_ragged(extent),
             extent=extent,
             chunks=chunks,
             chunk_size=chunk_size,

@@ -6,15 +6,7 @@ from dataclasses import dataclass
 
 from ..common.dtypes import FLOAT
 from ..common.errors import ArgumentError
-from ..common.shapes import (
-    Shape,
-    around_axis,
-    as_axis,
-    as_float,
-    broadcasts_to,
-    ceil_div,
-    is_ragged,
-)
+from ..common.shapes import Shape, around_axis, as_axis, as_float, broadcasts_to, ceil_div
 from ..engine import Backend, Tensor, forms, register_kernel, run_kernel
 from ..glsl import Define, GPGPUProgram, Size
 from .primitives.elementwise import ElementwiseProgram, TexelFunction, elementwise
@@ -39,7 +31,6 @@ class SoftmaxSummaryProgram(GPGPUProgram):
     loop_steps = _CHUNK
     output_shape: Shape
     merge: Define[bool]
-    ragged: Define[bool]
     extent: Size[int]
     chunks: Size[int]
     chunk_size: Size[int] = _CHUNK
@@ -50,7 +41,6 @@ class SoftmaxRowsProgram(GPGPUProgram):
     shader = "normalization/softmax_rows.glsl"
     variable_names = ("x", "summaries")
     output_shape: Shape
-    ragged: Define[bool]
     extent: Size[int]
 
 
@@ -74,10 +64,9 @@ def softmax(backend: Backend, logits: Tensor, *, dim: int = -1) -> Tensor:
     summaries, count = logits, extent
     while count > 1:
         merge, chunks = summaries is not logits, ceil_div(count, _CHUNK)
-        ragged = not merge and is_ragged(count)
-        summarize = SoftmaxSummaryProgram((rows, chunks, 4), merge, ragged, count, chunks)
+        summarize = SoftmaxSummaryProgram((rows, chunks, 4), merge, count, chunks)
         summaries, count = backend.run_webgl_program(summarize, [summaries]), chunks
-    program = SoftmaxRowsProgram(logits.shape, is_ragged(extent), extent)
+    program = SoftmaxRowsProgram(logits.shape, extent)
     return backend.run_webgl_program(program, [logits, summaries])
 
 

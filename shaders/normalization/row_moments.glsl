@@ -5,6 +5,8 @@
 // A chunk is read twice: for a rough mean, and then for the deviations from it. That keeps all
 // digits when the mean is large beside the spread.
 
+#include "reduction/chunks.glsl"
+
 float sumOfLanes(vec4 x) { return (x.x + x.y) + (x.z + x.w); }
 
 // Deviations must be from the value that is stored. A GPU would take them from the unrounded one.
@@ -12,12 +14,7 @@ float roughMean(float total, float count) { return opaque(total / count); }
 
 // A texel's elements less `center`, with 0 for those outside the chunk.
 vec4 deviations(int texel, int start, int stop, float center) {
-  vec4 values = readXTexel(texel) - center;
-#if RAGGED
-  ivec4 lanes = laneIndices(texel);
-  values = choose(lessThan((lanes - start) | (stop - 1 - lanes), ivec4(0)), vec4(0.0), values);
-#endif
-  return values;
+  return choose(lanesInChunk(texel, start, stop), readXTexel(texel) - center, vec4(0.0));
 }
 
 Texel computeTexel(int index) {

@@ -2,6 +2,8 @@
 // largest element, `peak`, and the sum of exp(element - peak), which is NaN if the softmax is.
 // With MERGE, a row is `extent` such texels.
 
+#include "reduction/chunks.glsl"
+
 // Finite, so that the difference from an element of minus infinity is not NaN.
 const float LOWEST = -3.4028234e38;
 
@@ -27,13 +29,7 @@ Texel computeTexel(int index) {
   }
 #else
   for (int texel = start >> 2; 4 * texel < stop; texel++) {
-    vec4 values = readXTexel(texel);
-#if RAGGED
-    // The first and last texels also hold other rows' elements.
-    ivec4 lanes = laneIndices(texel);
-    bvec4 outside = lessThan((lanes - start) | (stop - 1 - lanes), ivec4(0));
-    values = choose(outside, vec4(-INFINITY), values);
-#endif
+    vec4 values = choose(lanesInChunk(texel, start, stop), readXTexel(texel), vec4(-INFINITY));
     spoiled = either(spoiled, isNanBits(values));
     absorb(peaks, sums, values, vec4(1.0));
   }

@@ -1,6 +1,7 @@
 // Reduces [rows, extent] to [rows, chunks] with COMBINE, reading whole texels.
 
 #include "elementwise/arithmetic.glsl"
+#include "reduction/chunks.glsl"
 
 Value computeValue(int index) {
   int first = splitIndex(index, chunks) * chunk_size;
@@ -11,12 +12,7 @@ Value computeValue(int index) {
   Texel total = identity;
   int texel = start >> 2;
   do {
-    Texel values = readXTexel(texel);
-#if RAGGED
-    // The first and last texels also hold other rows' elements.
-    ivec4 lanes = laneIndices(texel);
-    values = choose(lessThan((lanes - start) | (stop - 1 - lanes), ivec4(0)), identity, values);
-#endif
+    Texel values = choose(lanesInChunk(texel, start, stop), readXTexel(texel), identity);
     total = COMBINE(total, opaque(values));  // so that fusion changes no rounding
   } while (4 * ++texel < stop);
   total = COMBINE(total, total.zwxy);

@@ -10,15 +10,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from ...common.dtypes import BOOL, FLOAT32, INT32_MAX, INT32_MIN, DType, bits_of
-from ...common.shapes import (
-    Shape,
-    around_axis,
-    ceil_div,
-    in_values,
-    is_ragged,
-    reduced_shape,
-    round_up,
-)
+from ...common.shapes import Shape, around_axis, ceil_div, in_values, reduced_shape, round_up
 from ...common.symbols import largest, smallest
 from ...engine import Backend, Tensor
 from ...engine.compound import CompoundProgram, Signature
@@ -71,7 +63,6 @@ class _ReducePassProgram(GPGPUProgram):
 @dataclass(frozen=True)
 class ReduceRowsProgram(_ReducePassProgram):
     shader = "reduction/rows.glsl"
-    ragged: Define[bool]
 
     @property
     def loop_steps(self) -> int:
@@ -173,7 +164,7 @@ def _reduce_once(
     common = ((outer, chunks, inner), reducer.function, identity, extent, chunk_size, chunks)
     program: _ReducePassProgram
     if inner == 1:
-        program = ReduceRowsProgram(*common, is_ragged(extent))
+        program = ReduceRowsProgram(*common)
     else:
         program = ReduceColumnsProgram(*common, *in_values(inner))
     return backend.run_webgl_program(program, [x], x.dtype)
