@@ -21,15 +21,17 @@ ivec4 opSub(ivec4 a, ivec4 b) { return a - b; }
 vec4 opMultiply(vec4 a, vec4 b) { return a * b; }
 ivec4 opMultiply(ivec4 a, ivec4 b) { return a * b; }
 
-// GPUs multiply by an inexact reciprocal, which is flushed to zero when b is huge.
-vec4 mathDivide(vec4 a, vec4 b) {
+// One side of a division by b. GPUs multiply by an inexact reciprocal, which is flushed to zero
+// when b is huge, and `mathRefine` cannot take a tiny b. So both sides are scaled by a power of two.
+vec4 mathScaledFor(vec4 side, vec4 b) {
 #if !GLB_DIVIDES_EXACTLY
   vec4 scale = choose(greaterThan(abs(b), vec4(1e37)), vec4(0.0625), vec4(1.0));
-  a *= scale;
-  b *= scale;
+  side *= choose(lessThan(abs(b), vec4(1e-20)), mathPowerOfTwo(ivec4(56)), scale);
 #endif
-  return opaque(a) / opaque(b);
+  return opaque(side);
 }
+
+vec4 mathDivide(vec4 a, vec4 b) { return mathScaledFor(a, b) / mathScaledFor(b, b); }
 
 // Corrects the last bits of `guess`, which is nearly a / b. For the root of a, b is the guess too,
 // and `share` is 0.5. So a GPU rounds as a CPU does: 91 / 7 is whole, and 7.5 / 3 is a tie.
@@ -47,7 +49,10 @@ vec4 mathRefine(vec4 guess, vec4 a, vec4 b, float share) {
 #endif
 }
 
-vec4 opRealDiv(vec4 a, vec4 b) { return mathRefine(mathDivide(a, b), a, b, 1.0); }
+vec4 opRealDiv(vec4 a, vec4 b) {
+  return mathRefine(mathDivide(a, b), mathScaledFor(a, b), mathScaledFor(b, b), 1.0);
+}
+
 vec4 opReciprocal(vec4 x) { return opRealDiv(vec4(1.0), x); }
 
 vec4 opAbs(vec4 x) { return intBitsToFloat(mathMagnitudeBits(x)); }

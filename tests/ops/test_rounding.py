@@ -28,6 +28,7 @@ def test_at_the_ends_of_the_range_they_are_within_a_few_bits(rng):
     a, b = np.float32(2.0 ** rng.uniform(-126, 127.9, (2, 20_000)))
     fits = np.abs(np.log2(a) - np.log2(b)) < 125
     assert_array_max_ulp(gb.div(a[fits], b[fits]).numpy(), a[fits] / b[fits], 4)
+    assert_array_equal(gb.div(a, a), np.ones_like(a))
     assert_array_max_ulp(gb.sqrt(a).numpy(), np.sqrt(a), 4)
 
 
