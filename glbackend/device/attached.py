@@ -10,8 +10,6 @@ from ctypes import c_float, c_int, c_ubyte, c_uint, c_void_p
 from functools import partial
 from typing import NoReturn
 
-import moderngl
-
 from ..common.errors import DeviceError
 from .binding import Binding, current_binding, restore, switch
 from .context import GL_SCISSOR_TEST, Context
@@ -82,18 +80,18 @@ class AttachedContext(Context):
                 self._has_switched = False
                 super().leave()
 
-    def empty_vertex_array(self, program: moderngl.Program) -> moderngl.VertexArray:
+    def empty_vertex_array(self) -> int:
         """In a compatibility context, AMD's driver has drawn nothing while attribute 0 was off."""
-        array, load = super().empty_vertex_array(program), self.load
+        array, load = super().empty_vertex_array(), self.load
         if self.is_compatibility:
-            dummy, bind_array = self.gl.buffer(bytes(4)), load("glBindVertexArray", c_uint)
-            bind_array(array.glo)
+            dummy = self.gl.buffer(bytes(4))
+            self.bind_vertex_array(array)
             load("glBindBuffer", c_uint, c_uint)(_ARRAY_BUFFER, dummy.glo)
             point_at = load("glVertexAttribPointer", *[c_uint] * 3, c_ubyte, c_int, c_void_p)
             point_at(0, 1, _FLOAT, False, 0, None)
             load("glVertexAttribDivisor", c_uint, c_uint)(0, 1)  # one value serves every vertex
             load("glEnableVertexAttribArray", c_uint)(0)
-            bind_array(0)
+            self.bind_vertex_array(0)
             dummy.release()  # an array that is not bound keeps it alive
         return array
 

@@ -41,7 +41,7 @@ class BufferTransfers:
         self._allocate = load("glBufferData", c_uint, c_ssize_t, c_void_p, c_uint)
         self._copy = load("glCopyBufferSubData", c_uint, c_uint, *[c_ssize_t] * 3)
         self._upload = load("glTexSubImage2D", c_uint, c_int, *box, *pixels)
-        self._download = load("glReadPixels", *box, *pixels)
+        self._download = load("glReadPixels", *box, *pixels, is_slow=True)
         self._spare = c_uint()
         load("glGenBuffers", c_int, c_void_p)(1, byref(self._spare))
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable, Container
-from ctypes import byref, c_int, c_uint, c_void_p
-from functools import partial
+from ctypes import byref, c_char_p, c_int, c_uint, c_void_p
+from functools import cached_property, partial
 from typing import Any
 
 import moderngl
@@ -53,6 +53,11 @@ class Context:
         self.attach_layer = self.load("glFramebufferTextureLayer", *[c_uint] * 3, c_int, c_int)
         self.draw_buffers = self.load("glDrawBuffers", c_int, c_void_p)
         self.framebuffer_status = self.load("glCheckFramebufferStatus", c_uint, result=c_uint)
+        self.use_program = self.load("glUseProgram", c_uint)
+        self.set_int = self.load("glUniform1i", c_int, c_int)
+        self.set_vectors = self.load("glUniform4iv", c_int, c_int, c_char_p)
+        self.bind_vertex_array = self.load("glBindVertexArray", c_uint)
+        self.draw_arrays = self.load("glDrawArrays", c_uint, c_int, c_int)
         self.flush = self.load("glFlush")
         self.viewport = self.load("glViewport", c_int, c_int, c_int, c_int)
         self.scissor = self.load("glScissor", c_int, c_int, c_int, c_int)
@@ -78,16 +83,25 @@ class Context:
         status: Callable[[], int] = self.load(name, result=c_uint)
         return status
 
-    def load(self, name: str, *arguments: Any, result: Any = None) -> Any:
-        """Return a GL function that moderngl does not wrap."""
+    def load(self, name: str, *arguments: Any, result: Any = None, is_slow: bool = False) -> Any:
+        """Return a GL function that moderngl does not wrap.
+
+        Only a slow one lets go of the GIL, which a busy thread would keep for milliseconds.
+        """
         loader = self.gl.mglo._context
         if not (address := loader.load_opengl_function(name)):
             raise DeviceError(f"the OpenGL driver lacks {name}")
-        return ctypes.CFUNCTYPE(result, *arguments)(address)
+        return (ctypes.CFUNCTYPE if is_slow else ctypes.PYFUNCTYPE)(result, *arguments)(address)
 
-    def empty_vertex_array(self, program: moderngl.Program) -> moderngl.VertexArray:
+    @cached_property
+    def dispatch(self) -> Any:
+        """Loaded late, since a driver without compute shaders may lack it."""
+        return self.load("glDispatchCompute", c_uint, c_uint, c_uint)
+
+    def empty_vertex_array(self) -> int:
         """Our vertex shaders have no inputs, only `gl_VertexID`."""
-        return self.gl.vertex_array(program, [])
+        self.load("glGenVertexArrays", c_int, c_void_p)(1, byref(name := c_uint()))
+        return name.value
 
     def bind_blank_target(self) -> None:
         """A vertex shader that only stores needs a complete framebuffer all the same."""

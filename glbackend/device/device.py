@@ -11,13 +11,12 @@ from typing import Any, TypeVar
 
 from ..common.errors import DeviceError, OutOfMemoryError
 from ..glsl.layout import Layout
+from .compile_threads import CompileThreads, Job
 from .context import Context
 from .plan import Plan
 from .process import check_process
 from .programs import ProgramCache
-from .rehearsals import Job, Rehearsals
 from .textures import Buffer, Texture, TexturePool
-from .twin import twin_of
 
 Result = TypeVar("Result")
 Draw = tuple[Plan, Sequence[Buffer], Texture]
@@ -34,8 +33,7 @@ class Device:
         self.context = context
         self.pool = TexturePool()
         self.programs = ProgramCache(context)
-        twin = twin_of(context)
-        self._rehearsals = twin and Rehearsals(context, twin, self.programs)
+        self._compile_threads = CompileThreads(context, self.programs)
         self._lock = threading.RLock()
         self._inside = False
         self._closed = False
@@ -78,7 +76,7 @@ class Device:
                     elif not plan.borrow(self.programs):
                         waiting.append(Job(plan, shader))
             if waiting:
-                self.call(self._compile, waiting)
+                self.call(self._compile_threads.compile, waiting)
 
     def submit(self, draws: Iterable[Draw], work: int) -> None:
         with self._lock:
@@ -117,12 +115,6 @@ class Device:
             if not self.context.loss:  # a context that has gone took everything with it
                 raise
         self._closed = True
-
-    def _compile(self, jobs: list[Job]) -> None:
-        if self._rehearsals:
-            self._rehearsals.compile(jobs)
-        for plan, shader in jobs:
-            plan.link(shader, self.programs.compile(shader))
 
     def _drain_queue(self) -> None:
         """Issue the waiting draws. If any fails, the rest still run, and its error is raised."""

@@ -51,7 +51,7 @@ def read_target(load: Callable[..., Any], layout: Layout, count: int) -> Array:
     width, _, planes, is_integer, _ = layout
     rows = ceil_div(count, 4 * width * planes)
     words = np.empty((planes, rows * width, 4), np.int32 if is_integer else np.float32)
-    read_pixels = load("glReadPixels", *[c_int] * 4, c_uint, c_uint, c_void_p)
+    read_pixels = load("glReadPixels", *[c_int] * 4, c_uint, c_uint, c_void_p, is_slow=True)
     for plane in reversed(range(planes)):  # the first stays chosen
         load("glReadBuffer", c_uint)(COLOR_ATTACHMENT0 + plane)
         read_pixels(0, 0, width, rows, *PIXEL_FORMATS[is_integer], words[plane].ctypes.data)

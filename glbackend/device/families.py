@@ -61,13 +61,13 @@ LLVMPIPE = DeviceProfile(
 INTEL = DeviceProfile(
     "Intel",
     "the register counts of Mesa's compiler for Skylake and Tiger Lake; nothing was timed",
-    Costs(tiles=(_MEDIUM_TILE, _SMALL_TILE)),
+    Costs(tiles=(_MEDIUM_TILE, _SMALL_TILE), twin="shares"),
 )
 
 AMD = DeviceProfile(
     "AMD",
     "the register counts of Mesa's compiler for Renoir and Navi 21; nothing was timed",
-    Costs(tiles=(_MEDIUM_TILE, _SMALL_TILE), busy_invocations=16_384),
+    Costs(tiles=(_MEDIUM_TILE, _SMALL_TILE), busy_invocations=16_384, twin="shares"),
 )
 
 NVIDIA = DeviceProfile(

@@ -86,7 +86,8 @@ class LevelReader:
             answer.bind_as_target()
             context.viewport(0, 0, 1, 1)
             program = self._programs.compile(transfer_shader("measure", context.dialect))
-            program.vertex_array.render(moderngl.TRIANGLES, 3, first=3)
+            program.use()
+            program.draw(moderngl.TRIANGLES, 3, 3)
             width, height = answer.read(2).tolist()
         return width, height
 

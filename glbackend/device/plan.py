@@ -11,12 +11,13 @@ from ..glsl import Description
 from ..glsl.accessors import Input
 from ..glsl.assemble import Shader, assemble
 from ..glsl.division import Patches
-from ..glsl.frame import FIRST_GROUP_ROW, group_shape
+from ..glsl.frame import group_shape
 from ..glsl.layout import Layout
 from ..glsl.target import Target
 from .context import Context
+from .linking import CompiledProgram
 from .profile import DeviceProfile
-from .programs import CompiledProgram, ProgramCache
+from .programs import ProgramCache
 from .textures import Buffer, Texture
 
 _MOST_GROUPS = 65_535  # along one axis of a dispatch, as OpenGL 4.3 promises
@@ -102,7 +103,7 @@ class Plan:
             else:
                 self._aim(self._profile.target_for(self.description))
                 self._is_borrowing, program = False, None
-        if program is None or program.gl is None or self._draws_before_baking == 0:
+        if program is None or not program.name or self._draws_before_baking == 0:
             shader = self.shader(bake=self._draws_before_baking <= 0)
             program = programs.compile(shader)
             self.link(shader, program)
@@ -132,8 +133,7 @@ class Plan:
             else:
                 buffer.gl.use(unit)
             unit += 1
-        if program.parameter_bytes:
-            program.parameters.write(data[: program.parameter_bytes])
+        program.use(data)
         if self._stores_to_image:
             output.gl.bind_to_image(0, read=False, write=True)
         else:
@@ -154,13 +154,13 @@ class Plan:
         if isinstance(patches := self.description.division, Patches):
             context.viewport(0, 0, *output.layout[:2])
             context.scissor(0, 0, *output.layout[:2])
-            program.vertex_array.render(moderngl.TRIANGLES, patches.vertices)
+            program.draw(moderngl.TRIANGLES, 0, patches.vertices)
             return
         width, height, scale = self._width, self._height, self._viewport_scale
         context.viewport(0, 0, scale * width, scale * height)
         for top, rows in self.bands:
             context.scissor(0, top, width, rows)
-            program.vertex_array.render(moderngl.TRIANGLES, 3, first=0 if scale == 2 else 3)
+            program.draw(moderngl.TRIANGLES, 0 if scale == 2 else 3, 3)
             if self._flushes:
                 context.flush()
 
@@ -170,13 +170,11 @@ class Plan:
             context.has_drawn = False
         if self.stage == "compute":
             for top, rows in self.bands:
-                if top != program.first_group_row:
-                    program.gl[FIRST_GROUP_ROW].value = program.first_group_row = top
-                program.gl.run(self._width, rows)
+                program.dispatch(self._width, top, rows)
                 if self._flushes:
                     context.flush()
         else:
-            program.vertex_array.render(moderngl.POINTS, self.description.invocations)
+            program.draw(moderngl.POINTS, 0, self.description.invocations)
         context.gl.memory_barrier()
 
 

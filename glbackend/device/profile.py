@@ -79,7 +79,7 @@ class Costs:
     big_shader_steps: int = 500_000  # of a product, over all its texels, for a larger shader
     winograd_saving: int = 300_000_000  # multiplications in a replay, for three more shaders
     most_lent_work: int = 8_000_000  # in the slower of two stages, whose shader exists already
-    twin: str | None = None  # a second context compiles, and "keeps" or "caches" its programs
+    twin: str | None = None  # other contexts compile too, in one of the ways in twin.py
 
     # How shaders are written: see `Target`.
     most_image_loads: int = 0  # a built-in pass with up to so many loads reads images

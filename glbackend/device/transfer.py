@@ -108,7 +108,7 @@ class TextureTransfers:
         program = self._programs.compile(transfer_shader(name, self._context.dialect))
         shift = packed.layout.width.bit_length() - 1
         sizes = picture.width, picture.height, picture.channels, shift
-        program.parameters.write(struct.pack("4i", *sizes))
+        program.use(struct.pack("4i", *sizes))
         self._context.order_memory()
-        program.vertex_array.render(moderngl.TRIANGLES, 3, first=3)  # all of the viewport
+        program.draw(moderngl.TRIANGLES, 3, 3)  # all of the viewport
         self._context.order_memory()

@@ -1,16 +1,15 @@
-"""A second context, in which another thread compiles.
+"""Further contexts, in which other threads compile. How a twin's work gets to us is its `kind`:
 
-llvmpipe compiles a program at its first draw, on the calling thread. How a twin's work gets to us
-depends on Mesa's version:
-
-- Up to 26.1, compiled code serves only its own context. So the twin shares our textures and
-  *keeps* its programs, and their passes are drawn there.
-- Later, all contexts of a display take turns to compile. So the twin is on a display of its own,
-  and we find what it has compiled in Mesa's disk cache.
+- "shares": it shares our programs, and we run them.
+- "keeps": up to Mesa 26.1, llvmpipe's compiled code serves only its own context. So the twin shares
+  our textures, and the passes of its programs are drawn there.
+- "caches": in later versions, all contexts of a display take turns to compile. So the twin is on a
+  display of its own, and we find what it has compiled in Mesa's disk cache.
 """
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from ctypes import c_int, c_uint, c_void_p
 from typing import Any
@@ -22,22 +21,22 @@ from .context import Context
 from .egl import EglContext
 
 _SEAMLESS_CUBE_MAPS = 0x884F
+_MOST_SHARING = 3  # with more, a model's slowest shader would be most of the wait
 
 
 class Twin:
-    def __init__(self, context: Context, egl: EglContext) -> None:
-        self._context, self._egl = context, egl
+    def __init__(self, context: Context, egl: EglContext, kind: str) -> None:
+        self._context, self._egl, self.kind = context, egl, kind
         self._binding: Binding | None = None
         self._bind_images = context.load("glBindImageTextures", c_uint, c_int, c_void_p)
-        self.keeps_programs = context.profile.costs.twin == "keeps"
 
     def takes(self, target: Target) -> bool:
         """Contexts share images, but neither framebuffers nor llvmpipe's views for samplers."""
-        return not self.keeps_programs or (target.loads_images and target.stores_to_image)
+        return self.kind != "keeps" or (target.loads_images and target.stores_to_image)
 
     def work(self, function: Callable[[], None]) -> None:
         """On a thread that has no context, call `function` in the twin."""
-        binding = self._binding = self._binding or self._egl.make_twin(self.keeps_programs)
+        binding = self._binding = self._binding or self._egl.make_twin(self.kind != "caches")
         binding.bind()
         try:
             # moderngl turns this on in our context, and it is part of a cached shader's key.
@@ -61,11 +60,13 @@ class Twin:
     def _tidy(self) -> None:
         """A texture that stayed bound here would outlive its release."""
         self._bind_images(0, 1 + MAX_INPUTS, None)
-        self._context.gl.finish()
+        self._context.gl.finish()  # other contexts see only finished work
         self._context.check("working in a second context")
 
 
-def twin_of(context: Context) -> Twin | None:
-    """Nothing is opened until there is work for it. The host's contexts get none."""
-    is_wanted = context.profile.costs.twin and context.api.reaches(gl=440)
-    return Twin(context, context.egl) if is_wanted and context.egl else None
+def twins_of(context: Context) -> list[Twin]:
+    """None is opened until there is work for it. The host's contexts get none."""
+    if not (kind := context.profile.costs.twin) or not context.api.reaches(gl=440):
+        return []
+    count = min((os.cpu_count() or 1) - 1, _MOST_SHARING) if kind == "shares" else 1
+    return [Twin(context, context.egl, kind) for _ in range(count)] if context.egl else []

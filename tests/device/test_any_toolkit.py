@@ -13,6 +13,7 @@ from support import run_script
 
 import glbackend as gb
 from glbackend.device.binding import current_binding, switch
+from glbackend.device.linking import CompiledProgram
 
 
 def test_attach_takes_the_current_context_and_changes_none_of_its_state(new_context):
@@ -103,11 +104,11 @@ def test_a_barrier_follows_every_transfer_that_reads_one_of_our_textures(ctx, mo
     if not gb.backend().device.context.profile.capabilities.has_compute:
         pytest.skip("without compute shaders, nothing stores into a texture")
     x, texture, events = gb.tensor(np.ones((2, 2))), ctx.texture((2, 2), 1), []
-    for owner, name in [(moderngl.VertexArray, "render"), (moderngl.Context, "memory_barrier")]:
+    for owner, name in [(CompiledProgram, "draw"), (moderngl.Context, "memory_barrier")]:
         monkeypatch.setattr(owner, name, lambda *_, name=name, **__: events.append(name))
     monkeypatch.setattr(gb.backend().buffers, "_download", lambda *_: events.append("download"))
     x.to_texture(texture)
-    assert events[-2:] == ["render", "memory_barrier"]
+    assert events[-2:] == ["draw", "memory_barrier"]
     x.to_buffer()
     assert events[-2:] == ["download", "memory_barrier"]
 

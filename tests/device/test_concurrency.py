@@ -139,16 +139,15 @@ def test_ctrl_c_inside_moderngls_compiler(helper):
             return original(*arguments)
 
         _moderngl.{helper} = interrupted
-        for compiles in (lambda: gb.exp(x), viz.Recording("never.png").__enter__):
-            try:
-                compiles()
-            except KeyboardInterrupt:
-                print("interrupted")
+        try:
+            viz.Recording("never.png").__enter__()
+        except KeyboardInterrupt:
+            print("interrupted")
         _moderngl.{helper} = original
         assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
         print(gb.exp(x).tolist())
     """)
-    assert printed.splitlines() == ["interrupted", "interrupted", "[1.0, 1.0]"]
+    assert printed.splitlines() == ["interrupted", "[1.0, 1.0]"]
 
 
 @pytest.mark.skipif("llvmpipe" not in gb.backend().renderer, reason="only llvmpipe has workers")

@@ -16,6 +16,7 @@ from support import ROOT, run_script
 
 import glbackend as gb
 from glbackend.device.binding import current_binding
+from glbackend.device.linking import CompiledProgram
 
 
 def test_every_format_goes_in_and_out(ctx):
@@ -117,7 +118,8 @@ def test_a_frame_loop_allocates_nothing_and_reads_nothing_back(both_paths, monke
 
     warm = run(3)
     with monkeypatch.context() as patch:
-        for name in ("texture", "texture_array", "framebuffer", "program", "compute_shader"):
+        patch.delattr(CompiledProgram, "start")
+        for name in ("texture", "texture_array", "framebuffer"):
             patch.delattr(moderngl.Context, name)
         for name in ("read", "read_into", "write"):
             patch.delattr(moderngl.Texture, name)

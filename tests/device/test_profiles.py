@@ -95,7 +95,7 @@ def test_the_vendor_decides_where_the_renderer_names_no_maker(renderer, vendor, 
         ("llvmpipe", "22.3.6", "keeps", False),
         ("llvmpipe", "26.1.6", "keeps", True),
         ("llvmpipe", "27.0.0-devel", "caches", True),
-        ("AMD Radeon Graphics", "26.2.3", None, False),
+        ("AMD Radeon Graphics", "26.2.3", "shares", False),
     ],
 )
 def test_llvmpipes_choices_follow_its_version(renderer, mesa, twin, converts_by_bits):

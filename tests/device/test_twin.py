@@ -1,4 +1,4 @@
-"""A second thread compiles in a second context, which either keeps its programs or does not."""
+"""Other threads compile in contexts of their own, which share their programs in three ways."""
 
 import threading
 
@@ -6,35 +6,51 @@ import numpy as np
 import pytest
 
 import glbackend as gb
-from glbackend.device import headless
+from glbackend.device import compile_threads, headless, twin
 from glbackend.device.binding import current_binding
+from glbackend.device.linking import CompiledProgram
 from glbackend.device.plan import Plan
-from glbackend.device.rehearsals import Rehearsals
 from glbackend.engine.backends import set_backend
 
 
-@pytest.fixture(params=["keeps", "caches"])
-def helped(request, monkeypatch):
-    """A new backend. Lists the plans that the helper rehearses, which is some of each capture's."""
+def is_helper(thread):
+    return thread.name == "glbackend-compiler"
+
+
+@pytest.fixture(params=["shares", "keeps", "caches"])
+def kind(request):
+    return request.param
+
+
+@pytest.fixture
+def helped(kind, monkeypatch):
+    """A new backend. Lists the programs that helpers compile, which is some of each capture's."""
+    programs, has_helped, start = [], threading.Event(), CompiledProgram.start
+
+    def in_turn(program, shader):
+        if is_helper(threading.current_thread()):
+            programs.append(program)
+            has_helped.set()
+        elif any(map(is_helper, threading.enumerate())):
+            has_helped.wait(10)
+        start(program, shader)
+
+    def twins_of_this_kind(context):
+        if kind == "shares" or context.profile.name == "llvmpipe":
+            context.profile = context.profile.with_costs(twin=kind)
+            return twin.twins_of(context)
+        return []
+
+    monkeypatch.setattr(twin.os, "cpu_count", lambda: 8)
+    monkeypatch.setattr(compile_threads, "twins_of", twins_of_this_kind)
     usual = set_backend(None)
     backend = gb.backend()
-    plans, has_helped, rehearse = [], threading.Event(), Rehearsals._rehearse
-
-    def in_turn(self, job, program):
-        if threading.current_thread().name == "glbackend-compiler":
-            plans.append(job.plan)
-            has_helped.set()
-        elif any(thread.name == "glbackend-compiler" for thread in threading.enumerate()):
-            has_helped.wait(10)
-        rehearse(self, job, program)
-
     try:
-        if not backend.device._rehearsals:
-            pytest.skip("only llvmpipe compiles in a second context")
+        if not backend.device._compile_threads._twins:
+            pytest.skip("this context has no such twin")
         backend.dispatch = "auto"
-        backend.device._rehearsals._twin.keeps_programs = request.param == "keeps"
-        monkeypatch.setattr(Rehearsals, "_rehearse", in_turn)
-        yield plans
+        monkeypatch.setattr(CompiledProgram, "start", in_turn)
+        yield programs
     finally:
         set_backend(usual)
         headless.release_context(backend.device.context)
@@ -59,11 +75,13 @@ def check_mixed(operands):
         np.testing.assert_allclose(function(x, w), mixed(np, x, w), rtol=1e-3)
 
 
-def test_both_threads_compile_and_the_results_are_right(helped, operands):
+def test_helpers_compile_and_the_results_are_right(helped, kind, operands):
     before, threads = current_binding(), threading.active_count()
     check_mixed(operands)
-    keeps = gb.backend().device._rehearsals._twin.keeps_programs
-    assert helped and {bool(plan.program.twin) for plan in helped} == {keeps}
+    assert helped
+    for program in helped:
+        assert bool(program.last_used) == (kind != "caches")
+        assert bool(program.twin) == (kind == "keeps")
     assert (current_binding(), threading.active_count()) == (before, threads)
 
 
@@ -76,6 +94,19 @@ def test_programs_of_either_context_can_be_dropped_and_compiled_again(helped, op
     assert helped
 
 
+def test_what_fails_in_a_helper_is_compiled_by_the_caller(helped, operands, monkeypatch):
+    finish = CompiledProgram.finish
+
+    def failing_in_helpers(program, shader):
+        if is_helper(threading.current_thread()):
+            raise MemoryError
+        finish(program, shader)
+
+    monkeypatch.setattr(CompiledProgram, "finish", failing_in_helpers)
+    check_mixed(operands)
+    assert helped and not any(program.name for program in helped)
+
+
 def test_without_a_thread_to_spare_the_caller_compiles_everything(helped, operands, monkeypatch):
     def refuse(thread):
         raise RuntimeError("can't start new thread")
@@ -85,22 +116,22 @@ def test_without_a_thread_to_spare_the_caller_compiles_everything(helped, operan
     assert not helped
 
 
-def test_an_interrupt_while_compiling_stops_the_helper(helped, operands, monkeypatch):
-    threads, rehearse = threading.active_count(), Rehearsals._rehearse
+def test_an_interrupt_while_compiling_stops_the_helpers(helped, operands, monkeypatch):
+    threads, start = threading.active_count(), CompiledProgram.start
 
-    def interrupted(self, job, program):
-        rehearse(self, job, program)
-        if threading.current_thread().name != "glbackend-compiler":
+    def interrupted(program, shader):
+        start(program, shader)
+        if not is_helper(threading.current_thread()):
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Rehearsals, "_rehearse", interrupted)
+        patch.setattr(CompiledProgram, "start", interrupted)
         check_mixed(operands)
     assert threading.active_count() == threads
     check_mixed(operands)
 
 
-@pytest.mark.parametrize("helped", ["keeps"], indirect=True)
+@pytest.mark.parametrize("kind", ["keeps"])
 def test_an_interrupt_in_the_twin_leaves_no_context_current(helped, operands, monkeypatch):
     check_mixed(operands)
     before, issue = current_binding(), Plan._issue

@@ -5,7 +5,7 @@ from shader_rules import broken_rules, without_integer_abs
 
 import glbackend as gb
 from glbackend.device.families import LLVMPIPE
-from glbackend.device.programs import CompiledProgram
+from glbackend.device.programs import ProgramCache
 from glbackend.engine.registry import GRADIENTS, KERNELS, Gradient
 from glbackend.glsl import assemble
 from glbackend.glsl.target import Target
@@ -22,7 +22,9 @@ def compile_as_es(plan):
     if shader.text not in compiled_as_es and not plan.description.needs_compute:
         assert broken_rules(shader.text) == []
         strict = shader._replace(text=without_integer_abs(shader.text))
-        device.call(lambda: CompiledProgram(device.context, strict).release())
+        scratch = ProgramCache(device.context)
+        device.call(scratch.compile, strict)
+        device.call(scratch.clear)
         compiled_as_es.add(shader.text)
 
 
