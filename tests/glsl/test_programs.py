@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from passes import forced_profile
 
 import glbackend as gb
+from glbackend.device.linking import CompiledProgram
 from glbackend.glsl import LOOP_BUDGET
 from glbackend.glsl.includes import Source, resolve
 
@@ -120,6 +121,40 @@ def test_the_program_cache_is_bounded(monkeypatch):
     for sign in (2, 3, 4, 2):
         assert backend.run_webgl_program(Affine((1,), 0.0, (0, 1), sign), [[1.0]]).item() == sign
     assert gb.memory().programs == 2
+
+
+def run_three_programs(x):
+    for sign in (2, 3, 4):
+        x = gb.backend().run_webgl_program(Affine((1,), 1.0, (0, 1), sign), [x])
+    return x
+
+
+@pytest.fixture
+def compile_steps(no_programs, monkeypatch):
+    steps = []
+
+    def note(name):
+        step = getattr(CompiledProgram, name)
+        monkeypatch.setattr(CompiledProgram, name, lambda *args: (steps.append(name), step(*args)))
+
+    note("start")
+    note("finish")
+    return steps
+
+
+def test_a_capture_starts_all_its_programs_before_it_waits_for_one(compile_steps):
+    assert gb.jit(run_three_programs)(gb.tensor([1.0])).item() == 10
+    assert compile_steps == ["start"] * 3 + ["finish"] * 3
+
+
+def test_a_captures_programs_do_not_push_each_other_out_of_a_full_cache(compile_steps, monkeypatch):
+    backend = gb.backend()
+    monkeypatch.setattr(backend.device.programs, "capacity", 3)
+    for sign in (5, 6, 7):
+        backend.run_webgl_program(Affine((1,), 0.0, (0, 1), sign), [[1.0]]).item()
+    compile_steps.clear()
+    assert gb.jit(run_three_programs)(gb.tensor([1.0])).item() == 10
+    assert compile_steps.count("start") == 3
 
 
 def test_a_compile_error_names_the_file_line_and_text(tmp_path, dispatch):
