@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable, Container
-from ctypes import byref, c_char_p, c_int, c_uint, c_void_p
+from ctypes import byref, c_int, c_uint, c_void_p
 from functools import cached_property, partial
 from typing import Any
 
@@ -48,19 +48,20 @@ class Context:
         # moderngl cannot attach the layers of an array texture, so framebuffers bypass it.
         self.gen_framebuffers = self.load("glGenFramebuffers", c_int, c_void_p)
         self.delete_framebuffers = self.load("glDeleteFramebuffers", c_int, c_void_p)
-        self.bind_framebuffer = self.load("glBindFramebuffer", c_uint, c_uint)
         self.attach_texture = self.load("glFramebufferTexture2D", *[c_uint] * 4, c_int)
         self.attach_layer = self.load("glFramebufferTextureLayer", *[c_uint] * 3, c_int, c_int)
         self.draw_buffers = self.load("glDrawBuffers", c_int, c_void_p)
         self.framebuffer_status = self.load("glCheckFramebufferStatus", c_uint, result=c_uint)
-        self.use_program = self.load("glUseProgram", c_uint)
-        self.set_int = self.load("glUniform1i", c_int, c_int)
-        self.set_vectors = self.load("glUniform4iv", c_int, c_int, c_char_p)
-        self.bind_vertex_array = self.load("glBindVertexArray", c_uint)
-        self.draw_arrays = self.load("glDrawArrays", c_uint, c_int, c_int)
+        # Passes call these, with plain ints and bytes. Declared types would double their cost.
+        self.bind_framebuffer = self.load("glBindFramebuffer")
+        self.use_program = self.load("glUseProgram")
+        self.set_int = self.load("glUniform1i")
+        self.set_vectors = self.load("glUniform4iv")
+        self.bind_vertex_array = self.load("glBindVertexArray")
+        self.draw_arrays = self.load("glDrawArrays")
         self.flush = self.load("glFlush")
-        self.viewport = self.load("glViewport", c_int, c_int, c_int, c_int)
-        self.scissor = self.load("glScissor", c_int, c_int, c_int, c_int)
+        self.viewport = self.load("glViewport")
+        self.scissor = self.load("glScissor")
         self.enable_scissor = partial(self.load("glEnable", c_uint), GL_SCISSOR_TEST)
         self.disable_scissor = partial(self.load("glDisable", c_uint), GL_SCISSOR_TEST)
         self._reset_status = self._find_reset_status()
@@ -96,7 +97,7 @@ class Context:
     @cached_property
     def dispatch(self) -> Any:
         """Loaded late, since a driver without compute shaders may lack it."""
-        return self.load("glDispatchCompute", c_uint, c_uint, c_uint)
+        return self.load("glDispatchCompute")
 
     def empty_vertex_array(self) -> int:
         """Our vertex shaders have no inputs, only `gl_VertexID`."""

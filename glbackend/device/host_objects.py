@@ -77,7 +77,7 @@ class HostObjects:
                 "3D textures cannot be copied"
             )
         level = self._levels.read(name, texture.size if is_wrapped else None)
-        (width, height), has_channel = level.size, level.has_channel
+        (width, height), has_channel = map(int, level.size), level.has_channel
         if is_wrapped and (width, height) != tuple(texture.size):
             raise _missing("texture", f"{name} of size {texture.size}")
         if not (width and height):
