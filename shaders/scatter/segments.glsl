@@ -10,22 +10,26 @@
 
 ivec2 pairOfEntry(int entry) { return pairAt((entry + 1) * span - 1); }
 
-Value computeValue(int index) {
-  int column = splitIndex(index, inner);
-  int entry = at_ends ? readEnds(index) : (index + 1) * spacing - 1;
-  int first = max(entry, 0) & -CHUNK_SIZE;
+// The sum of the segment that `entry` is in, up to that entry.
+Value sumUpTo(int entry, int column) {
+  int first = entry & -CHUNK_SIZE;
   ivec2 pair = pairOfEntry(entry);
   int slot = pair.x;
 
   // Each turn fetches the pair before, which also tells whether the segment has a carry.
   Value total = Value(0);
   do {
-    Value value = readEntriesValue((span == 1 ? pair.y : entry) * inner + column);
-    total += entry >= 0 ? value : Value(0);
+    total += readEntriesValue((span == 1 ? pair.y : entry) * inner + column);
     pair = pairOfEntry(--entry);
   } while (entry >= first && pair.x == slot);
   if (has_carries && first > 0 && pair.x == slot) {
     total += readCarriesValue((divideIndex(first, CHUNK_SIZE) - 1) * inner + column);
   }
   return total;
+}
+
+Value computeValue(int index) {
+  int column = splitIndex(index, inner);
+  int entry = at_ends ? readEnds(index) : (index + 1) * spacing - 1;
+  return entry < 0 ? Value(0) : sumUpTo(entry, column);
 }
