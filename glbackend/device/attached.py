@@ -27,11 +27,11 @@ class AttachedContext(Context):
     """Leaves the host's state, and which context is current, as it found them."""
 
     def __init__(self, host: HostContext, binding: Binding) -> None:
-        # A twin of the host's wrapper, so that its gc_mode does not apply to our objects:
+        # A copy of the host's wrapper, so that its gc_mode does not apply to our objects:
         # "auto" would delete them by number in whichever context was current at the time.
-        twin = copy.copy(host)
-        twin.gc_mode = None  # type: ignore[assignment]
-        super().__init__(twin, binding)
+        wrapper = copy.copy(host)
+        wrapper.gc_mode = None  # type: ignore[assignment]
+        super().__init__(wrapper, binding)
         self.host = host
         # Reading through images would take more of the host's image units than are saved.
         self.profile = self.profile.with_capabilities(has_image_inputs=False)

@@ -85,7 +85,7 @@ class Context:
         return status
 
     def load(self, name: str, *arguments: Any, result: Any = None, is_slow: bool = False) -> Any:
-        """Return a GL function that moderngl does not wrap.
+        """Return a GL function, for calls that bypass moderngl.
 
         Only a slow one lets go of the GIL, which a busy thread would keep for milliseconds.
         """

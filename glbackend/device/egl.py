@@ -123,7 +123,7 @@ class EglContext(Loader):
     def __init__(self, egl: Egl, device: EglDevice, binding: Binding) -> None:
         super().__init__(binding)
         self._egl, self._device = egl, device
-        self.displays = {binding.context: binding.surfaces[0]}  # of this context and its twin
+        self.displays = {binding.context: binding.surfaces[0]}  # of this context and its twins
 
     def make_twin(self, is_sharing: bool) -> Binding:
         """Return a context that shares this one's objects, or else is on another display."""
