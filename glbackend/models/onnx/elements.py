@@ -96,9 +96,12 @@ def decode_tensor(proto: TensorProto) -> Array:
     return array.astype(on_host(array.dtype), copy=False)
 
 
-def decode_weight(proto: TensorProto) -> StoredArray:
-    """Like `decode_tensor`, but a large tensor of a narrow type stays narrow."""
-    array = _in_own_type(proto)
+def decode_weight(proto: TensorProto, external: memoryview | None = None) -> StoredArray:
+    """Like `decode_tensor`, but a large tensor of a narrow type stays narrow.
+
+    `external` is its data, if that lies outside the message. The result may be a view of it.
+    """
+    array = _in_own_type(proto, external)
     element = array.dtype
     if array.size > LARGEST_EXPANDED and element.itemsize < 4:
         if is_integer(element):
@@ -112,11 +115,15 @@ def decode_weight(proto: TensorProto) -> StoredArray:
     return array.astype(on_host(element), copy=False)
 
 
-def _in_own_type(proto: TensorProto) -> Array:
+def _in_own_type(proto: TensorProto, external: memoryview | None = None) -> Array:
     element = element_of(proto.data_type)
     if any(size < 0 for size in proto.dims):
         raise ModelError(f"the tensor {proto.name!r} has the shape {list(proto.dims)}")
     with malformed(f"the tensor {proto.name!r}"):
         if element == STRING:
             return np.array(list(proto.string_data), object).reshape(proto.dims)
+        if external is not None:
+            if element.isbuiltin == 1:  # NumPy's own types need no unpacking, and so no copy
+                return np.require(np.frombuffer(external, element).reshape(proto.dims), None, "A")
+            proto.raw_data = bytes(external)
         return numpy_helper.to_array(proto)

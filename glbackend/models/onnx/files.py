@@ -54,12 +54,13 @@ def split_model(
     """Take the weights out of `model`, and return what an `OnnxModel` is made from."""
     weights: dict[str, StoredArray] = {}
     for name, proto, is_initializer in _tensors(model):
+        data = None
         if proto.data_location == TensorProto.EXTERNAL:
             if external is None:
                 raise ModelError(
                     f"the data of {proto.name!r} is in another file; give the model by its path"
                 )
-            proto.raw_data = external.read(proto)
+            data = external.read(proto)
         proto.ClearField("data_location")
         proto.ClearField("external_data")
         element, size = element_of(proto.data_type), math.prod(proto.dims)
@@ -67,15 +68,16 @@ def split_model(
         is_weight = is_initializer or size > (1 if is_float(element) else HOST_SIZE)
         if not isinstance(name, str | None):  # protobuf gives bytes for a name that is not UTF-8
             raise ModelError(f"the name {name!r} is not text")
-        if name is None or not is_weight or element == STRING:
-            continue
-        if not needs_64_bits(array := decode_weight(proto)):
+        is_weight = is_weight and element != STRING
+        if name and is_weight and not needs_64_bits(array := decode_weight(proto, data)):
             key = name if name not in weights else f"{name}#{len(weights)}"  # from a sibling branch
             if weights.setdefault(key, array) is not array:
                 raise ModelError(f"two weights are named {name!r}")
             for field in _DATA_FIELDS:
                 proto.ClearField(field)
             proto.external_data.add(key=_WEIGHT_KEY, value=key)
+        elif data is not None:
+            proto.raw_data = bytes(data)
     return {"skeleton": model.SerializeToString()}, weights
 
 
@@ -188,7 +190,7 @@ class _ExternalData:
         self._files: dict[str, bytes] = {}
         self._bytes_read = self._bytes_used = 0
 
-    def read(self, proto: TensorProto) -> bytes:
+    def read(self, proto: TensorProto) -> memoryview:
         entries = {entry.key: entry.value for entry in proto.external_data}
         location = entries.get("location", "")
         with malformed(f"the external data of {proto.name!r}"):
@@ -201,7 +203,7 @@ class _ExternalData:
             )
         self._bytes_used += length  # many tensors may name the same bytes
         _check_external_size(self._bytes_used)
-        return data[offset : offset + length]
+        return memoryview(data)[offset : offset + length]
 
     def _file(self, location: str) -> bytes:
         if location not in self._files:

@@ -47,6 +47,33 @@ def test_a_file_a_folder_and_an_archive_all_load(tmp_path):
         assert_same(gb.load_model(place).predict(X), expected)
 
 
+@pytest.mark.parametrize("size", [3, 2001])
+@pytest.mark.parametrize("offset", [0, 3])
+@pytest.mark.parametrize(
+    "dtype", ["f4", "f2", "f8", "i1", "i8", "?", ml_dtypes.bfloat16, ml_dtypes.int4]
+)
+def test_external_data_of_any_type_at_any_offset(tmp_path, dtype, offset, size):
+    values = (np.arange(size) % 7).astype(dtype)
+    weight = onnx.numpy_helper.from_array(values, "w")
+    (tmp_path / "w.bin").write_bytes(bytes(offset) + weight.raw_data)
+    onnx.external_data_helper.set_external_data(weight, "w.bin", offset)
+    weight.ClearField("raw_data")
+    x, y = (onnx.helper.make_tensor_value_info(name, 1, [size]) for name in "xy")
+    nodes = [
+        onnx.helper.make_node("Cast", ["w"], ["floats"], to=1),
+        onnx.helper.make_node("Add", ["x", "floats"], ["y"]),
+    ]
+    graph = onnx.helper.make_graph(nodes, "g", [x], [y], [weight])
+    proto = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 21)])
+    (tmp_path / "model.onnx").write_bytes(proto.SerializeToString())
+
+    model = gb.load_model(tmp_path / "model.onnx")
+    (tmp_path / "w.bin").write_bytes(b"")
+    model.save(tmp_path / "saved")
+    for each in (model, gb.load_model(tmp_path / "saved"), pickle.loads(pickle.dumps(model))):
+        np.testing.assert_array_equal(each.predict(np.ones(size)), values.astype("f4") + 1)
+
+
 @pytest.mark.parametrize(
     "entries, message",
     [
