@@ -19,7 +19,7 @@ from .memory import require_headroom
 from .twin import Twin
 
 _VERTEX, _FRAGMENT, _COMPUTE = 0x8B31, 0x8B30, 0x91B9
-_LINK_STATUS, _ACTIVE_UNIFORMS = 0x8B82, 0x8B86
+_LINK_STATUS, _ACTIVE_UNIFORMS, _ACTIVE_UNIFORM_BLOCKS = 0x8B82, 0x8B86, 0x8A36
 _LONGEST_NAME, _LONGEST_LOG = 1024, 1 << 16
 # Mesa writes "0:12(5): error", NVIDIA "0(12) : error", and the others "ERROR: 0:12:".
 _LOG_LINE = re.compile(r"(?:ERROR: )?\d+[:(](\d+)\)?(?:\(\d+\))? ?: *(.*)")
@@ -138,10 +138,11 @@ class CompiledProgram:
         load, name, length = self._context.load, create_string_buffer(_LONGEST_NAME), c_int()
         describe = load("glGetActiveUniform", c_uint, c_uint, c_int, *[c_void_p] * 4)
         locate = load("glGetUniformLocation", c_uint, c_char_p, result=c_int)
-        found = {}
+        found, has_blocks = {}, self._ask(_ACTIVE_UNIFORM_BLOCKS)
         for index in range(self._ask(_ACTIVE_UNIFORMS)):
             describe(self.name, index, len(name), None, byref(length), byref(c_uint()), name)
-            if (location := locate(self.name, name)) >= 0:  # the driver's own have none
+            # Neither the driver's own uniforms nor those in a block have a location.
+            if (location := locate(self.name, name)) >= 0 or has_blocks:
                 found[name.value.decode().removesuffix("[0]")] = _Uniform(location, length.value)
         return found
 

@@ -202,6 +202,7 @@ def test_an_undeclared_long_loop_is_right_or_nan(dispatch):
         ("void main() {}", {"x": [1j]}, "complex64"),
         ("float other() { return 1.0; }", {}, "must define"),
         ("uniform float k; void main() { setOutput(k); }", {}, "nothing sets the uniforms k"),
+        ("uniform B { float k; }; void main() { setOutput(k); }", {}, "sets the uniforms k:"),
         ('\n#include "nowhere.glsl"\nvoid main() {}', {}, ":2: no shader file 'nowhere.glsl'"),
     ],
 )
