@@ -13,7 +13,6 @@ from ..common.errors import DeviceError, ShaderError
 from ..glsl.assemble import Shader
 from .context import Context
 from .interrupts import uninterrupted
-from .linking import CompiledProgram
 from .plan import Plan
 from .programs import ProgramCache
 from .rehearsals import rehearse
@@ -86,13 +85,11 @@ class CompileThreads:
             rehearse(self._context, *job, self._programs.compile(job.shader))
 
     def _fill_disk_cache(self, job: Job) -> None:
-        program = CompiledProgram(self._context)
+        scratch = ProgramCache(self._context)
         try:
-            program.start(job.shader)
-            program.finish(job.shader)
-            rehearse(self._context, *job, program)
+            rehearse(self._context, *job, scratch.compile(job.shader))
         finally:
-            program.release()
+            scratch.clear()
 
 
 def _effort(job: Job) -> tuple[int, int]:

@@ -47,10 +47,9 @@ class Marker:
         self._array_names.add(kept)
         spare = [name for name in names if name != kept]
         self._delete_arrays(len(spare), (c_uint * len(spare))(*spare))
-        bind = context.load("glBindVertexArray", c_uint)
         bound = query_least(context.load, _VERTEX_ARRAY_BINDING)
-        bind(kept)  # it exists once bound
-        bind(bound)
+        context.bind_vertex_array(kept)  # it exists once bound
+        context.bind_vertex_array(bound)
         return c_uint(kept)
 
     def is_present(self) -> bool:
